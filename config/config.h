@@ -1,0 +1,66 @@
+/* An experiment as the user described it: checked, and with every default filled in. */
+#pragma once
+
+#include <jansson.h>
+
+#include "config/options/drive.h"
+#include "config/options/feedback.h"
+#include "config/options/fit.h"
+#include "config/options/readout.h"
+#include "config/options/run.h"
+#include "config/options/search.h"
+#include "config/options/source.h"
+#include "config/options/task.h"
+
+/* It never changes once loaded, so any thread may read it. */
+struct config {
+    uint64_t seed;
+    struct task_config task;
+    struct source_config source;
+    struct drive_config drive;
+    struct feedback_config feedback;
+    struct sections readouts; /* of struct readout_settings */
+    struct run_config run;
+    struct publish_config publish;
+    struct control_config control;
+    struct record_config record;
+    struct realtime_config realtime;
+    struct fit_config fit;
+    struct sweep_config sweep;
+    struct evolve_config evolve;
+
+    const char *path; /* as the user gave it */
+    json_t *resolved; /* the same, as a tree; loading it again gives an equal configuration */
+};
+
+/* Each override is "dotted.key=YAML"; an item of a list goes by its index, as in
+ * "source.clusters.0.leak=0.3". The list ends with NULL, and may itself be NULL. */
+struct config *config_load(const char *path, const char *const *overrides, struct error *error);
+/* The same for text that is already in memory; `path` names it in messages and anchors its paths.
+ */
+struct config *config_parse(const char *text, size_t size, const char *path,
+                            const char *const *overrides, struct error *error);
+/* The text that `config` came from and its overrides, with more overrides on top. */
+struct config *config_derive(const struct config *config, const char *const *overrides,
+                             struct error *error);
+
+struct config *config_ref(const struct config *config);
+void config_unref(struct config *config);
+
+/* The resolved value of a dotted key, borrowed, or NULL. */
+json_t *config_lookup(const struct config *config, const char *key);
+/* The table entry behind a dotted key, or NULL if this configuration has no such key. */
+const struct option_spec *config_option(const struct config *config, const char *key);
+/* If the error starts with a key ("source.states: ..."), puts its file and line in front. */
+void config_locate(const struct config *config, struct error *error);
+
+/* What the user wrote, with the overrides and without the defaults. Release it with json_decref. */
+json_t *config_as_written(const struct config *config);
+/* A tree as YAML text. Release it with g_free. */
+char *config_tree_to_yaml(const json_t *tree);
+
+static inline const struct readout_settings *config_readout(const struct config *config,
+                                                            size_t index)
+{
+    return (const struct readout_settings *)config->readouts.items + index;
+}

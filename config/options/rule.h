@@ -1,0 +1,6 @@
+#pragma once
+
+#include "config/option.h"
+#include "core/rules/rule.h"
+
+extern const struct option_table rule_options;

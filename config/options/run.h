@@ -1,0 +1,44 @@
+/* The sections that say how the daemon runs an experiment. */
+#pragma once
+
+#include "config/option.h"
+#include "core/readout/readout.h"
+
+struct run_config {
+    struct schedule schedule;
+    uint64_t frames; /* COUNT_UNSET: until stopped, or until the source ends */
+    double rate;     /* NAN: as fast as possible */
+    uint64_t block;  /* COUNT_UNSET: chosen from the rate and the size of a frame */
+    bool baseline;
+};
+
+/* An endpoint that is NULL is not opened. */
+struct publish_config {
+    const char *telemetry, *stream;
+    double interval;
+    bool encrypt;
+};
+
+struct control_config {
+    const char *endpoint;
+    const char *key, *allowed_keys;
+    const char *state_directory;
+    double checkpoint_every;
+};
+
+struct record_config {
+    const char *path;
+    bool start, raw;
+};
+
+struct realtime_config {
+    uint64_t priority; /* COUNT_UNSET: ordinary scheduling */
+    struct reals cpus;
+    bool lock_memory;
+};
+
+extern const struct option_table run_options;
+extern const struct option_table publish_options;
+extern const struct option_table control_options;
+extern const struct option_table record_options;
+extern const struct option_table realtime_options;

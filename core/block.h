@@ -1,0 +1,72 @@
+/* A frame is one input step. Frames travel in preallocated blocks. */
+#pragma once
+
+#include "core/basics.h"
+
+#define MAX_NODES 10000
+#define MAX_INPUTS 64
+#define MAX_TARGETS 1000
+#define MAX_BLOCK_FRAMES 4096
+
+/* Rows of states are padded with zeros to whole vectors of the widest instruction set. */
+#define ROW_ALIGNMENT 16
+
+/* A slip is flagged at most this many frames after the first misaligned frame. */
+#define SLIP_HORIZON 256
+
+/* Recordings and the stream socket carry these bits. */
+enum frame_flag {
+    FRAME_TARGET_KNOWN = 1 << 0,
+    FRAME_GAP = 1 << 1,      /* frames were lost just before this one */
+    FRAME_CLIPPED = 1 << 2,  /* the ADC was at a rail */
+    FRAME_UNLOCKED = 1 << 3, /* the framer did not know where the nodes were */
+    FRAME_INVALID = 1 << 4,  /* a state or an input is not finite */
+    FRAME_SLIP = 1 << 5,     /* up to SLIP_HORIZON frames before this one were misaligned */
+    FRAME_STALE = 1 << 6,    /* sampled before the latest change to the hardware */
+};
+
+/* Such a frame is counted, but neither learned from nor scored. */
+#define FRAME_UNUSABLE (FRAME_CLIPPED | FRAME_UNLOCKED | FRAME_INVALID | FRAME_STALE)
+
+struct frame_shape {
+    size_t nodes, inputs, targets;
+    bool symbols;  /* the targets are -3, -1, 1 or 3, so there is a symbol error rate */
+    bool may_slip; /* FRAME_SLIP can occur */
+};
+
+/* The samples that a block's states were cut from. */
+struct trace {
+    bool wanted; /* set by the reader of the source; otherwise the trace stays empty */
+    float *samples;
+    size_t count, capacity;
+    uint64_t first;     /* number of samples[0] in the whole capture */
+    double frame_start; /* where the block's first frame begins, in samples after samples[0] */
+    double samples_per_node;
+    double window_start, window_end; /* the averaged part of each node, as fractions of it */
+};
+
+struct block {
+    struct frame_shape shape;
+    size_t stride; /* floats from one row of states to the next */
+    size_t capacity;
+
+    uint64_t first; /* number of the first frame; the rest follow without a hole */
+    size_t count;
+    float *states;  /* [capacity][stride] */
+    float *inputs;  /* [capacity][shape.inputs] */
+    float *targets; /* [capacity][shape.targets] */
+    uint8_t *flags; /* [capacity] */
+    struct trace trace;
+};
+
+static inline size_t row_stride(size_t columns)
+{
+    return round_up(columns, ROW_ALIGNMENT);
+}
+
+struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
+void block_free(struct block *block);
+
+/* Sets FRAME_INVALID where a state or an input is not finite, and clears FRAME_TARGET_KNOWN where
+ * a target is not. */
+REALTIME void block_flag_invalid(struct block *block);

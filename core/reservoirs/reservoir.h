@@ -1,0 +1,25 @@
+/* A simulated reservoir turns inputs into states. */
+#pragma once
+
+#include "core/block.h"
+
+struct reservoir;
+
+struct reservoir_ops {
+    /* Fills block->states from block->inputs. */
+    void (*run)(struct reservoir *reservoir, struct block *block);
+    /* Carries on from the state of `old`, which has the same ops and number of nodes. */
+    void (*take_over)(struct reservoir *reservoir, const struct reservoir *old);
+    void (*free)(struct reservoir *reservoir);
+};
+
+struct reservoir {
+    const struct reservoir_ops *ops;
+    size_t nodes;
+};
+
+static inline void reservoir_free(struct reservoir *reservoir)
+{
+    if (reservoir)
+        reservoir->ops->free(reservoir);
+}

@@ -1,0 +1,68 @@
+#include "core/reservoirs/ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/random.h"
+#include "core/reservoirs/ring_simd.h"
+
+struct ring {
+    struct reservoir reservoir;
+    const struct ring_kernels *kernels;
+    struct ring_state state;
+};
+
+static struct ring *ring_of(const struct reservoir *reservoir)
+{
+    return CONTAINER_OF(reservoir, struct ring, reservoir);
+}
+
+static void ring_run(struct reservoir *reservoir, struct block *block)
+{
+    struct ring *ring = ring_of(reservoir);
+    ring->kernels->run(&ring->state, block);
+}
+
+static void ring_take_over(struct reservoir *reservoir, const struct reservoir *old)
+{
+    struct ring_state *state = &ring_of(reservoir)->state;
+    const struct ring_state *from = &ring_of(old)->state;
+    memcpy(state->previous, from->previous, reservoir->nodes * sizeof *state->previous);
+    state->wrapped = from->wrapped;
+}
+
+static void ring_free(struct reservoir *reservoir)
+{
+    struct ring *ring = ring_of(reservoir);
+    free(ring->state.weights);
+    free(ring->state.previous);
+    free(ring);
+}
+
+void ring_mask(uint64_t seed, size_t input, size_t nodes, float *mask)
+{
+    random_uniform(random_fork(random_stream(seed, "mask"), input), 0, nodes, mask);
+}
+
+struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, uint64_t seed)
+{
+    static const struct reservoir_ops ops = {ring_run, ring_take_over, ring_free};
+    const size_t stride = row_stride(settings->nodes);
+    struct ring *ring = NEW(struct ring);
+    ring->reservoir = (struct reservoir){&ops, settings->nodes};
+    ring->kernels = SIMD_PICK(ring_kernels);
+    ring->state = (struct ring_state){
+        .feedback_gain = (float)settings->feedback_gain,
+        .bias = (float)settings->bias,
+        .weights = NEW_ARRAY(float, (inputs * stride)),
+        .previous = NEW_ARRAY(float, stride),
+    };
+    for (size_t input = 0; input < inputs; input++) {
+        float *weights = ring->state.weights + input * stride;
+        ring_mask(seed, input, settings->nodes, weights);
+        for (size_t node = 0; node < settings->nodes; node++)
+            weights[node] *= (float)settings->input_gain;
+    }
+    return &ring->reservoir;
+}

@@ -1,0 +1,79 @@
+/* A learning rule: a linear map from features to targets, and how it improves. The rule owns the
+ * intercept and the standardising; everything that crosses this interface is in raw units. */
+#pragma once
+
+#include "core/block.h"
+#include "core/error.h"
+#include "core/event.h"
+#include "core/slow_job.h"
+
+enum rule_kind {
+    RULE_LMS,
+    RULE_NLMS,
+    RULE_RLS,
+    RULE_RIDGE,
+};
+
+struct rule_settings {
+    enum rule_kind kind;
+    bool intercept, standardise;
+    double ridge; /* rls and ridge; NAN lets the rule choose */
+};
+
+/* Frames for a rule: all finite, and when learning all with known targets. */
+struct batch {
+    uint64_t first; /* frame number, for events and slow work */
+    size_t count;
+    const float *features; /* [count][row_stride(features)], zero-padded, aligned */
+    const float *targets;  /* [count][targets]; not read when predicting */
+    float *outputs;        /* [count][targets] */
+};
+
+struct rule;
+
+/* All but `free` are real-time. How frames are cut into batches never changes a bit, and neither
+ * do `get_weights`, `step` or being the `from` of a copy. */
+struct rule_ops {
+    /* Writes each frame's output from the weights before its update, then updates. */
+    void (*learn)(struct rule *rule, const struct batch *batch);
+    /* Optional: as `learn`, but each target is the symbol nearest to the frame's own output. */
+    void (*learn_decisions)(struct rule *rule, const struct batch *batch);
+    void (*predict)(struct rule *rule, const struct batch *batch);
+    /* Optional: learning stops before `frame`, so bring the weights up to date. */
+    void (*conclude)(struct rule *rule, uint64_t frame);
+
+    /* [targets][features + 1], each row ending with its intercept. */
+    void (*get_weights)(struct rule *rule, double *weights);
+    /* Predictions use these at once, and learning goes on from them. */
+    void (*set_weights)(struct rule *rule, const double *weights);
+
+    /* Keeps the weights, but learns as fast as at the start: the channel has changed. */
+    void (*restart)(struct rule *rule);
+    /* Forgets everything. */
+    void (*reset)(struct rule *rule);
+    /* Takes the whole state of a rule made with the same arguments. */
+    void (*copy)(struct rule *rule, const struct rule *from);
+    /* Takes the settings that the option table marks as live. */
+    void (*tune)(struct rule *rule, const struct rule_settings *settings);
+
+    /* Optional: the current step size, and whether its schedule has run out. */
+    double (*step)(const struct rule *rule);
+    bool (*settled)(const struct rule *rule);
+
+    void (*free)(struct rule *rule);
+};
+
+struct rule {
+    const struct rule_ops *ops;
+    size_t features, targets;
+};
+
+/* What a rule or a readout needs from whoever runs it. All zeros suits an offline caller. */
+struct host {
+    struct event_sink events;
+    struct slow_worker worker;
+};
+
+/* An error starts with the key at fault, relative to the readout. */
+struct rule *rule_new(const struct rule_settings *settings, size_t features, size_t targets,
+                      const struct host *host, struct error *error);

@@ -1,0 +1,90 @@
+/* Vectors of the instruction set that a *_simd.c file is being compiled for. Operators work on
+ * them; these are the few things that have no operator. */
+#pragma once
+
+#include <stdint.h>
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#define FLOAT_FMA(a, b, c) _mm512_fmadd_ps(a, b, c)
+#define DOUBLE_FMA(a, b, c) _mm512_fmadd_pd(a, b, c)
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#define FLOAT_FMA(a, b, c) _mm256_fmadd_ps(a, b, c)
+#define DOUBLE_FMA(a, b, c) _mm256_fmadd_pd(a, b, c)
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#define FLOAT_FMA(a, b, c) vfmaq_f32(c, a, b)
+#define DOUBLE_FMA(a, b, c) vfmaq_f64(c, a, b)
+#else
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
+#define FLOAT_FMA(a, b, c) ((a) * (b) + (c))
+#define DOUBLE_FMA(a, b, c) ((a) * (b) + (c))
+#endif
+
+#define FLOAT_LANES (VECTOR_BYTES / 4)
+#define DOUBLE_LANES (VECTOR_BYTES / 8)
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
+typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
+
+typedef float vfloat_unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
+typedef double vdouble_unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
+typedef float vfloat_half __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4)));
+
+ALWAYS_INLINE vfloat vfloat_load(const float *from)
+{
+    return *(const vfloat_unaligned *)from;
+}
+
+ALWAYS_INLINE void vfloat_store(float *to, vfloat value)
+{
+    *(vfloat_unaligned *)to = value;
+}
+
+ALWAYS_INLINE vfloat vfloat_all(float value)
+{
+    return value - (vfloat){0};
+}
+
+/* a * b + c */
+ALWAYS_INLINE vfloat vfloat_fma(vfloat a, vfloat b, vfloat c)
+{
+    return FLOAT_FMA(a, b, c);
+}
+
+ALWAYS_INLINE vdouble vdouble_load(const double *from)
+{
+    return *(const vdouble_unaligned *)from;
+}
+
+/* Loads DOUBLE_LANES floats. */
+ALWAYS_INLINE vdouble vdouble_widen(const float *from)
+{
+    return __builtin_convertvector(*(const vfloat_half *)from, vdouble);
+}
+
+ALWAYS_INLINE void vdouble_store(double *to, vdouble value)
+{
+    *(vdouble_unaligned *)to = value;
+}
+
+ALWAYS_INLINE vdouble vdouble_all(double value)
+{
+    return value - (vdouble){0};
+}
+
+ALWAYS_INLINE vdouble vdouble_fma(vdouble a, vdouble b, vdouble c)
+{
+    return DOUBLE_FMA(a, b, c);
+}

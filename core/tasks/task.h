@@ -1,0 +1,48 @@
+/* A task is an input signal and what should come out, for any frame number. */
+#pragma once
+
+#include "core/block.h"
+#include "core/error.h"
+
+enum task_kind {
+    TASK_CHANNEL,
+};
+
+struct task_settings {
+    enum task_kind kind;
+    uint64_t period; /* frames after which the task repeats without a seam, or COUNT_UNSET */
+};
+
+struct task;
+
+struct task_ops {
+    /* The same frame always gives the same bits. Going on from the last call is fastest, but any
+     * `first` is allowed. Flags are overwritten, with FRAME_TARGET_KNOWN where it is. */
+    void (*fill)(struct task *task, uint64_t first, size_t count, float *inputs, float *targets,
+                 uint8_t *flags);
+    void (*free)(struct task *task);
+};
+
+/* A task serves one thread. Two made from the same settings and seed give the same frames. */
+struct task {
+    const struct task_ops *ops;
+    size_t inputs, targets;
+    bool symbols;
+    uint64_t length;            /* frames, or COUNT_UNSET if it never ends */
+    uint64_t period;            /* as in the settings */
+    float input_min, input_max; /* the range that a drive must cover */
+};
+
+struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);
+
+REALTIME static inline void task_fill(struct task *task, uint64_t first, size_t count,
+                                      float *inputs, float *targets, uint8_t *flags)
+{
+    task->ops->fill(task, first, count, inputs, targets, flags);
+}
+
+static inline void task_free(struct task *task)
+{
+    if (task)
+        task->ops->free(task);
+}

@@ -1,0 +1,1 @@
+driver_sources += files('iio_source.c')

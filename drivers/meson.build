@@ -1,0 +1,16 @@
+driver_sources = files('simulated.c', 'source.c')
+driver_dependencies = [core, config, proto, threads]
+
+subdir('file')
+subdir('framed')
+subdir('iio')
+subdir('network')
+subdir('optoelectronic')
+subdir('stream')
+subdir('table')
+subdir('tasks')
+
+drivers = declare_dependency(
+  link_with: static_library('drivers', driver_sources, dependencies: driver_dependencies),
+  dependencies: driver_dependencies,
+)

@@ -1,0 +1,1 @@
+driver_sources += files('network_source.c')

@@ -1,0 +1,92 @@
+/* Where frames come from: a simulation, an instrument, a file or another program. */
+#pragma once
+
+#include "config/config.h"
+#include "core/event.h"
+#include "core/framing/samples.h"
+#include "core/tasks/task.h"
+
+enum source_result {
+    SOURCE_MORE,   /* perhaps with nothing in it: a source returns at least every second or so */
+    SOURCE_END,    /* with nothing in it */
+    SOURCE_FAILED, /* for good; a fault that may pass is an event */
+};
+
+/* What the metrics say of a source. Only the thread that reads the source touches it. */
+struct source_status {
+    bool waiting; /* for the instrument: disconnected or silent */
+    uint64_t lost_samples, underruns, reconnects;
+
+    bool framed; /* the rest is the framer's */
+    bool locked, inverted;
+    double latency; /* seconds from drive to response, as far as it can be known; else NAN */
+    double ppm, correlation, clipping;
+};
+
+/* The outputs of the readout named by `feedback.readout`, for the block that was just read. */
+struct response {
+    uint64_t first;
+    size_t count, columns;
+    const float *outputs; /* NAN where there is none */
+    bool learning;        /* the readout is still in washout or training */
+    bool diverged;
+};
+
+struct source;
+
+/* All but `interrupt` and `close` are called by the one thread that reads the source. */
+struct source_ops {
+    /* Fills at most `limit` frames and sets block->count. block->first arrives as the next frame
+     * number; after a loss, move it on. source_read() then sets FRAME_GAP. */
+    enum source_result (*read)(struct source *source, struct block *block, size_t limit,
+                               struct error *error);
+    /* Instead of `read`, when the configuration has a drive: about `wanted` samples for the framer,
+     * which stay valid until the next call. */
+    enum source_result (*read_samples)(struct source *source, struct samples *samples,
+                                       size_t wanted, struct error *error);
+    /* Optional, for a closed loop. */
+    void (*respond)(struct source *source, const struct response *response);
+    /* Optional. A reload has built `source` to follow `old`, which is of the same kind and shape:
+     * take what should carry on (the reservoir's state, the open file, the connection), and apply
+     * what changed. After false, `old` goes on untouched; after true, it is only closed. */
+    bool (*take_over)(struct source *source, struct source *old, struct error *error);
+    /* Optional, from another thread: the run is ending, so make `read` return soon, and for good.
+     */
+    void (*interrupt)(struct source *source);
+    /* Leaves any hardware safe, and frees the source but not its task. */
+    void (*close)(struct source *source);
+};
+
+/* A driver embeds this in its own struct. */
+struct source {
+    const struct source_ops *ops;
+    struct frame_shape shape;
+    bool live;                /* it has a clock of its own and cannot wait */
+    bool closed_loop;         /* it wants `respond` after every block, before the next `read` */
+    double frame_rate;        /* nominal, of a live source; 0 if unknown */
+    double sample_rate;       /* nominal, of one with `read_samples` */
+    size_t samples_per_frame; /* at most; not 0 if it can fill block->trace */
+    struct task *task;        /* NULL if the data brings its own targets; source_close() frees it */
+    struct event_sink events;
+    struct source_status status;
+    uint64_t next_frame; /* kept by source_read() */
+    int64_t acquired_ns; /* CLOCK_MONOTONIC when the latest data arrived; 0 if it cannot say */
+};
+
+struct source_request {
+    const struct config *config; /* outlives the source */
+    struct event_sink events;    /* for the thread that reads the source; not for use in `open` */
+    /* On a reload, the running source. Another thread is reading it, so look only at what is fixed,
+     * and leave devices, sockets and files alone until `take_over`. */
+    const struct source *predecessor;
+    bool check_only; /* it will never be read: touch no instrument, socket or standard input */
+};
+
+struct source *source_open(const struct source_request *request, struct error *error);
+void source_close(struct source *source);
+
+REALTIME enum source_result source_read(struct source *source, struct block *block, size_t limit,
+                                        struct error *error);
+REALTIME void source_respond(struct source *source, const struct response *response);
+REALTIME bool source_take_over(struct source *source, struct source *old, struct error *error);
+void source_interrupt(struct source *source);

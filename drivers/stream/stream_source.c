@@ -1,0 +1,8 @@
+#include "drivers/drivers.h"
+
+struct source *stream_source_open(const struct source_request *request, struct error *error)
+{
+    (void)request;
+    error_input(error, "source.kind: not built yet");
+    return NULL;
+}

@@ -1,0 +1,39 @@
+project(
+  'reservoird',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c17', 'buildtype=release', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRESERVOIRD_VERSION="@0@"'.format(meson.project_version()),
+  # Fusing is spelled out in the kernels: left to the compiler, it could differ between two paths
+  # through one loop, and block size would change the result.
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+root = include_directories('.')
+
+subdir('core')
+if not get_option('core_only')
+  glib = dependency('glib-2.0', include_type: 'system')
+  jansson = dependency('jansson')
+  threads = dependency('threads')
+  zmq = dependency('libzmq', include_type: 'system')
+
+  subdir('config')
+  subdir('proto')
+  subdir('drivers')
+  subdir('daemon')
+  subdir('tools')
+endif
+subdir('tests')

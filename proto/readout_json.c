@@ -1,0 +1,1 @@
+#include "proto/readout_json.h"

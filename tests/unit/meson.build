@@ -1,0 +1,28 @@
+# Each folder adds its *_test.c files: to core_tests if they need only core/, else to product_tests.
+core_tests = []
+product_tests = []
+
+subdir('files')
+subdir('framing')
+subdir('iio')
+subdir('networks')
+subdir('readout')
+subdir('ridge')
+subdir('rules')
+subdir('search')
+subdir('tasks')
+subdir('spine')
+
+fs = import('fs')
+test_main = static_library('test_main', 'main.c', dependencies: [core, check])
+groups = [[core_tests, [core]]]
+if not get_option('core_only')
+  groups += [[product_tests, [tool_support]]]
+endif
+foreach group : groups
+  foreach source : group[0]
+    name = fs.stem(source)
+    program = executable(name, source, link_with: test_main, dependencies: group[1] + [check])
+    test(name, program, suite: 'unit', timeout: 600)
+  endforeach
+endforeach

@@ -1,0 +1,28 @@
+tool_sources = files()
+tool_dependencies = [daemon]
+
+subdir('dashboard')
+subdir('fit')
+subdir('search')
+
+tool_support = declare_dependency(
+  link_with: static_library('tools', tool_sources + files('reservoir/print.c'), dependencies: tool_dependencies),
+  dependencies: tool_dependencies,
+)
+
+reservoir = executable(
+  'reservoir',
+  files(
+    'reservoir/dashboard.c',
+    'reservoir/devices.c',
+    'reservoir/drive.c',
+    'reservoir/evolve.c',
+    'reservoir/fit.c',
+    'reservoir/inspect.c',
+    'reservoir/main.c',
+    'reservoir/sweep.c',
+    'reservoir/watch.c',
+  ),
+  dependencies: tool_support,
+  install: true,
+)

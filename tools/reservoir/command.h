@@ -1,0 +1,38 @@
+/* One subcommand of `reservoir`. main() parses the line, loads any CONFIG and reports any error. */
+#pragma once
+
+#include <glib.h>
+
+#include "config/config.h"
+#include "proto/control_client.h"
+
+enum command_trait {
+    TAKES_CONFIG = 1 << 0,  /* the first operand is a configuration, and --set applies to it */
+    TAKES_CONTROL = 1 << 1, /* --control, --key and --server-key */
+    TAKES_JSON = 1 << 2,    /* --json */
+};
+
+struct invocation {
+    const char *const *operands;
+    size_t operand_count;
+    const struct config *config;
+    const char *const *overrides; /* each --set; ends with NULL */
+    struct control_address control;
+    bool json;
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* as shown in the help: "CONFIG" */
+    size_t min_operands, max_operands;
+    const char *summary;
+    unsigned traits;
+    const GOptionEntry *options; /* its own, or NULL */
+    bool (*run)(const struct invocation *invocation, struct error *error);
+};
+
+/* Prints one line of JSON on standard output. */
+void command_print_json(const json_t *value);
+
+extern const struct command dashboard_command, devices_command, drive_command, evolve_command,
+    fit_command, inspect_command, sweep_command, watch_command;

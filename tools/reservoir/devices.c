@@ -1,0 +1,10 @@
+#include "tools/reservoir/command.h"
+
+static bool run(const struct invocation *invocation, struct error *error)
+{
+    (void)invocation;
+    return error_input(error, "not built yet");
+}
+
+const struct command devices_command = {
+    .name = "devices", .operands = "", .summary = "", .run = run};
