@@ -1,0 +1,61 @@
+/* The waveform that carries a task's input into a delay loop. Each frame holds, node after node,
+ *
+ *   level[i] = clamp(scale * mask[i] * u)
+ *
+ * summed over the inputs if there are several. A drive has no state: any thread may use it. */
+#pragma once
+
+#include "core/tasks/task.h"
+
+#define MAX_SAMPLES_PER_NODE 10000
+
+enum mask_kind {
+    MASK_UNIFORM,
+    MASK_BINARY,
+};
+
+struct drive_settings {
+    uint64_t nodes;
+    double rate;               /* the DAC's, in samples a second */
+    uint64_t samples_per_node; /* the DAC's */
+    enum mask_kind mask;
+    double scale; /* NAN: the task's whole range just fits in [-clamp, clamp] */
+    double clamp;
+};
+
+struct drive {
+    size_t nodes, inputs, samples_per_node;
+    double rate, scale;
+    float clamp;
+    float *weights; /* [inputs][nodes]: scale * mask */
+};
+
+/* `mask` is [task->inputs][nodes], or NULL to draw one from `seed`. It does not keep the task. */
+struct drive *drive_new(const struct drive_settings *settings, const struct task *task,
+                        uint64_t seed, const float *mask);
+void drive_free(struct drive *drive);
+
+/* Whether the two make the same waveform of the same inputs. */
+bool drive_equal(const struct drive *a, const struct drive *b);
+
+/* `inputs` is [frames][drive->inputs], as from task_fill(). One that is not finite gives 0.
+ * The first writes one level a node; the second holds each for the DAC's samples. */
+REALTIME void drive_levels(const struct drive *drive, const float *inputs, size_t frames,
+                           float *levels);
+REALTIME void drive_samples(const struct drive *drive, const float *inputs, size_t frames,
+                            float *samples);
+
+static inline size_t drive_samples_per_frame(const struct drive *drive)
+{
+    return drive->nodes * drive->samples_per_node;
+}
+
+static inline double drive_node_rate(const struct drive *drive)
+{
+    return drive->rate / (double)drive->samples_per_node;
+}
+
+static inline double drive_frame_rate(const struct drive *drive)
+{
+    return drive_node_rate(drive) / (double)drive->nodes;
+}
