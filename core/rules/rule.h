@@ -14,11 +14,25 @@ enum rule_kind {
     RULE_RIDGE,
 };
 
+/* NAN lets the rule choose. Each rule reads only its own members. */
 struct rule_settings {
     enum rule_kind kind;
     bool intercept, standardise;
-    double ridge; /* rls and ridge; NAN lets the rule choose */
+
+    double ridge;      /* rls and ridge */
+    double forgetting; /* rls */
+
+    /* lms and nlms. Every `decay_every` frames: step = step_min + decay (step - step_min) */
+    double step, step_min, decay;
+    uint64_t decay_every;
+    bool fixed_point; /* lms */
 };
+
+/* A fixed-point rule's weights are whole multiples of 2^-FIXED_POINT_BITS that fit 16 bits. */
+#define FIXED_POINT_BITS 11
+
+/* What `{rule: KIND}` alone means. */
+struct rule_settings rule_defaults(enum rule_kind kind);
 
 /* Frames for a rule: all finite, and when learning all with known targets. */
 struct batch {

@@ -1,0 +1,31 @@
+#include "core/rules/rule.h"
+
+#include <math.h>
+
+#include "core/rules/plain.h"
+
+struct rule_settings rule_defaults(enum rule_kind kind)
+{
+    return (struct rule_settings){
+        .kind = kind,
+        .intercept = true,
+        .standardise = true,
+        .ridge = NAN,
+        .forgetting = 1,
+        .step = NAN,
+        .step_min = NAN,
+        .decay = NAN,
+        .decay_every = 100,
+    };
+}
+
+struct rule *rule_new(const struct rule_settings *settings, size_t features, size_t targets,
+                      const struct host *host, struct error *error)
+{
+    (void)host;
+    if (settings->kind == RULE_RIDGE) {
+        error_set(error, ERROR_INPUT, "rule: ridge is not built yet");
+        return NULL;
+    }
+    return plain_new(settings, features, targets);
+}
