@@ -1,1 +1,2 @@
-core_sources += files()
+core_sources += files('channel.c', 'narma.c', 'paged.c', 'task.c')
+simd_sources += files('channel_simd.c')

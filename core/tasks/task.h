@@ -3,14 +3,36 @@
 
 #include "core/block.h"
 #include "core/error.h"
+#include "core/event.h"
 
 enum task_kind {
     TASK_CHANNEL,
+    TASK_NARMA,
 };
 
+struct channel_settings {
+    double noise_amplitude; /* uniform, or NAN */
+    double snr_db;          /* Gaussian, or NAN; counts only if noise_amplitude is NAN */
+    uint64_t delay;
+    struct reals linear_gain; /* empty: 1 */
+    uint64_t switch_every;
+    double drift;
+    uint64_t drift_period;
+};
+
+struct narma_settings {
+    uint64_t order;
+    struct reals coefficients; /* four, or none for those that suit the order */
+    bool saturate;
+    uint64_t horizon;
+};
+
+/* Only the member for `kind` is read. */
 struct task_settings {
     enum task_kind kind;
     uint64_t period; /* frames after which the task repeats without a seam, or COUNT_UNSET */
+    struct channel_settings channel;
+    struct narma_settings narma;
 };
 
 struct task;
@@ -31,6 +53,8 @@ struct task {
     uint64_t length;            /* frames, or COUNT_UNSET if it never ends */
     uint64_t period;            /* as in the settings */
     float input_min, input_max; /* the range that a drive must cover */
+    uint64_t redraws;         /* stretches so far whose input was drawn again, as NARMA diverged */
+    struct event_sink events; /* its owner may set this, to hear of them */
 };
 
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);

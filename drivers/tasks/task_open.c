@@ -2,7 +2,5 @@
 
 struct task *task_open(const struct config *config, struct error *error)
 {
-    (void)config;
-    error_input(error, "task: not built yet");
-    return NULL;
+    return task_new(&config->task.settings, config->seed, error);
 }
