@@ -51,8 +51,6 @@ static const struct option_table narma_options = {
                  "b = 0.5 / order above order 10."},
         {OPTION(BOOL, saturate), "false", .reload = RELOAD_SOURCE,
          .help = "Pass each step through tanh."},
-        {OPTION(COUNT, horizon), "0", .min = 0, .max = 1, .unit = "frames", .reload = RELOAD_SOURCE,
-         .help = "The input u(n) goes with the target y(n + horizon)."},
         {0},
     },
     .check = check_narma,

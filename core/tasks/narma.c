@@ -2,6 +2,9 @@
  *
  *   y(n+1) = a y(n) + b y(n) [y(n) + ... + y(n-k+1)] + c u(n-k+1) u(n) + d
  *
+ * Frame n holds u(n) and y(n+1): the first output that u(n) acts on, as it acts on frame n's
+ * states.
+ *
  * Now and then it diverges, and the input must be drawn again. To decide that for any page without
  * running all before it, a page is a body and then an anchor. An anchor is long enough for the
  * system to forget its start, and is drawn until it is stable on its own, so it alone fixes the
@@ -23,7 +26,7 @@
 
 struct narma {
     struct paged_task paged;
-    size_t order, horizon, anchor_frames;
+    size_t order, anchor_frames;
     double a, b, c, d;
     bool saturate;
     struct random bodies, anchors;
@@ -126,7 +129,7 @@ static void narma_make(struct paged_task *paged, const struct page *page)
 {
     struct narma *narma = narma_of(paged);
     const size_t failures = draw_page(narma, page->first, page->count);
-    const double *y = narma->y + narma->anchor_frames + narma->horizon;
+    const double *y = narma->y + narma->anchor_frames + 1;
     memcpy(page->inputs, narma->u + narma->anchor_frames, page->count * sizeof *page->inputs);
     for (size_t row = 0; row < page->count; row++)
         page->targets[row] = failures < MAX_DRAWS ? (float)y[row] : NAN;
@@ -154,7 +157,6 @@ static void set_equation(struct narma *narma, const struct narma_settings *setti
     narma->c = chosen[2];
     narma->d = chosen[3];
     narma->order = settings->order;
-    narma->horizon = settings->horizon;
     narma->saturate = settings->saturate;
     narma->anchor_frames = 32 * max_count(settings->order, 10);
 }

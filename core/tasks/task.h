@@ -24,7 +24,6 @@ struct narma_settings {
     uint64_t order;
     struct reals coefficients; /* four, or none for those that suit the order */
     bool saturate;
-    uint64_t horizon;
 };
 
 /* Only the member for `kind` is read. */
