@@ -51,13 +51,21 @@ void config_unref(struct config *config);
 json_t *config_lookup(const struct config *config, const char *key);
 /* The table entry behind a dotted key, or NULL if this configuration has no such key. */
 const struct option_spec *config_option(const struct config *config, const char *key);
+/* Every key that holds a value, in the order of the tables; the list ends with NULL. */
+const char *const *config_keys(const struct config *config);
 /* If the error starts with a key ("source.states: ..."), puts its file and line in front. */
 void config_locate(const struct config *config, struct error *error);
 
+/* Whether the user wrote the key, in the file or in an override. */
+bool config_given(const struct config *config, const char *key);
 /* What the user wrote, with the overrides and without the defaults. Release it with json_decref. */
 json_t *config_as_written(const struct config *config);
 /* A tree as YAML text. Release it with g_free. */
 char *config_tree_to_yaml(const json_t *tree);
+
+/* The table of the whole file, and every option in it as a Markdown page (release with g_free). */
+extern const struct option_table config_options;
+char *config_reference(void);
 
 static inline const struct readout_settings *config_readout(const struct config *config,
                                                             size_t index)

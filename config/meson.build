@@ -1,5 +1,13 @@
 config_dependencies = [core, glib, jansson, dependency('yaml-0.1')]
 config_sources = files(
+  'bind_section.c',
+  'bind_value.c',
+  'config.c',
+  'node.c',
+  'reference.c',
+  'suggest.c',
+  'yaml_read.c',
+  'yaml_write.c',
   'options/drive.c',
   'options/feedback.c',
   'options/file.c',
@@ -8,7 +16,9 @@ config_sources = files(
   'options/network.c',
   'options/optoelectronic.c',
   'options/readout.c',
+  'options/root.c',
   'options/rule.c',
+  'options/run.c',
   'options/search.c',
   'options/source.c',
   'options/stream.c',

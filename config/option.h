@@ -60,6 +60,8 @@ struct option_spec {
     bool required;
     double min, max;  /* inclusive, for each number; both 0 means any */
     const char *word; /* "auto", "max", "never": may be written instead, and leaves it unset */
+    /* A rival in the same section. Giving one unsets the other; a file may not give both. */
+    const char *instead_of;
     const char *unit;
     enum option_reload reload;
     const char *help;                    /* one or two sentences for the reference page */

@@ -1,1 +1,5 @@
-daemon = declare_dependency(dependencies: [drivers])
+daemon_dependencies = [drivers]
+daemon = declare_dependency(
+  link_with: static_library('daemon', files('process.c'), dependencies: daemon_dependencies),
+  dependencies: daemon_dependencies,
+)

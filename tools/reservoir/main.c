@@ -1,4 +1,134 @@
-int main(void)
+/* `reservoir COMMAND`: everything but running the experiment. */
+#include <stdio.h>
+
+#include "daemon/process.h"
+#include "tools/reservoir/command.h"
+
+static const struct command *const commands[] = {
+    &watch_command, &dashboard_command, &inspect_command, &devices_command,
+    &drive_command, &fit_command,       &sweep_command,   &evolve_command,
+};
+
+/* What GLib parses the common options into. */
+static struct {
+    gboolean json;
+    char **overrides;
+    char *control, *key, *server_key;
+} common;
+
+static const GOptionEntry json_entries[] = {
+    {"json", 0, 0, G_OPTION_ARG_NONE, &common.json, "Print the result as JSON", NULL},
+    {0},
+};
+
+static const GOptionEntry config_entries[] = {
+    {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &common.overrides,
+     "Override a dotted key of CONFIG with a YAML value", "KEY=VALUE"},
+    {0},
+};
+
+static const GOptionEntry control_entries[] = {
+    {"control", 0, 0, G_OPTION_ARG_FILENAME, &common.control, "The daemon's control socket",
+     "ENDPOINT"},
+    {"key", 0, 0, G_OPTION_ARG_FILENAME, &common.key, "Your secret key, for CURVE", "FILE"},
+    {"server-key", 0, 0, G_OPTION_ARG_FILENAME, &common.server_key,
+     "The daemon's public key, for CURVE", "FILE"},
+    {0},
+};
+
+static void print_usage(FILE *out)
 {
-    return 2;
+    fputs("Usage: reservoir COMMAND [OPTION...]\n\n"
+          "Watch and steer reservoird, look into files and instruments, and design experiments.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < LENGTH_OF(commands); i++) {
+        g_autofree char *call = g_strjoin(" ", commands[i]->name, commands[i]->operands, NULL);
+        fprintf(out, "  %-20s %s\n", call, commands[i]->summary);
+    }
+    fputs("\n`reservoir COMMAND --help` lists a command's options.\n", out);
+}
+
+static bool parse(const struct command *command, char ***arguments, struct error *error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_option_context_set_summary(context, command->summary);
+    if (command->options)
+        g_option_context_add_main_entries(context, command->options, NULL);
+    if (command->traits & TAKES_CONFIG)
+        g_option_context_add_main_entries(context, config_entries, NULL);
+    if (command->traits & TAKES_CONTROL)
+        g_option_context_add_main_entries(context, control_entries, NULL);
+    if (command->traits & TAKES_JSON)
+        g_option_context_add_main_entries(context, json_entries, NULL);
+    return process_parse_arguments(context, arguments, command->operands, command->min_operands,
+                                   command->max_operands, error);
+}
+
+static bool run(const struct command *command, char **argv, struct error *error)
+{
+    static const char *const no_overrides[] = {NULL};
+    g_auto(GStrv) arguments = g_strdupv(argv);
+    if (!parse(command, &arguments, error))
+        return false;
+    struct invocation invocation = {
+        .operands = (const char *const *)arguments + 1,
+        .operand_count = g_strv_length(arguments) - 1,
+        .overrides = common.overrides ? (const char *const *)common.overrides : no_overrides,
+        .control = {common.control, common.key, common.server_key},
+        .json = common.json,
+    };
+    struct config *config = NULL;
+    if (command->traits & TAKES_CONFIG) {
+        invocation.config = config = config_load(arguments[1], invocation.overrides, error);
+        if (!config)
+            return false;
+    }
+    const bool ok = command->run(&invocation, error);
+    config_unref(config);
+    return ok;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < LENGTH_OF(commands); i++)
+        if (g_str_equal(name, commands[i]->name))
+            return commands[i];
+    return NULL;
+}
+
+/* "reservoir --control X status" is as natural as the other order: the command comes first. */
+static void move_command_first(int argc, char **argv)
+{
+    for (int i = 2; i < argc && argv[1][0] == '-'; i++) {
+        char *name = argv[i];
+        if (find_command(name)) {
+            memmove(argv + 2, argv + 1, (size_t)(i - 1) * sizeof *argv);
+            argv[1] = name;
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return ERROR_INPUT;
+    }
+    move_command_first(argc, argv);
+    const struct command *command = find_command(argv[1]);
+    g_autofree char *name = g_strconcat("reservoir", command ? " " : NULL, argv[1], NULL);
+    struct error error = {0};
+    if (!process_start(name, &error))
+        return process_end(false, &error);
+
+    if (command)
+        return process_end(run(command, argv + 1, &error), &error);
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]))
+        print_usage(stdout);
+    else if (g_str_equal(argv[1], "--version"))
+        puts("reservoir " RESERVOIRD_VERSION);
+    else
+        error_input(&error, "\"%s\" is not a command; `reservoir --help` lists them", argv[1]);
+    return process_end(error.kind == ERROR_NONE, &error);
 }

@@ -1,0 +1,190 @@
+#include "config/config.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "config/binding.h"
+
+#define MAX_FILE_BYTES (1 << 20)
+#define MAX_KEY_BYTES 256
+
+struct loaded {
+    struct config config;
+    struct node *root;
+    size_t override_count;
+    struct binding binding;
+};
+
+static struct loaded *loaded_of(const struct config *config)
+{
+    return CONTAINER_OF(config, struct loaded, config);
+}
+
+static void clear_loaded(void *pointer)
+{
+    struct loaded *loaded = pointer;
+    json_decref(loaded->config.resolved);
+    node_free(loaded->root);
+    g_hash_table_unref(loaded->binding.specs);
+    g_ptr_array_unref(loaded->binding.keys);
+    g_ptr_array_unref(loaded->binding.memory);
+}
+
+struct config *config_ref(const struct config *config)
+{
+    return &((struct loaded *)g_atomic_rc_box_acquire(loaded_of(config)))->config;
+}
+
+void config_unref(struct config *config)
+{
+    if (config)
+        g_atomic_rc_box_release_full(loaded_of(config), clear_loaded);
+}
+
+static bool apply_override(struct loaded *loaded, const char *override, struct error *error)
+{
+    const char *equals = strchr(override, '=');
+    g_autofree char *key = g_strstrip(g_strndup(override, equals ? equals - override : 0));
+    if (!*key || strlen(key) > MAX_KEY_BYTES || !g_utf8_validate(key, -1, NULL))
+        return error_input(error, "--set %.100s: expected KEY=VALUE, as in source.nodes=50",
+                           override);
+    g_autofree char *name = g_strconcat("--set ", key, NULL);
+    struct node *value =
+        node_parse(equals + 1, strlen(equals + 1), name, ++loaded->override_count, error);
+    if (!value)
+        return false;
+    if (!node_set(loaded->root, key, value, error)) {
+        error_prefix(error, "%s: ", name);
+        return false;
+    }
+    return true;
+}
+
+/* Takes over `root`. */
+static struct config *build(struct node *root, size_t override_count, const char *path,
+                            const char *const *overrides, struct error *error)
+{
+    struct loaded *loaded = g_atomic_rc_box_new0(struct loaded);
+    struct config *config = &loaded->config;
+    struct binding *binding = &loaded->binding;
+    loaded->root = root;
+    loaded->override_count = override_count;
+    binding->memory = g_ptr_array_new_with_free_func(g_free);
+    binding->specs = g_hash_table_new(g_str_hash, g_str_equal);
+    binding->keys = g_ptr_array_new_null_terminated(1, NULL, true);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    binding->directory = binding_keep(binding, g_path_get_dirname(absolute));
+    config->path = binding_keep(binding, g_strdup(path));
+
+    bool ok = true;
+    for (; ok && overrides && *overrides; overrides++)
+        ok = apply_override(loaded, *overrides, error);
+    if (ok) {
+        config->resolved = bind_section(binding, &config_options, "", root, config, error);
+        if (config->resolved)
+            return config;
+        config_locate(config, error);
+    }
+    config_unref(config);
+    return NULL;
+}
+
+struct config *config_parse(const char *text, size_t size, const char *path,
+                            const char *const *overrides, struct error *error)
+{
+    if (size > MAX_FILE_BYTES) {
+        error_input(error,
+                    "%s: larger than 1 MiB, so it is not a configuration; data files go "
+                    "under source.path",
+                    path);
+        return NULL;
+    }
+    struct node *root = node_parse(text, size, path, 0, error);
+    return root ? build(root, 0, path, overrides, error) : NULL;
+}
+
+struct config *config_load(const char *path, const char *const *overrides, struct error *error)
+{
+    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
+    FILE *file = fopen(path, "rbe");
+    const size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+    const bool failed = !file || ferror(file);
+    if (failed)
+        error_input(error, "%s: %s", path, g_strerror(errno));
+    if (file)
+        fclose(file);
+    return failed ? NULL : config_parse(text, size, path, overrides, error);
+}
+
+struct config *config_derive(const struct config *config, const char *const *overrides,
+                             struct error *error)
+{
+    const struct loaded *loaded = loaded_of(config);
+    return build(node_copy(loaded->root), loaded->override_count, config->path, overrides, error);
+}
+
+json_t *config_lookup(const struct config *config, const char *key)
+{
+    g_auto(GStrv) names = g_strsplit(key, ".", 0);
+    json_t *value = config->resolved;
+    for (char **name = names; value && *name; name++) {
+        guint64 index;
+        if (json_is_array(value) &&
+            g_ascii_string_to_unsigned(*name, 10, 0, G_MAXINT, &index, NULL))
+            value = json_array_get(value, index);
+        else
+            value = json_object_get(value, *name);
+    }
+    return value;
+}
+
+const struct option_spec *config_option(const struct config *config, const char *key)
+{
+    GHashTable *specs = loaded_of(config)->binding.specs;
+    g_autofree char *prefix = g_strdup(key);
+    const struct option_spec *spec = g_hash_table_lookup(specs, prefix);
+    for (char *dot; !spec && (dot = strrchr(prefix, '.'));) {
+        *dot = '\0';
+        spec = g_hash_table_lookup(specs, prefix);
+        /* Of the options that a key can lie inside, only the values have no specs of their own. */
+        if (spec && (spec->table || !config_lookup(config, key)))
+            return NULL;
+    }
+    return spec;
+}
+
+const char *const *config_keys(const struct config *config)
+{
+    return (const char *const *)loaded_of(config)->binding.keys->pdata;
+}
+
+void config_locate(const struct config *config, struct error *error)
+{
+    const struct node *root = loaded_of(config)->root;
+    const char *colon = strstr(error->text, ": ");
+    g_autofree char *key = g_strndup(error->text, colon ? colon - error->text : 0);
+    bool whole;
+    const struct node *node = node_find(root, key, &whole);
+    g_autofree char *section = g_strndup(key, strcspn(key, "."));
+    bool is_key = node != root || !config->resolved;
+    for (const struct option_spec *spec = config_options.options; spec->name; spec++)
+        is_key = is_key || g_str_equal(spec->name, section);
+    if (!is_key || g_str_has_prefix(error->text, config->path))
+        return;
+    if (node->override)
+        error_prefix(error, "--set ");
+    else
+        error_prefix(error, "%s:%zu: ", config->path, node->line);
+}
+
+bool config_given(const struct config *config, const char *key)
+{
+    bool whole;
+    const struct node *node = node_find(loaded_of(config)->root, key, &whole);
+    return whole && !node_is_null(node);
+}
+
+json_t *config_as_written(const struct config *config)
+{
+    return node_to_json(loaded_of(config)->root);
+}

@@ -1,0 +1,56 @@
+#include "daemon/process.h"
+
+#include <cblas.h>
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "core/simd/isa.h"
+
+bool process_start(const char *name, struct error *error)
+{
+    g_set_prgname(name);
+    /* Text only: numbers keep their decimal point in every locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    /* libiio raises SIGPIPE when iiod dies; a file past its size limit is a full disk. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Results must not depend on the number of cores, and searches bring their own threads. */
+    openblas_set_num_threads(1);
+    isa_flush_denormals();
+    if (isa_select(getenv("RESERVOIRD_ISA"), error))
+        return true;
+    error_prefix(error, "RESERVOIRD_ISA: ");
+    return false;
+}
+
+bool process_parse_arguments(GOptionContext *context, char ***arguments, const char *operands,
+                             size_t min_operands, size_t max_operands, struct error *error)
+{
+    g_autoptr(GError) problem = NULL;
+    if (!g_option_context_parse_strv(context, arguments, &problem))
+        return error_input(error, "%s; see --help", problem->message);
+    const size_t count = g_strv_length(*arguments) - 1;
+    if (count < min_operands)
+        return error_input(error, "expected %s; see --help", operands);
+    if (count > max_operands)
+        return error_input(error, "did not expect \"%s\"; see --help",
+                           (*arguments)[max_operands + 1]);
+    return true;
+}
+
+int process_end(bool ok, const struct error *error)
+{
+    if (!ok) {
+        fflush(stdout);
+        fprintf(stderr, "%s: %s\n", g_get_prgname(), error->text);
+        return error->kind == ERROR_INPUT ? ERROR_INPUT : ERROR_RUNTIME;
+    }
+    /* A reader that left early, as `head` does, is no failure. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+        fprintf(stderr, "%s: standard output: %s\n", g_get_prgname(), g_strerror(errno));
+        return ERROR_RUNTIME;
+    }
+    return 0;
+}

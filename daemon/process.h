@@ -1,0 +1,14 @@
+/* How both programs begin and end. */
+#pragma once
+
+#include <glib.h>
+
+#include "core/basics.h"
+#include "core/error.h"
+
+bool process_start(const char *name, struct error *error);
+/* Leaves the program's name and its operands in `arguments`. */
+bool process_parse_arguments(GOptionContext *context, char ***arguments, const char *operands,
+                             size_t min_operands, size_t max_operands, struct error *error);
+/* Prints the error, unless `ok`, and gives the exit status. */
+int process_end(bool ok, const struct error *error);
