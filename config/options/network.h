@@ -1,9 +1,14 @@
 #pragma once
 
 #include "config/option.h"
+#include "core/reservoirs/network.h"
+
+#define DEFAULT_NETWORK_NODES 300
 
 struct network_config {
-    uint64_t nodes;
+    struct network_settings settings; /* `nodes` may be unset, and `input_scale` empty */
+    struct layout_settings layout;    /* the rest is for `ddn` only */
+    const char *positions;
 };
 
 extern const struct option_table esn_options;

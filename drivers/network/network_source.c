@@ -1,8 +1,72 @@
+/* The sources `esn` and `ddn`. */
+#include <math.h>
+#include <stdlib.h>
+
 #include "drivers/drivers.h"
+#include "drivers/network/network_open.h"
+
+static bool check_inputs(const char *key, size_t given, const char *things, size_t inputs,
+                         struct error *error)
+{
+    if (given <= 1 || given == inputs)
+        return true;
+    return error_input(
+        error,
+        "%s: has %zu %s, but the task's inputs number %zu; give one for all, or one for each", key,
+        given, things, inputs);
+}
+
+static bool suits_inputs(const struct network_config *config, size_t inputs, struct error *error)
+{
+    const struct network_settings *settings = &config->settings;
+    return check_inputs("input_connectivity", settings->input_connectivity.rows, "rows", inputs,
+                        error) &&
+           check_inputs("input_scale", settings->input_scale.rows, "rows", inputs, error) &&
+           check_inputs("input_x", config->layout.input_x.count, "values", inputs, error) &&
+           check_inputs("input_y", config->layout.input_y.count, "values", inputs, error);
+}
+
+/* Keeps a typical neuron where tanh bends but does not saturate, whatever the input's units. */
+static double suitable_input_scale(const struct task *task)
+{
+    const double peak = fmaxf(fabsf(task->input_min), fabsf(task->input_max));
+    return 0.5 / ((isnormal(peak) ? peak : 1) * sqrt((double)task->inputs));
+}
+
+struct network *network_open(const struct config *config, const struct task *task, uint64_t seed,
+                             struct error *error)
+{
+    const struct network_config *given = &config->source.network;
+    struct network_settings settings = given->settings;
+    const double input_scale = suitable_input_scale(task);
+    if (settings.input_scale.rows == 0)
+        settings.input_scale = (struct matrix){1, 1, &input_scale};
+    if (settings.nodes == COUNT_UNSET)
+        settings.nodes = DEFAULT_NETWORK_NODES;
+
+    const struct network_request request = {
+        .settings = &settings,
+        .layout = config->source.kind == SOURCE_DDN ? &given->layout : NULL,
+        .inputs = task->inputs,
+        .seed = seed,
+    };
+    struct network *network =
+        suits_inputs(given, task->inputs, error) ? network_draw(&request, error) : NULL;
+    if (!network)
+        error_prefix(error, "source.");
+    return network;
+}
 
 struct source *network_source_open(const struct source_request *request, struct error *error)
 {
-    (void)request;
-    error_input(error, "source.kind: not built yet");
-    return NULL;
+    const struct config *config = request->config;
+    struct task *task = task_open(config, error);
+    struct network *network = task ? network_open(config, task, config->source.seed, error) : NULL;
+    if (!network) {
+        task_free(task);
+        return NULL;
+    }
+    struct reservoir *reservoir = network_reservoir_new(network);
+    network_free(network);
+    return simulated_source_new(task, reservoir);
 }
