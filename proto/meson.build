@@ -1,4 +1,4 @@
-proto_sources = files('json.c', 'readout_json.c')
+proto_sources = files('json.c', 'readout_json.c', 'weights_json.c')
 proto_dependencies = [core, glib, jansson, zmq]
 
 subdir('npy')

@@ -3,10 +3,13 @@
 
 #include <jansson.h>
 
-#include "core/readout/readout.h"
+#include "core/readout/report.h"
 
 /* {"train": {...}, "test": {...}, "ser": ..., ...}: a readout's entry in summary and metrics. */
 json_t *report_to_json(const struct readout_report *report);
+json_t *figures_to_json(const struct figures *figures);
+/* LAG_UNKNOWN gives null. */
+json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);
 
 /* Atomic: the file holds the old weights or the new ones, whatever happens. `setup` names the

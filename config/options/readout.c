@@ -1,3 +1,89 @@
 #include "config/options/readout.h"
 
-const struct option_table readout_options = {(const struct option_spec[]){{0}}};
+#include <jansson.h>
+#include <math.h>
+#include <string.h>
+
+#include "config/options/rule.h"
+
+#define SETTINGS struct pilots
+static bool check_pilots(void *settings, struct error *error)
+{
+    const struct pilots *pilots = settings;
+    if (pilots->length >= pilots->every)
+        return error_input(error, "length: must be less than `every`, or nothing is left to test");
+    return true;
+}
+
+static const struct option_table pilot_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, every), "never", .word = "never", .min = 2, .max = 1e12, .unit = "frames",
+         .reload = RELOAD_LIVE, .help = "From the start of one burst of pilots to the next."},
+        {OPTION(COUNT, length), "1", .min = 1, .max = 1e12, .unit = "frames", .reload = RELOAD_LIVE,
+         .help = "Pilots in each burst."},
+        {OPTION(BOOL, decisions), "true", .reload = RELOAD_LIVE,
+         .help = "Between pilots, learn from the readout's own decisions, if the targets are "
+                 "symbols and the rule is not ridge."},
+        {0},
+    },
+    .check = check_pilots,
+};
+#undef SETTINGS
+
+#define SETTINGS struct readout_settings
+/* Left out, 0 and auto all mean different things, which is one more than a number can say. */
+static bool read_lag(void *context, struct error *error)
+{
+    struct readout_settings *settings = context;
+    const json_t *written = settings->lag_as_written;
+    if (!written || json_is_null(written))
+        return true;
+    if (json_is_string(written) && strcmp(json_string_value(written), "auto") == 0) {
+        settings->lag_choice = LAG_AUTO;
+        return true;
+    }
+    const double lag = json_number_value(written);
+    if (!json_is_number(written) || lag != floor(lag) || lag < MIN_LAG || lag > MAX_LAG)
+        return error_input(error, "lag: must be auto or a whole number from %d to %d", MIN_LAG,
+                           MAX_LAG);
+    settings->lag_choice = LAG_GIVEN;
+    settings->lag = (int64_t)lag;
+    return true;
+}
+
+static const struct option_choice sources[] = {
+    [FROM_STATES] = {"states", "The reservoir's states."},
+    [FROM_INPUTS] = {"inputs", "The input alone: with a history, a plain filter to compare with."},
+    {0},
+};
+
+const struct option_table readout_options = {
+    (const struct option_spec[]){
+        {.type = OPTION_INCLUDE, .offset = offsetof(SETTINGS, rule), .table = &rule_options},
+        {OPTION(CHOICE, from), "states", .choices = sources, .reload = RELOAD_READOUT,
+         .help = "What the features are made of."},
+        {OPTION(COUNT, history), "1", .min = 1, .max = MAX_HISTORY, .unit = "frames",
+         .reload = RELOAD_READOUT, .help = "Frames in the features, the present one included."},
+        {OPTION(BOOL, squares), "false", .reload = RELOAD_READOUT,
+         .help = "Adds the square of every feature."},
+        {OPTION(REALS, targets), .min = 0, .max = MAX_TARGETS - 1, .reload = RELOAD_READOUT,
+         .help = "Which of the task's targets to learn, counted from 0. Left out, all."},
+        {"lag", OPTION_ANY, offsetof(SETTINGS, lag_as_written), .unit = "frames",
+         .reload = RELOAD_READOUT,
+         .help = "Pairs state n with target n - lag: a whole number from -100 to 1000, or auto to "
+                 "find it from training data. Left out, it is 0 or that of loaded weights."},
+        {OPTION(COUNT, max_lag), "30", .min = 1, .max = MAX_LAG - 1, .unit = "frames",
+         .reload = RELOAD_READOUT, .help = "The largest lag that auto tries."},
+        {OPTION(REAL, retrain_above), "never", .word = "never", .min = 1e-9, .max = 1,
+         .reload = RELOAD_LIVE,
+         .help = "While learning, start over if the symbol error rate jumps above this, and well "
+                 "above its best so far."},
+        {OPTION(SECTION, pilots), .table = &pilot_options, .reload = RELOAD_LIVE,
+         .help = "After training, go on learning from periodic known symbols."},
+        {OPTION(PATH, weights), .reload = RELOAD_READOUT,
+         .help = "A file of saved weights to start from."},
+        {0},
+    },
+    .size = sizeof(SETTINGS),
+    .check = read_lag,
+};

@@ -2,14 +2,45 @@
  * training schedule, runs a rule, and keeps score. */
 #pragma once
 
+#include "core/readout/weights.h"
 #include "core/rules/rule.h"
 
 #define MAX_READOUTS 32
 
+enum lag_choice {
+    LAG_DEFAULT, /* 0, unless loaded weights bring another */
+    LAG_GIVEN,
+    LAG_AUTO, /* found from training data, unless loaded weights bring one */
+};
+
+/* After training, the first `length` frames of `every` are still learned from. */
+struct pilots {
+    uint64_t every; /* 0 or COUNT_UNSET: there are none */
+    uint64_t length;
+    bool decisions; /* between pilots, learn from the readout's own decisions */
+};
+
 struct readout_settings {
     struct rule_settings rule;
-    bool on_inputs;      /* reads the inputs instead of the states: the linear baseline */
+    enum feature_source from;
+    uint64_t history; /* frames in the features, the present one included */
+    bool squares;
+    struct reals targets; /* which of the task's, from 0; none means all */
+
+    void *lag_as_written; /* the option table's, which turns it into the next two */
+    enum lag_choice lag_choice;
+    int64_t lag;      /* 0 unless given */
+    uint64_t max_lag; /* of the search */
+
+    double retrain_above; /* a symbol error rate; NAN or 0: never */
+    struct pilots pilots;
     const char *weights; /* a file to start from, or NULL; the caller loads it */
+};
+
+enum phase {
+    PHASE_WASHOUT,
+    PHASE_TRAINING,
+    PHASE_TESTING,
 };
 
 /* By frame number: ignore `washout` frames, learn from the next `train`, test on the rest. */
@@ -32,6 +63,7 @@ struct readout_result {
     const struct window *windows; /* those that ended in this block */
     size_t window_count;
     bool diverged; /* it blew up in this block, and went back to its last good weights */
+    bool learning; /* the next frame is still one of the washout or of training */
 };
 
 enum readout_command {
@@ -43,9 +75,13 @@ enum readout_command {
 /* Plain data of readout_report_size() and readout_weights_size() bytes, which may be copied to
  * another thread: see core/readout/report.h and core/readout/weights.h. */
 struct readout_report;
-struct weights;
 
 struct readout;
+
+/* Zero weights for the features, targets and lag that the settings ask for. An error starts with
+ * the key at fault, relative to the readout. */
+struct weights *readout_describe(const struct readout_settings *settings,
+                                 const struct frame_shape *shape, struct error *error);
 
 /* The schedule counts from the first frame that the readout sees. An error starts with the key at
  * fault, relative to the readout. */

@@ -1,0 +1,21 @@
+/* Tells a channel that has changed from one that is merely hard. */
+#pragma once
+
+#include "core/readout/tally.h"
+
+#define DETECTOR_PARTS 4
+
+/* Plain data; all zeros is a fresh one. */
+struct change_detector {
+    struct outcome filling;
+    struct outcome parts[DETECTOR_PARTS]; /* the latest thousand symbols or so */
+    uint64_t part_count;
+    struct outcome level; /* the longer stretch now being measured */
+    bool has_best;
+    double best; /* the lowest error rate of such a stretch */
+    double rate; /* over `parts` */
+};
+
+/* True if the error rate is now above `threshold`, and also well above the best so far. */
+REALTIME bool change_detector_feed(struct change_detector *detector, const struct outcome *recent,
+                                   double threshold);

@@ -1,0 +1,134 @@
+#include "core/readout/guard.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/memory.h"
+
+/* An output is absurd at this many times the largest target, or 1 if that is larger. */
+#define ABSURD 1e6f
+/* Weights are good if, over this many reviews after they were taken, the rule's squared error stays
+ * below TRIAL_TOLERANCE times what it would be with no output at all. */
+#define TRIAL_REVIEWS 4
+#define TRIAL_TOLERANCE 2
+
+void guard_init(struct guard *guard, struct rule *rule, const struct event_sink *events)
+{
+    const size_t count = rule->targets * (rule->features + 1);
+    *guard = (struct guard){
+        .kernels = SIMD_PICK(readout_kernels),
+        .rule = rule,
+        .events = *events,
+        .good = NEW_ARRAY(double, count),
+        .on_trial = NEW_ARRAY(double, count),
+        .span = TALLY_GROUP,
+    };
+}
+
+void guard_release(struct guard *guard)
+{
+    free(guard->good);
+    free(guard->on_trial);
+}
+
+void guard_trust(struct guard *guard)
+{
+    guard->rule->ops->get_weights(guard->rule, guard->good);
+    guard->trying = guard->untried = false;
+    guard->setbacks = 0;
+}
+
+/* Whatever else the rule remembers may be what blew it up. */
+static void go_back(struct guard *guard)
+{
+    guard->rule->ops->reset(guard->rule);
+    guard->rule->ops->set_weights(guard->rule, guard->good);
+    guard->trying = guard->untried = false;
+    guard->setbacks++;
+}
+
+static void blow_up(struct guard *guard, uint64_t frame, float output)
+{
+    const bool to_blame = guard->untried;
+    if (to_blame)
+        go_back(guard);
+    const uint64_t count = ++guard->divergences;
+    if (count & (count - 1))
+        return; /* only powers of two are announced */
+    event_raise(&guard->events, EVENT_ERROR, "diverged", frame,
+                "the output blew up to %g (%" PRIu64 " so far); %s", output, count,
+                to_blame ? "back to the last good weights. Lower the step, standardise the "
+                           "states, or use the rule nlms or rls"
+                         : "the weights have not changed, so the states must be far out of range");
+}
+
+static bool is_sane(const struct guard *guard, float output_peak)
+{
+    if (guard->target_peak == 0 && !guard->untried)
+        return output_peak <= FLT_MAX; /* loaded weights, and no target to give a scale */
+    return output_peak / ABSURD <= (guard->target_peak > 1 ? guard->target_peak : 1) &&
+           output_peak <= FLT_MAX;
+}
+
+static void see_targets(struct guard *guard, const float *targets, size_t count)
+{
+    const float peak = guard->kernels->peak(targets, count);
+    if (peak > guard->target_peak)
+        guard->target_peak = peak;
+}
+
+/* Each output is judged by the targets up to its own, so that the batch size does not matter. */
+static size_t check_each(struct guard *guard, const struct batch *batch, bool learned)
+{
+    const size_t columns = guard->rule->targets;
+    for (size_t row = 0; row < batch->count; row++) {
+        if (batch->targets)
+            see_targets(guard, batch->targets + row * columns, columns);
+        const float peak = guard->kernels->peak(batch->outputs + row * columns, columns);
+        if (!is_sane(guard, peak)) {
+            blow_up(guard, batch->first + row, peak);
+            guard->span = 1;
+            return row;
+        }
+        guard->untried = learned;
+    }
+    return batch->count;
+}
+
+size_t guard_check(struct guard *guard, const struct batch *batch, bool learned)
+{
+    const size_t values = batch->count * guard->rule->targets;
+    guard->untried |= learned;
+    guard->span = min_count(2 * guard->span, TALLY_GROUP);
+    if (guard->target_peak == 0 || !is_sane(guard, guard->kernels->peak(batch->outputs, values)))
+        return check_each(guard, batch, learned);
+    if (batch->targets)
+        see_targets(guard, batch->targets, values);
+    guard->untried = learned;
+    return batch->count;
+}
+
+void guard_review(struct guard *guard, const struct outcome *recent)
+{
+    outcome_add(&guard->trial, recent);
+    if (++guard->reviews < TRIAL_REVIEWS || !guard->trial.count)
+        return;
+    if (guard->trying && guard->trial.squared_error <= TRIAL_TOLERANCE * guard->trial.squared_target) {
+        double *passed = guard->on_trial;
+        guard->on_trial = guard->good;
+        guard->good = passed;
+        guard->setbacks = 0;
+    }
+    guard->rule->ops->get_weights(guard->rule, guard->on_trial);
+    guard->trying = true;
+    guard->reviews = 0;
+    guard->trial = (struct outcome){0};
+}
+
+void guard_conclude(struct guard *guard)
+{
+    if (guard->setbacks > 1)
+        go_back(guard);
+}

@@ -1,0 +1,82 @@
+/* The inside of a readout. readout.c builds and steers it, step.c takes it through the frames, and
+ * rewind.c takes it back after a slip. */
+#pragma once
+
+#include "core/readout/change_detector.h"
+#include "core/readout/guard.h"
+#include "core/readout/lag_search.h"
+#include "core/readout/timetable.h"
+
+/* Beside the rule and the scores, all that misaligned frames could leave a trace in. */
+struct progress {
+    int64_t lag;      /* LAG_UNKNOWN while it is being sought */
+    uint64_t changes; /* goes up whenever the rule may have changed */
+    bool unconcluded; /* it has learned since it last concluded */
+    struct change_detector detector;
+    uint64_t retrains;
+};
+
+struct snapshot {
+    struct rule *rule;
+    struct progress progress;
+    size_t kept; /* by the lag search */
+    struct moments *train, *test;
+};
+
+struct readout {
+    /* Fixed at creation. */
+    struct weights *description;
+    enum lag_choice lag_choice;
+    bool symbols, may_slip;
+    char name[NAME_SIZE];
+    struct event_sink events;
+
+    struct aligner *aligner;
+    struct rule *rule;
+    struct guard guard;
+    struct lag_search *search; /* NULL unless the lag is `auto` */
+    struct timetable timetable;
+    double retrain_above;
+    struct progress progress;
+    struct snapshot older, newer; /* only if the source may slip */
+
+    uint64_t seen;   /* frames, lost ones not included */
+    uint64_t origin; /* number of the first of them */
+    uint64_t time;   /* of the next frame, counted from `origin` */
+    enum phase phase;
+    bool has_weights; /* from a file, or from training whose scores are gone */
+
+    struct tally train, test;
+    uint64_t counted; /* frames seen since the washout, or since the scores started afresh */
+    uint64_t window_end;
+    struct window latest;
+
+    struct readout_result result;
+    float *outputs, *targets;
+    struct window *windows;
+    size_t window_count; /* that no step has handed out yet */
+};
+
+/* step.c */
+REALTIME void readout_set_lag(struct readout *readout, int64_t lag);
+/* The timetable's time: that of the state which is paired with the next frame's target. */
+REALTIME uint64_t readout_state_time(const struct readout *readout);
+/* Learning stops here, for good or for now. */
+REALTIME void readout_conclude(struct readout *readout);
+/* Catches up with the timetable, and returns what that asks for next. */
+REALTIME struct slot readout_arrive(struct readout *readout);
+/* The test so far was of other weights than those to come. */
+REALTIME void readout_restart_test(struct readout *readout);
+REALTIME void readout_open_window(struct readout *readout);
+REALTIME struct window readout_window(const struct readout *readout, const struct moments *moments);
+
+/* rewind.c: these do nothing unless the source may slip. */
+bool rewind_init(struct readout *readout, const struct rule_settings *settings,
+                 const struct host *host, struct error *error);
+void rewind_release(struct readout *readout);
+/* Call it every SLIP_HORIZON frames. */
+REALTIME void rewind_mark(struct readout *readout);
+/* No slip goes back past this moment. */
+REALTIME void rewind_forget(struct readout *readout);
+REALTIME void rewind_tune(struct readout *readout, const struct rule_settings *settings);
+REALTIME void rewind_slip(struct readout *readout);

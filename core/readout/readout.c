@@ -1,0 +1,235 @@
+#include "core/readout/readout.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/readout/internal.h"
+#include "core/readout/report.h"
+
+/* A block ends at most one window a frame. A gap before it and a command may each end one more. */
+#define SPARE_WINDOWS 2
+
+static bool build_alignment(struct readout *readout, const struct readout_settings *settings,
+                            struct error *error)
+{
+    const struct weights *description = readout->description;
+    /* Unless the lag is given, loaded weights may bring any. */
+    const bool given = settings->lag_choice == LAG_GIVEN;
+    const int64_t behind = settings->lag > 0 ? settings->lag : 0, ahead = settings->lag - behind;
+    readout->aligner = aligner_new(description, given ? ahead : MIN_LAG, given ? behind : MAX_LAG);
+    if (settings->lag_choice == LAG_AUTO) {
+        readout->search = lag_search_new(feature_count(&description->layout), description->targets,
+                                         settings->max_lag, error);
+        if (!readout->search)
+            return false;
+    }
+    readout_set_lag(readout, description->lag);
+    return true;
+}
+
+static bool build_learning(struct readout *readout, const struct readout_settings *settings,
+                           const struct host *host, struct error *error)
+{
+    const struct host ours = {readout->events, host->worker};
+    readout->rule = rule_new(&settings->rule, feature_count(&readout->description->layout),
+                             readout->description->targets, &ours, error);
+    if (!readout->rule)
+        return false;
+    guard_init(&readout->guard, readout->rule, &readout->events);
+    return rewind_init(readout, &settings->rule, &ours, error);
+}
+
+static void build_results(struct readout *readout, size_t block_capacity)
+{
+    const size_t columns = readout->description->targets;
+    tally_init(&readout->train, columns);
+    tally_init(&readout->test, columns);
+    readout->outputs = NEW_ARRAY(float, (block_capacity * columns));
+    readout->targets = NEW_ARRAY(float, (block_capacity * columns));
+    readout->windows = NEW_ARRAY(struct window, block_capacity + SPARE_WINDOWS);
+    readout->result =
+        (struct readout_result){columns, readout->outputs, readout->targets, readout->windows};
+}
+
+/* As at the end of a washout, with no scores. */
+static void start_scores(struct readout *readout)
+{
+    tally_restart(&readout->train, NULL);
+    tally_restart(&readout->test, NULL);
+    readout->counted = 0;
+    readout->phase = PHASE_WASHOUT;
+    readout->latest = (struct window){.end_frame = NAN};
+    readout->progress.detector = (struct change_detector){0};
+    readout_open_window(readout);
+}
+
+struct readout *readout_new(const struct readout_settings *settings,
+                            const struct frame_shape *shape, const struct schedule *schedule,
+                            size_t block_capacity, const struct host *host, struct error *error)
+{
+    struct readout *readout = NEW(struct readout);
+    readout->lag_choice = settings->lag_choice;
+    readout->symbols = shape->symbols;
+    readout->may_slip = shape->may_slip;
+    readout->events = host->events;
+    if (host->events.readout) {
+        snprintf(readout->name, sizeof readout->name, "%s", host->events.readout);
+        readout->events.readout = readout->name;
+    }
+    readout->description = readout_describe(settings, shape, error);
+    if (!readout->description || !build_learning(readout, settings, host, error) ||
+        !build_alignment(readout, settings, error)) {
+        readout_free(readout);
+        return NULL;
+    }
+    build_results(readout, block_capacity);
+    readout->retrain_above = settings->retrain_above;
+    readout->timetable = (struct timetable){*schedule, settings->pilots};
+    timetable_begin(&readout->timetable, 0);
+    start_scores(readout);
+    rewind_forget(readout);
+    return readout;
+}
+
+void readout_free(struct readout *readout)
+{
+    if (!readout)
+        return;
+    if (readout->rule)
+        readout->rule->ops->free(readout->rule);
+    rewind_release(readout);
+    guard_release(&readout->guard);
+    aligner_free(readout->aligner);
+    lag_search_free(readout->search);
+    tally_release(&readout->train);
+    tally_release(&readout->test);
+    free(readout->description);
+    free(readout->outputs);
+    free(readout->targets);
+    free(readout->windows);
+    free(readout);
+}
+
+void readout_finish(struct readout *readout)
+{
+    readout_conclude(readout);
+}
+
+static void forget_learning(struct readout *readout)
+{
+    readout->rule->ops->reset(readout->rule);
+    guard_trust(&readout->guard);
+    readout->guard.divergences = 0;
+    readout->has_weights = false;
+    readout->progress = (struct progress){.changes = readout->progress.changes + 1};
+    if (readout->search)
+        readout->search->count = 0;
+    readout_set_lag(readout, readout->description->lag);
+}
+
+void readout_command(struct readout *readout, enum readout_command command, uint64_t frames)
+{
+    if (command == READOUT_FREEZE) {
+        timetable_freeze(&readout->timetable, readout_state_time(readout));
+        readout_arrive(readout);
+        readout_conclude(readout);
+        return;
+    }
+    if (command == READOUT_RESET) {
+        forget_learning(readout);
+        timetable_begin(&readout->timetable, readout_state_time(readout));
+    } else {
+        readout->has_weights |= readout->train.total->frames || readout->train.waiting;
+        timetable_train(&readout->timetable, readout_state_time(readout), frames);
+    }
+    start_scores(readout);
+    readout_arrive(readout);
+    rewind_forget(readout);
+}
+
+void readout_tune(struct readout *readout, const struct readout_settings *settings,
+                  const struct schedule *schedule)
+{
+    readout->rule->ops->tune(readout->rule, &settings->rule);
+    rewind_tune(readout, &settings->rule);
+    readout->retrain_above = settings->retrain_above;
+    readout->timetable.pilots = settings->pilots;
+    if (readout->phase != PHASE_WASHOUT)
+        readout->window_end += schedule->window - readout->timetable.schedule.window;
+    timetable_tune(&readout->timetable, readout_state_time(readout), schedule);
+}
+
+size_t readout_columns(const struct readout *readout)
+{
+    return readout->description->targets;
+}
+
+size_t readout_report_size(const struct readout *readout)
+{
+    return sizeof(struct readout_report) + 2 * readout_columns(readout) * sizeof(struct moments);
+}
+
+size_t readout_weights_size(const struct readout *readout)
+{
+    return weights_size(&readout->description->layout, readout_columns(readout));
+}
+
+bool readout_accepts(const struct readout *readout, const struct weights *weights,
+                     struct error *error)
+{
+    const int64_t lag = readout->description->lag;
+    if (!weights_fit(weights, readout->description, error))
+        return false;
+    if (readout->lag_choice == LAG_GIVEN && weights->lag != LAG_UNKNOWN && weights->lag != lag)
+        return error_input(error,
+                           "the weights are for lag %" PRId64 ", but the readout has lag %" PRId64
+                           "; leave its lag out to take theirs",
+                           weights->lag, lag);
+    return true;
+}
+
+void readout_get_report(struct readout *readout, struct readout_report *report)
+{
+    const size_t columns = readout_columns(readout);
+    *report = (struct readout_report){
+        .phase = readout->phase,
+        .lag = readout->progress.lag,
+        .divergences = readout->guard.divergences,
+        .retrains = readout->progress.retrains,
+        .symbols = readout->symbols,
+        .targets = columns,
+    };
+    tally_peek(&readout->train, report->moments);
+    tally_peek(&readout->test, report->moments + columns);
+    const uint64_t used = report->moments[0].frames + report->moments[columns].frames +
+                          (report->lag == LAG_UNKNOWN ? readout->search->count : 0);
+    report->skipped = readout->counted - min_count(readout->counted, used);
+
+    /* Until the first window ends, all the frames so far stand in for it. */
+    const struct window so_far = readout_window(readout, report_moments(report, readout->phase));
+    report->latest = isnan(readout->latest.end_frame) ? so_far : readout->latest;
+    report->step = so_far.step;
+}
+
+void readout_get_weights(struct readout *readout, struct weights *weights)
+{
+    *weights = *readout->description;
+    weights->lag = readout->progress.lag;
+    readout->rule->ops->get_weights(readout->rule, weights->values);
+}
+
+void readout_set_weights(struct readout *readout, const struct weights *weights)
+{
+    readout->rule->ops->set_weights(readout->rule, weights->values);
+    guard_trust(&readout->guard);
+    readout->has_weights = true;
+    readout->progress.changes++;
+    readout->progress.unconcluded = false;
+    if (weights->lag != LAG_UNKNOWN)
+        readout_set_lag(readout, weights->lag);
+    readout_restart_test(readout);
+}

@@ -1,0 +1,89 @@
+#include "core/readout/readout_simd.h"
+
+#include <string.h>
+
+#include "core/simd/vector.h"
+
+/* Taken about the first pair, which lies close enough to the means for nothing to cancel. */
+struct sums {
+    vdouble output, target, output_squares, target_squares, products, squared_error;
+};
+
+ALWAYS_INLINE void add_pairs(struct sums *sums, vdouble output, vdouble target, vdouble error)
+{
+    sums->output += output;
+    sums->target += target;
+    sums->output_squares = vdouble_fma(output, output, sums->output_squares);
+    sums->target_squares = vdouble_fma(target, target, sums->target_squares);
+    sums->products = vdouble_fma(output, target, sums->products);
+    sums->squared_error = vdouble_fma(error, error, sums->squared_error);
+}
+
+ALWAYS_INLINE double total(vdouble lanes)
+{
+    double sum = 0;
+    for (size_t lane = 0; lane < DOUBLE_LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
+static struct sums sum_pairs(const float *outputs, const float *targets, size_t count)
+{
+    const double first_output = outputs[0], first_target = targets[0];
+    struct sums sums = {0};
+    size_t i = 0;
+    for (; i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
+        const vdouble output = vdouble_widen(outputs + i), target = vdouble_widen(targets + i);
+        add_pairs(&sums, output - first_output, target - first_target, output - target);
+    }
+    for (; i < count; i++) {
+        const double output = outputs[i], target = targets[i];
+        add_pairs(&sums, (vdouble){output - first_output}, (vdouble){target - first_target},
+                  (vdouble){output - target});
+    }
+    return sums;
+}
+
+/* An output midway between two symbols counts as the upper one. */
+static uint32_t count_errors(const float *outputs, const float *targets, size_t count)
+{
+    uint32_t errors = 0;
+    for (size_t i = 0; i < count; i++)
+        errors += ((outputs[i] >= targets[i] + 1) & (targets[i] < 3)) |
+                  ((outputs[i] < targets[i] - 1) & (targets[i] > -3));
+    return errors;
+}
+
+static struct moments measure(const float *outputs, const float *targets, size_t count)
+{
+    const struct sums sums = sum_pairs(outputs, targets, count);
+    const double output = total(sums.output), target = total(sums.target);
+    const double output_shift = output / (double)count, target_shift = target / (double)count;
+    return (struct moments){
+        .frames = count,
+        .errors = count_errors(outputs, targets, count),
+        .squared_error = total(sums.squared_error),
+        .output_mean = outputs[0] + output_shift,
+        .target_mean = targets[0] + target_shift,
+        .output_spread = total(sums.output_squares) - output * output_shift,
+        .target_spread = total(sums.target_squares) - target * target_shift,
+        .joint_spread = total(sums.products) - output * target_shift,
+    };
+}
+
+/* Without their signs, floats sort as integers do, with NAN above infinity. */
+static float peak(const float *values, size_t count)
+{
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        bits &= INT32_MAX;
+        largest = bits > largest ? bits : largest;
+    }
+    float magnitude;
+    memcpy(&magnitude, &largest, sizeof magnitude);
+    return magnitude;
+}
+
+const struct readout_kernels SIMD_DEFINE(readout_kernels) = {measure, peak};

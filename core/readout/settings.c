@@ -1,0 +1,92 @@
+/* What follows from a readout's settings and the shape of the frames. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/readout/readout.h"
+
+/* Features times targets. A readout holds several copies, in float64. */
+#define MAX_WEIGHTS 4000000
+
+#define BASELINE_TAPS 32
+#define BASELINE_FEATURES 256
+
+static bool check_features(const struct feature_layout *layout, size_t targets, struct error *error)
+{
+    const size_t features = feature_count(layout);
+    if (!layout->width)
+        return error_input(error, "from: the source has no %s", feature_source_name(layout->from));
+    if (features > MAX_FEATURES)
+        return error_input(error,
+                           "history: %zu frames of %zu %s%s make %zu features, and the limit is "
+                           "%d; shorten the history",
+                           layout->history, layout->width, feature_source_name(layout->from),
+                           layout->squares ? " and their squares" : "", features, MAX_FEATURES);
+    if (features * targets > MAX_WEIGHTS)
+        return error_input(error,
+                           "targets: %zu targets on %zu features make more than %d weights; take "
+                           "fewer of either",
+                           targets, features, MAX_WEIGHTS);
+    return true;
+}
+
+static bool check_targets(const struct reals *targets, size_t available, struct error *error)
+{
+    bool taken[MAX_TARGETS] = {0};
+    for (size_t i = 0; i < targets->count; i++) {
+        const double column = targets->values[i];
+        if (column < 0 || column >= (double)available || column != floor(column))
+            return error_input(error, "targets: there is no target %g; they count from 0 to %zu",
+                               column, available - 1);
+        if (taken[(size_t)column])
+            return error_input(error, "targets: %g is listed twice; list it once", column);
+        taken[(size_t)column] = true;
+    }
+    return true;
+}
+
+static size_t target_count(const struct readout_settings *settings, const struct frame_shape *shape)
+{
+    return settings->targets.count ? settings->targets.count : shape->targets;
+}
+
+struct weights *readout_describe(const struct readout_settings *settings,
+                                 const struct frame_shape *shape, struct error *error)
+{
+    const struct feature_layout layout = {
+        settings->from, settings->from == FROM_INPUTS ? shape->inputs : shape->nodes,
+        max_count(settings->history, 1), settings->squares};
+    /* Without any targets there is still an output, for loaded weights to drive. */
+    const size_t targets = max_count(target_count(settings, shape), 1);
+    if (!check_targets(&settings->targets, shape->targets ? shape->targets : MAX_TARGETS, error) ||
+        !check_features(&layout, targets, error))
+        return NULL;
+    struct weights *weights = weights_new(&layout, targets);
+    for (size_t i = 0; i < settings->targets.count; i++)
+        weights->columns[i] = (uint16_t)settings->targets.values[i];
+    weights->lag = settings->lag_choice == LAG_AUTO ? LAG_UNKNOWN : settings->lag;
+    weights->fixed_point = settings->rule.fixed_point;
+    return weights;
+}
+
+/* Enough to reach past the lag, and past the last target if each is one more frame of memory. */
+static size_t baseline_taps(const struct readout_settings *first, const struct frame_shape *shape)
+{
+    const size_t lag = first->lag > 0 ? first->lag : 0;
+    const size_t reach = lag + max_count(BASELINE_TAPS / 2, shape->targets + 1);
+    const size_t taps = max_count(max_count(BASELINE_TAPS, reach), first->history);
+    return min_count(taps, BASELINE_FEATURES / shape->inputs);
+}
+
+bool readout_baseline_settings(const struct readout_settings *first,
+                               const struct frame_shape *shape, struct readout_settings *baseline)
+{
+    if (!shape->inputs || !shape->targets)
+        return false;
+    *baseline = *first;
+    baseline->rule = rule_defaults(RULE_RLS);
+    baseline->from = FROM_INPUTS;
+    baseline->history = baseline_taps(first, shape);
+    baseline->squares = false;
+    baseline->weights = NULL;
+    return true;
+}

@@ -1,0 +1,301 @@
+/* A block is cut into stretches at every frame where anything changes or is due. All such frames
+ * follow from frame numbers and flags alone, which is why the block size cannot matter. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/readout/internal.h"
+
+/* Frames between two reviews, which settle the scores and look at how learning goes. */
+#define REVIEW_EVERY SLIP_HORIZON
+_Static_assert(REVIEW_EVERY <= TALLY_GROUP, "a tally must hold the frames between two reviews");
+
+static uint64_t next_frame(const struct readout *readout)
+{
+    return readout->origin + readout->time;
+}
+
+static bool is_searching(const struct readout *readout)
+{
+    return readout->progress.lag == LAG_UNKNOWN;
+}
+
+static uint64_t look_ahead(const struct readout *readout)
+{
+    return readout->progress.lag < 0 && !is_searching(readout) ? -readout->progress.lag : 0;
+}
+
+uint64_t readout_state_time(const struct readout *readout)
+{
+    return readout->time - min_count(readout->time, look_ahead(readout));
+}
+
+void readout_set_lag(struct readout *readout, int64_t lag)
+{
+    readout->progress.lag = lag;
+    if (is_searching(readout))
+        lag = (int64_t)readout->search->lags - 1;
+    aligner_set_lag(readout->aligner, lag, is_searching(readout));
+}
+
+/* Returns how many frames came out sane; if not all, the one after those blew up. */
+static size_t run_rule(struct readout *readout, enum activity activity, const struct batch *batch)
+{
+    struct rule *rule = readout->rule;
+    if (activity == ACTIVITY_LEARN)
+        rule->ops->learn(rule, batch);
+    else if (activity == ACTIVITY_DECIDE)
+        rule->ops->learn_decisions(rule, batch);
+    else
+        rule->ops->predict(rule, batch);
+
+    const bool learned = activity != ACTIVITY_PREDICT;
+    const size_t sane = guard_check(&readout->guard, batch, learned);
+    readout->progress.unconcluded |= learned;
+    readout->progress.changes += learned || sane < batch->count;
+    readout->result.diverged |= sane < batch->count;
+    return sane;
+}
+
+/* Finds the lag, then learns from the frames that were kept for that. */
+static void end_search(struct readout *readout)
+{
+    struct lag_search *search = readout->search;
+    const int64_t lag = lag_search_choose(search);
+    readout_set_lag(readout, lag);
+    event_raise(&readout->events, EVENT_INFO, "lag", next_frame(readout),
+                "chose lag %" PRId64 " of 0 to %zu, from %zu training frames", lag,
+                search->lags - 1, search->count);
+    for (size_t row = 0; row < search->count;) {
+        struct batch batch = lag_search_replay(search, row, readout->guard.span, lag);
+        batch.first = next_frame(readout) - (search->count - row);
+        const size_t sane = run_rule(readout, ACTIVITY_LEARN, &batch);
+        tally_add(&readout->train, batch.outputs, batch.targets, sane);
+        tally_settle(&readout->train);
+        row += min_count(sane + 1, batch.count);
+    }
+    tally_clear_window(&readout->train);
+}
+
+void readout_conclude(struct readout *readout)
+{
+    if (is_searching(readout) && readout->search->count)
+        end_search(readout);
+    if (!readout->progress.unconcluded)
+        return;
+    if (readout->rule->ops->conclude)
+        readout->rule->ops->conclude(readout->rule, next_frame(readout));
+    guard_conclude(&readout->guard);
+    readout->progress.unconcluded = false;
+    readout->progress.changes++;
+}
+
+struct window readout_window(const struct readout *readout, const struct moments *moments)
+{
+    const struct rule *rule = readout->rule;
+    const struct figures figures = moments_figures(moments, rule->targets, readout->symbols);
+    return (struct window){
+        .end_frame = (double)next_frame(readout),
+        .frames = (double)figures.frames,
+        .errors = readout->symbols ? (double)figures.errors : NAN,
+        .ser = figures.ser,
+        .nmse = figures.nmse,
+        .step = rule->ops->step ? rule->ops->step(rule) : NAN,
+        .learning = readout->phase == PHASE_TRAINING,
+    };
+}
+
+void readout_open_window(struct readout *readout)
+{
+    tally_settle(&readout->train);
+    tally_settle(&readout->test);
+    tally_clear_window(&readout->train);
+    tally_clear_window(&readout->test);
+    readout->window_end = readout->phase == PHASE_WASHOUT
+                              ? COUNT_UNSET
+                              : readout->time + readout->timetable.schedule.window;
+}
+
+static void close_window(struct readout *readout)
+{
+    struct tally *tally = readout->phase == PHASE_TRAINING ? &readout->train : &readout->test;
+    tally_settle(tally);
+    if (readout->time < readout->window_end && !tally->window->frames)
+        return;
+    readout->latest = readout_window(readout, tally->window);
+    readout->windows[readout->window_count++] = readout->latest;
+}
+
+void readout_restart_test(struct readout *readout)
+{
+    readout->counted -= readout->test.total->frames + readout->test.waiting;
+    tally_restart(&readout->test, NULL);
+    rewind_forget(readout);
+}
+
+static void enter_phase(struct readout *readout, enum phase phase)
+{
+    if (readout->phase != PHASE_WASHOUT)
+        close_window(readout);
+    if (readout->phase == PHASE_TESTING)
+        readout_restart_test(readout);
+    readout->phase = phase;
+    if (phase == PHASE_TESTING)
+        readout_conclude(readout);
+    readout_open_window(readout);
+    if (phase == PHASE_TESTING && !readout->train.total->frames && !readout->has_weights &&
+        !timetable_has_pilots(&readout->timetable))
+        event_raise(&readout->events, EVENT_WARNING, "untrained", next_frame(readout),
+                    "the test begins, but there was no usable frame to learn from; lengthen "
+                    "run.train or run.washout, or load weights");
+}
+
+struct slot readout_arrive(struct readout *readout)
+{
+    struct slot slot = timetable_slot(&readout->timetable, readout_state_time(readout));
+    if (readout->time < look_ahead(readout))
+        slot = (struct slot){PHASE_WASHOUT, ACTIVITY_PREDICT, look_ahead(readout) - readout->time};
+    if (slot.phase != readout->phase) {
+        enter_phase(readout, slot.phase);
+    } else if (readout->time >= readout->window_end) {
+        const uint64_t overshoot = readout->time - readout->window_end; /* by a gap */
+        close_window(readout);
+        readout_open_window(readout);
+        readout->window_end -= overshoot % readout->timetable.schedule.window;
+    }
+    return slot;
+}
+
+/* Only frames that are learned from are watched, so a held-out target never steers the readout. */
+static void watch_for_change(struct readout *readout)
+{
+    struct rule *rule = readout->rule;
+    struct progress *progress = &readout->progress;
+    if (!change_detector_feed(&progress->detector, &readout->train.recent,
+                              readout->retrain_above) ||
+        !progress->unconcluded || (rule->ops->settled && !rule->ops->settled(rule)))
+        return;
+    event_raise(&readout->events, EVENT_INFO, "retrain", next_frame(readout),
+                "the symbol error rate rose from %.2g to %.2g; training starts over",
+                progress->detector.best, progress->detector.rate);
+    rule->ops->restart(rule);
+    progress->detector = (struct change_detector){0};
+    progress->retrains++;
+    progress->changes++;
+}
+
+static void review(struct readout *readout)
+{
+    tally_settle(&readout->train);
+    tally_settle(&readout->test);
+    guard_review(&readout->guard, &readout->train.recent);
+    if (readout->symbols && readout->retrain_above > 0)
+        watch_for_change(readout);
+    readout->train.recent = (struct outcome){0};
+    rewind_mark(readout);
+}
+
+/* Writes the frames' values, or NAN if there are none, into an array of the result. */
+static void show(const struct readout *readout, float *array, size_t row, const float *values,
+                 size_t count)
+{
+    const size_t columns = readout->result.columns;
+    if (values)
+        memcpy(array + row * columns, values, count * columns * sizeof *array);
+    else
+        for (size_t i = row * columns; i < (row + count) * columns; i++)
+            array[i] = NAN;
+}
+
+static enum activity possible_activity(const struct readout *readout, enum activity wanted,
+                                       const struct stretch *stretch)
+{
+    if (wanted == ACTIVITY_LEARN && !stretch->targets)
+        return ACTIVITY_PREDICT;
+    if (wanted == ACTIVITY_DECIDE && !(readout->symbols && readout->rule->ops->learn_decisions))
+        return ACTIVITY_PREDICT;
+    return wanted;
+}
+
+/* Returns how many of the frames are done with. */
+static size_t take_stretch(struct readout *readout, const struct slot *slot,
+                           const struct stretch *stretch, size_t row)
+{
+    const struct batch batch = {next_frame(readout), stretch->count, stretch->features,
+                                stretch->targets, readout->outputs + row * readout->result.columns};
+    const size_t sane =
+        run_rule(readout, possible_activity(readout, slot->activity, stretch), &batch);
+    if (batch.targets && slot->phase != PHASE_WASHOUT)
+        tally_add(slot->activity == ACTIVITY_LEARN ? &readout->train : &readout->test,
+                  batch.outputs, batch.targets, sane);
+    show(readout, readout->targets, row, batch.targets, batch.count);
+    if (sane == batch.count)
+        return sane;
+    show(readout, readout->outputs, row + sane, NULL, 1);
+    return sane + 1;
+}
+
+/* Frames that give no output: unusable ones, and all while the lag is being sought. */
+static size_t pass_stretch(struct readout *readout, const struct slot *slot,
+                           struct stretch *stretch, size_t row)
+{
+    if (stretch->features && stretch->targets && slot->activity == ACTIVITY_LEARN) {
+        struct lag_search *search = readout->search;
+        stretch->count = min_count(stretch->count, search->capacity - search->count);
+        lag_search_keep(search, stretch);
+    }
+    show(readout, readout->outputs, row, NULL, stretch->count);
+    show(readout, readout->targets, row, NULL, stretch->count);
+    return stretch->count;
+}
+
+static size_t advance(struct readout *readout, const struct slot *slot, const struct block *block,
+                      size_t row)
+{
+    if (block->flags[row] & FRAME_SLIP)
+        rewind_slip(readout);
+    uint64_t limit = min_count(block->count - row, readout->guard.span);
+    limit = min_count(limit, min_count(slot->frames, readout->window_end - readout->time));
+    limit = min_count(limit, REVIEW_EVERY - readout->seen % REVIEW_EVERY);
+
+    struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
+    const size_t count = stretch.features && !is_searching(readout)
+                             ? take_stretch(readout, slot, &stretch, row)
+                             : pass_stretch(readout, slot, &stretch, row);
+    aligner_advance(readout->aligner, count);
+    readout->time += count;
+    readout->seen += count;
+    readout->counted += slot->phase == PHASE_WASHOUT ? 0 : count;
+
+    if (is_searching(readout) && readout->search->count == readout->search->capacity)
+        end_search(readout);
+    if (readout->seen % REVIEW_EVERY == 0)
+        review(readout);
+    return count;
+}
+
+/* A source that was rebuilt may number its frames afresh; the readout's time still runs on. */
+static void meet_block(struct readout *readout, const struct block *block)
+{
+    if (block->first == next_frame(readout))
+        return;
+    aligner_break(readout->aligner);
+    if (readout->seen && block->first > next_frame(readout))
+        readout->time = block->first - readout->origin;
+    else
+        readout->origin = block->first - readout->time;
+}
+
+const struct readout_result *readout_step(struct readout *readout, const struct block *block)
+{
+    readout->result.diverged = false;
+    if (block->count)
+        meet_block(readout, block);
+    struct slot slot = readout_arrive(readout);
+    for (size_t row = 0; row < block->count; slot = readout_arrive(readout))
+        row += advance(readout, &slot, block, row);
+    readout->result.learning = slot.phase != PHASE_TESTING;
+    readout->result.window_count = readout->window_count;
+    readout->window_count = 0;
+    return &readout->result;
+}

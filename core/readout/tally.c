@@ -1,0 +1,90 @@
+#include "core/readout/tally.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+void tally_init(struct tally *tally, size_t columns)
+{
+    *tally = (struct tally){
+        .kernels = SIMD_PICK(readout_kernels),
+        .columns = columns,
+        .outputs = NEW_ARRAY(float, (columns * TALLY_GROUP)),
+        .targets = NEW_ARRAY(float, (columns * TALLY_GROUP)),
+        .total = NEW_ARRAY(struct moments, columns),
+        .window = NEW_ARRAY(struct moments, columns),
+    };
+}
+
+void tally_release(struct tally *tally)
+{
+    free(tally->outputs);
+    free(tally->targets);
+    free(tally->total);
+    free(tally->window);
+}
+
+static void transpose(float *to, const float *from, size_t count, size_t columns)
+{
+    if (columns == 1) {
+        memcpy(to, from, count * sizeof *to);
+        return;
+    }
+    for (size_t column = 0; column < columns; column++)
+        for (size_t row = 0; row < count; row++)
+            to[column * TALLY_GROUP + row] = from[row * columns + column];
+}
+
+void tally_add(struct tally *tally, const float *outputs, const float *targets, size_t count)
+{
+    transpose(tally->outputs + tally->waiting, outputs, count, tally->columns);
+    transpose(tally->targets + tally->waiting, targets, count, tally->columns);
+    tally->waiting += count;
+}
+
+static struct moments measure_waiting(const struct tally *tally, size_t column)
+{
+    return tally->kernels->measure(tally->outputs + column * TALLY_GROUP,
+                                   tally->targets + column * TALLY_GROUP, tally->waiting);
+}
+
+void tally_settle(struct tally *tally)
+{
+    if (!tally->waiting)
+        return;
+    for (size_t column = 0; column < tally->columns; column++) {
+        const struct moments group = measure_waiting(tally, column);
+        moments_merge(&tally->total[column], &group);
+        moments_merge(&tally->window[column], &group);
+        tally->recent.count += group.frames;
+        tally->recent.errors += group.errors;
+        tally->recent.squared_error += group.squared_error;
+        tally->recent.squared_target +=
+            group.target_spread + (double)group.frames * group.target_mean * group.target_mean;
+    }
+    tally->waiting = 0;
+}
+
+void tally_peek(const struct tally *tally, struct moments *total)
+{
+    memcpy(total, tally->total, tally->columns * sizeof *total);
+    for (size_t column = 0; tally->waiting && column < tally->columns; column++) {
+        const struct moments group = measure_waiting(tally, column);
+        moments_merge(&total[column], &group);
+    }
+}
+
+void tally_clear_window(struct tally *tally)
+{
+    memset(tally->window, 0, tally->columns * sizeof *tally->window);
+}
+
+void tally_restart(struct tally *tally, const struct moments *total)
+{
+    for (size_t column = 0; column < tally->columns; column++)
+        tally->total[column] = total ? total[column] : (struct moments){0};
+    tally_clear_window(tally);
+    tally->waiting = 0;
+    tally->recent = (struct outcome){0};
+}

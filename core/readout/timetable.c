@@ -1,0 +1,64 @@
+#include "core/readout/timetable.h"
+
+bool timetable_has_pilots(const struct timetable *timetable)
+{
+    return timetable->pilots.every && timetable->pilots.every != COUNT_UNSET && !timetable->frozen;
+}
+
+/* With pilots, to keep learning is to learn from them. */
+static uint64_t training_frames(const struct timetable *timetable)
+{
+    return timetable->train == COUNT_UNSET && timetable_has_pilots(timetable) ? 0 : timetable->train;
+}
+
+static struct slot pilot_slot(const struct pilots *pilots, uint64_t elapsed)
+{
+    const uint64_t place = elapsed % pilots->every;
+    if (place < pilots->length)
+        return (struct slot){PHASE_TESTING, ACTIVITY_LEARN, pilots->length - place};
+    return (struct slot){PHASE_TESTING, pilots->decisions ? ACTIVITY_DECIDE : ACTIVITY_PREDICT,
+                         pilots->every - place};
+}
+
+struct slot timetable_slot(const struct timetable *timetable, uint64_t time)
+{
+    if (time < timetable->train_from)
+        return (struct slot){PHASE_WASHOUT, ACTIVITY_PREDICT, timetable->train_from - time};
+    const uint64_t elapsed = time - timetable->train_from, train = training_frames(timetable);
+    if (elapsed < train)
+        return (struct slot){PHASE_TRAINING, ACTIVITY_LEARN, train - elapsed};
+    if (timetable_has_pilots(timetable))
+        return pilot_slot(&timetable->pilots, elapsed - train);
+    return (struct slot){PHASE_TESTING, ACTIVITY_PREDICT, COUNT_UNSET};
+}
+
+void timetable_begin(struct timetable *timetable, uint64_t time)
+{
+    timetable_train(timetable, time + timetable->schedule.washout, timetable->schedule.train);
+}
+
+void timetable_train(struct timetable *timetable, uint64_t time, uint64_t frames)
+{
+    timetable->train_from = time;
+    timetable->train = frames;
+    timetable->frozen = false;
+}
+
+void timetable_freeze(struct timetable *timetable, uint64_t time)
+{
+    const uint64_t elapsed = time - min_count(time, timetable->train_from);
+    timetable->train = min_count(training_frames(timetable), elapsed);
+    timetable->frozen = true;
+}
+
+void timetable_tune(struct timetable *timetable, uint64_t time, const struct schedule *schedule)
+{
+    const struct schedule *old = &timetable->schedule;
+    if (schedule->washout != old->washout && time < timetable->train_from) {
+        const uint64_t began = timetable->train_from - min_count(old->washout, timetable->train_from);
+        timetable->train_from = max_count(time, began + schedule->washout);
+    }
+    if (schedule->train != old->train)
+        timetable_train(timetable, timetable->train_from, schedule->train);
+    timetable->schedule = *schedule;
+}
