@@ -1,5 +1,9 @@
 #include "config/options/task.h"
 
+#include <math.h>
+
+#include "core/tasks/flow.h"
+
 static bool check_channel(void *settings, struct error *error)
 {
     const struct channel_settings *channel = settings;
@@ -11,10 +15,12 @@ static bool check_channel(void *settings, struct error *error)
 #define SETTINGS struct channel_settings
 static const struct option_table channel_options = {
     (const struct option_spec[]){
-        {OPTION(REAL, noise_amplitude), .min = 0, .max = 1e3, .reload = RELOAD_LIVE,
+        {OPTION(REAL, noise_amplitude), .instead_of = "snr_db", .min = 0, .max = 1e3,
+         .reload = RELOAD_LIVE,
          .help = "Uniform noise between minus and plus this. With neither this nor snr_db, there "
                  "is no noise."},
-        {OPTION(REAL, snr_db), .min = -60, .max = 300, .unit = "dB", .reload = RELOAD_LIVE,
+        {OPTION(REAL, snr_db), .instead_of = "noise_amplitude", .min = -60, .max = 300,
+         .unit = "dB", .reload = RELOAD_LIVE,
          .help = "Gaussian noise, against the variance of the clean channel at a gain of 1."},
         {OPTION(COUNT, delay), "0", .min = 0, .max = 1e6, .unit = "frames", .reload = RELOAD_SOURCE,
          .help = "The target is the symbol sent this long ago. The channel mixes in two later "
@@ -57,12 +63,136 @@ static const struct option_table narma_options = {
 };
 #undef SETTINGS
 
+#define SETTINGS struct memory_settings
+static const struct option_table memory_options = {(const struct option_spec[]){
+    {OPTION(COUNT, delays), "30", .min = 1, .max = MAX_TARGETS,
+     .help = "The targets are the input 1, 2, ... and this many frames ago."},
+    {0},
+}};
+#undef SETTINGS
+
+#define SETTINGS struct signal_settings
+#define HORIZON \
+    { \
+        OPTION(COUNT, horizon), "1", .min = 1, .max = MAX_HORIZON, .unit = "frames", \
+                                     .reload = RELOAD_SOURCE, \
+                                     .help = "The target is the input this far ahead." \
+    }
+#define SCALE(fallback) \
+    { \
+        OPTION(REAL, scale), fallback, \
+            .min = 1e-30, .max = 1e30, .reload = RELOAD_SOURCE, \
+            .help = "Multiplies the input, and so any target that is the input ahead." \
+    }
+#define INPUT \
+    { \
+        OPTION(TEXTS, input), .help = "The file's input columns, by name, list or pattern. Left " \
+                                      "out, all that are not targets." \
+    }
+
+static bool check_mackey_glass(void *settings, struct error *error)
+{
+    const struct signal_settings *signal = settings;
+    if (fabs(remainder(signal->tau, MACKEY_GLASS_STEP)) > 1e-9)
+        return error_input(error, "tau: must be a multiple of %g", MACKEY_GLASS_STEP);
+    if (fabs(remainder(signal->time_step, MACKEY_GLASS_STEP)) > 1e-9)
+        return error_input(error, "time_step: must be a multiple of %g", MACKEY_GLASS_STEP);
+    return true;
+}
+
+static const struct option_table mackey_glass_options = {
+    (const struct option_spec[]){
+        HORIZON,
+        SCALE("1"),
+        {OPTION(REAL, tau), "17", .min = 5, .max = 1000, .reload = RELOAD_SOURCE,
+         .help = "The equation's delay. It is chaotic from 17 up."},
+        {OPTION(REAL, time_step), "1", .min = 0.1, .max = 100, .reload = RELOAD_SOURCE,
+         .help = "The equation's time from one frame to the next."},
+        {0},
+    },
+    .check = check_mackey_glass,
+};
+
+static const struct option_table lorenz_options = {(const struct option_spec[]){
+    HORIZON,
+    SCALE("0.05"),
+    {OPTION(COUNT, dimensions), "3", .min = 1, .max = 3,
+     .help = "How many of x, y and z are inputs and targets."},
+    {OPTION(REAL, time_step), "0.02", .min = 1e-4, .max = 1, .reload = RELOAD_SOURCE,
+     .help = "The equations' time from one frame to the next."},
+    {0},
+}};
+
+static const struct option_table sine_options = {(const struct option_spec[]){
+    HORIZON,
+    SCALE("1"),
+    {OPTION(REAL, cycle), "20", .min = 2.001, .max = 1e9, .unit = "frames", .reload = RELOAD_SOURCE,
+     .help = "Length of one cycle; it need not be whole."},
+    {0},
+}};
+
+static const struct option_table pattern_options = {(const struct option_spec[]){
+    HORIZON,
+    SCALE("1"),
+    {OPTION(COUNT, length), "10", .instead_of = "values", .min = 2, .max = 1e6, .unit = "frames",
+     .reload = RELOAD_SOURCE, .help = "Length of a random pattern, uniform on (-1, 1)."},
+    {OPTION(REALS, values), .instead_of = "length", .min = -1e6, .max = 1e6,
+     .reload = RELOAD_SOURCE, .help = "Your own pattern, instead of a random one."},
+    {0},
+}};
+
+static bool check_prediction(void *settings, struct error *error)
+{
+    const struct signal_settings *signal = settings;
+    if (!signal->path && signal->input.count)
+        return error_input(error, "input: names columns of task.path, which is missing; for a "
+                                  "column of measured data, use source.input");
+    if (!signal->path && signal->scale != 1)
+        return error_input(error,
+                           "scale: applies only to the series in task.path, which is missing");
+    return true;
+}
+
+static const struct option_table prediction_options = {
+    (const struct option_spec[]){
+        HORIZON,
+        SCALE("1"),
+        {OPTION(PATH, path),
+         .help = "A table that holds the series. Left out, the series is source.input."},
+        INPUT,
+        {0},
+    },
+    .check = check_prediction,
+};
+
+static const struct option_table file_task_options = {(const struct option_spec[]){
+    {OPTION(PATH, path), .required = true, .help = "A table with a row for each frame."},
+    INPUT,
+    {OPTION(TEXTS, target), .required = true, .help = "Its target columns."},
+    SCALE("1"),
+    {0},
+}};
+#undef SETTINGS
+
 #define SETTINGS struct task_settings
 static const struct option_choice kinds[] = {
     [TASK_CHANNEL] = {"channel", "Recover symbols from a noisy, nonlinear channel.",
                       &channel_options, offsetof(SETTINGS, channel)},
     [TASK_NARMA] = {"narma", "Imitate a nonlinear system with memory.", &narma_options,
                     offsetof(SETTINGS, narma)},
+    [TASK_MEMORY] = {"memory", "Recall past inputs: the linear memory capacity.", &memory_options,
+                     offsetof(SETTINGS, memory)},
+    [TASK_MACKEY_GLASS] = {"mackey_glass", "Predict the Mackey-Glass series.",
+                           &mackey_glass_options, offsetof(SETTINGS, signal)},
+    [TASK_LORENZ] = {"lorenz", "Predict the Lorenz system.", &lorenz_options,
+                     offsetof(SETTINGS, signal)},
+    [TASK_SINE] = {"sine", "Predict a sine.", &sine_options, offsetof(SETTINGS, signal)},
+    [TASK_PATTERN] = {"pattern", "Predict a short pattern that repeats.", &pattern_options,
+                      offsetof(SETTINGS, signal)},
+    [TASK_PREDICTION] = {"prediction", "Predict your own series.", &prediction_options,
+                         offsetof(SETTINGS, signal)},
+    [TASK_FILE] = {"file", "Your own inputs and targets.", &file_task_options,
+                   offsetof(SETTINGS, signal)},
     {0},
 };
 

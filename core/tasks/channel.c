@@ -137,7 +137,7 @@ static void copy_settings(struct channel *channel, const struct channel_settings
     }
 }
 
-struct task *channel_new(const struct task_settings *settings, uint64_t seed)
+struct task *channel_task_new(const struct task_settings *settings, uint64_t seed)
 {
     static const struct paged_ops ops = {channel_make, channel_free};
     struct channel *channel = NEW(struct channel);

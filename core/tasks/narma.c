@@ -174,7 +174,8 @@ static bool check_usable(const struct narma *narma, struct error *error)
     return true;
 }
 
-struct task *narma_new(const struct task_settings *settings, uint64_t seed, struct error *error)
+struct task *narma_task_new(const struct task_settings *settings, uint64_t seed,
+                            struct error *error)
 {
     static const struct paged_ops ops = {narma_make, narma_free};
     struct narma *narma = NEW(struct narma);

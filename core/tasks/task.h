@@ -5,9 +5,18 @@
 #include "core/error.h"
 #include "core/event.h"
 
+#define MAX_HORIZON 10000
+
 enum task_kind {
     TASK_CHANNEL,
     TASK_NARMA,
+    TASK_MEMORY,
+    TASK_MACKEY_GLASS,
+    TASK_LORENZ,
+    TASK_SINE,
+    TASK_PATTERN,
+    TASK_PREDICTION,
+    TASK_FILE,
 };
 
 struct channel_settings {
@@ -26,12 +35,32 @@ struct narma_settings {
     bool saturate;
 };
 
+struct memory_settings {
+    uint64_t delays;
+};
+
+/* For the kinds that play a signal. Each reads the first two fields and its own. */
+struct signal_settings {
+    uint64_t horizon;
+    double scale;
+    double time_step;    /* Mackey-Glass and Lorenz */
+    double tau;          /* Mackey-Glass */
+    uint64_t dimensions; /* Lorenz */
+    double cycle;        /* sine */
+    uint64_t length;     /* pattern */
+    struct reals values;
+    const char *path; /* prediction and file; the caller reads it */
+    struct texts input, target;
+};
+
 /* Only the member for `kind` is read. */
 struct task_settings {
     enum task_kind kind;
     uint64_t period; /* frames after which the task repeats without a seam, or COUNT_UNSET */
     struct channel_settings channel;
     struct narma_settings narma;
+    struct memory_settings memory;
+    struct signal_settings signal;
 };
 
 struct task;
@@ -49,13 +78,15 @@ struct task {
     const struct task_ops *ops;
     size_t inputs, targets;
     bool symbols;
-    uint64_t length;            /* frames, or COUNT_UNSET if it never ends */
-    uint64_t period;            /* as in the settings */
+    uint64_t length;  /* frames, or COUNT_UNSET if it never ends */
+    uint64_t period;  /* as in the settings */
+    uint64_t horizon; /* the targets are the inputs this far ahead; 0 if they are something else */
     float input_min, input_max; /* the range that a drive must cover */
     uint64_t redraws;         /* stretches so far whose input was drawn again, as NARMA diverged */
     struct event_sink events; /* its owner may set this, to hear of them */
 };
 
+/* Tasks from a file are made by series_task_new(). */
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);
 
 REALTIME static inline void task_fill(struct task *task, uint64_t first, size_t count,

@@ -1,0 +1,66 @@
+/* Linear memory: the input is uniform on (-1, 1), and the targets are u(n-1) .. u(n-delays). */
+#include <stdlib.h>
+
+#include "core/memory.h"
+#include "core/random.h"
+#include "core/tasks/kinds.h"
+#include "core/tasks/paged.h"
+
+#define PAGE_FRAMES 256
+
+struct memory_task {
+    struct paged_task paged;
+    struct random stream;
+    float *history; /* the inputs from `delays` frames before the page to its end */
+};
+
+static void draw_history(const struct memory_task *memory, const struct page *page)
+{
+    const uint64_t period = memory->paged.task.period, delays = memory->paged.task.targets;
+    const size_t count = delays + page->count;
+    for (size_t done = 0; done < count;) {
+        const uint64_t at = frame_shifted(page->first + done, -(int64_t)delays, period);
+        const size_t take = max_count(1, min_count(count - done, period - at));
+        random_uniform(memory->stream, at, take, memory->history + done);
+        done += take;
+    }
+}
+
+static void memory_make(struct paged_task *paged, const struct page *page)
+{
+    const struct memory_task *memory = CONTAINER_OF(paged, struct memory_task, paged);
+    const size_t delays = paged->task.targets;
+    draw_history(memory, page);
+    for (size_t row = 0; row < page->count; row++) {
+        const float *now = memory->history + delays + row;
+        page->inputs[row] = *now;
+        for (size_t k = 0; k < delays; k++)
+            page->targets[row * delays + k] = *(now - 1 - k);
+        if (paged->task.period == COUNT_UNSET && page->first + row < delays)
+            page->flags[row] = 0; /* the reservoir never saw what came before the first frame */
+    }
+}
+
+static void memory_free(struct paged_task *paged)
+{
+    struct memory_task *memory = CONTAINER_OF(paged, struct memory_task, paged);
+    free(memory->history);
+    free(memory);
+}
+
+struct task *memory_task_new(const struct task_settings *settings, uint64_t seed)
+{
+    static const struct paged_ops ops = {memory_make, memory_free};
+    struct memory_task *memory = NEW(struct memory_task);
+    memory->paged.task = (struct task){
+        .inputs = 1,
+        .targets = settings->memory.delays,
+        .period = settings->period,
+        .input_min = -1,
+        .input_max = 1,
+    };
+    paged_task_init(&memory->paged, &ops, PAGE_FRAMES);
+    memory->stream = random_stream(seed, "memory");
+    memory->history = NEW_ARRAY(float, (memory->paged.capacity + settings->memory.delays));
+    return &memory->paged.task;
+}

@@ -1,0 +1,153 @@
+#include "core/tasks/series.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/tasks/kinds.h"
+
+struct series_task {
+    struct task task;
+    size_t rows;
+    float *inputs, *targets;
+    uint8_t *flags;
+};
+
+static void series_fill(struct task *task, uint64_t first, size_t count, float *inputs,
+                        float *targets, uint8_t *flags)
+{
+    const struct series_task *series = CONTAINER_OF(task, struct series_task, task);
+    for (size_t done = 0; done < count;) {
+        /* A drive may run on past the end: it gets the last input, with no target. */
+        const bool ended = first + done >= task->length;
+        const size_t row = ended ? series->rows - 1 : (first + done) % series->rows;
+        const size_t take = min_count(count - done, series->rows - row);
+        memcpy(inputs + done * task->inputs, series->inputs + row * task->inputs,
+               take * task->inputs * sizeof *inputs);
+        memcpy(targets + done * task->targets, series->targets + row * task->targets,
+               take * task->targets * sizeof *targets);
+        memcpy(flags + done, series->flags + row, take);
+        if (ended)
+            flags[done] = 0;
+        done += take;
+    }
+}
+
+static void series_free(struct task *task)
+{
+    struct series_task *series = CONTAINER_OF(task, struct series_task, task);
+    free(series->inputs);
+    free(series->targets);
+    free(series->flags);
+    free(series);
+}
+
+static void copy_targets(struct series_task *series, const struct series *from, double scale)
+{
+    struct task *task = &series->task;
+    const size_t width = from->inputs + from->targets;
+    for (size_t row = 0; row < series->rows; row++) {
+        const size_t ahead = row + task->horizon;
+        const float *values = from->values + ahead % series->rows * width;
+        const bool exists = ahead < task->length;
+        series->flags[row] = FRAME_TARGET_KNOWN;
+        for (size_t i = 0; i < task->targets; i++) {
+            const float value =
+                from->targets ? values[from->inputs + i] : (float)(scale * values[i]);
+            series->targets[row * task->targets + i] = exists ? value : NAN;
+            if (!exists || !isfinite(value))
+                series->flags[row] = 0;
+        }
+    }
+}
+
+/* One NaN would stay in a reservoir for ever, and a DAC cannot play it. False if all are missing.
+ */
+static bool copy_input(struct series_task *series, const struct series *from, size_t column,
+                       double scale)
+{
+    struct task *task = &series->task;
+    const size_t width = from->inputs + from->targets;
+    float held = NAN;
+    for (size_t row = 0; row < series->rows && !isfinite(held); row++)
+        held = (float)(scale * from->values[row * width + column]);
+    for (size_t row = 0; row < series->rows; row++) {
+        const float value = (float)(scale * from->values[row * width + column]);
+        if (isfinite(value))
+            held = value;
+        else
+            series->flags[row] |= FRAME_INVALID;
+        series->inputs[row * task->inputs + column] = held;
+        task->input_min = fminf(task->input_min, held);
+        task->input_max = fmaxf(task->input_max, held);
+    }
+    return isfinite(held);
+}
+
+static bool check_length(const struct task_settings *settings, const struct series *from,
+                         struct error *error)
+{
+    if (settings->period != COUNT_UNSET && settings->period > from->rows)
+        return error_input(error, "task.period: is longer than the file, which has %zu rows",
+                           from->rows);
+    if (settings->period == COUNT_UNSET && !from->targets && settings->signal.horizon >= from->rows)
+        return error_input(error, "task.horizon: must be shorter than the file, which has %zu rows",
+                           from->rows);
+    return true;
+}
+
+struct task *series_task_new(const struct task_settings *settings, const struct series *from,
+                             struct error *error)
+{
+    static const struct task_ops ops = {series_fill, series_free};
+    if (!check_length(settings, from, error))
+        return NULL;
+    const size_t rows = min_count(from->rows, settings->period);
+    const size_t targets = from->targets ? from->targets : from->inputs;
+    struct series_task *series = NEW(struct series_task);
+    *series = (struct series_task){
+        .task = {&ops, from->inputs, targets,
+                 .length = settings->period == COUNT_UNSET ? rows : COUNT_UNSET,
+                 .period = settings->period,
+                 .horizon = from->targets ? 0 : settings->signal.horizon, .input_min = INFINITY,
+                 .input_max = -INFINITY},
+        .rows = rows,
+        .inputs = NEW_ARRAY(float, (rows * from->inputs)),
+        .targets = NEW_ARRAY(float, (rows * targets)),
+        .flags = NEW_ARRAY(uint8_t, rows),
+    };
+    copy_targets(series, from, settings->signal.scale);
+    for (size_t column = 0; column < from->inputs; column++) {
+        if (!copy_input(series, from, column, settings->signal.scale)) {
+            error_input(error, "task.input: input %zu has no finite value in any row", column);
+            series_free(&series->task);
+            return NULL;
+        }
+    }
+    return &series->task;
+}
+
+struct task *pattern_task_new(const struct task_settings *settings, uint64_t seed,
+                              struct error *error)
+{
+    const struct reals *given = &settings->signal.values;
+    struct task_settings looped = *settings;
+    looped.period = given->count ? given->count : settings->signal.length;
+    if (settings->period != COUNT_UNSET && settings->period % looped.period != 0) {
+        error_input(error, "task.period: must be a multiple of the pattern's length, %" PRIu64,
+                    looped.period);
+        return NULL;
+    }
+    float *values = NEW_ARRAY(float, looped.period);
+    random_uniform(random_stream(seed, "pattern"), 0, looped.period, values);
+    for (size_t i = 0; i < given->count; i++)
+        values[i] = (float)given->values[i];
+    struct task *task =
+        series_task_new(&looped, &(struct series){looped.period, 1, 0, values}, error);
+    free(values);
+    if (task)
+        task->period = settings->period;
+    return task;
+}
