@@ -1,3 +1,88 @@
 #include "config/options/file.h"
 
-const struct option_table file_options = {(const struct option_spec[]){{0}}};
+static const struct option_choice delimiters[] = {
+    [DELIMITER_AUTO] = {"auto", "Whichever gives the most numbers."},
+    [DELIMITER_TAB] = {"tab", "One tab."},
+    [DELIMITER_SEMICOLON] = {"semicolon", "A semicolon."},
+    [DELIMITER_COMMA] = {"comma", "A comma."},
+    [DELIMITER_SPACE] = {"space", "Any run of spaces and tabs."},
+    {0},
+};
+
+static const struct option_choice decimals[] = {
+    [DECIMAL_AUTO] = {"auto", "Whichever the first rows use."},
+    [DECIMAL_POINT] = {"point", "1.5"},
+    [DECIMAL_COMMA] = {"comma", "1,5"},
+    {0},
+};
+
+static const struct option_choice headers[] = {
+    [HEADER_AUTO] = {"auto", "Names, units and any preamble are found above the numbers."},
+    [HEADER_NAMES] = {"names", "The first line names the columns, and the data follows."},
+    [HEADER_NONE] = {"none", "The data begins on the first line."},
+    {0},
+};
+
+#define SETTINGS struct table_settings
+const struct option_table table_options = {(const struct option_spec[]){
+    {OPTION(CHOICE, delimiter), "auto", .choices = delimiters,
+     .help = "What separates the columns of text."},
+    {OPTION(CHOICE, decimal), "auto", .choices = decimals, .help = "The decimal mark of text."},
+    {OPTION(CHOICE, header), "auto", .choices = headers,
+     .help = "What stands above the data in text, after any skipped lines."},
+    {OPTION(COUNT, skip_lines), "0", .max = 1e15, .help = "Lines of text to pass over first."},
+    {OPTION(TEXT, dtype),
+     .help = "Makes the data raw binary of this NumPy type, such as int16 or float32. It is "
+             "little-endian unless written as \">int16\"."},
+    {OPTION(COUNT, channels), "1", .min = 1, .max = TABLE_MAX_COLUMNS,
+     .help = "Numbers in each row of raw binary."},
+    {OPTION(COUNT, skip_bytes), "0", .max = 1e15,
+     .help = "Bytes of raw binary to pass over first."},
+    {OPTION(TEXTS, variables),
+     .help = "The variables of a MATLAB file to read. Left out, all numeric vectors and matrices."},
+    {OPTION(BOOL, transpose), "false",
+     .help = "Time runs along the second axis of the .npy or MATLAB array."},
+    {0},
+}};
+#undef SETTINGS
+
+static bool check_columns(void *settings, struct error *error)
+{
+    const struct reals clip = ((struct columns_config *)settings)->clip;
+    if (clip.count == 0 || (clip.count == 1 && clip.values[0] > 0) ||
+        (clip.count == 2 && clip.values[0] < clip.values[1]))
+        return true;
+    return error_input(error, "clip: give one positive level, or [low, high]");
+}
+
+#define SETTINGS struct columns_config
+const struct option_table columns_options = {
+    (const struct option_spec[]){
+        {OPTION(TEXTS, states),
+         .help = "The columns of the states or, with a drive, the one of the trace: names, "
+                 "patterns with *, numbers from 0, or ranges such as 2..51. Left out, every column "
+                 "that is not the input, a target, time or text."},
+        {OPTION(TEXTS, exclude), .help = "Columns that patterns and ranges of states leave out."},
+        {OPTION(TEXTS, input), .help = "The columns of the input that drove the reservoir."},
+        {OPTION(TEXTS, target),
+         .help = "The columns of the targets. Left out, the task supplies the targets."},
+        {OPTION(TEXT, marker), .help = "With a drive, the column of the marker channel."},
+        {OPTION(REAL, rate), .min = 1e-6, .max = 1e13, .unit = "Hz",
+         .help = "Samples a second of a raw trace. A drive needs it."},
+        {OPTION(REALS, clip), .reload = RELOAD_SOURCE,
+         .help = "The ADC's rails, as one level for both signs or as [low, high]. A frame that "
+                 "reaches them is not used. Left out, a trace of signed integers clips at the "
+                 "limits of its type."},
+        {OPTION(INCLUDE, table), .table = &table_options},
+        {0},
+    },
+    .check = check_columns,
+};
+#undef SETTINGS
+
+#define SETTINGS struct file_config
+const struct option_table file_options = {(const struct option_spec[]){
+    {OPTION(PATH, path), .required = true, .help = "Delimited text, .npy, .mat or raw binary."},
+    {OPTION(INCLUDE, columns), .table = &columns_options},
+    {0},
+}};

@@ -1,1 +1,14 @@
-driver_sources += files()
+driver_sources += files(
+  'binary.c',
+  'cells.c',
+  'columns.c',
+  'dialect.c',
+  'heading.c',
+  'input.c',
+  'layout.c',
+  'matlab.c',
+  'number.c',
+  'table.c',
+  'text.c',
+)
+driver_dependencies += dependency('matio', include_type: 'system')

@@ -1,1 +1,1 @@
-proto_sources += files()
+proto_sources += files('dtype.c', 'npy.c')

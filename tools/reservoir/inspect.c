@@ -1,10 +1,155 @@
+/* reservoir inspect: what the table reader understood of a file. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "drivers/table/table.h"
+#include "proto/json.h"
 #include "tools/reservoir/command.h"
+
+/* Of the finite values of each column. */
+struct statistics {
+    uint64_t rows;
+    double *min, *max, *sum, *count;
+};
+
+static void add_row(struct statistics *statistics, const double *restrict row, size_t width)
+{
+    for (size_t i = 0; i < width; i++) {
+        if (!isfinite(row[i]))
+            continue;
+        statistics->min[i] = MIN(row[i], statistics->min[i]);
+        statistics->max[i] = MAX(row[i], statistics->max[i]);
+        statistics->sum[i] += row[i];
+        statistics->count[i]++;
+    }
+    statistics->rows++;
+}
+
+static bool gather(struct table *table, struct statistics *statistics, struct error *error)
+{
+    const size_t width = table->width, limit = TABLE_MAX_COLUMNS / width;
+    for (size_t i = 0; i < width; i++) {
+        statistics->min[i] = INFINITY;
+        statistics->max[i] = -INFINITY;
+    }
+    g_autofree double *rows = g_new(double, (limit * width));
+    for (size_t count; !table->ended;) {
+        if (!table_read(table, rows, limit, &count, error))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            add_row(statistics, rows + i * width, width);
+    }
+    return true;
+}
+
+static const char *kind_of(const struct table_column *column)
+{
+    return column->text ? "text" : column->time ? "time" : "number";
+}
+
+static uint64_t missing(const struct statistics *statistics, size_t column)
+{
+    return statistics->rows - (uint64_t)statistics->count[column];
+}
+
+static void print_json(const struct table *table, const struct statistics *statistics)
+{
+    json_t *columns = json_array();
+    for (size_t i = 0; i < table->width; i++) {
+        const struct table_column *column = &table->columns[i];
+        json_array_append_new(
+            columns,
+            json_pack("{ss ss? ss so so so so}", "name", column->name, "unit", column->unit, "kind",
+                      kind_of(column), "min", json_number_or_null(statistics->min[i]), "max",
+                      json_number_or_null(statistics->max[i]), "mean",
+                      json_number_or_null(statistics->sum[i] / statistics->count[i]), "missing",
+                      json_count(missing(statistics, i))));
+    }
+    json_t *result =
+        json_pack("{ss so so so so}", "format", table->format, "rows", json_count(statistics->rows),
+                  "empty_rows", json_count(table->skipped), "warning",
+                  table->warning ? json_text(table->warning) : json_null(), "columns", columns);
+    command_print_json(result);
+    json_decref(result);
+}
+
+static void print_text(const struct table *table, const struct statistics *statistics)
+{
+    printf("%s: %" PRIu64 " rows of %zu columns (%s)\n", table->path, statistics->rows,
+           table->width, table->format);
+    if (table->skipped)
+        printf("%" PRIu64 " rows of empty cells are left out\n", table->skipped);
+    if (table->warning)
+        printf("%s\n", table->warning);
+    printf("\n%6s  %-6s %13s %13s %13s %8s  %s\n", "number", "kind", "min", "max", "mean",
+           "missing", "name");
+    for (size_t i = 0; i < table->width; i++) {
+        const struct table_column *column = &table->columns[i];
+        printf("%6zu  %-6s ", i, kind_of(column));
+        if (statistics->count[i] > 0)
+            printf("%13.6g %13.6g %13.6g", statistics->min[i], statistics->max[i],
+                   statistics->sum[i] / statistics->count[i]);
+        else
+            printf("%13s %13s %13s", "-", "-", "-");
+        printf(" %8" PRIu64 "  %s%s%s\n", missing(statistics, i), column->name,
+               column->unit ? ", in " : "", column->unit ? column->unit : "");
+    }
+}
+
+static bool inspect(struct table *table, bool json, struct error *error)
+{
+    const size_t width = table->width;
+    g_autofree double *memory = g_new0(double, 4 * width);
+    struct statistics statistics = {0, memory, memory + width, memory + 2 * width,
+                                    memory + 3 * width};
+    if (!gather(table, &statistics, error))
+        return false;
+    (json ? print_json : print_text)(table, &statistics);
+    return true;
+}
+
+static char **assignments;
+
+/* The keys of a file source, so that what works here can be copied into a configuration. */
+static struct config *configure(struct error *error)
+{
+    static const char base[] = "source: {kind: file, path: '-'}";
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (char **item = assignments; item && *item; item++) {
+        g_autofree char *full =
+            g_strconcat(g_str_has_prefix(*item, "source.") ? "" : "source.", *item, NULL);
+        g_strv_builder_add(builder, full);
+    }
+    g_auto(GStrv) overrides = g_strv_builder_end(builder);
+    return config_parse(base, sizeof base - 1, "inspect", (const char *const *)overrides, error);
+}
 
 static bool run(const struct invocation *invocation, struct error *error)
 {
-    (void)invocation;
-    return error_input(error, "not built yet");
+    struct config *config = configure(error);
+    if (!config)
+        return false;
+    struct table *table =
+        table_open(invocation->operands[0], &config->source.file.columns.table, error);
+    const bool ok = table && inspect(table, invocation->json, error);
+    table_close(table);
+    config_unref(config);
+    return ok;
 }
 
 const struct command inspect_command = {
-    .name = "inspect", .operands = "", .summary = "", .run = run};
+    .name = "inspect",
+    .operands = "FILE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show the rows and columns that a data file is read as",
+    .traits = TAKES_JSON,
+    .options =
+        (const GOptionEntry[]){
+            {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &assignments,
+             "Say how to read it, with a key of the file source: dtype=int16", "KEY=VALUE"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,242 @@
+/* Arrays of one numeric type: .npy and raw binary. */
+#include <glib.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "drivers/table/format.h"
+#include "proto/npy/npy.h"
+
+#define BAND_BYTES (2u << 20)
+
+struct binary {
+    struct table table;
+    struct input *input;
+    uint64_t rows, row; /* in all (COUNT_UNSET: until the input ends), and the next */
+    size_t row_size;
+    size_t parts; /* columns that one stored number gives: 2 if it is complex */
+
+    /* An array stored column by column is read in bands of rows. */
+    uint64_t offset;
+    char *band;
+    uint64_t band_first;
+    size_t band_rows, band_capacity;
+};
+
+static bool truncated(const struct binary *binary, struct error *error)
+{
+    if (binary->rows == COUNT_UNSET)
+        return error_input(error,
+                           "truncated: the data ends inside row %" PRIu64 " (rows have %zu bytes); "
+                           "if it is whole, check dtype, channels and skip_bytes",
+                           binary->row, binary->row_size);
+    return error_input(error,
+                       "truncated: the header promises %" PRIu64 " rows, but the data ends "
+                       "before they do; save or copy the file again",
+                       binary->rows);
+}
+
+static bool view_rows(struct table *table, const void **rows, size_t limit, size_t *count,
+                      struct error *error)
+{
+    struct binary *binary = CONTAINER_OF(table, struct binary, table);
+    struct input *input = binary->input;
+    while (binary->row < binary->rows && input_available(input) < binary->row_size &&
+           !input->ended) {
+        const size_t before = input_available(input);
+        if (!input_fill(input, error))
+            return false;
+        if (input_available(input) == before && !input->ended)
+            return true;
+    }
+    *count = min_count(min_count(limit, binary->rows - binary->row),
+                       input_available(input) / binary->row_size);
+    *rows = input->next;
+    input->next += *count * binary->row_size;
+    binary->row += *count;
+    table->ended = *count == 0;
+    const bool whole =
+        binary->rows == COUNT_UNSET ? input_available(input) == 0 : binary->row == binary->rows;
+    return !table->ended || whole || truncated(binary, error);
+}
+
+static bool load_band(struct binary *binary, struct error *error)
+{
+    const size_t item = binary->table.type.size * binary->parts;
+    binary->band_first = binary->row;
+    binary->band_rows = min_count(binary->band_capacity, binary->rows - binary->row);
+    const size_t size = binary->band_rows * item;
+    for (size_t i = 0; i < binary->table.width / binary->parts; i++) {
+        const uint64_t offset = binary->offset + (i * binary->rows + binary->row) * item;
+        if (pread(binary->input->descriptor, binary->band + i * size, size, (off_t)offset) !=
+            (ssize_t)size)
+            return truncated(binary, error);
+    }
+    return true;
+}
+
+static bool read_columns(struct table *table, double *values, size_t limit, size_t *count,
+                         struct error *error)
+{
+    struct binary *binary = CONTAINER_OF(table, struct binary, table);
+    table->ended = binary->row == binary->rows;
+    if (table->ended)
+        return true;
+    if (binary->row == binary->band_first + binary->band_rows && !load_band(binary, error))
+        return false;
+    const size_t start = binary->row - binary->band_first, parts = binary->parts;
+    *count = min_count(limit, binary->band_rows - start);
+    for (size_t i = 0; i < table->width; i += parts) {
+        const char *from =
+            binary->band + (i * binary->band_rows + start * parts) * table->type.size;
+        if (parts == 1)
+            dtype_convert(table->type, from, *count, values + i, table->width);
+        for (size_t row = 0; parts > 1 && row < *count; row++)
+            dtype_convert(table->type, from + row * parts * table->type.size, parts,
+                          values + row * table->width + i, 1);
+    }
+    binary->row += *count;
+    return true;
+}
+
+static void binary_free(struct table *table)
+{
+    struct binary *binary = CONTAINER_OF(table, struct binary, table);
+    if (binary->input)
+        input_free(binary->input);
+    g_free(binary->band);
+    g_free(binary);
+}
+
+static const struct table_ops by_rows = {.view = view_rows, .free = binary_free};
+static const struct table_ops by_columns = {.read = read_columns, .free = binary_free};
+
+static void find_time(struct binary *binary)
+{
+    struct table *table = &binary->table;
+    const size_t step = binary->band ? table->type.size * binary->parts : binary->row_size;
+    const size_t count =
+        min_count(min_count(TIME_SAMPLE, binary->rows), input_available(binary->input) / step);
+    double first_column[TIME_SAMPLE];
+    for (size_t i = 0; i < count; i++)
+        dtype_convert(table->type, binary->input->next + i * step, 1, &first_column[i], 1);
+    table_find_time(table, first_column, count);
+}
+
+static void name_complex_parts(struct table *table)
+{
+    for (size_t i = 0; i < table->width; i++) {
+        g_autofree char *name = g_strdup_printf("%zu.%s", i / 2, i % 2 ? "imag" : "real");
+        table_name_column(table, i, name);
+    }
+}
+
+/* Finds a cut file now rather than at the end of a long run. */
+static bool check_size(struct binary *binary, struct error *error)
+{
+    if (binary->input->size == COUNT_UNSET)
+        return !binary->band ||
+               error_input(error, "an array stored column by column cannot be read from a pipe");
+    const uint64_t size = binary->input->size - min_count(binary->offset, binary->input->size);
+    if (binary->rows == COUNT_UNSET) {
+        binary->row = size % binary->row_size ? size / binary->row_size : 0;
+        return size % binary->row_size == 0 || truncated(binary, error);
+    }
+    const uint64_t expected = binary->rows * binary->row_size;
+    if (size > expected)
+        binary->table.warning =
+            g_strdup_printf("%" PRIu64 " bytes after the array are not read", size - expected);
+    return size >= expected || truncated(binary, error);
+}
+
+/* `input` stands at the first number. */
+static struct table *binary_open(struct input *input, const struct npy_header *array,
+                                 const char *container, struct error *error)
+{
+    const size_t parts = array->type.kind == 'c' ? 2 : 1;
+    if (array->rows == 0 || array->columns == 0) {
+        error_input(error, "there is no data: the array is empty");
+        return NULL;
+    }
+    if (array->columns > TABLE_MAX_COLUMNS / parts) {
+        error_input(error,
+                    "there are %" PRIu64 " columns, and the limit is %d; if time runs along "
+                    "the rows, set transpose: true",
+                    array->columns * parts, TABLE_MAX_COLUMNS);
+        return NULL;
+    }
+    struct binary *binary = g_new(struct binary, 1);
+    *binary = (struct binary){
+        .table = {.ops = &by_rows, .type = array->type},
+        .input = input,
+        .rows = array->rows,
+        .row_size = array->columns * array->type.size,
+        .parts = parts,
+        .offset = array->size,
+    };
+    struct table *table = &binary->table;
+    if (array->fortran_order && array->columns > 1) {
+        table->ops = &by_columns;
+        binary->band_capacity = max_count(BAND_BYTES / binary->row_size, 64);
+        binary->band = g_malloc(binary->band_capacity * binary->row_size);
+    }
+    table_add_columns(table, array->columns * parts);
+    if (parts == 2) {
+        table->type = (struct dtype){'f', array->type.size / 2, array->type.swapped};
+        name_complex_parts(table);
+    }
+    g_autofree char *type = dtype_name(array->type);
+    table->format = g_strdup_printf("%s, %s", container, type);
+    find_time(binary);
+    if (check_size(binary, error))
+        return table;
+    binary->input = NULL;
+    table_close(table);
+    return NULL;
+}
+
+struct table *npy_open(struct input *input, const struct table_settings *settings,
+                       struct error *error)
+{
+    struct npy_header array;
+    if (input_available(input) >= NPY_PREFIX_SIZE &&
+        !input_require(input, min_count(npy_header_size(input->next), NPY_MAX_HEADER_SIZE), error))
+        return NULL;
+    if (!npy_header_parse(input->next, input_available(input), &array, error))
+        return NULL;
+    input->next += array.size;
+    if (settings->transpose)
+        array = (struct npy_header){array.type, !array.fortran_order, array.columns, array.rows,
+                                    array.size};
+    return binary_open(input, &array, ".npy", error);
+}
+
+bool table_raw_type(const char *dtype, struct dtype *type, struct error *error)
+{
+    return dtype_parse(dtype, type) ||
+           error_input(error,
+                       "the dtype \"%s\" is unknown; use a NumPy name such as int8, uint8, "
+                       "int16, \">int16\", int32, float32 or float64",
+                       dtype);
+}
+
+struct table *raw_open(struct input *input, const struct table_settings *settings,
+                       struct error *error)
+{
+    struct npy_header array = {.rows = COUNT_UNSET,
+                               .columns = max_count(settings->channels, 1),
+                               .size = settings->skip_bytes};
+    if (!table_raw_type(settings->dtype, &array.type, error))
+        return NULL;
+    for (uint64_t left = settings->skip_bytes;;) {
+        const size_t part = min_count(left, input_available(input));
+        input->next += part;
+        left -= part;
+        if (!input_require(input, 1, error))
+            return NULL;
+        if (input_available(input) == 0)
+            array.rows = 0;
+        if (left == 0 || array.rows == 0)
+            return binary_open(input, &array, "raw binary", error);
+    }
+}

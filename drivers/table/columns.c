@@ -1,0 +1,208 @@
+/* The names of columns, and choosing among them. */
+#include <glib.h>
+#include <math.h>
+#include <string.h>
+
+#include "drivers/table/format.h"
+
+#define NAMES_LISTED 12
+
+void table_add_columns(struct table *table, size_t width)
+{
+    table->width = width;
+    table->columns = g_new0(struct table_column, width);
+    for (size_t i = 0; i < width; i++)
+        table->columns[i].name = g_strdup_printf("%zu", i);
+}
+
+void table_name_column(struct table *table, size_t index, const char *name)
+{
+    if (!*name)
+        return;
+    struct table_column *column = &table->columns[index];
+    g_free(column->name);
+    column->name = g_utf8_make_valid(name, -1);
+    for (char *c = column->name; *c; c++)
+        if (g_ascii_iscntrl(*c))
+            *c = ' '; /* names are shown on terminals */
+    column->named = true;
+}
+
+static bool rises_evenly(const double *values, size_t count)
+{
+    if (count < 8)
+        return false;
+    const double step = (values[count - 1] - values[0]) / (double)(count - 1);
+    for (size_t i = 1; i < count; i++)
+        if (!(fabs(values[i] - values[i - 1] - step) < step / 2))
+            return false;
+    return true;
+}
+
+void table_find_time(struct table *table, const double *first_column, size_t count)
+{
+    if (table->width < 2)
+        return;
+    g_autoptr(GRegex) time_name =
+        g_regex_new("^(t|n|time(stamp)?|date(time)?|elapsed|seconds?|index|sequence|sample|frame|"
+                    "step|row|x-axis)([^a-z0-9]\\D*)?$",
+                    G_REGEX_CASELESS, 0, NULL);
+    for (size_t i = 0; i < table->width; i++)
+        table->columns[i].time = g_regex_match(time_name, table->columns[i].name, 0, NULL);
+    /* A name such as x0 is that of a state, whatever its values. */
+    struct table_column *first = &table->columns[0];
+    if (!(first->named && strpbrk(first->name, "0123456789")) && rises_evenly(first_column, count))
+        first->time = true;
+}
+
+bool selection_has(const struct selection *selection, size_t index)
+{
+    for (size_t i = 0; selection && i < selection->count; i++)
+        if (selection->indices[i] == index)
+            return true;
+    return false;
+}
+
+char *table_list_names(const struct table *table, const struct selection *selection)
+{
+    const size_t count = selection ? selection->count : table->width;
+    GString *list = g_string_new("");
+    size_t i = 0;
+    for (; i < min_count(count, NAMES_LISTED) && list->len < 160; i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "",
+                               table->columns[selection ? selection->indices[i] : i].name);
+    if (i < count)
+        g_string_append_printf(list, " and %zu more", count - i);
+    return g_string_free(list, false);
+}
+
+/* GLib's patterns also give ? a meaning. */
+static bool matches(const char *pattern, const char *name)
+{
+    const char *after_star = NULL, *retry = NULL;
+    while (*name) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = name;
+        } else if (*pattern == *name) {
+            pattern++;
+            name++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+struct chooser {
+    const struct table *table;
+    const struct selection *taken;
+    struct selection *selection;
+    bool *chosen;
+};
+
+static void choose(struct chooser *chooser, size_t index)
+{
+    if (!chooser->chosen[index])
+        chooser->selection->indices[chooser->selection->count++] = index;
+    chooser->chosen[index] = true;
+}
+
+/* Returns how many columns have this name or, if none has, this number. */
+static size_t find_column(const struct table *table, const char *item, size_t *index)
+{
+    size_t found = 0;
+    bool numbers_are_names = false;
+    for (size_t i = 0; i < table->width; i++) {
+        const struct table_column *column = &table->columns[i];
+        if (!column->named)
+            continue;
+        numbers_are_names |= column->name[strspn(column->name, "0123456789")] == '\0';
+        if (strcmp(column->name, item) == 0) {
+            *index = i;
+            found++;
+        }
+    }
+    gint64 number;
+    const gint64 width = (gint64)table->width;
+    if (found || !g_ascii_string_to_signed(item, 10, -width, width - 1, &number, NULL))
+        return found;
+    *index = (size_t)(number < 0 ? number + width : number);
+    return number < 0 || !numbers_are_names || !table->columns[*index].named;
+}
+
+static bool choose_range(struct chooser *chooser, const char *item)
+{
+    g_auto(GStrv) ends = g_strsplit(item, "..", 2);
+    size_t first, last;
+    if (g_strv_length(ends) != 2 || find_column(chooser->table, ends[0], &first) != 1 ||
+        find_column(chooser->table, ends[1], &last) != 1 || first > last)
+        return false;
+    for (size_t i = first; i <= last; i++)
+        if (!selection_has(chooser->taken, i))
+            choose(chooser, i);
+    return true;
+}
+
+static bool choose_matching(struct chooser *chooser, const char *pattern)
+{
+    const bool everything = strcmp(pattern, "*") == 0;
+    bool found = false;
+    for (size_t i = 0; i < chooser->table->width; i++) {
+        const struct table_column *column = &chooser->table->columns[i];
+        if (!matches(pattern, column->name))
+            continue;
+        found = true;
+        if (!selection_has(chooser->taken, i) && !(everything && (column->time || column->text)))
+            choose(chooser, i);
+    }
+    return found;
+}
+
+static bool choose_item(struct chooser *chooser, const char *item, struct error *error)
+{
+    const struct table *table = chooser->table;
+    size_t index;
+    const size_t found = find_column(table, item, &index);
+    if (found > 1)
+        return error_input(error, "%s: %zu columns are named \"%s\"; choose by number, from 0",
+                           table->path, found, item);
+    if (found) {
+        choose(chooser, index);
+        return true;
+    }
+    g_autofree char *matrix = g_strconcat(item, "[*]", NULL);
+    if (choose_range(chooser, item) || choose_matching(chooser, item) ||
+        choose_matching(chooser, matrix))
+        return true;
+    g_autofree char *names = table_list_names(table, NULL);
+    return error_input(error, "%s: no column matches \"%s\"; the columns are %s", table->path, item,
+                       names);
+}
+
+bool table_select(const struct table *table, struct texts items, const struct selection *taken,
+                  struct selection *selection, struct error *error)
+{
+    static const char *const everything = "*";
+    if (items.count == 0)
+        items = (struct texts){1, &everything};
+    g_autofree bool *chosen = g_new0(bool, table->width);
+    *selection = (struct selection){0, g_new(size_t, table->width)};
+    struct chooser chooser = {table, taken, selection, chosen};
+    bool ok = true;
+    for (size_t i = 0; ok && i < items.count; i++)
+        ok = choose_item(&chooser, items.values[i], error);
+    if (ok && selection->count == 0)
+        ok = error_input(error,
+                         "%s: \"%s\" matches only columns of time or text, or ones that "
+                         "have another use; name a column in full",
+                         table->path, items.values[0]);
+    if (!ok) {
+        g_free(selection->indices);
+        *selection = (struct selection){0};
+    }
+    return ok;
+}

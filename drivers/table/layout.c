@@ -1,0 +1,339 @@
+#include "drivers/table/layout.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* What one field holds in the sampled rows. */
+struct field {
+    size_t numbers, words;
+    bool dried_up; /* empty in the last of them */
+    bool settings;
+    bool numeric; /* a row of data is known by a number here */
+};
+
+struct survey {
+    struct head head;
+    char delimiter;
+    size_t width;  /* the commonest number of fields in a row */
+    size_t filled; /* the same without those at the end that are always empty */
+    struct field *fields;
+};
+
+static GArray *cells_at(const struct survey *survey, size_t index)
+{
+    return line_cells(survey->head.lines[index].text, survey->delimiter);
+}
+
+/* The last lines that have numbers, last first, up to one that has only words. */
+static GPtrArray *sample_rows(const struct survey *survey)
+{
+    GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (size_t i = survey->head.count; i-- > 0 && rows->len < LAYOUT_SAMPLE;) {
+        if (survey->head.lines[i].comment)
+            continue;
+        g_autoptr(GArray) cells = cells_at(survey, i);
+        if (cells_of_kind(cells, CELL_NUMBER) > 0)
+            g_ptr_array_add(rows, g_steal_pointer(&cells));
+        else if (rows->len > 0 && cells_of_kind(cells, CELL_WORD) > 0)
+            break;
+    }
+    return rows;
+}
+
+/* A line that starts with a word counts for little, so that a preamble cannot outvote a few rows.
+ */
+static size_t commonest_width(const GPtrArray *rows)
+{
+    size_t best = 0, best_votes = 0;
+    for (size_t i = 0; i < rows->len; i++) {
+        const size_t width = ((GArray *)rows->pdata[i])->len;
+        size_t votes = 0;
+        for (size_t j = 0; j < rows->len; j++) {
+            const GArray *row = rows->pdata[j];
+            if (row->len == width)
+                votes += CELL(row, 0)->kind == CELL_WORD ? 1 : LAYOUT_SAMPLE;
+        }
+        if (votes >= best_votes) {
+            best = width;
+            best_votes = votes;
+        }
+    }
+    return best;
+}
+
+static void survey_fields(struct survey *survey, const GPtrArray *rows)
+{
+    survey->fields = g_new0(struct field, TABLE_MAX_COLUMNS + 2);
+    size_t seen = 0;
+    for (size_t i = 0; i < rows->len; i++) {
+        const GArray *row = rows->pdata[i];
+        if (row->len != survey->width)
+            continue;
+        for (size_t j = 0; j < row->len; j++) {
+            struct field *field = &survey->fields[j];
+            field->numbers += CELL(row, j)->kind == CELL_NUMBER;
+            field->words += CELL(row, j)->kind == CELL_WORD;
+            field->dried_up |= seen == 0 && span_length(CELL(row, j)->text) == 0;
+        }
+        survey->filled = max_count(survey->filled, cells_filled(row));
+        seen++;
+    }
+    for (size_t j = 0; j < survey->width; j++) {
+        struct field *field = &survey->fields[j];
+        field->numeric = field->numbers > 0 && field->numbers >= field->words &&
+                         !(field->dried_up && j + 1 < survey->filled);
+    }
+}
+
+/* How a line fills the numeric fields. */
+struct match {
+    size_t numbers, words, absent;
+    bool starts_with_word, starts_with_number;
+};
+
+static struct match match_line(const struct survey *survey, const GArray *cells)
+{
+    struct match match = {0};
+    for (size_t i = 0; i < survey->width; i++) {
+        if (!survey->fields[i].numeric)
+            continue;
+        const enum cell_kind kind = i < cells->len ? CELL(cells, i)->kind : CELL_EMPTY;
+        if (match.numbers + match.words == 0) {
+            match.starts_with_word = kind == CELL_WORD;
+            match.starts_with_number = kind == CELL_NUMBER;
+        }
+        match.numbers += kind == CELL_NUMBER || kind == CELL_MISSING;
+        match.words += kind == CELL_WORD;
+        match.absent += i >= cells->len;
+    }
+    return match;
+}
+
+/* How many cells are rising whole numbers, as channels are named; 0 if any number is not. */
+static size_t count_channels(const GArray *cells, double max_step)
+{
+    size_t count = 0;
+    double before = 0;
+    for (size_t i = 0; i < cells->len; i++) {
+        const struct cell *cell = CELL(cells, i);
+        if (cell->kind != CELL_NUMBER)
+            continue;
+        if (strspn(cell->text.start, "0123456789") < span_length(cell->text) ||
+            cell->value > before + max_step || (count > 0 && cell->value <= before))
+            return 0;
+        before = cell->value;
+        count++;
+    }
+    return count;
+}
+
+static bool has_fraction(const GArray *cells)
+{
+    for (size_t i = 0; i < cells->len; i++)
+        if (CELL(cells, i)->decimal_mark)
+            return true;
+    return false;
+}
+
+/* Numbers are names when units follow them, or when they count the columns (as pandas writes them)
+ * above rows that are not whole numbers. */
+static bool names_are_numbers(const struct survey *survey, const GArray *cells, size_t index)
+{
+    if (index + 1 == survey->head.count || survey->head.lines[index + 1].comment)
+        return false;
+    g_autoptr(GArray) next = cells_at(survey, index + 1);
+    const struct match below = match_line(survey, next);
+    if (below.numbers == 0 && below.words > 1)
+        return count_channels(cells, 16) > 0;
+    return index == 0 && count_channels(cells, 1) >= 3 && has_fraction(next);
+}
+
+static size_t first_clean_row(const struct survey *survey)
+{
+    size_t first_with_number = survey->head.count;
+    for (size_t i = 0; i < survey->head.count; i++) {
+        if (survey->head.lines[i].comment)
+            continue;
+        g_autoptr(GArray) cells = cells_at(survey, i);
+        const struct match match = match_line(survey, cells);
+        if (match.numbers == 0 || names_are_numbers(survey, cells, i))
+            continue;
+        if (match.words + match.absent == 0)
+            return i;
+        first_with_number = min_count(first_with_number, i);
+    }
+    return first_with_number;
+}
+
+/* A line above the first clean row may be a damaged row, which must not pass for a preamble. */
+static bool is_damaged_row(const struct survey *survey, size_t index)
+{
+    g_autoptr(GArray) cells = cells_at(survey, index);
+    const struct match match = match_line(survey, cells);
+    if (match.numbers == 0 || names_are_numbers(survey, cells, index))
+        return false;
+    if (!match.starts_with_word)
+        return survey->delimiter != ' ' || match.numbers >= match.words;
+    const bool setting = match.numbers == 1 && !has_fraction(cells);
+    return !setting && match.absent == 0 && match.numbers >= match.words &&
+           count_channels(cells, 16) == 0;
+}
+
+static size_t find_first_row(const struct survey *survey, enum table_header header)
+{
+    size_t first = 0;
+    if (header != HEADER_AUTO) {
+        while (first + 1 < survey->head.count && survey->head.lines[first].comment)
+            first++;
+        return min_count(first + (header == HEADER_NAMES), survey->head.count - 1);
+    }
+    first = min_count(first_clean_row(survey), survey->head.count - 1);
+    for (size_t i = first; i-- > 0;) {
+        if (survey->head.lines[i].comment)
+            continue;
+        if (!is_damaged_row(survey, i))
+            break;
+        first = i;
+    }
+    return first;
+}
+
+/* Settings beside the data start with a word, and run out while the data goes on. */
+static void find_settings(struct survey *survey, size_t first_row)
+{
+    g_autoptr(GArray) cells = cells_at(survey, first_row);
+    for (size_t i = 0; i < min_count(survey->width, cells->len); i++) {
+        struct field *field = &survey->fields[i];
+        field->settings = field->dried_up && (CELL(cells, i)->kind == CELL_WORD ||
+                                              (i > 0 && survey->fields[i - 1].settings));
+    }
+}
+
+/* Also drops a heading that turns out to be a title or a setting. */
+static bool count_fields(const struct survey *survey, struct heading *heading, size_t first_row,
+                         size_t *fields, struct error *error)
+{
+    *fields = survey->filled;
+    if (!heading->names)
+        return true;
+    const size_t names = cells_filled(heading->names);
+    if (heading->names->len < survey->filled) {
+        if (first_row == 1 && names > 1 && cells_of_kind(heading->names, CELL_WORD) == names)
+            return error_input(error,
+                               "%" PRIu64 ": there are %zu names, but the rows have %zu columns; "
+                               "name every column, or set skip_lines: %" PRIu64,
+                               survey->head.lines[0].number, names, survey->filled,
+                               survey->head.lines[0].number);
+        g_clear_pointer(&heading->names, g_array_unref);
+    } else if (!heading->units || cells_of_kind(heading->units, CELL_NUMBER) == 0) {
+        /* Otherwise the further names are those of settings, whose values are among the units. */
+        *fields = max_count(*fields, names);
+    }
+    return true;
+}
+
+static const struct cell *heading_cell(const GArray *cells, size_t field)
+{
+    const bool has = cells && field < cells->len && span_length(CELL(cells, field)->text) > 0;
+    return has ? CELL(cells, field) : NULL;
+}
+
+static size_t assign_columns(const struct survey *survey, const struct heading *heading,
+                             struct layout *layout)
+{
+    g_autoptr(GArray) first = cells_at(survey, layout->first_row);
+    layout->columns = g_new(int, layout->fields);
+    int width = 0;
+    for (size_t i = 0; i < layout->fields; i++) {
+        const struct field *field = &survey->fields[i];
+        const bool empty = field->dried_up && field->numbers + field->words == 0;
+        if (heading_cell(heading->names, i))
+            layout->columns[i] = width++;
+        else if (field->settings)
+            layout->columns[i] = FIELD_SETTINGS;
+        else
+            layout->columns[i] = empty && !heading_cell(first, i) ? FIELD_EMPTY : width++;
+    }
+    return (size_t)width;
+}
+
+static void describe_columns(const struct survey *survey, const struct heading *heading,
+                             const struct layout *layout, struct table *table)
+{
+    g_autoptr(GArray) first = cells_at(survey, layout->first_row);
+    for (size_t i = 0; i < layout->fields; i++) {
+        if (layout->columns[i] < 0)
+            continue;
+        const size_t index = (size_t)layout->columns[i];
+        if (heading_cell(heading->names, i)) {
+            g_autofree char *name = cell_text(CELL(heading->names, i));
+            table_name_column(table, index, name);
+        }
+        if (heading_cell(heading->units, i))
+            table->columns[index].unit = cell_text(CELL(heading->units, i));
+        table->columns[index].text = survey->fields[i].words > 0 &&
+                                     survey->fields[i].numbers == 0 &&
+                                     !(i < first->len && CELL(first, i)->kind == CELL_NUMBER);
+    }
+}
+
+static void find_time(const struct survey *survey, const struct layout *layout, struct table *table)
+{
+    double values[TIME_SAMPLE];
+    size_t count = 0;
+    for (size_t i = layout->first_row; i < survey->head.count && count < TIME_SAMPLE; i++) {
+        struct span rest = survey->head.lines[i].text;
+        struct cell cell;
+        for (size_t j = 0; j < layout->fields && cell_take(&rest, survey->delimiter, &cell); j++) {
+            if (layout->columns[j] != 0)
+                continue;
+            if (isfinite(cell.value))
+                values[count++] = cell.value;
+            break;
+        }
+    }
+    table_find_time(table, values, count);
+}
+
+static bool lay_out(struct survey *survey, enum table_header header, struct layout *layout,
+                    struct table *table, struct error *error)
+{
+    layout->first_row = find_first_row(survey, header);
+    find_settings(survey, layout->first_row);
+    struct heading heading = {0};
+    if (header != HEADER_NONE)
+        heading = heading_find((struct head){survey->head.lines, layout->first_row},
+                               survey->delimiter, survey->filled);
+    bool ok = count_fields(survey, &heading, layout->first_row, &layout->fields, error);
+    if (ok && layout->fields > TABLE_MAX_COLUMNS)
+        ok = error_input(error,
+                         "%" PRIu64 ": more than %d columns, which is the limit; save one "
+                         "row for each time step",
+                         survey->head.lines[layout->first_row].number, TABLE_MAX_COLUMNS);
+    if (ok) {
+        table_add_columns(table, assign_columns(survey, &heading, layout));
+        describe_columns(survey, &heading, layout, table);
+        find_time(survey, layout, table);
+    }
+    g_clear_pointer(&heading.names, g_array_unref);
+    g_clear_pointer(&heading.units, g_array_unref);
+    return ok;
+}
+
+bool layout_find(struct head head, const struct table_settings *settings, struct layout *layout,
+                 struct table *table, struct error *error)
+{
+    if (!dialect_find(head, settings, &layout->dialect, error))
+        return false;
+    struct survey survey = {head, layout->dialect.delimiter};
+    g_autoptr(GPtrArray) rows = sample_rows(&survey);
+    if (rows->len == 0)
+        return error_input(error, "there is no data: no row of numbers was found; if a very long "
+                                  "preamble comes first, set skip_lines");
+    survey.width = commonest_width(rows);
+    survey_fields(&survey, rows);
+    const bool ok = lay_out(&survey, settings->header, layout, table, error);
+    g_free(survey.fields);
+    return ok;
+}

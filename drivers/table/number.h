@@ -1,0 +1,57 @@
+/* Decimal text to the nearest double, whatever the locale. */
+#pragma once
+
+#include "core/basics.h"
+
+/* digits * 10^exponent, where that is quick to round correctly. */
+bool number_scale(uint64_t digits, int exponent, double *value);
+/* For any other well-formed number. */
+double number_parse_slowly(const char *start, const char *end);
+
+static inline const char *number_digits(const char *text, uint64_t *value)
+{
+    for (unsigned digit; (digit = (unsigned char)*text - '0') < 10; text++)
+        *value = *value * 10 + digit;
+    return text;
+}
+
+static inline const char *number_exponent(const char *text, int *exponent)
+{
+    const char *start = text + 1 + (text[1] == '-' || text[1] == '+');
+    uint64_t size = 0;
+    const char *end = number_digits(start, &size);
+    if (end == start)
+        return text;
+    const int bounded = end - start > 5 ? 99999 : (int)size;
+    *exponent += text[1] == '-' ? -bounded : bounded;
+    return end;
+}
+
+/* Returns the end of the number that starts at `text`, or NULL if none does. Something that is no
+ * part of a number must follow it. */
+static inline const char *number_parse(const char *text, char decimal_mark, double *value)
+{
+    const bool negative = *text == '-';
+    const char *start = text + (negative | (*text == '+'));
+    uint64_t digits = 0;
+    const char *end = number_digits(start, &digits);
+    ptrdiff_t count = end - start;
+    int exponent = 0;
+    if (*end == decimal_mark) {
+        const char *fraction = end + 1;
+        end = number_digits(fraction, &digits);
+        count += end - fraction;
+        exponent = (int)(fraction - end);
+    }
+    if (count == 0)
+        return NULL;
+    if ((*end | 0x20) == 'e')
+        end = number_exponent(end, &exponent);
+    for (const char *c = start; count > 19 && (*c == '0' || *c == decimal_mark); c++)
+        count -= *c == '0';
+    double magnitude;
+    if (count > 19 || !number_scale(digits, exponent, &magnitude))
+        magnitude = number_parse_slowly(start, end);
+    *value = __builtin_copysign(magnitude, -(int)negative); /* signs are too random for a branch */
+    return end;
+}

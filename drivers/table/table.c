@@ -1,0 +1,175 @@
+#include "drivers/table/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+
+#include "drivers/table/format.h"
+#include "proto/npy/npy.h"
+
+static bool put_path_first(const char *path, struct error *error)
+{
+    error_prefix(error, g_ascii_isdigit(error->text[0]) ? "%s:" : "%s: ", path);
+    return false;
+}
+
+static bool starts_with(const struct input *input, const char *magic)
+{
+    return input_available(input) >= strlen(magic) &&
+           memcmp(input->next, magic, strlen(magic)) == 0;
+}
+
+static struct table *open_format(struct input *input, const char *path,
+                                 const struct table_settings *settings, struct error *error)
+{
+    /* One byte tells whether more are worth waiting for, since a row can be as short as "1\n". */
+    if (!input_require(input, 1, error) ||
+        (*input->next == NPY_MAGIC[0] && !input_require(input, NPY_PREFIX_SIZE, error)))
+        return NULL;
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    if (input_available(input) == 0) {
+        error_input(error, "there is no data: it is empty");
+        return NULL;
+    }
+    if (starts_with(input, NPY_MAGIC) || g_str_has_suffix(lower, ".npy"))
+        return npy_open(input, settings, error);
+    if (starts_with(input, "MATLAB 5.0 MAT") || starts_with(input, "MATLAB 7.3 MAT") ||
+        (g_str_has_suffix(lower, ".mat") && memchr(input->next, 0, input_available(input))))
+        return matlab_open(input, settings, error);
+    if (settings->dtype)
+        return raw_open(input, settings, error);
+    if (starts_with(input, "PK\3\4") || starts_with(input, "\x1f\x8b")) {
+        error_input(error, "this is a compressed archive or a workbook; unpack it, or save it as "
+                           "CSV or .npy");
+        return NULL;
+    }
+    return text_open(input, settings, error);
+}
+
+struct table *table_open_descriptor(int descriptor, const char *path,
+                                    const struct table_settings *settings, struct error *error)
+{
+    static const struct table_settings automatic;
+    struct input *input = input_new(descriptor);
+    struct table *table = open_format(input, path, settings ? settings : &automatic, error);
+    if (table) {
+        table->path = g_strdup(path);
+    } else {
+        input_free(input);
+        put_path_first(path, error);
+    }
+    return table;
+}
+
+struct table *table_open(const char *path, const struct table_settings *settings,
+                         struct error *error)
+{
+    const bool standard_input = strcmp(path, "-") == 0;
+    const int descriptor = standard_input ? fcntl(0, F_DUPFD_CLOEXEC, 3)
+                                          : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const char *name = standard_input ? "standard input" : path;
+    if (descriptor < 0) {
+        error_input(error, "%s: %s", name, g_strerror(errno));
+        return NULL;
+    }
+    return table_open_descriptor(descriptor, name, settings, error);
+}
+
+void table_close(struct table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->width; i++) {
+        g_free(table->columns[i].name);
+        g_free(table->columns[i].unit);
+    }
+    g_free(table->columns);
+    g_free(table->wanted);
+    g_free(table->path);
+    g_free(table->format);
+    g_free(table->warning);
+    table->ops->free(table);
+}
+
+void table_want(struct table *table, const struct selection *selection)
+{
+    if (!table->wanted)
+        table->wanted = g_new0(bool, table->width);
+    for (size_t i = 0; i < selection->count; i++)
+        table->wanted[selection->indices[i]] = true;
+}
+
+bool table_can_view(const struct table *table)
+{
+    return table->ops->view;
+}
+
+bool table_view(struct table *table, const void **rows, size_t limit, size_t *count,
+                struct error *error)
+{
+    *count = 0;
+    return table->ops->view(table, rows, limit, count, error) || put_path_first(table->path, error);
+}
+
+bool table_read(struct table *table, double *values, size_t limit, size_t *count,
+                struct error *error)
+{
+    *count = 0;
+    if (table->ops->read)
+        return table->ops->read(table, values, limit, count, error) ||
+               put_path_first(table->path, error);
+    const void *rows = NULL;
+    if (!table_view(table, &rows, limit, count, error))
+        return false;
+    dtype_convert(table->type, rows, *count * table->width, values, 1);
+    return true;
+}
+
+static bool append_rows(struct table *table, const struct selection *selection, GArray *all,
+                        struct error *error)
+{
+    const size_t limit = TABLE_MAX_COLUMNS / table->width;
+    g_autofree double *rows = g_new(double, limit * table->width);
+    while (!table->ended) {
+        size_t count, used = all->len;
+        if (!table_read(table, rows, limit, &count, error))
+            return false;
+        if (used + count * selection->count > TABLE_MAX_LOADED)
+            return error_input(error,
+                               "%s: more than %u numbers, the limit for a file that is "
+                               "held in memory",
+                               table->path, TABLE_MAX_LOADED);
+        g_array_set_size(all, used + count * selection->count);
+        for (size_t row = 0; row < count; row++)
+            for (size_t i = 0; i < selection->count; i++)
+                g_array_index(all, double, used++) =
+                    rows[row * table->width + selection->indices[i]];
+    }
+    return all->len > 0 || error_input(error, "%s: there are no rows", table->path);
+}
+
+bool table_read_all(struct table *table, const struct selection *selection, struct table_data *data,
+                    struct error *error)
+{
+    table_want(table, selection);
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(double));
+    if (!append_rows(table, selection, all, error))
+        return false;
+    data->columns = selection->count;
+    data->rows = all->len / selection->count;
+    data->values = g_array_steal(all, NULL);
+    return true;
+}
+
+bool table_load(const char *path, const struct table_settings *settings, struct texts columns,
+                struct table_data *data, struct error *error)
+{
+    struct table *table = table_open(path, settings, error);
+    struct selection selection = {0};
+    const bool loaded = table && table_select(table, columns, NULL, &selection, error) &&
+                        table_read_all(table, &selection, data, error);
+    g_free(selection.indices);
+    table_close(table);
+    return loaded;
+}

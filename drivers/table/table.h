@@ -1,0 +1,87 @@
+/* The one reader of data files: text, .npy, raw binary and MATLAB. It streams rows of numbers.
+ * Its errors start with the path, and for text with the line and column. */
+#pragma once
+
+#include "config/options/table.h"
+#include "proto/npy/dtype.h"
+
+#define TABLE_MAX_LINE (1 << 20)    /* bytes */
+#define TABLE_MAX_LOADED (1u << 27) /* numbers that are held in memory at once */
+
+struct table_column {
+    char *name; /* UTF-8; a column without a name goes by its number, from 0 */
+    char *unit; /* from a row of units, or NULL */
+    bool named;
+    bool text; /* mostly words, such as dates or labels */
+    bool time; /* a time axis or a row counter, by its name or its even steps */
+};
+
+struct table_ops;
+
+/* Each format embeds this in its own struct. Others only look. */
+struct table {
+    const struct table_ops *ops;
+    char *path;
+    size_t width;
+    struct table_column *columns;
+    char *format;      /* what was understood, in words */
+    char *warning;     /* what was passed over, or NULL */
+    struct dtype type; /* of binary data; otherwise its size is 0 */
+    bool *wanted;      /* for each column; NULL for all but text */
+
+    bool ended;
+    /* Rows known to be missing before those last read; COUNT_UNSET after a break of unknown length.
+     */
+    uint64_t lost;
+    uint64_t skipped; /* so far: rows of empty cells, or malformed messages */
+};
+
+/* Numbers of columns. Release `indices` with g_free. */
+struct selection {
+    size_t count;
+    size_t *indices;
+};
+
+/* `settings` may be NULL. */
+struct table *table_open(const char *path, const struct table_settings *settings,
+                         struct error *error);
+/* The same for a descriptor, which it takes over. */
+struct table *table_open_descriptor(int descriptor, const char *path,
+                                    const struct table_settings *settings, struct error *error);
+void table_close(struct table *table);
+
+/* Each item is a name, a pattern in which only * is special, a number from 0, or a range
+ * "FIRST..LAST". Patterns and ranges leave out the columns in `taken`, which may be NULL. "*"
+ * alone, or no item at all, also leaves out time and text. */
+bool table_select(const struct table *table, struct texts items, const struct selection *taken,
+                  struct selection *selection, struct error *error);
+
+bool selection_has(const struct selection *selection, size_t index);
+/* "a, b, c and 7 more", of all columns if `selection` is NULL. Release it with g_free. */
+char *table_list_names(const struct table *table, const struct selection *selection);
+
+/* Once any columns are wanted, a bad cell in another is no error. */
+void table_want(struct table *table, const struct selection *selection);
+
+/* Reads up to `limit` rows into values[limit][width]; missing cells are NAN. *count is 0 only once
+ * the table has `ended`, or when a pipe or a socket has been silent for a tenth of a second. */
+bool table_read(struct table *table, double *values, size_t limit, size_t *count,
+                struct error *error);
+/* The same without converting or copying, if table_can_view(): rows of `type`, valid until the next
+ * call. */
+bool table_view(struct table *table, const void **rows, size_t limit, size_t *count,
+                struct error *error);
+bool table_can_view(const struct table *table);
+
+/* A table in memory. Release `values` with g_free. */
+struct table_data {
+    size_t rows, columns;
+    double *values; /* row by row; missing cells are NAN */
+};
+
+/* Reads the selected columns to the end; there is at least one row. */
+bool table_read_all(struct table *table, const struct selection *selection, struct table_data *data,
+                    struct error *error);
+/* Opens, selects, reads all and closes. */
+bool table_load(const char *path, const struct table_settings *settings, struct texts columns,
+                struct table_data *data, struct error *error);

@@ -1,0 +1,321 @@
+/* Delimited text. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "drivers/table/layout.h"
+#include "drivers/table/number.h"
+
+#define HEAD_SIZE (256u << 10)
+#define HEAD_LINES 8 /* at least, however long they are */
+
+struct text {
+    struct table table;
+    struct input *input;
+    struct layout layout;
+    bool plain;       /* every field is a column, and the delimiter is not the decimal mark */
+    uint64_t line;    /* number of the one at input->next */
+    const char *safe; /* the lines before this have ended */
+    bool unfinished;  /* the file's last line had no ending */
+    bool after_return;
+};
+
+static struct span whole_lines(const struct text *text)
+{
+    return (struct span){text->input->next, text->safe};
+}
+
+/* Call it after each fill. */
+static bool find_whole_lines(struct text *text, struct error *error)
+{
+    struct input *input = text->input;
+    if (text->after_return && input->next < input->end && *input->next == '\n')
+        input->next++;
+    text->after_return &= input->next == input->end;
+    const char *end = input->end;
+    while (end > input->next && end[-1] != '\n' && end[-1] != '\r')
+        end--;
+    if ((size_t)(input->end - end) > TABLE_MAX_LINE)
+        return error_input(error,
+                           "%" PRIu64 ": a line is longer than the limit of %d bytes; save "
+                           "one row for each time step",
+                           text->line, TABLE_MAX_LINE);
+    if (input->ended && end < input->end) {
+        *input->end++ = '\n';
+        end = input->end;
+        text->unfinished = true;
+    }
+    text->safe = end;
+    return true;
+}
+
+static bool refill(struct text *text, struct error *error)
+{
+    struct input *input = text->input;
+    /* A read may have stopped between CR and LF. */
+    text->after_return |=
+        input->next == input->end && input->next > input->buffer && input->next[-1] == '\r';
+    return input_fill(input, error) && find_whole_lines(text, error);
+}
+
+static const char *skip_spaces(const char *at, char delimiter)
+{
+    while (*at == ' ' || (*at == '\t' && delimiter == ' '))
+        at++;
+    return at;
+}
+
+/* The usual row: bare numbers. Returns the start of the next line, or NULL for any other row. */
+static const char *parse_plain_row(const struct text *text, const char *at, double *row)
+{
+    const char delimiter = text->layout.dialect.delimiter, mark = text->layout.dialect.decimal_mark;
+    for (size_t i = 0, last = text->table.width - 1;; i++) {
+        const char *start = skip_spaces(at, delimiter);
+        at = number_parse(start, mark, &row[i]);
+        if (!at) {
+            if ((start[0] | 0x20) != 'n' || start[1] != 'a' || (start[2] | 0x20) != 'n')
+                return NULL;
+            row[i] = NAN;
+            at = start + 3;
+        }
+        if (i == last)
+            break;
+        if (*at++ != delimiter)
+            return NULL;
+    }
+    while (*at == delimiter || *at == ' ')
+        at++;
+    at += *at == '\r' && at + 1 < text->safe;
+    return *at == '\n' ? at + 1 : NULL;
+}
+
+static bool bad_cell(const struct text *text, size_t field, const struct cell *cell,
+                     struct error *error)
+{
+    g_autofree char *whole = cell_text(cell);
+    g_autofree char *shown = g_utf8_substring(whole, 0, MIN(g_utf8_strlen(whole, -1), 40));
+    for (char *c = shown; *c; c++)
+        *c = g_ascii_iscntrl(*c) ? '?' : *c;
+    const int column = field < text->layout.fields ? text->layout.columns[field] : FIELD_EMPTY;
+    if (column < 0)
+        error_input(error, "\"%s\" stands where the other rows have no column; mend the line",
+                    shown);
+    else if (cell->kind == CELL_NUMBER)
+        error_input(error,
+                    "\"%s\" in column \"%s\" does not use the decimal mark '%c'; mend it, "
+                    "or set decimal: %s",
+                    shown, text->table.columns[column].name, text->layout.dialect.decimal_mark,
+                    cell->decimal_mark == ',' ? "comma" : "point");
+    else
+        error_input(error,
+                    "\"%s\" in column \"%s\" is not a number; mend it (nan marks a missing "
+                    "value), or start the line with # to leave it out",
+                    shown, text->table.columns[column].name);
+    error_prefix(error, "%" PRIu64 ":%zu: ", text->line, field + 1);
+    return false;
+}
+
+static bool short_row(const struct text *text, size_t fields, struct error *error)
+{
+    const bool cut = text->unfinished;
+    return error_input(error, "%" PRIu64 ":%zu: %sthe row ends after %zu of %zu columns; %s",
+                       text->line, fields + 1, cut ? "truncated: " : "", fields,
+                       text->layout.fields,
+                       cut ? "remove this last line, or copy the file again"
+                           : "mend it, or set skip_lines if it is part of a preamble");
+}
+
+static bool store_cell(const struct text *text, size_t field, const struct cell *cell, double *row)
+{
+    const struct table *table = &text->table;
+    const int column = field < text->layout.fields ? text->layout.columns[field] : FIELD_EMPTY;
+    if (column < 0)
+        return column == FIELD_SETTINGS || span_length(cell->text) == 0;
+    const bool good =
+        cell->kind != CELL_WORD &&
+        (!cell->decimal_mark || cell->decimal_mark == text->layout.dialect.decimal_mark);
+    row[column] = good ? cell->value : NAN;
+    return good || (table->wanted ? !table->wanted[column] : table->columns[column].text);
+}
+
+/* Any line at all. *count goes up if it is a row of data. */
+static bool parse_line(struct text *text, struct span line, double *row, size_t *count,
+                       struct error *error)
+{
+    if (line_is_blank(line) || line_is_comment(line))
+        return true;
+    size_t field = 0, filled = 0;
+    for (struct cell cell; cell_take(&line, text->layout.dialect.delimiter, &cell); field++) {
+        if (field >= text->layout.fields && *cell.text.start == '#')
+            break;
+        if (!store_cell(text, field, &cell, row))
+            return bad_cell(text, field, &cell, error);
+        filled += cell.kind != CELL_EMPTY;
+    }
+    if (filled == 0) {
+        text->table.skipped++;
+        return true;
+    }
+    if (field < text->layout.fields)
+        return short_row(text, field, error);
+    ++*count;
+    return true;
+}
+
+static bool parse_rows(struct text *text, double *values, size_t limit, size_t *count,
+                       struct error *error)
+{
+    struct span rest = whole_lines(text), line;
+    for (; *count < limit && rest.start < rest.end; text->line++) {
+        double *row = values + *count * text->table.width;
+        const char *next = text->plain ? parse_plain_row(text, rest.start, row) : NULL;
+        if (next) {
+            rest.start = next;
+            ++*count;
+        } else if (line_take(&rest, &line) && !parse_line(text, line, row, count, error)) {
+            text->input->next = (char *)line.start;
+            return *count > 0; /* the good rows first; the next call comes to this line again */
+        }
+    }
+    text->input->next = (char *)rest.start;
+    return true;
+}
+
+static bool text_read(struct table *table, double *values, size_t limit, size_t *count,
+                      struct error *error)
+{
+    struct text *text = CONTAINER_OF(table, struct text, table);
+    if (text->input->next == text->safe && !refill(text, error))
+        return false;
+    table->ended = text->input->ended && input_available(text->input) == 0;
+    return parse_rows(text, values, limit, count, error);
+}
+
+static void text_free(struct table *table)
+{
+    struct text *text = CONTAINER_OF(table, struct text, table);
+    if (text->input)
+        input_free(text->input);
+    g_free(text->layout.columns);
+    g_free(text);
+}
+
+static bool await_more(struct text *text, struct error *error)
+{
+    struct input *input = text->input;
+    if (memchr(input->next, 0, input_available(input)))
+        return error_input(error,
+                           "this is not UTF-8 text. For raw binary set dtype, such as int16; "
+                           "if it is UTF-16, save it as UTF-8");
+    return input_await(input, error) && find_whole_lines(text, error);
+}
+
+static bool skip_lines(struct text *text, uint64_t count, struct error *error)
+{
+    while (text->line <= count) {
+        struct span rest = whole_lines(text), line;
+        if (line_take(&rest, &line)) {
+            text->input->next = (char *)rest.start;
+            text->line++;
+        } else if (text->input->ended) {
+            return error_input(error, "there is no data after the %" PRIu64 " skipped lines",
+                               count);
+        } else if (!refill(text, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static GArray *split_head(const struct text *text)
+{
+    GArray *lines = g_array_new(false, false, sizeof(struct line));
+    struct span rest = whole_lines(text);
+    for (struct line line = {.number = text->line}; line_take(&rest, &line.text); line.number++) {
+        line.comment = line_is_comment(line.text);
+        if (!line_is_blank(line.text))
+            g_array_append_val(lines, line);
+    }
+    return lines;
+}
+
+static bool ends_in_numbers(const GArray *lines)
+{
+    if (lines->len == 0 || g_array_index(lines, struct line, lines->len - 1).comment)
+        return false;
+    for (const char *delimiter = "\t;, "; *delimiter; delimiter++) {
+        g_autoptr(GArray) cells =
+            line_cells(g_array_index(lines, struct line, lines->len - 1).text, *delimiter);
+        if (cells_of_kind(cells, CELL_NUMBER) > cells_of_kind(cells, CELL_WORD))
+            return true;
+    }
+    return false;
+}
+
+/* A slow producer is not waited for beyond its first rows. */
+static GArray *read_head(struct text *text, struct error *error)
+{
+    const struct input *input = text->input;
+    gint64 deadline = G_MAXINT64;
+    for (;;) {
+        g_autoptr(GArray) lines = split_head(text);
+        const size_t size = input_available(input);
+        const bool slow = input->size == COUNT_UNSET &&
+                          (g_get_monotonic_time() >= deadline || lines->len > 4 * LAYOUT_SAMPLE);
+        const bool enough = (size >= HEAD_SIZE && lines->len >= HEAD_LINES) ||
+                            size > INPUT_CAPACITY - TABLE_MAX_LINE;
+        if (input->size == COUNT_UNSET && deadline == G_MAXINT64 && ends_in_numbers(lines))
+            deadline = g_get_monotonic_time() + INPUT_PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+        if (input->ended || enough || (slow && deadline != G_MAXINT64))
+            return g_steal_pointer(&lines);
+        if (!await_more(text, error))
+            return NULL;
+    }
+}
+
+static char *describe(const struct text *text)
+{
+    const struct dialect dialect = text->layout.dialect;
+    const char *delimiter = dialect.delimiter == ','   ? ", commas"
+                            : dialect.delimiter == ';' ? ", semicolons"
+                            : dialect.delimiter == ' ' ? ", spaces"
+                                                       : ", tabs";
+    return g_strdup_printf("text%s%s, data from line %" PRIu64,
+                           text->layout.fields > 1 ? delimiter : "",
+                           dialect.decimal_mark == ',' ? ", decimal commas" : "", text->line);
+}
+
+static bool find_data(struct text *text, const struct table_settings *settings, struct error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    struct input *input = text->input;
+    if (input_available(input) >= 3 && memcmp(input->next, byte_order_mark, 3) == 0)
+        input->next += 3;
+    if (!find_whole_lines(text, error) || !skip_lines(text, settings->skip_lines, error))
+        return false;
+    g_autoptr(GArray) lines = read_head(text, error);
+    if (!lines)
+        return false;
+    const struct head head = {(struct line *)lines->data, lines->len};
+    if (!layout_find(head, settings, &text->layout, &text->table, error))
+        return false;
+    input->next = (char *)head.lines[text->layout.first_row].text.start;
+    text->line = head.lines[text->layout.first_row].number;
+    text->plain = text->layout.fields == text->table.width &&
+                  text->layout.dialect.delimiter != text->layout.dialect.decimal_mark;
+    text->table.format = describe(text);
+    return true;
+}
+
+struct table *text_open(struct input *input, const struct table_settings *settings,
+                        struct error *error)
+{
+    static const struct table_ops ops = {.read = text_read, .free = text_free};
+    struct text *text = g_new(struct text, 1);
+    *text = (struct text){.table.ops = &ops, .input = input, .line = 1};
+    if (find_data(text, settings, error))
+        return &text->table;
+    text->input = NULL;
+    table_close(&text->table);
+    return NULL;
+}
