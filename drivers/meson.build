@@ -1,6 +1,7 @@
 driver_sources = files('simulated.c', 'source.c')
 driver_dependencies = [core, config, proto, threads]
 
+subdir('feedback')
 subdir('file')
 subdir('framed')
 subdir('iio')

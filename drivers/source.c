@@ -1,6 +1,7 @@
 #include "drivers/source.h"
 
 #include "drivers/drivers.h"
+#include "drivers/feedback/feedback.h"
 
 static struct source *open_driver(const struct source_request *request, struct error *error)
 {
@@ -22,23 +23,41 @@ static struct source *open_driver(const struct source_request *request, struct e
     __builtin_unreachable();
 }
 
+static void connect_events(struct source *source, const struct source_request *request)
+{
+    source->events = request->events;
+    if (source->task)
+        source->task->events = request->events;
+}
+
+static bool check_raw(const struct source *source, struct error *error)
+{
+    return source->ops->read_samples ||
+           error_input(error, "drive: this source yields states, not raw samples; remove the "
+                              "drive section or choose another source.kind");
+}
+
+/* Adds the feedback and the framer, where the configuration has them. */
+static struct source *complete(struct source *source, const struct source_request *request,
+                               struct error *error)
+{
+    const struct config *config = request->config;
+    if ((config->drive.given && !check_raw(source, error)) ||
+        (config->feedback.given && !source_close_loop(source, config, error))) {
+        source_close(source);
+        return NULL;
+    }
+    connect_events(source, request);
+    return config->drive.given ? framed_source_open(source, request, error) : source;
+}
+
 struct source *source_open(const struct source_request *request, struct error *error)
 {
     struct source *source = open_driver(request, error);
     if (source)
-        source->events = request->events;
-    if (source && request->config->drive.given) {
-        if (source->ops->read_samples) {
-            source = framed_source_open(source, request, error);
-        } else {
-            error_input(error, "drive: this source yields states, not raw samples; remove the "
-                               "drive section or choose another source.kind");
-            source_close(source);
-            source = NULL;
-        }
-    }
+        source = complete(source, request, error);
     if (source)
-        source->events = request->events;
+        connect_events(source, request);
     else
         config_locate(request->config, error);
     return source;
@@ -59,6 +78,9 @@ enum source_result source_read(struct source *source, struct block *block, size_
     block->first = source->next_frame;
     block->count = 0;
     block->trace.count = 0;
+    /* So that a simulated loop runs free from the same frame, whatever the size of a block. */
+    if (source->closed_loop && !source->live)
+        limit = min_count(limit, 1);
     const enum source_result result =
         source->ops->read(source, block, min_count(limit, block->capacity), error);
     if (block->count == 0) {
@@ -73,14 +95,21 @@ enum source_result source_read(struct source *source, struct block *block, size_
 
 void source_respond(struct source *source, const struct response *response)
 {
+    struct response judged = *response;
+    if (source->feedback && !feedback_respond(source->feedback, response, &source->events))
+        judged.diverged = true;
     if (source->ops->respond)
-        source->ops->respond(source, response);
+        source->ops->respond(source, &judged);
 }
 
 bool source_take_over(struct source *source, struct source *old, struct error *error)
 {
+    if (source->closed_loop != old->closed_loop || !source->feedback != !old->feedback)
+        return error_input(error, "feedback: opening or closing the loop needs a restart");
     source->next_frame = old->next_frame;
     source->status = old->status;
+    if (source->feedback)
+        feedback_take_over(source->feedback, old->feedback);
     return !source->ops->take_over || source->ops->take_over(source, old, error);
 }
 

@@ -32,6 +32,7 @@ struct response {
     bool diverged;
 };
 
+struct feedback;
 struct source;
 
 /* All but `interrupt` and `close` are called by the one thread that reads the source. */
@@ -67,6 +68,8 @@ struct source {
     double sample_rate;       /* nominal, of one with `read_samples` */
     size_t samples_per_frame; /* at most; not 0 if it can fill block->trace */
     struct task *task;        /* NULL if the data brings its own targets; source_close() frees it */
+    size_t lookahead;         /* frames that it takes from the task beyond those it has delivered */
+    struct feedback *feedback; /* the same object as `task`, if outputs come back as inputs */
     struct event_sink events;
     struct source_status status;
     uint64_t next_frame; /* kept by source_read() */
