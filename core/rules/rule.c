@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/ridge/ridge_rule.h"
 #include "core/rules/plain.h"
 
 struct rule_settings rule_defaults(enum rule_kind kind)
@@ -22,10 +23,7 @@ struct rule_settings rule_defaults(enum rule_kind kind)
 struct rule *rule_new(const struct rule_settings *settings, size_t features, size_t targets,
                       const struct host *host, struct error *error)
 {
-    (void)host;
-    if (settings->kind == RULE_RIDGE) {
-        error_set(error, ERROR_INPUT, "rule: ridge is not built yet");
-        return NULL;
-    }
+    if (settings->kind == RULE_RIDGE)
+        return ridge_rule_new(settings, features, targets, host, error);
     return plain_new(settings, features, targets);
 }

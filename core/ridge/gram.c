@@ -1,0 +1,164 @@
+#include "core/ridge/gram.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/block.h"
+#include "core/memory.h"
+#include "core/ridge/frames_simd.h"
+
+/* With the row that centring appends, one strip of the product's kernel. */
+#define PANEL_FRAMES 127
+
+struct panel {
+    size_t count, stride;
+    double *rows; /* [PANEL_FRAMES + 1][stride] */
+};
+
+/* The products, the mean and the squares lie in one array. */
+static size_t value_count(const struct augmented *layout)
+{
+    return (layout->size + 2) * layout->stride;
+}
+
+struct gram *gram_new(size_t features, size_t targets, bool centred)
+{
+    struct augmented products = {round_up(features, MATRIX_TILE), round_up(targets, MATRIX_TILE)};
+    /* An odd number of cache lines, so that a column spreads over all the cache's sets. */
+    products.stride = (products.size + products.sides) | MATRIX_TILE;
+    products.values = NEW_ARRAY(double, value_count(&products));
+    struct gram *gram = NEW(struct gram);
+    *gram = (struct gram){
+        .features = features,
+        .targets = targets,
+        .centred = centred,
+        .products = products,
+        .mean = products.values + products.size * products.stride,
+        .squares = products.values + (products.size + 1) * products.stride,
+    };
+    return gram;
+}
+
+void gram_free(struct gram *gram)
+{
+    if (!gram)
+        return;
+    free(gram->products.values);
+    free(gram);
+}
+
+struct gram *gram_select(const struct gram *from, size_t first, size_t count)
+{
+    struct gram *gram = gram_new(from->features, count, from->centred);
+    const size_t size = gram->products.size;
+    for (size_t i = 0; i <= size; i++) { /* the last row is the mean */
+        double *row = gram->products.values + i * gram->products.stride;
+        const double *from_row = from->products.values + i * from->products.stride;
+        memcpy(row, from_row, size * sizeof *row);
+        memcpy(row + size, from_row + size + first, count * sizeof *row);
+    }
+    memcpy(gram->squares, from->squares + first, count * sizeof *gram->squares);
+    gram->count = from->count;
+    return gram;
+}
+
+void gram_clear(struct gram *gram)
+{
+    memset(gram->products.values, 0, value_count(&gram->products) * sizeof(double));
+    gram->count = 0;
+}
+
+void gram_copy(struct gram *gram, const struct gram *from)
+{
+    memcpy(gram->products.values, from->products.values,
+           value_count(&gram->products) * sizeof(double));
+    gram->count = from->count;
+}
+
+/* Removing frames is joining a negative number of them. */
+static void combine(struct gram *out, const struct gram *whole, const struct gram *part, int sign)
+{
+    const struct augmented *layout = &out->products;
+    const uint64_t count = sign > 0 ? whole->count + part->count : whole->count - part->count;
+    const double share = count ? sign * (double)part->count / (double)count : 0;
+    const double weight = share * (double)whole->count;
+    double *shift = NEW_ARRAY(double, layout->stride);
+    for (size_t j = 0; j < layout->size + layout->sides; j++) {
+        shift[j] = part->mean[j] - whole->mean[j];
+        out->mean[j] = whole->mean[j] + share * shift[j];
+    }
+    for (size_t j = 0; j < out->targets; j++) {
+        const double moved = shift[layout->size + j];
+        out->squares[j] = whole->squares[j] + sign * part->squares[j] + weight * moved * moved;
+    }
+    SIMD_PICK(matrix_kernels)
+        ->combine(layout, whole->products.values, sign, part->products.values, weight, shift);
+    out->count = count;
+    free(shift);
+}
+
+void gram_join(struct gram *out, const struct gram *whole, const struct gram *part)
+{
+    combine(out, whole, part, 1);
+}
+
+void gram_remove(struct gram *out, const struct gram *whole, const struct gram *part)
+{
+    combine(out, whole, part, -1);
+}
+
+struct panel *panel_new(const struct gram *like)
+{
+    struct panel *panel = NEW(struct panel);
+    panel->stride = like->products.stride;
+    panel->rows = NEW_ARRAY(double, ((PANEL_FRAMES + 1) * panel->stride));
+    return panel;
+}
+
+void panel_free(struct panel *panel)
+{
+    if (!panel)
+        return;
+    free(panel->rows);
+    free(panel);
+}
+
+void panel_add(struct panel *panel, struct gram *gram, const float *features, const float *targets,
+               size_t count)
+{
+    const struct frames_kernels *kernels = SIMD_PICK(frames_kernels);
+    for (size_t done = 0, taken = 0; done < count; done += taken) {
+        taken = min_count(count - done, PANEL_FRAMES - panel->count);
+        kernels->widen(gram, features + done * row_stride(gram->features),
+                       targets + done * gram->targets, taken,
+                       panel->rows + panel->count * panel->stride);
+        panel->count += taken;
+        if (panel->count == PANEL_FRAMES)
+            panel_flush(panel, gram);
+    }
+}
+
+void panel_flush(struct panel *panel, struct gram *gram)
+{
+    if (panel->count == 0)
+        return;
+    const struct frames_kernels *kernels = SIMD_PICK(frames_kernels);
+    const size_t rows = panel->count + gram->centred;
+    if (gram->centred)
+        kernels->centre(gram, panel->rows, panel->count);
+    kernels->add_target_squares(gram, panel->rows, rows);
+    SIMD_PICK(matrix_kernels)->add_outer_products(&gram->products, panel->rows, rows);
+    gram->count += panel->count;
+    panel->count = 0;
+}
+
+void panel_clear(struct panel *panel)
+{
+    panel->count = 0;
+}
+
+void panel_copy(struct panel *panel, const struct panel *from)
+{
+    memcpy(panel->rows, from->rows, from->count * from->stride * sizeof *from->rows);
+    panel->count = from->count;
+}

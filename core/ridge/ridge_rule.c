@@ -1,0 +1,306 @@
+#include "core/ridge/ridge_rule.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/memory.h"
+#include "core/ridge/ridge.h"
+
+/* The folds take turns, each for a run of this share of the frames so far. Long runs keep
+ * neighbouring frames, which are alike, in one fold, whenever the training turns out to end. */
+#define RUN_SHARE 8
+#define SHORTEST_RUN 4
+#define FEWEST_FRAMES_SOLVED 32
+/* A solve takes effect this share of its frames later, so that learning goes on beside it. */
+#define DELAY_SHARE 8
+/* Frames between two looks at a solve that is late. */
+#define POLL_SPACING 16
+
+/* The frames learned, and the weights that they started from. */
+struct sums {
+    struct gram *folds[RIDGE_FOLDS];
+    struct linear_map *prior;
+};
+
+/* In frames learned since the sums were empty. */
+struct progress {
+    uint64_t learned, run_end, next_solve;
+    uint64_t solved; /* by the weights in use */
+    size_t fold;
+};
+
+enum job_state {
+    JOB_IDLE,
+    JOB_RUNNING,
+    JOB_UNWANTED, /* running, on sums that have since been replaced */
+};
+
+struct ridge_rule {
+    struct rule rule;
+    struct host host;
+    size_t fold_count;
+    struct sums sums;
+    struct panel *panel;
+    struct progress progress;
+    struct linear_map *map;
+    bool solve_wanted; /* as soon as the job is idle */
+
+    enum job_state job_state;
+    uint64_t until_poll; /* frames, learned or predicted */
+    uint64_t job_frames;
+    /* The worker's, unless the job is idle. */
+    struct slow_job job;
+    struct sums job_sums;
+    struct ridge_problem problem;
+    struct ridge_solution *solution;
+};
+
+static struct ridge_rule *ridge_of(const struct rule *rule)
+{
+    return CONTAINER_OF(rule, struct ridge_rule, rule);
+}
+
+static void copy_sums(struct sums *sums, const struct sums *from, size_t fold_count)
+{
+    for (size_t i = 0; i < fold_count; i++)
+        gram_copy(sums->folds[i], from->folds[i]);
+    linear_map_copy(sums->prior, 0, from->prior, 0, from->prior->targets);
+}
+
+static void run_job(struct slow_job *job)
+{
+    struct ridge_rule *ridge = CONTAINER_OF(job, struct ridge_rule, job);
+    ridge_solve(&ridge->problem, ridge->solution);
+}
+
+static void start_job(struct ridge_rule *ridge, uint64_t delay)
+{
+    panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
+    copy_sums(&ridge->job_sums, &ridge->sums, ridge->fold_count);
+    ridge->job_frames = ridge->progress.learned;
+    ridge->job_state = JOB_RUNNING;
+    ridge->until_poll = delay;
+    ridge->solve_wanted = false;
+    slow_job_start(&ridge->host.worker, &ridge->job);
+}
+
+static void poll_job(struct ridge_rule *ridge, uint64_t frame)
+{
+    if (!slow_job_ready(&ridge->host.worker, &ridge->job, frame)) {
+        ridge->until_poll = POLL_SPACING;
+        return;
+    }
+    if (ridge->job_state == JOB_RUNNING) {
+        linear_map_copy(ridge->map, 0, ridge->solution->map, 0, ridge->rule.targets);
+        ridge->progress.solved = ridge->job_frames;
+        event_raise(&ridge->host.events, EVENT_INFO, "solved", frame,
+                    "new weights from %" PRIu64 " frames, with ridge %g%s", ridge->job_frames,
+                    ridge->solution->ridge[0],
+                    ridge->rule.targets > 1 && ridge->fold_count > 1 ? " for the first target"
+                                                                     : "");
+    }
+    ridge->job_state = JOB_IDLE;
+}
+
+/* Does what is due before `frame`, and says how many frames may pass until more is. */
+static uint64_t tend_job(struct ridge_rule *ridge, uint64_t frame)
+{
+    for (;;) {
+        if (ridge->job_state == JOB_IDLE && !ridge->solve_wanted)
+            return UINT64_MAX;
+        if (ridge->job_state == JOB_IDLE)
+            start_job(ridge, 0);
+        if (ridge->until_poll > 0)
+            return ridge->until_poll;
+        poll_job(ridge, frame);
+    }
+}
+
+/* Writes the outputs of the frames from `done` on, at most `limit` and all from the same weights.
+ */
+static size_t predict_some(struct ridge_rule *ridge, const struct batch *batch, size_t done,
+                           uint64_t limit)
+{
+    limit = min_count(limit, tend_job(ridge, batch->first + done));
+    const size_t count = min_count(limit, batch->count - done);
+    linear_map_apply(ridge->map, batch->features + done * row_stride(ridge->rule.features), count,
+                     batch->outputs + done * ridge->rule.targets);
+    if (ridge->job_state != JOB_IDLE)
+        ridge->until_poll -= count;
+    return count;
+}
+
+static void ridge_predict(struct rule *rule, const struct batch *batch)
+{
+    for (size_t done = 0; done < batch->count;)
+        done += predict_some(ridge_of(rule), batch, done, UINT64_MAX);
+}
+
+static void advance(struct ridge_rule *ridge, size_t count)
+{
+    struct progress *progress = &ridge->progress;
+    progress->learned += count;
+    if (progress->learned == progress->run_end) {
+        panel_flush(ridge->panel, ridge->sums.folds[progress->fold]);
+        progress->fold = (progress->fold + 1) % ridge->fold_count;
+        progress->run_end += max_count(progress->learned / RUN_SHARE, SHORTEST_RUN);
+    }
+    if (progress->learned == progress->next_solve) {
+        progress->next_solve *= 2;
+        if (ridge->job_state == JOB_IDLE)
+            start_job(ridge, progress->learned / DELAY_SHARE);
+        else
+            ridge->solve_wanted = true;
+    }
+}
+
+static void ridge_learn(struct rule *rule, const struct batch *batch)
+{
+    struct ridge_rule *ridge = ridge_of(rule);
+    const struct progress *progress = &ridge->progress;
+    for (size_t done = 0, count = 0; done < batch->count; done += count) {
+        const uint64_t end = min_count(progress->run_end, progress->next_solve);
+        count = predict_some(ridge, batch, done, end - progress->learned);
+        panel_add(ridge->panel, ridge->sums.folds[progress->fold],
+                  batch->features + done * row_stride(rule->features),
+                  batch->targets + done * rule->targets, count);
+        advance(ridge, count);
+    }
+}
+
+static void ridge_conclude(struct rule *rule, uint64_t frame)
+{
+    struct ridge_rule *ridge = ridge_of(rule);
+    const uint64_t covered =
+        ridge->job_state == JOB_RUNNING ? ridge->job_frames : ridge->progress.solved;
+    ridge->solve_wanted = ridge->progress.learned > covered;
+    ridge->until_poll = 0;
+    tend_job(ridge, frame);
+}
+
+static void disown_job(struct ridge_rule *ridge)
+{
+    if (ridge->job_state == JOB_RUNNING)
+        ridge->job_state = JOB_UNWANTED;
+}
+
+/* The weights in use stand in for the frames that are forgotten. */
+static void ridge_restart(struct rule *rule)
+{
+    struct ridge_rule *ridge = ridge_of(rule);
+    for (size_t i = 0; i < ridge->fold_count; i++)
+        gram_clear(ridge->sums.folds[i]);
+    panel_clear(ridge->panel);
+    linear_map_copy(ridge->sums.prior, 0, ridge->map, 0, rule->targets);
+    ridge->progress = (struct progress){
+        .run_end = ridge->fold_count > 1 ? SHORTEST_RUN : UINT64_MAX,
+        /* A fit to about as many frames as features is at its very worst. */
+        .next_solve = max_count(2 * rule->features, FEWEST_FRAMES_SOLVED),
+    };
+    ridge->solve_wanted = false;
+    disown_job(ridge);
+}
+
+static void ridge_reset(struct rule *rule)
+{
+    linear_map_clear(ridge_of(rule)->map);
+    ridge_restart(rule);
+}
+
+static void ridge_get_weights(struct rule *rule, double *weights)
+{
+    linear_map_get(ridge_of(rule)->map, weights);
+}
+
+static void ridge_set_weights(struct rule *rule, const double *weights)
+{
+    linear_map_set(ridge_of(rule)->map, weights);
+    ridge_restart(rule);
+}
+
+/* A solve under way cannot be copied, so the copy makes its own when it is next used. */
+static void ridge_copy(struct rule *rule, const struct rule *from)
+{
+    struct ridge_rule *ridge = ridge_of(rule);
+    const struct ridge_rule *other = ridge_of(from);
+    copy_sums(&ridge->sums, &other->sums, ridge->fold_count);
+    panel_copy(ridge->panel, other->panel);
+    linear_map_copy(ridge->map, 0, other->map, 0, rule->targets);
+    ridge->progress = other->progress;
+    ridge->solve_wanted = other->solve_wanted || other->job_state == JOB_RUNNING;
+    disown_job(ridge);
+}
+
+static void ridge_tune(struct rule *rule, const struct rule_settings *settings)
+{
+    (void)rule;
+    (void)settings;
+}
+
+static void sums_free(struct sums *sums)
+{
+    for (size_t i = 0; i < RIDGE_FOLDS; i++)
+        gram_free(sums->folds[i]);
+    linear_map_free(sums->prior);
+}
+
+static void ridge_free(struct rule *rule)
+{
+    struct ridge_rule *ridge = ridge_of(rule);
+    sums_free(&ridge->sums);
+    sums_free(&ridge->job_sums);
+    panel_free(ridge->panel);
+    linear_map_free(ridge->map);
+    ridge_solution_free(ridge->solution);
+    free(ridge);
+}
+
+static struct sums sums_new(const struct ridge_rule *ridge, bool intercept)
+{
+    struct sums sums = {.prior = linear_map_new(ridge->rule.features, ridge->rule.targets)};
+    for (size_t i = 0; i < ridge->fold_count; i++)
+        sums.folds[i] = gram_new(ridge->rule.features, ridge->rule.targets, intercept);
+    return sums;
+}
+
+static const struct rule_ops ridge_ops = {
+    .learn = ridge_learn,
+    .predict = ridge_predict,
+    .conclude = ridge_conclude,
+    .get_weights = ridge_get_weights,
+    .set_weights = ridge_set_weights,
+    .restart = ridge_restart,
+    .reset = ridge_reset,
+    .copy = ridge_copy,
+    .tune = ridge_tune,
+    .free = ridge_free,
+};
+
+struct rule *ridge_rule_new(const struct rule_settings *settings, size_t features, size_t targets,
+                            const struct host *host, struct error *error)
+{
+    if (!ridge_check_size(features, error)) {
+        error_prefix(error, "rule: ");
+        return NULL;
+    }
+    struct ridge_rule *ridge = NEW(struct ridge_rule);
+    ridge->rule = (struct rule){&ridge_ops, features, targets};
+    ridge->host = *host;
+    ridge->fold_count = isnan(settings->ridge) ? RIDGE_FOLDS : 1;
+    ridge->sums = sums_new(ridge, settings->intercept);
+    ridge->panel = panel_new(ridge->sums.folds[0]);
+    ridge->map = linear_map_new(features, targets);
+    ridge->job.run = run_job;
+    ridge->job_sums = sums_new(ridge, settings->intercept);
+    ridge->problem = (struct ridge_problem){
+        .folds = ridge->job_sums.folds,
+        .fold_count = ridge->fold_count,
+        .standardise = settings->standardise,
+        .ridge = settings->ridge,
+        .prior = ridge->job_sums.prior,
+    };
+    ridge->solution = ridge_solution_new(features, targets);
+    ridge_restart(&ridge->rule);
+    return &ridge->rule;
+}
