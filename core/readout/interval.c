@@ -4,7 +4,7 @@
 
 #define TAIL 0.025
 #define NORMAL_QUANTILE 1.959963984540054 /* of 1 - TAIL */
-/* With more errors, Wilson's closed form is within 0.01% of the exact bounds. */
+/* With more errors, Wilson's closed form is within 0.05% of the exact bounds. */
 #define EXACT_ERRORS 1000
 
 /* The chance of at most `errors` in `trials`. */

@@ -143,6 +143,8 @@ void readout_command(struct readout *readout, enum readout_command command, uint
         forget_learning(readout);
         timetable_begin(&readout->timetable, readout_state_time(readout));
     } else {
+        if (!readout->guard.untried) /* these weights have been in use, and did no harm */
+            guard_trust(&readout->guard);
         readout->has_weights |= readout->train.total->frames || readout->train.waiting;
         timetable_train(&readout->timetable, readout_state_time(readout), frames);
     }
@@ -158,8 +160,6 @@ void readout_tune(struct readout *readout, const struct readout_settings *settin
     rewind_tune(readout, &settings->rule);
     readout->retrain_above = settings->retrain_above;
     readout->timetable.pilots = settings->pilots;
-    if (readout->phase != PHASE_WASHOUT)
-        readout->window_end += schedule->window - readout->timetable.schedule.window;
     timetable_tune(&readout->timetable, readout_state_time(readout), schedule);
 }
 

@@ -9,6 +9,7 @@
 
 #define BASELINE_TAPS 32
 #define BASELINE_FEATURES 256
+#define BASELINE_FORGETTING 0.998 /* any faster would be unfair to so many taps */
 
 static bool check_features(const struct feature_layout *layout, size_t targets, struct error *error)
 {
@@ -88,5 +89,9 @@ bool readout_baseline_settings(const struct readout_settings *first,
     baseline->history = baseline_taps(first, shape);
     baseline->squares = false;
     baseline->weights = NULL;
+    if (first->rule.kind == RULE_RLS) /* so that it follows a changing channel too */
+        baseline->rule.forgetting = fmax(first->rule.forgetting, BASELINE_FORGETTING);
+    if (first->weights && first->lag_choice == LAG_DEFAULT && shape->targets == 1)
+        baseline->lag_choice = LAG_AUTO; /* the file may bring any lag */
     return true;
 }
