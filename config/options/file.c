@@ -55,6 +55,13 @@ static bool check_columns(void *settings, struct error *error)
     return error_input(error, "clip: give one positive level, or [low, high]");
 }
 
+static const struct option_choice symbols[] = {
+    [SYMBOLS_AUTO] = {"auto", "As the first rows show. Those from a socket are not looked at."},
+    [SYMBOLS_TRUE] = {"true", "They are."},
+    [SYMBOLS_FALSE] = {"false", "They are not."},
+    {0},
+};
+
 #define SETTINGS struct columns_config
 const struct option_table columns_options = {
     (const struct option_spec[]){
@@ -66,6 +73,9 @@ const struct option_table columns_options = {
         {OPTION(TEXTS, input), .help = "The columns of the input that drove the reservoir."},
         {OPTION(TEXTS, target),
          .help = "The columns of the targets. Left out, the task supplies the targets."},
+        {OPTION(CHOICE, symbols), "auto", .choices = symbols,
+         .help = "Whether the target columns hold -3, -1, 1 and 3, so that there is a symbol error "
+                 "rate."},
         {OPTION(TEXT, marker), .help = "With a drive, the column of the marker channel."},
         {OPTION(REAL, rate), .min = 1e-6, .max = 1e13, .unit = "Hz",
          .help = "Samples a second of a raw trace. A drive needs it."},

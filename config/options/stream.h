@@ -1,9 +1,11 @@
 #pragma once
 
-#include "config/option.h"
+#include "config/options/file.h"
 
 struct stream_config {
-    double rate;
+    const char *endpoint; /* NULL: standard input */
+    struct texts names;
+    struct columns_config columns;
 };
 
 extern const struct option_table stream_options;

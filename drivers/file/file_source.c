@@ -1,8 +1,8 @@
 #include "drivers/drivers.h"
+#include "drivers/file/table_source.h"
 
 struct source *file_source_open(const struct source_request *request, struct error *error)
 {
-    (void)request;
-    error_input(error, "source.kind: not built yet");
-    return NULL;
+    const struct file_config *file = &request->config->source.file;
+    return table_source_open_path(file->path, &file->columns, request, error);
 }

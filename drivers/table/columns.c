@@ -156,7 +156,7 @@ static bool choose_matching(struct chooser *chooser, const char *pattern)
         if (!matches(pattern, column->name))
             continue;
         found = true;
-        if (!selection_has(chooser->taken, i) && !(everything && (column->time || column->text)))
+        if (!selection_has(chooser->taken, i) && !column->time && !(everything && column->text))
             choose(chooser, i);
     }
     return found;

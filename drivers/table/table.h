@@ -33,7 +33,8 @@ struct table {
     /* Rows known to be missing before those last read; COUNT_UNSET after a break of unknown length.
      */
     uint64_t lost;
-    uint64_t skipped; /* so far: rows of empty cells, or malformed messages */
+    uint64_t skipped;       /* so far: rows of empty cells, or malformed messages */
+    const char *skip_cause; /* of the latest */
 };
 
 /* Numbers of columns. Release `indices` with g_free. */
@@ -51,8 +52,8 @@ struct table *table_open_descriptor(int descriptor, const char *path,
 void table_close(struct table *table);
 
 /* Each item is a name, a pattern in which only * is special, a number from 0, or a range
- * "FIRST..LAST". Patterns and ranges leave out the columns in `taken`, which may be NULL. "*"
- * alone, or no item at all, also leaves out time and text. */
+ * "FIRST..LAST". Patterns and ranges leave out the columns in `taken`, which may be NULL. Patterns
+ * also leave out time, and "*" alone, for which an empty list stands, leaves out text. */
 bool table_select(const struct table *table, struct texts items, const struct selection *taken,
                   struct selection *selection, struct error *error);
 

@@ -154,6 +154,7 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
     }
     if (filled == 0) {
         text->table.skipped++;
+        text->table.skip_cause = "a row of empty cells";
         return true;
     }
     if (field < text->layout.fields)

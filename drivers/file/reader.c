@@ -1,0 +1,257 @@
+#include "drivers/file/reader.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+#define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
+#define MIN_BATCH_ROWS 32
+#define SAMPLE_CAPACITY 65536
+
+struct reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
+                          struct error *error)
+{
+    struct reader *reader = NEW(struct reader);
+    reader->table = table;
+    if (!roles_assign(&reader->roles, table, config, raw, error)) {
+        reader_free(reader);
+        return NULL;
+    }
+    reader->capacity = max_count(BATCH_VALUES / table->width, MIN_BATCH_ROWS);
+    reader->rows = NEW_ARRAY(double, (reader->capacity * table->width));
+    if (raw) {
+        reader->trace = NEW_ARRAY(float, SAMPLE_CAPACITY);
+        reader->marker = NEW_ARRAY(float, SAMPLE_CAPACITY);
+    }
+    return reader;
+}
+
+void reader_free(struct reader *reader)
+{
+    if (!reader)
+        return;
+    table_close(reader->table);
+    roles_clear(&reader->roles);
+    free(reader->rows);
+    free(reader->trace);
+    free(reader->marker);
+    free(reader);
+}
+
+bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *error)
+{
+    if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
+        return false;
+    const struct selection *targets = &reader->roles.targets;
+    bool begun = false, outer = false, other = false;
+    for (size_t row = 0; row < reader->count; row++) {
+        for (size_t i = 0; i < targets->count; i++) {
+            const double size =
+                fabs(reader->rows[row * reader->table->width + targets->indices[i]]);
+            if (isnan(size) || (size == 0 && !begun))
+                continue; /* a delayed target is often padded with zeros */
+            begun = true;
+            outer |= size == 3;
+            other |= size != 1 && size != 3;
+        }
+    }
+    *symbols = outer && !other;
+    return true;
+}
+
+static void announce(struct reader *reader, const struct source *source)
+{
+    const char *warnings[] = {
+        reader->warning, reader->table->warning,
+        reader->roles.target_is_state ? "a target is also listed among the states" : NULL};
+    if (reader->roles.remark)
+        event_raise(&source->events, EVENT_INFO, "columns", 0, "%s", reader->roles.remark);
+    for (size_t i = 0; i < LENGTH_OF(warnings); i++)
+        if (warnings[i])
+            event_raise(&source->events, EVENT_WARNING, "columns", 0, "%s", warnings[i]);
+    reader->announced = true;
+}
+
+/* After each read of the table. */
+static enum source_result take_note(struct reader *reader, struct source *source, size_t count)
+{
+    const struct table *table = reader->table;
+    /* Each time that the count has doubled, so that a bad producer cannot flood the log. */
+    if (table->skipped > reader->skipped &&
+        (table->ended || table->skipped >= 2 * reader->skipped)) {
+        reader->skipped = table->skipped;
+        event_raise(&source->events, EVENT_WARNING, "skipped", source->next_frame,
+                    "%s: %" PRIu64 " skipped so far; the last was %s", table->path, table->skipped,
+                    table->skip_cause);
+    }
+    source->status.waiting = count == 0 && !table->ended;
+    if (count > 0 && table->lost != COUNT_UNSET)
+        source->status.lost_samples += table->lost;
+    return table->ended && count == 0 ? SOURCE_END : SOURCE_MORE;
+}
+
+static void gather(const struct reader *reader, const struct selection *columns, size_t count,
+                   float *restrict out, size_t stride)
+{
+    const size_t width = reader->table->width;
+    const double *restrict rows = reader->rows + reader->next * width;
+    for (size_t start = 0, length; start < columns->count; start += length) {
+        const size_t first = columns->indices[start];
+        for (length = 1; start + length < columns->count; length++)
+            if (columns->indices[start + length] != first + length)
+                break;
+        /* Neighbouring columns go together, which vectorises. */
+        for (size_t row = 0; row < count; row++)
+            for (size_t i = 0; i < length; i++)
+                out[row * stride + start + i] = (float)rows[row * width + first + i];
+    }
+}
+
+static void flag_clipped(struct block *block, struct clip clip)
+{
+    for (size_t row = 0; row < block->count; row++) {
+        const float *states = block->states + row * block->stride;
+        int clipped = 0;
+        for (size_t i = 0; i < block->shape.nodes; i++)
+            clipped |= (states[i] <= clip.low) | (states[i] >= clip.high);
+        block->flags[row] |= clipped ? FRAME_CLIPPED : 0;
+    }
+}
+
+/* One empty column spoils every frame, so say which it is. */
+static void report_first_invalid(struct reader *reader, const struct source *source,
+                                 const struct block *block)
+{
+    for (size_t row = 0; row < block->count && !reader->met_invalid; row++) {
+        for (size_t i = 0; block->flags[row] & FRAME_INVALID && i < block->shape.nodes; i++) {
+            if (isfinite(block->states[row * block->stride + i]))
+                continue;
+            event_raise(&source->events, EVENT_WARNING, "invalid", block->first + row,
+                        "column \"%s\" has no finite value here; such frames are not used",
+                        reader->table->columns[reader->roles.states.indices[i]].name);
+            reader->met_invalid = true;
+            return;
+        }
+    }
+}
+
+static void pass_over_lost_rows(struct reader *reader, const struct source *source,
+                                struct block *block)
+{
+    const uint64_t lost = reader->table->lost;
+    block->first += lost == COUNT_UNSET ? 1 : lost;
+    if (lost == COUNT_UNSET && source->task && !reader->adrift) {
+        reader->adrift = true;
+        event_raise(&source->events, EVENT_ERROR, "adrift", block->first,
+                    "the producer's row numbers started again, so the task's targets no longer "
+                    "fit and nothing more is learned or scored; restart both");
+    }
+}
+
+enum source_result reader_frames(struct reader *reader, struct source *source, struct clip clip,
+                                 struct block *block, size_t limit, struct error *error)
+{
+    if (!reader->announced)
+        announce(reader, source);
+    if (reader->next == reader->count) {
+        reader->next = 0;
+        if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
+            return SOURCE_FAILED;
+        const enum source_result result = take_note(reader, source, reader->count);
+        if (reader->count == 0)
+            return result;
+        pass_over_lost_rows(reader, source, block);
+    }
+    const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
+    if (block->first >= length)
+        return SOURCE_END;
+    block->count = min_count(min_count(limit, reader->count - reader->next), length - block->first);
+
+    gather(reader, &reader->roles.states, block->count, block->states, block->stride);
+    gather(reader, &reader->roles.inputs, block->count, block->inputs, block->shape.inputs);
+    gather(reader, &reader->roles.targets, block->count, block->targets, block->shape.targets);
+    reader->next += block->count;
+    if (source->task)
+        task_fill(source->task, block->first, block->count, block->inputs, block->targets,
+                  block->flags);
+    if (!source->task || reader->adrift)
+        memset(block->flags, reader->adrift ? 0 : FRAME_TARGET_KNOWN, block->count);
+    block_flag_invalid(block);
+    if (clip.given)
+        flag_clipped(block, clip);
+    report_first_invalid(reader, source, block);
+    return SOURCE_MORE;
+}
+
+/* One column of rows that are already int16 or float32. */
+static const void *pick(const struct table *table, const char *rows, size_t count, size_t column,
+                        void *spare)
+{
+    const size_t size = table->type.size, step = table->width * size;
+    if (table->width == 1 && (uintptr_t)rows % size == 0)
+        return rows;
+    rows += column * size;
+    if (size == sizeof(int16_t))
+        for (size_t i = 0; i < count; i++)
+            memcpy((int16_t *)spare + i, rows + i * step, sizeof(int16_t));
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy((float *)spare + i, rows + i * step, sizeof(float));
+    return spare;
+}
+
+static bool view_samples(struct reader *reader, struct samples *samples, size_t wanted,
+                         struct error *error)
+{
+    const struct roles *roles = &reader->roles;
+    struct table *table = reader->table;
+    const void *rows = NULL;
+    if (!table_view(table, &rows, min_count(wanted, SAMPLE_CAPACITY), &samples->count, error))
+        return false;
+    if (samples->count == 0)
+        return true;
+    samples->values = pick(table, rows, samples->count, roles->states.indices[0], reader->trace);
+    if (roles->marker.count)
+        samples->marker =
+            pick(table, rows, samples->count, roles->marker.indices[0], reader->marker);
+    return true;
+}
+
+static bool convert_samples(struct reader *reader, struct samples *samples, size_t wanted,
+                            struct error *error)
+{
+    if (!table_read(reader->table, reader->rows, min_count(wanted, reader->capacity),
+                    &samples->count, error))
+        return false;
+    gather(reader, &reader->roles.states, samples->count, reader->trace, 1);
+    gather(reader, &reader->roles.marker, samples->count, reader->marker, 1);
+    samples->values = reader->trace;
+    samples->marker = reader->roles.marker.count ? reader->marker : NULL;
+    return true;
+}
+
+enum source_result reader_samples(struct reader *reader, struct source *source, struct clip clip,
+                                  struct samples *samples, size_t wanted, struct error *error)
+{
+    if (!reader->announced)
+        announce(reader, source);
+    const struct dtype type = reader->table->type;
+    if (!clip.given && type.kind == 'i') {
+        const float rail = ldexpf(1, 8 * type.size - 1);
+        clip = (struct clip){-rail, rail - 1};
+    }
+    const bool int16 = dtype_is(type, 'i', 2);
+    const bool native = table_can_view(reader->table) && (int16 || dtype_is(type, 'f', 4));
+    *samples = (struct samples){.type = native && int16 ? SAMPLE_INT16 : SAMPLE_FLOAT32,
+                                .scale = 1,
+                                .clip_low = clip.low,
+                                .clip_high = clip.high};
+    if (!(native ? view_samples : convert_samples)(reader, samples, max_count(wanted, 1), error))
+        return SOURCE_FAILED;
+    samples->lost = samples->count ? reader->table->lost : 0;
+    return take_note(reader, source, samples->count);
+}

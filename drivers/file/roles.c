@@ -1,0 +1,139 @@
+#include "drivers/file/roles.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "core/block.h"
+
+static bool select_as(const char *key, const struct table *table, struct texts items,
+                      const struct selection *taken, size_t limit, struct selection *selection,
+                      struct error *error)
+{
+    if (!table_select(table, items, taken, selection, error)) {
+        error_prefix(error, "source.%s: ", key);
+        return false;
+    }
+    if (selection->count <= limit)
+        return true;
+    g_autofree char *names = table_list_names(table, selection);
+    return error_input(error, "source.%s: %s has %zu such columns (%s); name at most %zu", key,
+                       table->path, selection->count, names, limit);
+}
+
+/* Selects any items, and adds their columns to `taken`. */
+static bool take_as(const char *key, const struct table *table, struct texts items,
+                    struct selection *taken, size_t limit, struct selection *selection,
+                    struct error *error)
+{
+    if (items.count == 0)
+        return true;
+    if (!select_as(key, table, items, NULL, limit, selection, error))
+        return false;
+    taken->indices = g_renew(size_t, taken->indices, taken->count + selection->count);
+    for (size_t i = 0; i < selection->count; i++)
+        taken->indices[taken->count++] = selection->indices[i];
+    return true;
+}
+
+static bool same_but_for_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+/* A column that is named like a target, or unlike the numbered ones around it; else NULL. */
+static const char *find_stranger(const struct table *table, const struct selection *states)
+{
+    g_autoptr(GRegex) target_name =
+        g_regex_new("target|label|desired|teacher|^[yd]($|_)", G_REGEX_CASELESS, 0, NULL);
+    const char *numbered = NULL;
+    for (size_t i = 0; i < states->count && !numbered; i++) {
+        const char *name =
+            table->columns[states->indices[(i + states->count / 2) % states->count]].name;
+        numbered = strpbrk(name, "0123456789") ? name : NULL;
+    }
+    for (size_t i = 0; i < states->count; i++) {
+        const char *name = table->columns[states->indices[i]].name;
+        if (g_regex_match(target_name, name, 0, NULL) ||
+            (numbered && !same_but_for_digits(name, numbered)))
+            return name;
+    }
+    return NULL;
+}
+
+static bool check_default_states(const struct table *table, const struct selection *states,
+                                 struct error *error)
+{
+    const char *stranger = find_stranger(table, states);
+    if (!stranger)
+        return true;
+    g_autofree char *names = table_list_names(table, states);
+    return error_input(error,
+                       "source.states: say which columns of %s are states, as in states: \"x*\", "
+                       "since \"%s\" does not look like one; the choice is among %s",
+                       table->path, stranger, names);
+}
+
+/* Where the user did not name the states, they hear which were taken and which were not. */
+static char *describe_states(const struct table *table, const struct selection *states,
+                             const struct selection *taken)
+{
+    g_autofree size_t *indices = g_new(size_t, table->width);
+    struct selection others = {0, indices};
+    for (size_t i = 0; i < table->width; i++)
+        if ((table->columns[i].time || table->columns[i].text) && !selection_has(taken, i) &&
+            !selection_has(states, i))
+            others.indices[others.count++] = i;
+    g_autofree char *chosen = table_list_names(table, states);
+    g_autofree char *left_out = table_list_names(table, &others);
+    return g_strdup_printf("reading the columns %s%s%s", chosen,
+                           others.count ? "; left out as time or text: " : "", left_out);
+}
+
+static bool assign(struct roles *roles, const struct table *table,
+                   const struct columns_config *config, bool raw, struct selection *taken,
+                   struct selection *excluded, struct error *error)
+{
+    const struct texts marker = {config->marker != NULL, &config->marker};
+    if (!take_as("input", table, config->input, taken, MAX_INPUTS, &roles->inputs, error) ||
+        !take_as("target", table, config->target, taken, MAX_TARGETS, &roles->targets, error) ||
+        !take_as("marker", table, marker, taken, 1, &roles->marker, error) ||
+        !take_as("exclude", table, config->exclude, taken, SIZE_MAX, excluded, error) ||
+        !select_as("states", table, config->states, taken, raw ? 1 : MAX_NODES, &roles->states,
+                   error))
+        return false;
+    if (config->states.count == 0 && !raw && !check_default_states(table, &roles->states, error))
+        return false;
+    if (config->states.count == 0 || strcmp(config->states.values[0], "*") == 0)
+        roles->remark = describe_states(table, &roles->states, taken);
+    for (size_t i = 0; i < roles->targets.count; i++)
+        roles->target_is_state |= selection_has(&roles->states, roles->targets.indices[i]);
+    return true;
+}
+
+bool roles_assign(struct roles *roles, struct table *table, const struct columns_config *config,
+                  bool raw, struct error *error)
+{
+    struct selection taken = {0}, excluded = {0};
+    const bool ok = assign(roles, table, config, raw, &taken, &excluded, error);
+    g_free(taken.indices);
+    g_free(excluded.indices);
+    table_want(table, &roles->states);
+    table_want(table, &roles->inputs);
+    table_want(table, &roles->targets);
+    table_want(table, &roles->marker);
+    return ok;
+}
+
+void roles_clear(struct roles *roles)
+{
+    g_free(roles->states.indices);
+    g_free(roles->inputs.indices);
+    g_free(roles->targets.indices);
+    g_free(roles->marker.indices);
+    g_free(roles->remark);
+}

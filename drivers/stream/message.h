@@ -1,0 +1,29 @@
+/* What a producer sends: [rows] or [number of the first row][rows]. No rows at all end the run. */
+#pragma once
+
+#include "core/basics.h"
+
+#define MESSAGE_MAX_SIZE (4u << 20)
+#define MESSAGE_MAX_JUMP \
+    (UINT64_C(1) << 32) /* rows; beyond it the count is taken to be a new one */
+
+struct message {
+    size_t parts;
+    const void *number; /* the first of two parts */
+    size_t number_size;
+    size_t size; /* of the last part */
+};
+
+struct message_counter {
+    size_t row_size;
+    uint64_t expected; /* number of the next row */
+};
+
+struct message_content {
+    size_t rows;
+    uint64_t lost; /* rows before these; COUNT_UNSET if the numbers started again */
+};
+
+/* Returns NULL, or what is wrong with the message, which then changes nothing. */
+const char *message_decode(struct message_counter *counter, const struct message *message,
+                           struct message_content *content);

@@ -1,0 +1,135 @@
+#include "drivers/stream/socket_table.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "drivers/stream/message.h"
+#include "drivers/table/format.h"
+
+#define QUEUED_MESSAGES 32
+
+struct socket_table {
+    struct table table;
+    void *context, *socket;
+    zmq_msg_t number, data;
+    struct message_counter counter;
+    size_t rows, row; /* in `data`, and the next of them */
+};
+
+/* False if nothing came. The parts of a message arrive together. */
+static bool receive(struct socket_table *self, struct message *message)
+{
+    *message = (struct message){0};
+    do {
+        if (message->parts > 0)
+            zmq_msg_move(&self->number, &self->data);
+        if (zmq_msg_recv(&self->data, self->socket, 0) < 0)
+            return false;
+        message->parts++;
+    } while (zmq_msg_more(&self->data));
+    message->number = zmq_msg_data(&self->number);
+    message->number_size = zmq_msg_size(&self->number);
+    message->size = zmq_msg_size(&self->data);
+    return true;
+}
+
+static void next_message(struct socket_table *self)
+{
+    struct table *table = &self->table;
+    struct message message;
+    struct message_content content;
+    if (!receive(self, &message))
+        return;
+    const char *fault = message_decode(&self->counter, &message, &content);
+    if (fault) {
+        table->skipped++;
+        table->skip_cause = fault;
+        return;
+    }
+    self->row = 0;
+    self->rows = content.rows;
+    table->lost = content.lost;
+    table->ended = content.rows == 0;
+}
+
+static bool socket_view(struct table *table, const void **rows, size_t limit, size_t *count,
+                        struct error *error)
+{
+    (void)error;
+    struct socket_table *self = CONTAINER_OF(table, struct socket_table, table);
+    table->lost = 0;
+    if (self->row == self->rows && !table->ended)
+        next_message(self);
+    *count = min_count(limit, self->rows - self->row);
+    if (*count > 0)
+        *rows = (const char *)zmq_msg_data(&self->data) + self->row * self->counter.row_size;
+    self->row += *count;
+    return true;
+}
+
+static void socket_free(struct table *table)
+{
+    struct socket_table *self = CONTAINER_OF(table, struct socket_table, table);
+    zmq_msg_close(&self->number);
+    zmq_msg_close(&self->data);
+    if (self->socket)
+        zmq_close(self->socket);
+    while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR)
+        continue;
+    g_free(self);
+}
+
+static bool start_listening(struct socket_table *self, struct error *error)
+{
+    /* Past this limit ZeroMQ drops the connection unseen; below it, we can count the message. */
+    const int64_t hard_limit = 4 * (int64_t)MESSAGE_MAX_SIZE;
+    const int queued = QUEUED_MESSAGES, patience = INPUT_PATIENCE_MS, linger = 0;
+    self->context = zmq_ctx_new();
+    self->socket = zmq_socket(self->context, ZMQ_PULL);
+    if (!self->socket)
+        return error_runtime(error, "%s", zmq_strerror(errno));
+    zmq_setsockopt(self->socket, ZMQ_MAXMSGSIZE, &hard_limit, sizeof hard_limit);
+    zmq_setsockopt(self->socket, ZMQ_RCVHWM, &queued, sizeof queued);
+    zmq_setsockopt(self->socket, ZMQ_RCVTIMEO, &patience, sizeof patience);
+    zmq_setsockopt(self->socket, ZMQ_LINGER, &linger, sizeof linger);
+    return zmq_bind(self->socket, self->table.path) == 0 ||
+           error_input(error, "%s: %s", self->table.path, zmq_strerror(errno));
+}
+
+static bool describe(struct table *table, const struct stream_config *config, struct error *error)
+{
+    const struct table_settings *settings = &config->columns.table;
+    const bool port = config->endpoint[strspn(config->endpoint, "0123456789")] == '\0';
+    table->path = g_strconcat(port ? "tcp://127.0.0.1:" : "", config->endpoint, NULL);
+    if (!table_raw_type(settings->dtype ? settings->dtype : "float32", &table->type, error))
+        return false;
+    if (table->type.kind == 'c')
+        return error_input(error, "send each complex number as two real channels");
+    table_add_columns(table, max_count(settings->channels, config->names.count));
+    for (size_t i = 0; i < config->names.count; i++)
+        table_name_column(table, i, config->names.values[i]);
+    table_find_time(table, NULL, 0);
+    return true;
+}
+
+struct table *socket_table_open(const struct stream_config *config, bool listen,
+                                struct error *error)
+{
+    static const struct table_ops ops = {.view = socket_view, .free = socket_free};
+    struct socket_table *self = g_new0(struct socket_table, 1);
+    self->table.ops = &ops;
+    zmq_msg_init(&self->number);
+    zmq_msg_init(&self->data);
+    if (!describe(&self->table, config, error)) {
+        error_prefix(error, "source.dtype: ");
+    } else if (listen && !start_listening(self, error)) {
+        error_prefix(error, "source.endpoint: ");
+    } else {
+        self->counter.row_size = self->table.width * self->table.type.size;
+        return &self->table;
+    }
+    table_close(&self->table);
+    return NULL;
+}
