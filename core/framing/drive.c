@@ -11,9 +11,8 @@ static void draw_mask(struct drive *drive, enum mask_kind kind, uint64_t seed)
 {
     for (size_t input = 0; input < drive->inputs; input++)
         ring_mask(seed, input, drive->nodes, drive->weights + input * drive->nodes);
-    if (kind == MASK_BINARY)
-        for (size_t i = 0; i < drive->inputs * drive->nodes; i++)
-            drive->weights[i] = copysignf(1, drive->weights[i]);
+    for (size_t i = 0; kind == MASK_BINARY && i < drive->inputs * drive->nodes; i++)
+        drive->weights[i] = copysignf(1, drive->weights[i]);
 }
 
 /* The largest level that the task can ask for, before scaling. */

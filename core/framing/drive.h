@@ -8,6 +8,7 @@
 #include "core/tasks/task.h"
 
 #define MAX_SAMPLES_PER_NODE 10000
+#define MAX_FRAME_SAMPLES 1000000 /* of the DAC, and of the ADC */
 
 enum mask_kind {
     MASK_UNIFORM,

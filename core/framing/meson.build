@@ -1,1 +1,2 @@
-core_sources += files('drive.c')
+core_sources += files('drive.c', 'optoelectronic.c')
+simd_sources += files('framing_simd.c')

@@ -1,10 +1,74 @@
 #include "drivers/framed/drive_open.h"
 
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "drivers/table/table.h"
+
+static bool read_settings(const struct config *config, struct drive_settings *settings,
+                          struct error *error)
+{
+    *settings = config->drive.settings;
+    const uint64_t nodes = config->source.optoelectronic.nodes;
+    if (config->source.kind == SOURCE_OPTOELECTRONIC && nodes != COUNT_UNSET) {
+        if (nodes != settings->nodes && config_given(config, "drive.nodes"))
+            return error_input(error,
+                               "source.nodes: %" PRIu64
+                               " differs from drive.nodes, which is %" PRIu64
+                               "; give only one of them",
+                               nodes, settings->nodes);
+        settings->nodes = nodes;
+    }
+    if (settings->nodes * settings->samples_per_node > MAX_FRAME_SAMPLES)
+        return error_input(error,
+                           "drive.samples_per_node: a frame would have more than %d samples; use "
+                           "fewer, with a lower drive.rate",
+                           MAX_FRAME_SAMPLES);
+    return true;
+}
+
+/* Takes a column for each input, or else a row for each. */
+static bool arrange_mask(const struct table_data *data, size_t nodes, size_t inputs, float *mask,
+                         struct error *error)
+{
+    const bool in_columns = data->rows == nodes && data->columns == inputs;
+    if (!in_columns && !(data->rows == inputs && data->columns == nodes))
+        return error_input(error,
+                           "the table is %zu by %zu, but must be %zu by %zu: a row for each of "
+                           "drive.nodes and a column for each input",
+                           data->rows, data->columns, nodes, inputs);
+    bool varies = false;
+    for (size_t i = 0; i < inputs * nodes; i++) {
+        mask[i] = (float)data->values[in_columns ? i % nodes * inputs + i / nodes : i];
+        if (!isfinite(mask[i]))
+            return error_input(error, "node %zu has no finite value", i % nodes);
+        varies = varies || mask[i] != mask[i - i % nodes];
+    }
+    return varies || error_input(error, "all nodes have the same value, so none could be told "
+                                        "from the next; give them different ones");
+}
+
+static bool load_mask(const char *path, size_t nodes, size_t inputs, float *mask,
+                      struct error *error)
+{
+    struct table_data data = {0};
+    const bool ok = table_load(path, NULL, (struct texts){0}, &data, error) &&
+                    arrange_mask(&data, nodes, inputs, mask, error);
+    g_free(data.values);
+    if (!ok)
+        error_prefix(error, "drive.mask_file: ");
+    return ok;
+}
+
 struct drive *drive_open(const struct config *config, const struct task *task, struct error *error)
 {
-    if (config->drive.mask_file) {
-        error_input(error, "drive.mask_file: not built yet");
+    struct drive_settings settings;
+    if (!read_settings(config, &settings, error))
         return NULL;
-    }
-    return drive_new(&config->drive.settings, task, config->source.seed, NULL);
+    const char *path = config->drive.mask_file;
+    g_autofree float *mask = path ? g_new(float, (settings.nodes * task->inputs)) : NULL;
+    if (path && !load_mask(path, settings.nodes, task->inputs, mask, error))
+        return NULL;
+    return drive_new(&settings, task, config->source.seed, mask);
 }

@@ -1,8 +1,164 @@
+/* The task's drive played into a simulated bench. It yields raw samples, as an ADC does. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
 #include "drivers/drivers.h"
+#include "drivers/framed/drive_open.h"
+#include "drivers/framed/framed_source.h"
+
+#define DEFAULT_SAMPLES_PER_NODE 7.3
+#define BATCH_SAMPLES 16384
+#define MAX_LOOP_SAMPLES 1e7
+#define MAX_LATENCY_FRAMES 1e6
+
+struct simulator {
+    struct source source;
+    struct drive *drive;
+    struct optoelectronic *bench;
+    float range;
+    uint64_t silence; /* DAC samples still to pass before the drive arrives */
+    uint64_t next;    /* the task's frame */
+
+    size_t capacity; /* frames in one batch */
+    float *inputs, *targets, *played, *volts;
+    uint8_t *flags;
+};
+
+static struct simulator *simulator_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct simulator, source);
+}
+
+/* Writes the DAC's next samples, for up to `frames` frames, and returns how many. */
+static size_t play(struct simulator *simulator, size_t frames)
+{
+    const size_t frame_samples = drive_samples_per_frame(simulator->drive);
+    if (simulator->silence > 0) {
+        const size_t count = min_count(simulator->silence, frames * frame_samples);
+        memset(simulator->played, 0, count * sizeof *simulator->played);
+        simulator->silence -= count;
+        return count;
+    }
+    struct task *task = simulator->source.task;
+    if (simulator->next >= task->length)
+        return 0;
+    frames = min_count(frames, task->length - simulator->next);
+    task_fill(task, simulator->next, frames, simulator->inputs, simulator->targets,
+              simulator->flags);
+    drive_samples(simulator->drive, simulator->inputs, frames, simulator->played);
+    simulator->next += frames;
+    return frames * frame_samples;
+}
+
+static enum source_result simulator_read(struct source *source, struct samples *samples,
+                                         size_t wanted, struct error *error)
+{
+    (void)error;
+    struct simulator *simulator = simulator_of(source);
+    const double frames = (double)wanted / source->sample_rate * drive_frame_rate(simulator->drive);
+    const size_t batch =
+        source->closed_loop ? 1 : min_count((size_t)frames + 1, simulator->capacity);
+    const size_t played = play(simulator, batch);
+    *samples = (struct samples){
+        .type = SAMPLE_FLOAT32,
+        .count = optoelectronic_run(simulator->bench, simulator->played, played, simulator->volts),
+        .values = simulator->volts,
+        .scale = 1,
+        .clip_low = -simulator->range,
+        .clip_high = simulator->range,
+    };
+    return played > 0 ? SOURCE_MORE : SOURCE_END;
+}
+
+static bool simulator_take_over(struct source *source, struct source *old, struct error *error)
+{
+    (void)error;
+    struct simulator *simulator = simulator_of(source), *from = simulator_of(old);
+    struct optoelectronic *running = from->bench;
+    optoelectronic_tune(running, simulator->bench);
+    from->bench = simulator->bench;
+    simulator->bench = running;
+    simulator->silence = from->silence;
+    simulator->next = from->next;
+    return true;
+}
+
+static void simulator_close(struct source *source)
+{
+    struct simulator *simulator = simulator_of(source);
+    drive_free(simulator->drive);
+    optoelectronic_free(simulator->bench);
+    free(simulator->inputs);
+    free(simulator->targets);
+    free(simulator->flags);
+    free(simulator->played);
+    free(simulator->volts);
+    free(simulator);
+}
+
+static void allocate_batch(struct simulator *simulator)
+{
+    const struct task *task = simulator->source.task;
+    const size_t played = drive_samples_per_frame(simulator->drive);
+    const size_t taken = optoelectronic_max_samples(simulator->bench, played);
+    const size_t frames = 1 + BATCH_SAMPLES / max_count(played, taken);
+    simulator->capacity = frames;
+    simulator->inputs = NEW_ARRAY(float, (frames * task->inputs));
+    simulator->targets = NEW_ARRAY(float, (frames * task->targets));
+    simulator->flags = NEW_ARRAY(uint8_t, frames);
+    simulator->played = NEW_ARRAY(float, (frames * played));
+    simulator->volts = NEW_ARRAY(float, (frames * taken));
+}
+
+static bool build_bench(struct simulator *simulator, const struct config *config,
+                        struct error *error)
+{
+    const struct drive *drive = simulator->drive;
+    struct optoelectronic_settings settings = config->source.optoelectronic.bench;
+    if (isnan(settings.rate))
+        settings.rate = DEFAULT_SAMPLES_PER_NODE * drive_node_rate(drive);
+    if (!framed_check_rate(drive, settings.rate, error))
+        return false;
+    if (settings.delay * (double)drive->samples_per_node > MAX_LOOP_SAMPLES)
+        return error_input(error, "source.delay: the loop may hold at most %.0f DAC samples",
+                           MAX_LOOP_SAMPLES);
+    const double latency = config->source.optoelectronic.latency;
+    const double late_frames = latency * drive_frame_rate(drive);
+    if (late_frames > MAX_LATENCY_FRAMES)
+        return error_input(error,
+                           "source.latency: %g s is more than %.0f frames; is it in seconds?",
+                           latency, MAX_LATENCY_FRAMES);
+
+    /* Whole DAC samples of silence are a little too long, so the ADC starts that much later; and
+     * half a sample more, so that equal clocks do not put samples on the edges of nodes. */
+    const double silence = ceil(latency * drive->rate);
+    settings.first_sample = silence / drive->rate - latency + 0.5 / settings.rate;
+    simulator->silence = (uint64_t)silence;
+    simulator->range = (float)settings.range;
+    simulator->bench = optoelectronic_new(&settings, drive, config->seed);
+    simulator->source.sample_rate = settings.rate;
+    simulator->source.lookahead = (size_t)ceil(late_frames) + 1;
+    allocate_batch(simulator);
+    return true;
+}
 
 struct source *optoelectronic_source_open(const struct source_request *request, struct error *error)
 {
-    (void)request;
-    error_input(error, "source.kind: not built yet");
+    static const struct source_ops ops = {
+        .read_samples = simulator_read,
+        .take_over = simulator_take_over,
+        .close = simulator_close,
+    };
+    struct task *task = task_open(request->config, error);
+    if (!task)
+        return NULL;
+    struct simulator *simulator = NEW(struct simulator);
+    simulator->source = (struct source){.ops = &ops, .task = task};
+    simulator->drive = drive_open(request->config, task, error);
+    if (simulator->drive && build_bench(simulator, request->config, error))
+        return &simulator->source;
+    source_close(&simulator->source);
     return NULL;
 }
