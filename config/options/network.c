@@ -130,6 +130,7 @@ const struct option_table ddn_options = {
         {OPTION(PATH, positions), .reload = RELOAD_SOURCE,
          .help = "A table with a row for each neuron, in place of the clusters' Gaussians: columns "
                  "x, y and, if wanted, cluster (from 0)."},
+        {OPTION(INCLUDE, table), .table = &table_options},
         {0},
     },
     .check = check_delay_network,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/option.h"
+#include "config/options/table.h"
 #include "core/reservoirs/network.h"
 
 #define DEFAULT_NETWORK_NODES 300
@@ -9,6 +9,7 @@ struct network_config {
     struct network_settings settings; /* `nodes` may be unset, and `input_scale` empty */
     struct layout_settings layout;    /* the rest is for `ddn` only */
     const char *positions;
+    struct table_settings table;
 };
 
 extern const struct option_table esn_options;

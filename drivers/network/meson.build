@@ -1,1 +1,1 @@
-driver_sources += files('network_source.c')
+driver_sources += files('network_source.c', 'positions.c')

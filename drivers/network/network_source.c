@@ -4,6 +4,7 @@
 
 #include "drivers/drivers.h"
 #include "drivers/network/network_open.h"
+#include "drivers/network/positions.h"
 
 static bool check_inputs(const char *key, size_t given, const char *things, size_t inputs,
                          struct error *error)
@@ -33,25 +34,33 @@ static double suitable_input_scale(const struct task *task)
     return 0.5 / ((isnormal(peak) ? peak : 1) * sqrt((double)task->inputs));
 }
 
-struct network *network_open(const struct config *config, const struct task *task, uint64_t seed,
-                             struct error *error)
+static struct network *draw(const struct source_config *source, const struct task *task,
+                            uint64_t seed, struct error *error)
 {
-    const struct network_config *given = &config->source.network;
+    const struct network_config *given = &source->network;
     struct network_settings settings = given->settings;
+    struct site *sites = given->positions ? positions_load(given, &settings, error) : NULL;
+    if (given->positions && !sites)
+        return NULL;
+    if (settings.nodes == COUNT_UNSET)
+        settings.nodes = DEFAULT_NETWORK_NODES;
     const double input_scale = suitable_input_scale(task);
     if (settings.input_scale.rows == 0)
         settings.input_scale = (struct matrix){1, 1, &input_scale};
-    if (settings.nodes == COUNT_UNSET)
-        settings.nodes = DEFAULT_NETWORK_NODES;
 
-    const struct network_request request = {
-        .settings = &settings,
-        .layout = config->source.kind == SOURCE_DDN ? &given->layout : NULL,
-        .inputs = task->inputs,
-        .seed = seed,
-    };
-    struct network *network =
-        suits_inputs(given, task->inputs, error) ? network_draw(&request, error) : NULL;
+    const struct layout_settings *layout = source->kind == SOURCE_DDN ? &given->layout : NULL;
+    struct network *network = network_draw(
+        &(struct network_request){&settings, layout, sites, task->inputs, seed}, error);
+    free(sites);
+    return network;
+}
+
+struct network *network_open(const struct config *config, const struct task *task, uint64_t seed,
+                             struct error *error)
+{
+    struct network *network = suits_inputs(&config->source.network, task->inputs, error)
+                                  ? draw(&config->source, task, seed, error)
+                                  : NULL;
     if (!network)
         error_prefix(error, "source.");
     return network;

@@ -1,0 +1,126 @@
+/* A real layout: a table with a row for each neuron. */
+#include "drivers/network/positions.h"
+
+#include <glib.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/memory.h"
+#include "drivers/table/table.h"
+
+enum {
+    X,
+    Y,
+    CLUSTER,
+    COLUMNS
+};
+
+/* "x" is also "X", "x_um" and "x (mm)". Gives the table's width if there is none. */
+static size_t find_column(const struct table *table, const char *name)
+{
+    const size_t length = strlen(name);
+    size_t i = 0;
+    while (i < table->width && (g_ascii_strncasecmp(table->columns[i].name, name, length) != 0 ||
+                                g_ascii_isalnum(table->columns[i].name[length])))
+        i++;
+    return i;
+}
+
+static bool select_columns(const struct table *table, struct selection *selection,
+                           struct error *error)
+{
+    size_t *indices = selection->indices;
+    indices[X] = find_column(table, "x");
+    indices[Y] = find_column(table, "y");
+    indices[CLUSTER] = find_column(table, "cluster");
+    selection->count = indices[CLUSTER] < table->width ? 3 : 2;
+    if (find_column(table, "z") < table->width)
+        return error_input(error, "%s: has a column z, but networks are flat; remove it",
+                           table->path);
+    if (indices[X] < table->width && indices[Y] < table->width)
+        return true;
+    if (table->width == 2 && selection->count == 2) {
+        indices[X] = 0;
+        indices[Y] = 1;
+        return true;
+    }
+    g_autofree char *names = table_list_names(table, NULL);
+    return error_input(
+        error, "%s: its columns are %s; name them x, y and, if wanted, cluster, or keep only two",
+        table->path, names);
+}
+
+static bool read_table(const struct network_config *config, struct table_data *data,
+                       struct error *error)
+{
+    struct table *table = table_open(config->positions, &config->table, error);
+    if (!table)
+        return false;
+    size_t indices[COLUMNS];
+    struct selection selection = {.indices = indices};
+    const bool read =
+        select_columns(table, &selection, error) && table_read_all(table, &selection, data, error);
+    table_close(table);
+    return read;
+}
+
+static bool count_nodes(const char *path, size_t rows, struct network_settings *settings,
+                        struct error *error)
+{
+    if (rows > MAX_NODES)
+        return error_input(error, "positions: %s has %zu rows, and the limit is %d neurons", path,
+                           rows, MAX_NODES);
+    if (settings->nodes != COUNT_UNSET && settings->nodes != rows)
+        return error_input(
+            error, "nodes: is %zu, but %s has %zu positions; leave nodes out, or make them agree",
+            (size_t)settings->nodes, path, rows);
+    settings->nodes = rows;
+    return true;
+}
+
+static bool read_site(const struct table_data *data, size_t node,
+                      const struct network_settings *settings, struct site *site,
+                      struct error *error)
+{
+    const double *row = data->values + node * data->columns;
+    const double cluster =
+        data->columns > CLUSTER ? row[CLUSTER] : (double)network_cluster_of(settings, node);
+    if (!isfinite(row[X]) || !isfinite(row[Y]))
+        return error_input(error, "x or y is missing; give every neuron both");
+    if (!(cluster >= 0 && cluster < (double)settings->clusters && cluster == floor(cluster)))
+        return error_input(error,
+                           "the cluster is %g, but source.clusters is %zu; number them from 0, and "
+                           "set source.clusters to their count",
+                           cluster, (size_t)settings->clusters);
+    *site = (struct site){row[X], row[Y], (size_t)cluster};
+    return true;
+}
+
+static struct site *read_sites(const char *path, const struct table_data *data,
+                               const struct network_settings *settings, struct error *error)
+{
+    struct site *sites = NEW_ARRAY(struct site, data->rows);
+    for (size_t node = 0; node < data->rows; node++) {
+        if (!read_site(data, node, settings, &sites[node], error)) {
+            error_prefix(error, "positions: %s, data row %zu: ", path, node + 1);
+            free(sites);
+            return NULL;
+        }
+    }
+    return sites;
+}
+
+struct site *positions_load(const struct network_config *config, struct network_settings *settings,
+                            struct error *error)
+{
+    struct table_data data;
+    if (!read_table(config, &data, error)) {
+        error_prefix(error, "positions: ");
+        return NULL;
+    }
+    struct site *sites = count_nodes(config->positions, data.rows, settings, error)
+                             ? read_sites(config->positions, &data, settings, error)
+                             : NULL;
+    g_free(data.values);
+    return sites;
+}
