@@ -14,7 +14,7 @@ static json_t *interval_to_json(const struct figures *figures)
     return json_pack("[ff]", interval.low, interval.high);
 }
 
-json_t *figures_to_json(const struct figures *figures)
+static json_t *figures_to_json(const struct figures *figures)
 {
     json_t *object = json_object();
     json_object_set_new(object, "frames", json_count(figures->frames));
@@ -27,16 +27,15 @@ json_t *figures_to_json(const struct figures *figures)
     return object;
 }
 
-static json_t *phase_to_json(const struct readout_report *report, enum phase phase)
+json_t *moments_to_json(const struct moments *moments, size_t targets, bool symbols)
 {
-    const struct figures all = report_figures(report, phase);
+    const struct figures all = moments_figures(moments, targets, symbols);
     json_t *object = figures_to_json(&all);
-    if (report->targets == 1)
+    if (targets == 1)
         return object;
     json_t *each = json_array();
-    for (size_t i = 0; i < report->targets; i++) {
-        const struct figures one =
-            moments_figures(report_moments(report, phase) + i, 1, report->symbols);
+    for (size_t i = 0; i < targets; i++) {
+        const struct figures one = moments_figures(moments + i, 1, symbols);
         json_t *target = figures_to_json(&one);
         json_object_set_new(target, "squared_correlation", json_number_or_null(one.capacity));
         json_array_append_new(each, target);
@@ -44,6 +43,11 @@ static json_t *phase_to_json(const struct readout_report *report, enum phase pha
     json_object_set_new(object, "memory_capacity", json_number_or_null(all.capacity));
     json_object_set_new(object, "targets", each);
     return object;
+}
+
+static json_t *phase_to_json(const struct readout_report *report, enum phase phase)
+{
+    return moments_to_json(report_moments(report, phase), report->targets, report->symbols);
 }
 
 json_t *report_to_json(const struct readout_report *report)

@@ -7,7 +7,8 @@
 
 /* {"train": {...}, "test": {...}, "ser": ..., ...}: a readout's entry in summary and metrics. */
 json_t *report_to_json(const struct readout_report *report);
-json_t *figures_to_json(const struct figures *figures);
+/* Its `train` or `test`, from one struct moments for each target. */
+json_t *moments_to_json(const struct moments *moments, size_t targets, bool symbols);
 /* LAG_UNKNOWN gives null. */
 json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);

@@ -245,8 +245,8 @@ static struct rig *troubled_run(uint64_t seed, size_t block_size)
     uint32_t draws[64];
     random_words(random_stream(seed, "trouble"), 0, LENGTH_OF(draws), draws);
     struct rig *rig = drifting_rig();
-    rig->settings.rule = rule_defaults((enum rule_kind)(seed % 3));
-    if (seed % 6 == 0)
+    rig->settings.rule = rule_defaults((enum rule_kind)(seed % 4));
+    if (seed % 8 == 0)
         use_plain_lms(rig, 0.3);
     rig->settings.pilots.every = draws[0] % 2 * 70;
     rig->settings.history = 1 + draws[1] % 3;
@@ -267,7 +267,7 @@ static struct rig *troubled_run(uint64_t seed, size_t block_size)
 
 START_TEST(block_size_changes_no_bit)
 {
-    struct rig *a = troubled_run(_i, MAX_BLOCK_FRAMES), *b = troubled_run(_i, _i % 4 ? 37 : 1);
+    struct rig *a = troubled_run(_i, MAX_BLOCK_FRAMES), *b = troubled_run(_i, _i % 3 ? 37 : 1);
     assert_same_weights(a, b);
     assert_same_bits(a->outputs, b->outputs, sizeof a->outputs);
     assert_same_bits(a->targets, b->targets, sizeof a->targets);
