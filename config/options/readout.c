@@ -10,6 +10,8 @@
 static bool check_pilots(void *settings, struct error *error)
 {
     const struct pilots *pilots = settings;
+    if (pilots->every == COUNT_UNSET && pilots->length > 1)
+        return error_input(error, "length: needs `every`, the frames from one burst to the next");
     if (pilots->length >= pilots->every)
         return error_input(error, "length: must be less than `every`, or nothing is left to test");
     return true;
