@@ -59,13 +59,24 @@ static GArray *exact_cells(struct span text, char delimiter, size_t width)
     return NULL;
 }
 
+/* Loggers name a last column for remarks that their rows then leave out. */
+static GArray *without_comment_name(GArray *cells, size_t width)
+{
+    if (cells->len == width + 1) {
+        g_autofree char *name = cell_text(CELL(cells, width));
+        if (g_ascii_strcasecmp(name, "comment") == 0)
+            g_array_set_size(cells, width);
+    }
+    return cells;
+}
+
 static GArray *heading_cells(const struct line *line, char delimiter, size_t width)
 {
     struct span text = line->text;
     while (line->comment && text.start < text.end && strchr("#%/ \t", *text.start))
         text.start++;
     if (!line->comment && delimiter != ' ')
-        return line_cells(text, delimiter);
+        return without_comment_name(line_cells(text, delimiter), width);
     g_autoptr(GArray) cells = exact_cells(text, delimiter, width);
     if (line->comment && cells && cells_of_kind(cells, CELL_WORD) == 0)
         return NULL; /* a row that was commented out */
@@ -77,24 +88,37 @@ static const struct line *take_last(struct head *head, bool comments_too)
 {
     while (head->count > 0) {
         const struct line *line = &head->lines[--head->count];
-        if ((comments_too || !line->comment) &&
+        const bool excel_hint = strncmp(line->text.start, "sep=", 4) == 0;
+        if ((comments_too || !line->comment) && !excel_hint &&
             strspn(line->text.start, " \t,;\"#%-=_") < span_length(line->text))
             return line;
     }
     return NULL;
 }
 
+/* Rather than a title, or a setting such as "Operator:,Ann" or "Points,1000". */
+static bool could_be_names(const GArray *cells, size_t width)
+{
+    if (cells->len < width || 2 * cells_filled(cells) <= width)
+        return false;
+    const struct span first = CELL(cells, 0)->text;
+    if (span_length(first) > 0 && (first.end[-1] == ':' || first.end[-1] == '='))
+        return false;
+    return !(cells_filled(cells) == 2 && CELL(cells, 0)->kind == CELL_WORD &&
+             CELL(cells, 1)->value > 16);
+}
+
 static struct heading heading_among(struct head head, bool comments, char delimiter, size_t width)
 {
     const struct line *last = take_last(&head, comments);
-    GArray *lower = last ? heading_cells(last, delimiter, width) : NULL;
+    g_autoptr(GArray) lower = last ? heading_cells(last, delimiter, width) : NULL;
     const struct line *before = lower ? take_last(&head, comments) : NULL;
     if (before && are_units(lower, width)) {
         g_autoptr(GArray) upper = heading_cells(before, delimiter, width);
-        if (upper && cells_filled(upper) >= width)
-            return (struct heading){g_steal_pointer(&upper), lower};
+        if (upper && could_be_names(upper, width))
+            return (struct heading){g_steal_pointer(&upper), g_steal_pointer(&lower)};
     }
-    return (struct heading){lower, NULL};
+    return (struct heading){lower && could_be_names(lower, width) ? g_steal_pointer(&lower) : NULL};
 }
 
 struct heading heading_find(struct head head, char delimiter, size_t width)

@@ -89,7 +89,7 @@ static void survey_fields(struct survey *survey, const GPtrArray *rows)
 /* How a line fills the numeric fields. */
 struct match {
     size_t numbers, words, absent;
-    bool starts_with_word, starts_with_number;
+    bool starts_with_word;
 };
 
 static struct match match_line(const struct survey *survey, const GArray *cells)
@@ -99,11 +99,10 @@ static struct match match_line(const struct survey *survey, const GArray *cells)
         if (!survey->fields[i].numeric)
             continue;
         const enum cell_kind kind = i < cells->len ? CELL(cells, i)->kind : CELL_EMPTY;
-        if (match.numbers + match.words == 0) {
+        if (match.numbers + match.words == 0)
             match.starts_with_word = kind == CELL_WORD;
-            match.starts_with_number = kind == CELL_NUMBER;
-        }
-        match.numbers += kind == CELL_NUMBER || kind == CELL_MISSING;
+        match.numbers += kind == CELL_NUMBER ||
+                         (kind == CELL_MISSING && (survey->width == 1 || cells_filled(cells) > 0));
         match.words += kind == CELL_WORD;
         match.absent += i >= cells->len;
     }
@@ -136,8 +135,8 @@ static bool has_fraction(const GArray *cells)
     return false;
 }
 
-/* Numbers are names when units follow them, or when they count the columns (as pandas writes them)
- * above rows that are not whole numbers. */
+/* Numbers are names when units follow them, or when they count the columns as pandas writes them,
+ * and chance is ruled out by their length or by the fractions below. */
 static bool names_are_numbers(const struct survey *survey, const GArray *cells, size_t index)
 {
     if (index + 1 == survey->head.count || survey->head.lines[index + 1].comment)
@@ -146,7 +145,10 @@ static bool names_are_numbers(const struct survey *survey, const GArray *cells, 
     const struct match below = match_line(survey, next);
     if (below.numbers == 0 && below.words > 1)
         return count_channels(cells, 16) > 0;
-    return index == 0 && count_channels(cells, 1) >= 3 && has_fraction(next);
+    const size_t counted =
+        index == 0 && count_channels(next, 1) == 0 ? count_channels(cells, 1) : 0;
+    return counted >= 8 ||
+           (counted >= 3 && CELL(cells, cells->len - counted)->value == 0 && has_fraction(next));
 }
 
 static size_t first_clean_row(const struct survey *survey)
@@ -166,18 +168,38 @@ static size_t first_clean_row(const struct survey *survey)
     return first_with_number;
 }
 
+/* Such as "1.2.3", "(0.5)" or "#DIV/0!": no number, but no name either. */
+static bool is_garbled(const struct cell *cell)
+{
+    g_autofree char *text = cell_text(cell);
+    return cell->kind == CELL_WORD &&
+           g_regex_match_simple("^(#.*[!?]|\\PL*\\pN\\PL*)$", text, 0, 0);
+}
+
+static bool follows_names(const struct survey *survey, size_t index)
+{
+    if (index != 1)
+        return false;
+    g_autoptr(GArray) above = cells_at(survey, 0);
+    return cells_of_kind(above, CELL_WORD) == survey->filled;
+}
+
 /* A line above the first clean row may be a damaged row, which must not pass for a preamble. */
 static bool is_damaged_row(const struct survey *survey, size_t index)
 {
     g_autoptr(GArray) cells = cells_at(survey, index);
     const struct match match = match_line(survey, cells);
-    if (match.numbers == 0 || names_are_numbers(survey, cells, index))
+    if (match.numbers == 0)
+        return match.words > 0 && cells_filled(cells) == survey->filled &&
+               is_garbled(CELL(cells, survey->filled - 1));
+    if (names_are_numbers(survey, cells, index))
         return false;
     if (!match.starts_with_word)
         return survey->delimiter != ' ' || match.numbers >= match.words;
-    const bool setting = match.numbers == 1 && !has_fraction(cells);
-    return !setting && match.absent == 0 && match.numbers >= match.words &&
-           count_channels(cells, 16) == 0;
+    if (match.absent > 0 || match.numbers < match.words)
+        return false;
+    /* Unless it is "Points,1000" or "time,1,2,4". */
+    return follows_names(survey, index) || count_channels(cells, INFINITY) == 0;
 }
 
 static size_t find_first_row(const struct survey *survey, enum table_header header)
@@ -210,27 +232,24 @@ static void find_settings(struct survey *survey, size_t first_row)
     }
 }
 
-/* Also drops a heading that turns out to be a title or a setting. */
-static bool count_fields(const struct survey *survey, struct heading *heading, size_t first_row,
-                         size_t *fields, struct error *error)
+static bool count_fields(const struct survey *survey, const struct heading *heading,
+                         size_t first_row, size_t *fields, struct error *error)
 {
     *fields = survey->filled;
-    if (!heading->names)
+    /* Names beyond the data are those of settings if their values stand among the units. */
+    if (heading->names && !(heading->units && cells_of_kind(heading->units, CELL_NUMBER) > 0))
+        *fields = max_count(*fields, cells_filled(heading->names));
+    const struct line *top = &survey->head.lines[0];
+    if (heading->names || first_row != 1 || top->comment || survey->delimiter == ' ')
         return true;
-    const size_t names = cells_filled(heading->names);
-    if (heading->names->len < survey->filled) {
-        if (first_row == 1 && names > 1 && cells_of_kind(heading->names, CELL_WORD) == names)
-            return error_input(error,
-                               "%" PRIu64 ": there are %zu names, but the rows have %zu columns; "
-                               "name every column, or set skip_lines: %" PRIu64,
-                               survey->head.lines[0].number, names, survey->filled,
-                               survey->head.lines[0].number);
-        g_clear_pointer(&heading->names, g_array_unref);
-    } else if (!heading->units || cells_of_kind(heading->units, CELL_NUMBER) == 0) {
-        /* Otherwise the further names are those of settings, whose values are among the units. */
-        *fields = max_count(*fields, names);
-    }
-    return true;
+    g_autoptr(GArray) cells = cells_at(survey, 0);
+    if (cells->len < 2 || cells->len >= survey->filled ||
+        cells_of_kind(cells, CELL_WORD) < cells->len)
+        return true;
+    return error_input(error,
+                       "%" PRIu64 ": there are %u names, but the rows have %zu columns; "
+                       "name every column, or set skip_lines: %" PRIu64,
+                       top->number, cells->len, survey->filled, top->number);
 }
 
 static const struct cell *heading_cell(const GArray *cells, size_t field)

@@ -13,10 +13,11 @@ struct text {
     struct table table;
     struct input *input;
     struct layout layout;
-    bool plain;       /* every field is a column, and the delimiter is not the decimal mark */
-    uint64_t line;    /* number of the one at input->next */
-    const char *safe; /* the lines before this have ended */
-    bool unfinished;  /* the file's last line had no ending */
+    bool plain;          /* every field is a column, and the delimiter is not the decimal mark */
+    uint64_t line;       /* number of the one at input->next */
+    uint64_t first_line; /* of data */
+    const char *safe;    /* the lines before this have ended */
+    bool unfinished;     /* the file's last line had no ending */
     bool after_return;
 };
 
@@ -111,6 +112,9 @@ static bool bad_cell(const struct text *text, size_t field, const struct cell *c
                     "\"%s\" in column \"%s\" is not a number; mend it (nan marks a missing "
                     "value), or start the line with # to leave it out",
                     shown, text->table.columns[column].name);
+    if (text->line == text->first_line)
+        g_strlcat(error->text, ". If this line is no data, set skip_lines or header: names",
+                  sizeof error->text);
     error_prefix(error, "%" PRIu64 ":%zu: ", text->line, field + 1);
     return false;
 }
@@ -138,11 +142,20 @@ static bool store_cell(const struct text *text, size_t field, const struct cell 
     return good || (table->wanted ? !table->wanted[column] : table->columns[column].text);
 }
 
+/* In a single column, a blank line with data after it may stand for a missing value. */
+static bool may_be_empty_cell(const struct text *text, struct span blank)
+{
+    const char *next = blank.end;
+    while (next < text->safe && next < blank.end + 8 && g_ascii_isspace(*next))
+        next++;
+    return text->layout.fields == 1 && next < text->safe && !g_ascii_isspace(*next);
+}
+
 /* Any line at all. *count goes up if it is a row of data. */
 static bool parse_line(struct text *text, struct span line, double *row, size_t *count,
                        struct error *error)
 {
-    if (line_is_blank(line) || line_is_comment(line))
+    if (line_is_comment(line) || (line_is_blank(line) && !may_be_empty_cell(text, line)))
         return true;
     size_t field = 0, filled = 0;
     for (struct cell cell; cell_take(&line, text->layout.dialect.delimiter, &cell); field++) {
@@ -150,7 +163,8 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
             break;
         if (!store_cell(text, field, &cell, row))
             return bad_cell(text, field, &cell, error);
-        filled += cell.kind != CELL_EMPTY;
+        filled +=
+            span_length(cell.text) > 0 || (cell.kind == CELL_MISSING && text->layout.fields == 1);
     }
     if (filled == 0) {
         text->table.skipped++;
@@ -301,7 +315,7 @@ static bool find_data(struct text *text, const struct table_settings *settings, 
     if (!layout_find(head, settings, &text->layout, &text->table, error))
         return false;
     input->next = (char *)head.lines[text->layout.first_row].text.start;
-    text->line = head.lines[text->layout.first_row].number;
+    text->line = text->first_line = head.lines[text->layout.first_row].number;
     text->plain = text->layout.fields == text->table.width &&
                   text->layout.dialect.delimiter != text->layout.dialect.decimal_mark;
     text->table.format = describe(text);

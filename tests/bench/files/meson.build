@@ -1,0 +1,1 @@
+benchmark('text', python, args: files('text_bench.py'), env: test_environment)
