@@ -1,1 +1,1 @@
-tool_sources += files()
+tool_sources += files('feed.c', 'fit.c', 'lag_fit.c', 'plan.c', 'report.c', 'score.c', 'trial.c')

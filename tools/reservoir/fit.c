@@ -1,9 +1,173 @@
+/* `reservoir fit`: the options, and the result as text. */
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "proto/json.h"
+#include "proto/readout_json.h"
+#include "tools/fit/fit.h"
 #include "tools/reservoir/command.h"
+
+#define BAR_WIDTH 40
+#define MAX_NETWORKS_LISTED 40
+
+static gint64 networks = G_MININT64;
+static char *output;
+static _Atomic bool stop;
+
+static const GOptionEntry options[] = {
+    {"networks", 0, 0, G_OPTION_ARG_INT64, &networks,
+     "Fit N simulated reservoirs, with seeds that count up from source.seed", "N"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+     "Save the first network's weights, for reservoird to load", "WEIGHTS"},
+    {0},
+};
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_or_nan(json_object_get(object, key));
+}
+
+static void print_frames(const json_t *result)
+{
+    const json_t *frames = json_object_get(result, "frames");
+    printf("frames: %.0f washout, %.0f training, %.0f validation, %.0f test\n",
+           number(frames, "washout"), number(frames, "train"), number(frames, "validation"),
+           number(frames, "test"));
+    const json_t *first = json_array_get(json_object_get(result, "networks"), 0);
+    if (number(first, "unusable_frames") > 0)
+        printf("left out: %.0f frames that were clipped, unlocked or not finite\n",
+               number(first, "unusable_frames"));
+    if (number(result, "redraws") > 0)
+        printf("redrawn: %.0f stretches of input, on which the task diverged\n",
+               number(result, "redraws"));
+    const json_t *delays = json_object_get(result, "delays");
+    if (number(delays, "max") > 1)
+        printf("delays: %.0f to %.0f frames, mean %.3g, variance %.3g, on %.0f links\n",
+               number(delays, "min"), number(delays, "max"), number(delays, "mean"),
+               number(delays, "variance"), number(delays, "links"));
+}
+
+static void print_profile(const json_t *result)
+{
+    const json_t *profile = json_object_get(result, "lag_profile"), *point;
+    if (json_array_size(profile) < 2)
+        return;
+    const bool held_apart = number(json_object_get(result, "frames"), "validation") > 0;
+    size_t index;
+    double worst = 0;
+    json_array_foreach (profile, index, point)
+        worst = fmax(worst, number(point, "nrmse"));
+    printf("\n lag  %s NRMSE\n", held_apart ? "validation" : "cross-validated");
+    json_array_foreach (profile, index, point) {
+        const double nrmse = number(point, "nrmse");
+        g_autofree char *bar = g_strnfill(nrmse > 0 ? ceil(BAR_WIDTH * nrmse / worst) : 0, '#');
+        printf("%4.0f  %-10.4g %s\n", number(point, "lag"), nrmse, bar);
+    }
+}
+
+static void print_networks(const json_t *all)
+{
+    const json_t *network;
+    size_t index;
+    printf("\n%10s  %4s  %-8s %-11s %s\n", "seed", "lag", "ridge", "validation", "test");
+    json_array_foreach (all, index, network) {
+        if (index == MAX_NETWORKS_LISTED) {
+            printf("%10s  --json lists all %zu\n", "...", json_array_size(all));
+            break;
+        }
+        printf("%10.0f  %4.0f  %-8.3g %-11.4g %.4g\n", number(network, "seed"),
+               number(network, "lag"),
+               json_number_or_nan(json_array_get(json_object_get(network, "ridge"), 0)),
+               number(network, "validation_nrmse"), number(network, "nrmse"));
+    }
+}
+
+static void print_verdict(const json_t *result)
+{
+    const json_t *all = json_object_get(result, "networks");
+    const json_t *test = json_object_get(json_array_get(all, 0), "test");
+    if (isnan(number(result, "nrmse_mean")))
+        printf("\nno test NRMSE (%s)",
+               number(test, "frames") > 0 ? "the target is constant" : "no frames to test on");
+    else if (json_array_size(all) == 1)
+        printf("\ntest NRMSE %.4g", number(result, "nrmse_mean"));
+    else
+        printf("\ntest NRMSE %.4g +- %.2g over %zu networks, most", number(result, "nrmse_mean"),
+               number(result, "nrmse_std"), json_array_size(all));
+    printf(" at lag %.0f\n", number(result, "lag"));
+    if (!isnan(number(result, "ser_mean")))
+        printf("test SER %.3g\n", number(result, "ser_mean"));
+    if (json_array_size(all) == 1 && !isnan(number(test, "memory_capacity")))
+        printf("sum of squared correlations (memory capacity) %.5g\n",
+               number(test, "memory_capacity"));
+}
+
+static void print_text(const json_t *result)
+{
+    print_frames(result);
+    print_profile(result);
+    print_networks(json_object_get(result, "networks"));
+    print_verdict(result);
+    if (output)
+        printf("weights saved to %s\n", output);
+}
+
+static void print_warning(void *context, const struct event *event)
+{
+    (void)context;
+    if (event->level != EVENT_INFO)
+        fprintf(stderr, "%s: frame %" PRIu64 ": %s\n", g_get_prgname(), event->frame,
+                event->message);
+}
+
+static void request_stop(int signal_number)
+{
+    (void)signal_number;
+    stop = true;
+}
+
+/* An instrument must be closed, so that its DAC is left safe. A second signal ends the process. */
+static void stop_on_signals(void)
+{
+    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
 
 static bool run(const struct invocation *invocation, struct error *error)
 {
-    (void)invocation;
-    return error_input(error, "not built yet");
+    const bool networks_given = networks != G_MININT64;
+    if (networks_given && (networks < 1 || networks > MAX_FIT_NETWORKS))
+        return error_input(error, "--networks: must be from 1 to %d", MAX_FIT_NETWORKS);
+    if (invocation->config->source.kind == SOURCE_IIO)
+        stop_on_signals();
+    g_autofree struct weights *weights = NULL;
+    const struct fit_request request = {
+        .networks = networks_given ? networks : 0,
+        .threads = g_get_num_processors(),
+        .stop = &stop,
+        .events = {print_warning},
+        .weights = &weights,
+    };
+    json_auto_t *result = fit_evaluate(invocation->config, &request, error);
+    if (!result || (output && !weights_save(output, weights, NULL, error)))
+        return false;
+    if (invocation->json)
+        command_print_json(result);
+    else
+        print_text(result);
+    return true;
 }
 
-const struct command fit_command = {.name = "fit", .operands = "", .summary = "", .run = run};
+const struct command fit_command = {
+    .name = "fit",
+    .operands = "CONFIG",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Fit a readout offline, by ridge regression with a search for the lag",
+    .traits = TAKES_CONFIG | TAKES_JSON,
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,103 @@
+#include "tools/fit/fit.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+#include "core/simd/isa.h"
+#include "tools/fit/report.h"
+
+/* Above this many features a trial takes hundreds of megabytes, so only one runs at a time. */
+#define MAX_PARALLEL_FEATURES 1500
+
+/* The networks after the first, which may run side by side. */
+struct others {
+    const struct config *config;
+    struct fit_request request;
+    struct trial *trials;
+    struct error *errors; /* one for each trial */
+    _Atomic bool failed;
+};
+
+static bool run_trial(struct trial *trial, const struct config *config,
+                      const struct fit_request *request, struct error *error)
+{
+    isa_flush_denormals();
+    if (trial_run(trial, config, request, error))
+        return true;
+    config_locate(config, error);
+    return false;
+}
+
+static void run_other(void *item, void *context)
+{
+    struct others *others = context;
+    struct trial *trial = item;
+    if (others->failed)
+        return;
+    const size_t index = trial - others->trials;
+    struct error *error = &others->errors[index];
+    g_autofree char *seed =
+        g_strdup_printf("source.seed=%" PRIu64, others->config->source.seed + index);
+    struct config *config = config_derive(others->config, (const char *[]){seed, NULL}, error);
+    if (!config || !run_trial(trial, config, &others->request, error))
+        others->failed = true;
+    config_unref(config);
+}
+
+static bool run_others(struct trial *trials, size_t count, const struct config *config,
+                       const struct fit_request *request, struct error *error)
+{
+    g_autofree struct error *errors = g_new0(struct error, count);
+    struct others others = {config, *request, trials, errors};
+    others.request.events = (struct event_sink){0};
+    if (count > 2 && request->threads > 1 &&
+        feature_count(&trials->weights->layout) <= MAX_PARALLEL_FEATURES) {
+        GThreadPool *pool =
+            g_thread_pool_new(run_other, &others, (int)request->threads, false, NULL);
+        for (size_t i = 1; i < count; i++)
+            g_thread_pool_push(pool, &trials[i], NULL);
+        g_thread_pool_free(pool, false, true);
+    } else {
+        for (size_t i = 1; i < count; i++)
+            run_other(&trials[i], &others);
+    }
+    for (size_t i = count; i-- > 1;)
+        if (errors[i].kind != ERROR_NONE)
+            *error = errors[i];
+    return !others.failed;
+}
+
+static bool check_request(const struct config *config, size_t networks, struct error *error)
+{
+    if (config->feedback.given)
+        error_input(error, "feedback: a fit has no output to feed back while it reads the states; "
+                           "remove this section, or run reservoird");
+    else if (networks > 1 && !source_is_simulated(&config->source))
+        error_input(error,
+                    "source.kind: a measurement is of one reservoir, so there are not %zu "
+                    "networks to draw; ask for one",
+                    networks);
+    else
+        return true;
+    config_locate(config, error);
+    return false;
+}
+
+json_t *fit_evaluate(const struct config *config, const struct fit_request *request,
+                     struct error *error)
+{
+    const size_t count = request->networks ? request->networks : config->fit.networks;
+    if (!check_request(config, count, error))
+        return NULL;
+    g_autofree struct trial *trials = g_new0(struct trial, count);
+    json_t *result = NULL;
+    if (run_trial(trials, config, request, error) &&
+        run_others(trials, count, config, request, error)) {
+        result = trials_to_json(trials, count, request->validation_only);
+        if (request->weights)
+            *request->weights = g_steal_pointer(&trials->weights);
+    }
+    for (size_t i = 0; i < count; i++)
+        trial_release(&trials[i]);
+    return result;
+}

@@ -1,0 +1,20 @@
+/* Offline ridge regression with a search for the lag: `reservoir fit`, and what searches evaluate.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "core/event.h"
+
+/* All zeros asks for what the configuration says, on the calling thread. */
+struct fit_request {
+    uint64_t networks;        /* instead of fit.networks */
+    unsigned threads;         /* to share the networks; it changes no result */
+    bool validation_only;     /* makes no test frames, and reports the validation scores instead */
+    const _Atomic bool *stop; /* once it is true, the fit fails */
+    struct event_sink events; /* of the first network's source */
+    struct weights **weights; /* receives the first network's; release them with free() */
+};
+
+/* The object that `reservoir fit --json` prints. Any number of threads may call it at once. */
+json_t *fit_evaluate(const struct config *config, const struct fit_request *request,
+                     struct error *error);
