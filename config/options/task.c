@@ -84,11 +84,6 @@ static const struct option_table memory_options = {(const struct option_spec[]){
             .min = 1e-30, .max = 1e30, .reload = RELOAD_SOURCE, \
             .help = "Multiplies the input, and so any target that is the input ahead." \
     }
-#define INPUT \
-    { \
-        OPTION(TEXTS, input), .help = "The file's input columns, by name, list or pattern. Left " \
-                                      "out, all that are not targets." \
-    }
 
 static bool check_mackey_glass(void *settings, struct error *error)
 {
@@ -141,13 +136,27 @@ static const struct option_table pattern_options = {(const struct option_spec[])
     {0},
 }};
 
+static const struct option_table horizon_options = {(const struct option_spec[]){HORIZON, {0}}};
+static const struct option_table scale_options = {(const struct option_spec[]){SCALE("1"), {0}}};
+#undef SETTINGS
+
+#define SETTINGS struct task_config
+static const struct option_table reading_options = {(const struct option_spec[]){
+    {OPTION(TEXTS, input),
+     .help =
+         "The file's input columns, by name, list or pattern. Left out, all that are not targets."},
+    {OPTION(INCLUDE, settings.signal), .table = &scale_options},
+    {OPTION(INCLUDE, table), .table = &table_options},
+    {0},
+}};
+
 static bool check_prediction(void *settings, struct error *error)
 {
-    const struct signal_settings *signal = settings;
-    if (!signal->path && signal->input.count)
+    const struct task_config *task = settings;
+    if (!task->path && task->input.count)
         return error_input(error, "input: names columns of task.path, which is missing; for a "
                                   "column of measured data, use source.input");
-    if (!signal->path && signal->scale != 1)
+    if (!task->path && task->settings.signal.scale != 1)
         return error_input(error,
                            "scale: applies only to the series in task.path, which is missing");
     return true;
@@ -155,11 +164,10 @@ static bool check_prediction(void *settings, struct error *error)
 
 static const struct option_table prediction_options = {
     (const struct option_spec[]){
-        HORIZON,
-        SCALE("1"),
+        {OPTION(INCLUDE, settings.signal), .table = &horizon_options},
         {OPTION(PATH, path),
          .help = "A table that holds the series. Left out, the series is source.input."},
-        INPUT,
+        {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
         {0},
     },
     .check = check_prediction,
@@ -167,48 +175,37 @@ static const struct option_table prediction_options = {
 
 static const struct option_table file_task_options = {(const struct option_spec[]){
     {OPTION(PATH, path), .required = true, .help = "A table with a row for each frame."},
-    INPUT,
     {OPTION(TEXTS, target), .required = true, .help = "Its target columns."},
-    SCALE("1"),
+    {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
     {0},
 }};
-#undef SETTINGS
 
-#define SETTINGS struct task_settings
 static const struct option_choice kinds[] = {
     [TASK_CHANNEL] = {"channel", "Recover symbols from a noisy, nonlinear channel.",
-                      &channel_options, offsetof(SETTINGS, channel)},
+                      &channel_options, offsetof(SETTINGS, settings.channel)},
     [TASK_NARMA] = {"narma", "Imitate a nonlinear system with memory.", &narma_options,
-                    offsetof(SETTINGS, narma)},
+                    offsetof(SETTINGS, settings.narma)},
     [TASK_MEMORY] = {"memory", "Recall past inputs: the linear memory capacity.", &memory_options,
-                     offsetof(SETTINGS, memory)},
+                     offsetof(SETTINGS, settings.memory)},
     [TASK_MACKEY_GLASS] = {"mackey_glass", "Predict the Mackey-Glass series.",
-                           &mackey_glass_options, offsetof(SETTINGS, signal)},
+                           &mackey_glass_options, offsetof(SETTINGS, settings.signal)},
     [TASK_LORENZ] = {"lorenz", "Predict the Lorenz system.", &lorenz_options,
-                     offsetof(SETTINGS, signal)},
-    [TASK_SINE] = {"sine", "Predict a sine.", &sine_options, offsetof(SETTINGS, signal)},
+                     offsetof(SETTINGS, settings.signal)},
+    [TASK_SINE] = {"sine", "Predict a sine.", &sine_options, offsetof(SETTINGS, settings.signal)},
     [TASK_PATTERN] = {"pattern", "Predict a short pattern that repeats.", &pattern_options,
-                      offsetof(SETTINGS, signal)},
-    [TASK_PREDICTION] = {"prediction", "Predict your own series.", &prediction_options,
-                         offsetof(SETTINGS, signal)},
-    [TASK_FILE] = {"file", "Your own inputs and targets.", &file_task_options,
-                   offsetof(SETTINGS, signal)},
+                      offsetof(SETTINGS, settings.signal)},
+    [TASK_PREDICTION] = {"prediction", "Predict your own series.", &prediction_options},
+    [TASK_FILE] = {"file", "Your own inputs and targets.", &file_task_options},
     {0},
 };
 
-static const struct option_table settings_options = {(const struct option_spec[]){
-    {OPTION(CHOICE, kind), "channel", .choices = kinds, .help = "What the reservoir is to do."},
-    {OPTION(COUNT, period), "never", .min = 1, .max = 1e15, .word = "never", .unit = "frames",
+const struct option_table task_options = {(const struct option_spec[]){
+    {OPTION(GIVEN, given)},
+    {"kind", OPTION_CHOICE, offsetof(SETTINGS, settings.kind), "channel", .choices = kinds,
+     .help = "What the reservoir is to do."},
+    {"period", OPTION_COUNT, offsetof(SETTINGS, settings.period), "never", .min = 1, .max = 1e15,
+     .word = "never", .unit = "frames",
      .help = "The task repeats after this long, without a seam, so that a signal generator can "
              "play it in a loop."},
-    {0},
-}};
-#undef SETTINGS
-
-const struct option_table task_options = {(const struct option_spec[]){
-    {.type = OPTION_GIVEN, .offset = offsetof(struct task_config, given)},
-    {.type = OPTION_INCLUDE,
-     .offset = offsetof(struct task_config, settings),
-     .table = &settings_options},
     {0},
 }};

@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "core/tasks/kinds.h"
+#include "core/tasks/symbols.h"
 
 struct series_task {
     struct task task;
@@ -48,19 +49,22 @@ static void copy_targets(struct series_task *series, const struct series *from, 
 {
     struct task *task = &series->task;
     const size_t width = from->inputs + from->targets;
+    struct symbol_evidence evidence = {0};
     for (size_t row = 0; row < series->rows; row++) {
         const size_t ahead = row + task->horizon;
-        const float *values = from->values + ahead % series->rows * width;
+        const double *values = from->values + ahead % series->rows * width;
         const bool exists = ahead < task->length;
         series->flags[row] = FRAME_TARGET_KNOWN;
         for (size_t i = 0; i < task->targets; i++) {
             const float value =
-                from->targets ? values[from->inputs + i] : (float)(scale * values[i]);
+                (float)(from->targets ? values[from->inputs + i] : scale * values[i]);
             series->targets[row * task->targets + i] = exists ? value : NAN;
             if (!exists || !isfinite(value))
                 series->flags[row] = 0;
+            symbol_evidence_add(&evidence, value);
         }
     }
+    task->symbols = symbol_evidence_holds(&evidence);
 }
 
 /* One NaN would stay in a reservoir for ever, and a DAC cannot play it. False if all are missing.
@@ -140,12 +144,14 @@ struct task *pattern_task_new(const struct task_settings *settings, uint64_t see
                     looped.period);
         return NULL;
     }
-    float *values = NEW_ARRAY(float, looped.period);
-    random_uniform(random_stream(seed, "pattern"), 0, looped.period, values);
-    for (size_t i = 0; i < given->count; i++)
-        values[i] = (float)given->values[i];
+    double *values = NEW_ARRAY(double, looped.period);
+    float *draws = NEW_ARRAY(float, looped.period);
+    random_uniform(random_stream(seed, "pattern"), 0, looped.period, draws);
+    for (size_t i = 0; i < looped.period; i++)
+        values[i] = given->count ? given->values[i] : draws[i];
     struct task *task =
         series_task_new(&looped, &(struct series){looped.period, 1, 0, values}, error);
+    free(draws);
     free(values);
     if (task)
         task->period = settings->period;

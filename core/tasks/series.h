@@ -6,7 +6,7 @@
 struct series {
     size_t rows;
     size_t inputs, targets; /* with no targets, the task is to predict the inputs */
-    const float *values;    /* [rows][inputs + targets]; what is missing is NAN */
+    const double *values;   /* [rows][inputs + targets]; what is missing is NAN */
 };
 
 /* It ends with the rows, unless the settings have a period. Where an input is missing, the last one

@@ -49,8 +49,6 @@ struct signal_settings {
     double cycle;        /* sine */
     uint64_t length;     /* pattern */
     struct reals values;
-    const char *path; /* prediction and file; the caller reads it */
-    struct texts input, target;
 };
 
 /* Only the member for `kind` is read. */

@@ -164,10 +164,11 @@ static const struct source_ops ops = {
     .close = derived_close,
 };
 
-static bool check_task(const struct task_settings *task, const struct frame_shape *shape,
+static bool check_task(const struct task_config *config, const struct frame_shape *shape,
                        struct error *error)
 {
-    if (task->kind != TASK_MEMORY && (task->kind != TASK_PREDICTION || task->signal.path))
+    const struct task_settings *task = &config->settings;
+    if (task->kind != TASK_MEMORY && (task->kind != TASK_PREDICTION || config->path))
         return error_input(error, "task.kind: the source brings its own input, so the task can "
                                   "only be memory, or prediction with no path; or remove "
                                   "source.input");
@@ -189,7 +190,7 @@ struct source *derived_source_open(struct source *measured, const struct source_
 {
     const struct task_settings *task = &request->config->task.settings;
     const struct frame_shape *shape = &measured->shape;
-    if (!check_task(task, shape, error)) {
+    if (!check_task(&request->config->task, shape, error)) {
         source_close(measured);
         return NULL;
     }

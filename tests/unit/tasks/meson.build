@@ -1,1 +1,2 @@
-core_tests += files()
+core_tests += files('task_test.c')
+product_tests += files('derived_source_test.c')
