@@ -1,1 +1,1 @@
-core_tests += files()
+core_tests += files('cmaes_test.c')
