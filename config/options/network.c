@@ -40,9 +40,12 @@ static bool check_network(void *section, struct error *error)
            check_shares(settings->share, error) &&
            check_list("leak", settings->leak.count, clusters, error) &&
            check_list("bias_scale", settings->bias_scale.count, clusters, error) &&
+           check_list("bias_mean", settings->bias_mean.count, clusters, error) &&
            check_list("inhibitory", settings->inhibitory.count, clusters, error) &&
            check_pairs("connectivity", settings->connectivity, clusters, error) &&
            check_pairs("weight_scale", settings->weight_scale, clusters, error) &&
+           check_pairs("weight_mean", settings->weight_mean, clusters, error) &&
+           check_list("input_mean", settings->input_mean.columns, clusters, error) &&
            check_list("input_connectivity", settings->input_connectivity.columns, clusters,
                       error) &&
            (settings->input_scale.rows == 0 ||
@@ -62,6 +65,7 @@ static bool check_delay_network(void *section, struct error *error)
 }
 
 #define SETTINGS struct network_settings
+#define MEAN .min = -MAX_SCALE, .max = MAX_SCALE, .reload = RELOAD_LIVE
 static const struct option_table network_options = {(const struct option_spec[]){
     {OPTION(COUNT, nodes), "auto", .min = 1, .max = MAX_NODES, .word = "auto",
      .help = "Neurons. Auto is 300, or as many as a file of positions has."},
@@ -74,6 +78,7 @@ static const struct option_table network_options = {(const struct option_spec[])
      .help = "How much of a neuron's state each frame replaces, for each cluster."},
     {OPTION(REALS, bias_scale), "1", .min = 0, .max = MAX_SCALE, .reload = RELOAD_LIVE,
      .help = "Multiplies biases drawn from (-0.5, 0.5), for each cluster."},
+    {OPTION(REALS, bias_mean), "0", MEAN, .help = "Added to each cluster's biases."},
     {OPTION(REALS, inhibitory), "0", .min = 0, .max = 1, .reload = RELOAD_LIVE,
      .help = "Fraction of each cluster's neurons whose activation is negated."},
     {OPTION(MATRIX, connectivity), .min = 0, .max = 1, .reload = RELOAD_LIVE,
@@ -82,12 +87,17 @@ static const struct option_table network_options = {(const struct option_spec[])
     {OPTION(MATRIX, weight_scale), .min = 0, .max = MAX_SCALE, .reload = RELOAD_LIVE,
      .help = "Multiplies weights drawn from (-0.5, 0.5), from each cluster (row) to each (column). "
              "Left out, it is chosen to keep the network stable."},
+    {OPTION(MATRIX, weight_mean), "0", MEAN,
+     .help = "Added to the weights of the links that exist, laid out as weight_scale. At half of "
+             "weight_scale, all are positive."},
     {OPTION(MATRIX, input_connectivity), "1", .min = 0, .max = 1, .reload = RELOAD_LIVE,
      .help = "Fraction of each cluster that hears the input: one row for all inputs, or one for "
              "each."},
     {OPTION(MATRIX, input_scale), .min = 0, .max = MAX_SCALE, .reload = RELOAD_LIVE,
      .help = "Multiplies input weights drawn from (-0.5, 0.5), laid out as input_connectivity. "
              "Left out, it is chosen to suit the range of the task's input."},
+    {OPTION(MATRIX, input_mean), "0", MEAN,
+     .help = "Added to the input weights, laid out as input_connectivity."},
     {0},
 }};
 #undef SETTINGS

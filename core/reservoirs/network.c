@@ -19,7 +19,7 @@ _Static_assert(MAX_NODES + MAX_INPUTS <= UINT16_MAX, "a link's source must fit i
 /* How the neurons of one cluster listen to one cluster or input. */
 struct coupling {
     uint32_t threshold; /* connectivity, in parts of HALF_WORD */
-    float scale;
+    float scale, mean;
 };
 
 /* What drawing the links needs. Senders are the neurons, then the inputs. */
@@ -103,9 +103,10 @@ static double stable_scale(size_t nodes, double links_a_neuron)
     return radius / sqrt(WEIGHT_VARIANCE * fmax(links_a_neuron, 4));
 }
 
-static struct coupling coupling_of(double fraction, double scale)
+static struct coupling coupling_of(double fraction, double scale, double mean)
 {
-    return (struct coupling){(uint32_t)lround(fraction * HALF_WORD), (float)scale};
+    const uint32_t threshold = scale != 0 || mean != 0 ? (uint32_t)lround(fraction * HALF_WORD) : 0;
+    return (struct coupling){threshold, (float)scale, (float)mean};
 }
 
 /* Returns how many links to expect. */
@@ -124,11 +125,12 @@ static double couple(const struct network_request *request, struct draft *draft)
             draft->couplings[to][from] =
                 coupling_of(connectivity(settings, from, to),
                             settings->weight_scale.rows ? entry(settings->weight_scale, from, to)
-                                                        : stable_scale(settings->nodes, arriving));
+                                                        : stable_scale(settings->nodes, arriving),
+                            entry(settings->weight_mean, from, to));
         for (size_t input = 0; input < request->inputs; input++)
-            draft->couplings[to][settings->clusters + input] =
-                coupling_of(entry(settings->input_connectivity, input, to),
-                            entry(settings->input_scale, input, to));
+            draft->couplings[to][settings->clusters + input] = coupling_of(
+                entry(settings->input_connectivity, input, to),
+                entry(settings->input_scale, input, to), entry(settings->input_mean, input, to));
     }
     return links;
 }
@@ -160,12 +162,13 @@ static size_t draw_links(const struct draft *draft, const struct site *here, con
     for (size_t source = 0; source < draft->senders; source++) {
         const struct coupling *coupling = &couplings[draft->sites[source].cluster];
         links[count].source = (uint16_t)source;
-        count += (words[source] / HALF_WORD < coupling->threshold) & (coupling->scale != 0);
+        count += words[source] / HALF_WORD < coupling->threshold;
     }
     for (struct link *link = links; link < links + count; link++) {
         const struct site *there = &draft->sites[link->source];
         const float uniform = ((float)(words[link->source] % HALF_WORD) + 0.5F) / HALF_WORD - 0.5F;
-        link->weight = round_to_high_half(uniform * couplings[there->cluster].scale);
+        const struct coupling *coupling = &couplings[there->cluster];
+        link->weight = round_to_high_half(coupling->mean + coupling->scale * uniform);
         link->delay = delay_between(here, there, draft->speed);
     }
     return count;
@@ -184,7 +187,8 @@ static void draw_neurons(const struct network_request *request, const struct dra
             .site = draft->sites[node],
             .leak = (float)item(settings->leak, cluster),
             .sign = (uniforms[node][0] + 1) / 2.0 < item(settings->inhibitory, cluster) ? -1 : 1,
-            .bias = (float)(uniforms[node][1] / 2 * item(settings->bias_scale, cluster)),
+            .bias = (float)(item(settings->bias_mean, cluster) +
+                            item(settings->bias_scale, cluster) * uniforms[node][1] / 2),
         };
     }
     free(uniforms);

@@ -20,9 +20,10 @@
  * stands for all. */
 struct network_settings {
     uint64_t nodes, clusters;
-    struct reals share, leak, bias_scale, inhibitory;
+    struct reals share, leak, bias_scale, bias_mean, inhibitory;
     struct matrix connectivity, weight_scale; /* either may be empty, for a stable choice */
-    struct matrix input_connectivity, input_scale;
+    struct matrix weight_mean;
+    struct matrix input_connectivity, input_scale, input_mean;
 };
 
 /* Where the neurons of a delay network lie: a Gaussian for each cluster, clamped to a box. */

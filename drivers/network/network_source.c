@@ -23,6 +23,7 @@ static bool suits_inputs(const struct network_config *config, size_t inputs, str
     return check_inputs("input_connectivity", settings->input_connectivity.rows, "rows", inputs,
                         error) &&
            check_inputs("input_scale", settings->input_scale.rows, "rows", inputs, error) &&
+           check_inputs("input_mean", settings->input_mean.rows, "rows", inputs, error) &&
            check_inputs("input_x", config->layout.input_x.count, "values", inputs, error) &&
            check_inputs("input_y", config->layout.input_y.count, "values", inputs, error);
 }

@@ -19,7 +19,10 @@ static struct network_settings plain_settings(size_t nodes)
                                      .share = {1, &one},
                                      .leak = {1, &one},
                                      .bias_scale = {1, &one},
+                                     .bias_mean = {1, &zero},
                                      .inhibitory = {1, &zero},
+                                     .weight_mean = {1, 1, &zero},
+                                     .input_mean = {1, 1, &zero},
                                      .input_connectivity = {1, 1, &one},
                                      .input_scale = {1, 1, &one}};
 }
@@ -270,6 +273,24 @@ START_TEST(clusters_get_their_shares_and_couplings)
 }
 END_TEST
 
+START_TEST(means_alone_give_fixed_weights)
+{
+    struct network_settings settings = plain_settings(2);
+    settings.clusters = 2;
+    settings.bias_scale = LIST(0);
+    settings.bias_mean = LIST(0.25, -1);
+    settings.weight_scale = settings.input_scale = MATRIX(1, 1, 0);
+    settings.weight_mean = MATRIX(2, 2, 0, -3, 0, 0);
+    settings.input_mean = MATRIX(1, 2, 0.5, 0);
+    struct network *network = draw(&settings, NULL, 1, 1);
+    const struct neuron *first = &network->neurons[0], *second = &network->neurons[1];
+    ck_assert(network->link_count == 2 && first->bias == 0.25 && second->bias == -1);
+    ck_assert(first->links[0].source == 2 && first->links[0].weight == 0.5);
+    ck_assert(second->links[0].source == 0 && second->links[0].weight == -3);
+    network_free(network);
+}
+END_TEST
+
 START_TEST(neurons_follow_their_gaussian_within_the_box)
 {
     const struct network_settings settings = plain_settings(2000);
@@ -357,6 +378,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_missing_input_is_forgotten);
     tcase_add_test(tests, default_networks_forget_their_past);
     tcase_add_test(tests, clusters_get_their_shares_and_couplings);
+    tcase_add_test(tests, means_alone_give_fixed_weights);
     tcase_add_test(tests, neurons_follow_their_gaussian_within_the_box);
     tcase_add_test(tests, delay_is_distance_rounded_up);
     tcase_add_test(tests, nearby_settings_give_nearby_networks);
