@@ -6,7 +6,6 @@
 
 #include "core/memory.h"
 #include "core/search/cmaes.h"
-#include "tests/bench/bench.h"
 
 /* The same as in cmaes_peer.py. */
 #define GOAL 1e-8
@@ -55,7 +54,6 @@ int main(int argc, char **argv)
         fputs("usage: cmaes_counts sphere|ellipsoid|rosenbrock DIMENSIONS SEEDS\n", stderr);
         return 2;
     }
-    bench_start();
     for (uint64_t seed = 0; seed < strtoul(argv[3], NULL, 10); seed++)
         printf("%zu\n", count_evaluations(argv[1], strtoul(argv[2], NULL, 10), seed));
     return 0;

@@ -1,0 +1,195 @@
+#include "tools/search/genome.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define DIGITS 6 /* of a gene's range, so that a person can read the result */
+
+static bool is_whole(const struct option_spec *spec)
+{
+    return spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER;
+}
+
+static bool is_numeric(const struct option_spec *spec)
+{
+    return is_whole(spec) || spec->type == OPTION_REAL || spec->type == OPTION_REALS ||
+           spec->type == OPTION_MATRIX;
+}
+
+/* An entry of evolve.keys, and how many numbers it has named so far. */
+struct selector {
+    struct genome *genome;
+    const char *pattern;
+    struct range range;
+    size_t matches;
+};
+
+/* A later entry overrides an earlier one, so that a pattern can have exceptions. */
+static void add_gene(struct selector *selector, struct gene gene)
+{
+    GArray *genes = selector->genome->genes;
+    selector->matches++;
+    for (size_t i = 0; i < genes->len && i <= MAX_EVOLVED_KEYS; i++) {
+        if (g_str_equal(g_array_index(genes, struct gene, i).key, gene.key)) {
+            g_array_index(genes, struct gene, i).range = selector->range;
+            return;
+        }
+    }
+    gene.key = g_strdup(gene.key);
+    gene.range = selector->range;
+    g_array_append_val(genes, gene);
+}
+
+static void select_within(struct selector *selector, struct gene gene, json_t *value, bool selected)
+{
+    selected = selected || g_pattern_match_simple(selector->pattern, gene.key);
+    size_t index;
+    json_t *item;
+    json_array_foreach (value, index, item) {
+        g_autofree char *key = g_strdup_printf("%s.%zu", gene.key, index);
+        struct gene inner = gene;
+        inner.key = key;
+        *(gene.row < 0 ? &inner.row : &inner.column) = (int)index;
+        select_within(selector, inner, item, selected);
+    }
+    /* A key that is unset or "auto" evolves only if it is named outright. */
+    if (json_is_number(value) ? selected
+                              : !json_is_array(value) && g_str_equal(selector->pattern, gene.key))
+        add_gene(selector, gene);
+}
+
+static bool explain_no_match(const struct config *config, const char *key, struct error *error)
+{
+    if (strchr(key, '*'))
+        return error_input(error, "%s: matches no number in the configuration", key);
+    if (config_lookup(config, key))
+        return error_input(error, "%s: is not a number that can evolve", key);
+    /* The loader knows best what is wrong with a key. */
+    g_autofree char *override = g_strconcat(key, "=1", NULL);
+    struct config *derived = config_derive(config, (const char *[]){override, NULL}, error);
+    config_unref(derived);
+    if (derived)
+        return error_input(error, "%s: the configuration has no such key", key);
+    if (g_str_has_prefix(error->text, "--set "))
+        memmove(error->text, error->text + strlen("--set "), sizeof error->text - strlen("--set "));
+    return false;
+}
+
+static bool select_genes(struct genome *genome, const char *pattern, const json_t *entry,
+                         struct error *error)
+{
+    const struct config *config = genome->config;
+    struct selector selector = {genome, pattern, range_of(entry), 0};
+    if (isnan(selector.range.sigma))
+        selector.range.sigma = config->evolve.sigma;
+    for (const char *const *key = config_keys(config); *key; key++) {
+        const struct option_spec *spec = config_option(config, *key);
+        const struct gene gene = {(char *)*key, *key, -1, -1, is_whole(spec)};
+        if (is_numeric(spec) && !g_str_equal(*key, "seed") && !g_str_has_prefix(*key, "evolve."))
+            select_within(&selector, gene, config_lookup(config, *key), false);
+    }
+    if (genome->genes->len > MAX_EVOLVED_KEYS)
+        return error_input(error, "more than %d numbers would evolve", MAX_EVOLVED_KEYS);
+    return selector.matches > 0 || explain_no_match(config, pattern, error);
+}
+
+static bool place_gene(const struct config *config, struct gene *gene, struct error *error)
+{
+    const struct option_spec *spec = config_option(config, gene->option);
+    const struct range *range = &gene->range;
+    const double least = spec->min == 0 && spec->max == 0 ? -INFINITY : spec->min;
+    const double most = spec->max > spec->min ? spec->max : INFINITY;
+    if (range->min < least || range->max > most)
+        return error_input(error, "%s: its bounds must lie within %g and %g", gene->key, least,
+                           most);
+    if (gene->whole && (range->min != floor(range->min) || range->max != floor(range->max)))
+        return error_input(error, "%s: its bounds must be whole numbers", gene->key);
+    const json_t *own = config_lookup(config, gene->key);
+    const double value = json_number_value(own), start = CLAMP(value, range->min, range->max);
+    gene->start = json_is_number(own) ? range_fraction(range, start) : 0.5;
+    if (json_is_number(own) && start != value)
+        fprintf(stderr, "%s is %g, outside its bounds, so it starts from %g\n", gene->key, value,
+                start);
+    return true;
+}
+
+static void clear_gene(void *gene)
+{
+    g_free(((struct gene *)gene)->key);
+}
+
+static bool find_genes(struct genome *genome, struct error *error)
+{
+    json_auto_t *entries = search_entries(genome->config->evolve.keys);
+    const char *pattern;
+    json_t *entry;
+    json_object_foreach (entries, pattern, entry)
+        if (!select_genes(genome, pattern, entry, error))
+            return false;
+    for (size_t i = 0; i < genome->genes->len; i++)
+        if (!place_gene(genome->config, &g_array_index(genome->genes, struct gene, i), error))
+            return false;
+    return true;
+}
+
+bool genome_init(struct genome *genome, const struct config *config, struct error *error)
+{
+    *genome = (struct genome){config, g_array_new(false, false, sizeof(struct gene))};
+    g_array_set_clear_func(genome->genes, clear_gene);
+    if (find_genes(genome, error))
+        return true;
+    error_prefix(error, "evolve.keys: ");
+    config_locate(config, error);
+    genome_clear(genome);
+    return false;
+}
+
+void genome_clear(struct genome *genome)
+{
+    g_array_unref(genome->genes);
+}
+
+static json_t *express(const struct gene *gene, double coordinate)
+{
+    const struct range *range = &gene->range;
+    const double fraction = fabs(remainder(gene->start + range->sigma * coordinate, 2));
+    const double value = range_value(range, fraction);
+    if (gene->whole)
+        return json_integer(llround(value));
+    const double extra = fmax(0, log10(fabs(value) / (range->max - range->min)));
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", (int)fmin(DBL_DIG, DIGITS + round(extra)), value);
+    return json_real(fmin(fmax(strtod(text, NULL), range->min), range->max));
+}
+
+json_t *genome_values(const struct genome *genome, const double *point)
+{
+    json_t *values = json_object();
+    for (size_t i = 0; i < genome->genes->len; i++) {
+        const struct gene *gene = genome_gene(genome, i);
+        json_object_set_new(values, gene->key, express(gene, point[i]));
+    }
+    return values;
+}
+
+json_t *genome_candidate(const struct genome *genome, const double *point)
+{
+    json_t *candidate = json_object();
+    for (size_t i = 0; i < genome->genes->len; i++) {
+        const struct gene *gene = genome_gene(genome, i);
+        json_t *value = express(gene, point[i]);
+        if (gene->row < 0) {
+            json_object_set_new(candidate, gene->option, value);
+            continue;
+        }
+        if (!json_object_get(candidate, gene->option))
+            json_object_set_new(candidate, gene->option,
+                                json_deep_copy(config_lookup(genome->config, gene->option)));
+        json_t *list = json_object_get(candidate, gene->option);
+        if (gene->column < 0)
+            json_array_set_new(list, gene->row, value);
+        else
+            json_array_set_new(json_array_get(list, gene->row), gene->column, value);
+    }
+    return candidate;
+}

@@ -1,0 +1,191 @@
+#include "tools/search/grid.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "proto/json.h"
+#include "tools/search/results_csv.h"
+
+/* Enough to find a sound point in any grid that is worth running. */
+#define POINTS_CHECKED 2000
+
+/* Evaluation repeat * points + point: every point is done once before any is repeated. */
+struct grid {
+    struct search *search;
+    json_t *axes; /* each key's list of values */
+    size_t points, repeats;
+    struct stage stage;
+};
+
+static json_t *range_values(const json_t *entry, const struct option_spec *spec)
+{
+    const struct range range = range_of(entry);
+    const bool whole = spec && (spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER);
+    json_t *values = json_array();
+    for (size_t step = 0; step < range.steps; step++) {
+        const double value = range_value(&range, (double)step / (double)(range.steps - 1));
+        json_auto_t *item = whole ? json_integer(llround(value)) : json_number_or_null(value);
+        if (!json_equal(item, json_array_get(values, json_array_size(values) - 1)))
+            json_array_append(values, item);
+    }
+    return values;
+}
+
+static json_t *axis_values(const struct config *config, const char *key, json_t *entry)
+{
+    if (json_is_object(entry))
+        return range_values(entry, config_option(config, key));
+    return json_is_array(entry) ? json_incref(entry) : json_pack("[O]", entry);
+}
+
+/* The loader would take a misspelt name for a new readout. */
+static bool check_readout(const struct grid *grid, const char *key, struct error *error)
+{
+    g_auto(GStrv) names = g_strsplit(key, ".", 3);
+    if (g_strv_length(names) < 3 || !g_str_equal(names[0], "readouts"))
+        return true;
+    g_autofree char *readout = g_strconcat("readouts.", names[1], NULL);
+    if (config_lookup(grid->search->config, readout) || json_object_get(grid->axes, readout) ||
+        json_object_get(grid->axes, "readouts"))
+        return true;
+    return error_input(error, "sweep.grid: %s: there is no readout named \"%s\"", key, names[1]);
+}
+
+static bool lay_out(struct grid *grid, struct error *error)
+{
+    const struct config *config = grid->search->config;
+    json_auto_t *entries = search_entries(config->sweep.grid);
+    const char *key;
+    json_t *entry;
+    json_object_foreach (entries, key, entry) {
+        if (!check_readout(grid, key, error))
+            return false;
+        json_object_set_new(grid->axes, key, axis_values(config, key, entry));
+        grid->points *= json_array_size(json_object_get(grid->axes, key));
+        if (grid->points * grid->repeats > MAX_EVALUATIONS)
+            return error_input(error,
+                               "sweep.grid: that is more than %d evaluations; use fewer "
+                               "values, or `reservoir evolve`",
+                               MAX_EVALUATIONS);
+    }
+    if (grid->repeats > 1 && json_object_get(grid->axes, "seed"))
+        return error_input(error, "sweep.repeats: repeats change the seed, which the grid sets; "
+                                  "use one of the two");
+    return true;
+}
+
+/* The last key changes fastest. */
+static json_t *point_values(const struct grid *grid, size_t point)
+{
+    json_t *values = json_object(), *axis;
+    size_t stride = grid->points;
+    const char *key;
+    json_object_foreach (grid->axes, key, axis) {
+        stride /= json_array_size(axis);
+        json_object_set(values, key, json_array_get(axis, point / stride % json_array_size(axis)));
+    }
+    return values;
+}
+
+static json_t *grid_candidate(const void *context, size_t index)
+{
+    const struct grid *grid = context;
+    const struct config *config = grid->search->config;
+    json_t *candidate = point_values(grid, index % grid->points);
+    /* A fit's networks take the seeds that follow its own. */
+    const json_int_t networks = json_integer_value(config_lookup(config, "fit.networks"));
+    const uint64_t stride = grid->search->evaluation == EVALUATE_FIT ? MAX(networks, 1) : 1;
+    if (!json_object_get(candidate, "seed"))
+        search_seed(grid->search, candidate, config->seed + index / grid->points * stride);
+    return candidate;
+}
+
+/* Some points may be invalid, and are then failed rows. A misspelt key spoils them all. */
+static json_t *find_sound_candidate(const struct grid *grid, struct error *error)
+{
+    struct evaluator *evaluator = grid->search->evaluator;
+    const size_t prime = 1000003; /* above any number of points, so it visits them all, scattered */
+    struct error later;
+    for (size_t i = 0; i < MIN(grid->points, POINTS_CHECKED); i++) {
+        json_t *candidate = grid_candidate(grid, i * prime % grid->points);
+        if (evaluator->ops->check(evaluator, candidate, i == 0 ? error : &later))
+            return candidate;
+        json_decref(candidate);
+    }
+    return NULL;
+}
+
+/* Gives the number of rows that did not fail. */
+static size_t tabulate(const struct grid *grid, struct results_csv *csv)
+{
+    size_t sound = 0;
+    for (size_t row = 0; row < grid->stage.count; row++) {
+        const size_t repeat = row % grid->repeats,
+                     index = repeat * grid->points + row / grid->repeats;
+        json_auto_t *result = search_result(grid->search, &grid->stage, index);
+        if (!result)
+            continue;
+        json_auto_t *labels = grid_candidate(grid, index);
+        json_object_set_new(labels, "repeat", json_count(repeat));
+        results_csv_add(csv, labels, result);
+        sound += !result_error(result);
+    }
+    return sound;
+}
+
+static void print_result(const struct grid *grid, size_t failed)
+{
+    const char *path = grid->search->csv_path;
+    const size_t count = grid->stage.count, resumed = grid->search->progress.resumed;
+    if (grid->search->json) {
+        json_auto_t *result =
+            json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count), "failed",
+                      json_count(failed), "resumed", json_count(resumed), "csv", json_text(path));
+        command_print_json(result);
+    } else {
+        printf("Wrote %s: %zu evaluations, %zu failed", path, count, failed);
+        if (resumed)
+            printf(", %zu from an earlier run (--overwrite starts afresh)", resumed);
+        puts(".");
+    }
+}
+
+static bool run_grid(struct grid *grid, struct error *error)
+{
+    struct search *search = grid->search;
+    grid->stage = (struct stage){"grid", grid->points * grid->repeats, grid_candidate, grid};
+    json_auto_t *example = find_sound_candidate(grid, error);
+    if (!example || !search_begin(search, example, grid->stage.count, error))
+        return false;
+    bool ok = search_evaluate(search, &grid->stage, error);
+    progress_clear(&search->progress);
+
+    struct results_csv *csv = results_csv_new();
+    const size_t sound = tabulate(grid, csv);
+    if (sound > 0) {
+        ok = results_csv_save(csv, search->csv_path, error) && ok;
+    } else if (ok) {
+        json_auto_t *first = search_result(search, &grid->stage, 0);
+        ok = search_give_up(search, first, error);
+    }
+    results_csv_free(csv);
+    if (ok)
+        print_result(grid, grid->stage.count - sound);
+    return ok;
+}
+
+bool grid_lead(struct search *search, struct error *error)
+{
+    const struct config *config = search->config;
+    if (!config_given(config, "sweep"))
+        return error_input(error,
+                           "%s has no sweep section; add one, or try "
+                           "--set 'sweep.grid={task.snr_db: [12, 20, 28]}'",
+                           config->path);
+    json_auto_t *axes = json_object();
+    struct grid grid = {search, axes, 1, search->settings->repeats};
+    if (lay_out(&grid, error))
+        return run_grid(&grid, error);
+    config_locate(config, error);
+    return false;
+}

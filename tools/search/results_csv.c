@@ -1,0 +1,113 @@
+#include "tools/search/results_csv.h"
+
+#include <glib.h>
+
+#include "tools/search/evaluator.h"
+
+struct row {
+    char *text;
+    size_t cells; /* columns that came later are empty */
+};
+
+struct results_csv {
+    json_t *columns; /* an object, for its keys in order */
+    GArray *rows;
+};
+
+static void clear_row(void *row)
+{
+    g_free(((struct row *)row)->text);
+}
+
+struct results_csv *results_csv_new(void)
+{
+    struct results_csv *csv = g_new(struct results_csv, 1);
+    *csv = (struct results_csv){json_object(), g_array_new(false, false, sizeof(struct row))};
+    g_array_set_clear_func(csv->rows, clear_row);
+    return csv;
+}
+
+void results_csv_free(struct results_csv *csv)
+{
+    json_decref(csv->columns);
+    g_array_unref(csv->rows);
+    g_free(csv);
+}
+
+static void append_text(GString *line, const char *text)
+{
+    g_autoptr(GString) cell = g_string_new(text);
+    /* A spreadsheet would take it for a formula. */
+    if (*text && strchr("=+-@\t\r", *text))
+        g_string_prepend_c(cell, '\'');
+    g_string_replace(cell, "\"", "\"\"", 0);
+    g_string_append_printf(line, strpbrk(text, ",\"\r\n") ? "\"%s\"" : "%s", cell->str);
+}
+
+static void append_value(GString *line, const json_t *value)
+{
+    if (json_is_string(value)) {
+        append_text(line, json_string_value(value));
+    } else if (json_is_integer(value)) {
+        g_string_append_printf(line, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        g_string_append_printf(line, "%.*g", DBL_DIG, json_real_value(value));
+    } else if (value && !json_is_null(value)) {
+        char *text = candidate_value_text(value);
+        append_text(line, text);
+        free(text);
+    }
+}
+
+/* With no `cells`, the line names the columns. */
+static void append_line(GString *line, json_t *columns, const json_t *cells)
+{
+    const char *name, *separator = "";
+    json_t *unused;
+    json_object_foreach (columns, name, unused) {
+        g_string_append(line, separator);
+        separator = ",";
+        if (cells)
+            append_value(line, json_object_get(cells, name));
+        else
+            append_text(line, name);
+    }
+}
+
+void results_csv_add(struct results_csv *csv, json_t *labels, json_t *result)
+{
+    json_auto_t *cells = json_copy(labels);
+    json_object_set_new(cells, "error", json_string(result_error(result) ?: ""));
+    if (!result_error(result))
+        json_object_update_missing(cells, result);
+    json_object_update_missing(csv->columns, cells);
+
+    GString *line = g_string_new("");
+    append_line(line, csv->columns, cells);
+    const struct row row = {g_string_free(line, false), json_object_size(csv->columns)};
+    g_array_append_val(csv->rows, row);
+}
+
+bool results_csv_save(const struct results_csv *csv, const char *path, struct error *error)
+{
+    if (csv->rows->len == 0)
+        return true;
+    g_autoptr(GString) text = g_string_new("");
+    append_line(text, csv->columns, NULL);
+    g_string_append_c(text, '\n');
+    for (size_t i = 0; i < csv->rows->len; i++) {
+        const struct row *row = &g_array_index(csv->rows, struct row, i);
+        g_string_append(text, row->text);
+        for (size_t cell = row->cells; cell < json_object_size(csv->columns); cell++)
+            g_string_append_c(text, ',');
+        g_string_append_c(text, '\n');
+    }
+    return save_text(path, text->str, error);
+}
+
+bool save_text(const char *path, const char *text, struct error *error)
+{
+    g_autoptr(GError) problem = NULL;
+    return g_file_set_contents(path, text, -1, &problem) ||
+           error_runtime(error, "%s", problem->message);
+}

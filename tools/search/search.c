@@ -1,0 +1,330 @@
+#include "tools/search/search.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "proto/json.h"
+
+#define MAX_WORKERS 1024
+#define FAILURES_SHOWN 3
+
+static struct {
+    char *output;
+    int workers;
+    gboolean overwrite;
+} arguments;
+
+const GOptionEntry search_arguments[] = {
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments.output,
+     "Write NAME.csv, NAME.journal and, for evolve, NAME.yaml", "NAME"},
+    {"workers", 0, 0, G_OPTION_ARG_INT, &arguments.workers,
+     "Evaluate N candidates at once (default: one for each core)", "N"},
+    {"overwrite", 0, 0, G_OPTION_ARG_NONE, &arguments.overwrite,
+     "Start afresh, and replace those files", NULL},
+    {0},
+};
+
+static _Atomic bool stop;
+
+static void request_stop(int signal_number)
+{
+    (void)signal_number;
+    stop = true;
+}
+
+static void catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+        sigaction(SIGHUP, &action, NULL);
+}
+
+static char *without_extension(const char *path)
+{
+    static const char *const extensions[] = {".csv", ".yaml", ".yml", ".journal", NULL};
+    const char *dot = strrchr(path, '.');
+    return dot && g_strv_contains(extensions, dot) ? g_strndup(path, dot - path) : g_strdup(path);
+}
+
+static void name_files(struct search *search, bool with_yaml)
+{
+    g_autofree char *file = g_path_get_basename(search->config->path);
+    g_autofree char *experiment = without_extension(file);
+    g_autofree char *stem = arguments.output ? without_extension(arguments.output)
+                                             : g_strconcat(experiment, "-", search->name, NULL);
+    const bool yml = arguments.output && g_str_has_suffix(arguments.output, ".yml");
+    search->csv_path = g_strconcat(stem, ".csv", NULL);
+    search->journal_path = g_strconcat(stem, ".journal", NULL);
+    search->yaml_path = with_yaml ? g_strconcat(stem, yml ? ".yml" : ".yaml", NULL) : NULL;
+}
+
+static enum evaluation choose_evaluation(const struct invocation *invocation,
+                                         const struct search_config *settings)
+{
+    if (settings->evaluate != EVALUATE_AUTO)
+        return settings->evaluate;
+    if (invocation->control.endpoint)
+        return EVALUATE_DAEMON;
+    return config_given(invocation->config, "fit") ? EVALUATE_FIT : EVALUATE_RUN;
+}
+
+static bool check_arguments(const struct search *search, const struct invocation *invocation,
+                            const struct ranks *ranks, struct error *error)
+{
+    const bool daemon = search->evaluation == EVALUATE_DAEMON;
+    if (arguments.workers < 0 || arguments.workers > MAX_WORKERS)
+        return error_input(error, "--workers: must be from 1 to %d", MAX_WORKERS);
+    if (daemon && (ranks->count > 1 || arguments.workers > 1))
+        return error_input(error, "a daemon tries one candidate at a time; do without --workers "
+                                  "and mpirun");
+    if (!daemon && invocation->control.endpoint)
+        return error_input(error,
+                           "--control: %s.evaluate says not to use a daemon; remove one of "
+                           "the two",
+                           search->name);
+    if (arguments.output && (g_str_equal(arguments.output, "-") ||
+                             g_str_has_suffix(arguments.output, "/") || !*arguments.output))
+        return error_input(error, "--output: expected a file's name, as in results/scan");
+    return true;
+}
+
+static bool lead_search(struct search *search, const struct invocation *invocation,
+                        const struct ranks *ranks,
+                        bool (*lead)(struct search *search, struct error *error),
+                        struct error *error)
+{
+    const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
+    const size_t cores = single ? 1 : g_get_num_processors();
+    const bool sound = check_arguments(search, invocation, ranks, error);
+    search->workers = workers_new(
+        search->evaluator, sound && arguments.workers ? (size_t)arguments.workers : cores, ranks);
+    bool ok = sound && lead(search, error);
+    progress_clear(&search->progress);
+    workers_free(search->workers);
+
+    struct error ending;
+    const struct evaluator_ops *ops = search->evaluator->ops;
+    if (search->journal && ops->end && !ops->end(search->evaluator, search->journal, &ending)) {
+        if (!ok)
+            fprintf(stderr, "%s: %s\n", g_get_prgname(), error->text);
+        *error = ending;
+        ok = search->fruitless = false;
+    }
+    journal_close(search->journal, search->fruitless);
+    return ok;
+}
+
+bool search_main(const struct invocation *invocation, const struct search_config *settings,
+                 bool (*lead)(struct search *search, struct error *error), struct error *error)
+{
+    const struct config *config = invocation->config;
+    const bool evolving = settings == &config->evolve.search;
+    struct ranks ranks;
+    if (!ranks_join(&ranks, error))
+        return false;
+    catch_signals();
+    struct search search = {
+        .config = config,
+        .settings = settings,
+        .name = evolving ? "evolve" : "sweep",
+        .evaluation = choose_evaluation(invocation, settings),
+        .json = invocation->json,
+    };
+    name_files(&search, evolving);
+    search.evaluator =
+        search.evaluation == EVALUATE_DAEMON
+            ? daemon_evaluator_new(config, &settings->trial, &invocation->control, &stop)
+            : offline_evaluator_new(config, search.evaluation, evolving, &stop);
+    bool ok = true;
+    if (ranks.self == 0)
+        ok = lead_search(&search, invocation, &ranks, lead, error);
+    else
+        workers_serve(search.evaluator);
+    g_free(search.evaluator);
+    g_free(search.csv_path);
+    g_free(search.yaml_path);
+    g_free(search.journal_path);
+    ranks_leave(&ranks);
+    return ok;
+}
+
+/* The files that the experiment reads, by their keys. */
+static json_t *input_files(const struct config *config)
+{
+    json_t *files = json_object();
+    for (const char *const *key = config_keys(config); *key; key++) {
+        const char *path = json_string_value(config_lookup(config, *key));
+        if (path && config_option(config, *key)->type == OPTION_PATH &&
+            !g_str_has_prefix(*key, "control.") && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            json_object_set_new(files, *key, json_string(path));
+    }
+    return files;
+}
+
+static json_t *checksum_of(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
+    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
+    g_autofree char *sum = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
+    return json_string(sum);
+}
+
+/* All that decides the results, and nothing that only says how many there are to be. */
+static json_t *identify(const struct search *search, json_t *files)
+{
+    const bool evolving = search->yaml_path != NULL;
+    const char *const unrelated[] = {"publish", "control", "record", "realtime",
+                                     evolving ? "sweep" : "evolve"};
+    json_t *identity = config_as_written(search->config), *path;
+    for (size_t i = 0; i < LENGTH_OF(unrelated); i++)
+        json_object_del(identity, unrelated[i]);
+    json_t *section = json_object_get(identity, search->name);
+    json_object_del(section, evolving ? "generations" : "repeats");
+    json_object_del(section, "final_repeats");
+    /* The order of the keys counts too, which comparing objects would miss. */
+    char *keys = json_dumps(json_object_get(section, evolving ? "keys" : "grid"), 0);
+    json_object_set_new(section, evolving ? "keys" : "grid", json_string(keys ?: ""));
+    free(keys);
+    json_object_set_new(identity, "evaluate", json_integer(search->evaluation));
+    json_object_set_new(identity, "version", json_string(RESERVOIRD_VERSION));
+    const char *key;
+    json_object_foreach (files, key, path)
+        json_object_set_new(identity, key, checksum_of(json_string_value(path)));
+    return identity;
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool check_output(const struct search *search, const char *path, json_t *files,
+                         struct error *error)
+{
+    struct stat file;
+    if (!path || stat(path, &file) != 0)
+        return true;
+    bool is_input = is_same_file(&file, search->config->path);
+    const char *key;
+    json_t *input;
+    json_object_foreach (files, key, input)
+        is_input |= is_same_file(&file, json_string_value(input));
+    if (is_input || !S_ISREG(file.st_mode))
+        return error_input(error, "%s: is %s; give another --output", path,
+                           is_input ? "an input of this search" : "not an ordinary file");
+    if (file.st_size > 0 && !arguments.overwrite &&
+        !g_file_test(search->journal_path, G_FILE_TEST_EXISTS))
+        return error_input(error, "%s: exists already; give another --output, or --overwrite",
+                           path);
+    return true;
+}
+
+bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error)
+{
+    json_auto_t *files = input_files(search->config);
+    if (!check_output(search, search->csv_path, files, error) ||
+        !check_output(search, search->yaml_path, files, error))
+        return false;
+    json_auto_t *identity = identify(search, files);
+    search->journal = journal_open(search->journal_path, identity, arguments.overwrite, error);
+    progress_start(&search->progress, evaluations);
+    const struct evaluator_ops *ops = search->evaluator->ops;
+    return search->journal &&
+           (!ops->begin || ops->begin(search->evaluator, example, search->journal, error));
+}
+
+static char *entry_name(const struct stage *stage, size_t index)
+{
+    return g_strdup_printf("%s/%zu", stage->name, index);
+}
+
+json_t *search_result(const struct search *search, const struct stage *stage, size_t index)
+{
+    g_autofree char *name = entry_name(stage, index);
+    return journal_get(search->journal, name);
+}
+
+static bool is_done(const struct search *search, const struct stage *stage, size_t index)
+{
+    g_autofree char *name = entry_name(stage, index);
+    return journal_has(search->journal, name);
+}
+
+/* A job that cannot be kept stops the search, and the first such error stands. */
+static void finish_job(struct search *search, const struct stage *stage, struct job *job,
+                       struct error *failure)
+{
+    g_autofree char *name = entry_name(stage, job->index);
+    if (job->result && journal_put(search->journal, name, job->result, &job->error)) {
+        search->progress.done++;
+        if (result_error(job->result) && ++search->progress.failed <= FAILURES_SHOWN) {
+            progress_clear(&search->progress);
+            fprintf(stderr, "a candidate failed: %s\n", result_error(job->result));
+        }
+    } else if (!stop) {
+        *failure = job->error;
+        stop = true;
+    }
+    json_decref(job->candidate);
+    json_decref(job->result);
+    g_free(job);
+}
+
+static void start_job(struct search *search, const struct stage *stage, size_t index)
+{
+    struct job *job = g_new0(struct job, 1);
+    job->index = index;
+    job->candidate = stage->candidate(stage->context, index);
+    workers_start(search->workers, job);
+}
+
+bool search_evaluate(struct search *search, const struct stage *stage, struct error *error)
+{
+    struct progress *progress = &search->progress;
+    size_t left = 0;
+    for (size_t index = 0; index < stage->count; index++)
+        left += !is_done(search, stage, index);
+    progress->resumed += stage->count - left;
+    progress->done += stage->count - left;
+
+    struct error failure = {0};
+    const size_t goal = progress->done + left;
+    for (size_t next = 0, running = 0; running > 0 || (progress->done < goal && !stop);) {
+        for (; next < stage->count && !stop && workers_have_room(search->workers); next++) {
+            if (!is_done(search, stage, next)) {
+                start_job(search, stage, next);
+                running++;
+            }
+        }
+        struct job *job = workers_collect(search->workers);
+        if (job) {
+            finish_job(search, stage, job, &failure);
+            running--;
+        }
+        progress_show(progress);
+    }
+    if (progress->done == goal)
+        return true;
+    error_runtime(error, "%s after %zu of %zu evaluations; the same command resumes%s%s",
+                  failure.kind ? "stopped" : "interrupted", progress->done, progress->total,
+                  failure.kind ? ". The cause: " : "", failure.text);
+    return false;
+}
+
+void search_seed(const struct search *search, json_t *candidate, uint64_t seed)
+{
+    if (search->evaluation != EVALUATE_DAEMON)
+        json_object_set_new(candidate, "seed", json_count(seed));
+}
+
+bool search_give_up(struct search *search, const json_t *result, struct error *error)
+{
+    search->fruitless = true;
+    error_set(error, (enum error_kind)json_integer_value(json_object_get(result, "status")),
+              "every candidate failed, as this one did: %s", result_error(result));
+    return false;
+}

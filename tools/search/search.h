@@ -1,0 +1,48 @@
+/* What sweep and evolve share: candidates go in, and results come out of the journal, whichever
+ * worker made them and whether in this run or an earlier one. */
+#pragma once
+
+#include "tools/reservoir/command.h"
+#include "tools/search/progress.h"
+#include "tools/search/workers.h"
+
+struct search {
+    const struct config *config;
+    const struct search_config *settings;
+    const char *name;                          /* of the command and its section */
+    enum evaluation evaluation;                /* never auto */
+    char *csv_path, *yaml_path, *journal_path; /* a sweep has no YAML */
+    bool json;
+
+    struct evaluator *evaluator;
+    struct workers *workers;
+    struct journal *journal;
+    struct progress progress;
+    bool fruitless; /* the journal holds nothing worth resuming */
+};
+
+/* Candidates that do not depend on one another. */
+struct stage {
+    char name[32]; /* different for each stage of a search */
+    size_t count;
+    json_t *(*candidate)(const void *context, size_t index);
+    const void *context;
+};
+
+/* --output, --workers and --overwrite. */
+extern const GOptionEntry search_arguments[];
+
+/* Runs `lead` on the first rank, and serves it on the others. */
+bool search_main(const struct invocation *invocation, const struct search_config *settings,
+                 bool (*lead)(struct search *search, struct error *error), struct error *error);
+
+/* Claims the files, once the plan is known to be sound. `example` is any candidate. */
+bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error);
+bool search_evaluate(struct search *search, const struct stage *stage, struct error *error);
+/* NULL if the search stopped before it. Release it with json_decref(). */
+json_t *search_result(const struct search *search, const struct stage *stage, size_t index);
+
+/* Gives a candidate its seed, unless it is for a running daemon. */
+void search_seed(const struct search *search, json_t *candidate, uint64_t seed);
+/* Ends a search in which nothing worked, with the error of one result. */
+bool search_give_up(struct search *search, const json_t *result, struct error *error);
