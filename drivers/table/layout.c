@@ -95,14 +95,14 @@ struct match {
 static struct match match_line(const struct survey *survey, const GArray *cells)
 {
     struct match match = {0};
+    const bool empty = survey->width > 1 && cells_filled(cells) == 0;
     for (size_t i = 0; i < survey->width; i++) {
         if (!survey->fields[i].numeric)
             continue;
         const enum cell_kind kind = i < cells->len ? CELL(cells, i)->kind : CELL_EMPTY;
         if (match.numbers + match.words == 0)
             match.starts_with_word = kind == CELL_WORD;
-        match.numbers += kind == CELL_NUMBER ||
-                         (kind == CELL_MISSING && (survey->width == 1 || cells_filled(cells) > 0));
+        match.numbers += kind == CELL_NUMBER || (kind == CELL_MISSING && !empty);
         match.words += kind == CELL_WORD;
         match.absent += i >= cells->len;
     }
@@ -173,7 +173,7 @@ static bool is_garbled(const struct cell *cell)
 {
     g_autofree char *text = cell_text(cell);
     return cell->kind == CELL_WORD &&
-           g_regex_match_simple("^(#.*[!?]|\\PL*\\pN\\PL*)$", text, 0, 0);
+           g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)\\PL*+)$", text, 0, 0);
 }
 
 static bool follows_names(const struct survey *survey, size_t index)
@@ -334,6 +334,7 @@ static bool lay_out(struct survey *survey, enum table_header header, struct layo
         table_add_columns(table, assign_columns(survey, &heading, layout));
         describe_columns(survey, &heading, layout, table);
         find_time(survey, layout, table);
+        ok = table->width > 0 || error_input(error, "there is no data: every column is empty");
     }
     g_clear_pointer(&heading.names, g_array_unref);
     g_clear_pointer(&heading.units, g_array_unref);

@@ -50,7 +50,9 @@ static inline const char *number_parse(const char *text, char decimal_mark, doub
     for (const char *c = start; count > 19 && (*c == '0' || *c == decimal_mark); c++)
         count -= *c == '0';
     double magnitude;
-    if (count > 19 || !number_scale(digits, exponent, &magnitude))
+    if (exponent == 0 && count < 19)
+        magnitude = (double)(int64_t)digits;
+    else if (count > 19 || !number_scale(digits, exponent, &magnitude))
         magnitude = number_parse_slowly(start, end);
     *value = __builtin_copysign(magnitude, -(int)negative); /* signs are too random for a branch */
     return end;

@@ -26,6 +26,16 @@ static struct span whole_lines(const struct text *text)
     return (struct span){text->input->next, text->safe};
 }
 
+static bool long_line(uint64_t number, struct span before, struct error *error)
+{
+    for (struct span line; line_take(&before, &line);)
+        number++;
+    return error_input(error,
+                       "%" PRIu64 ": the line is longer than the limit of %d bytes; save one "
+                       "row for each time step",
+                       number, TABLE_MAX_LINE);
+}
+
 /* Call it after each fill. */
 static bool find_whole_lines(struct text *text, struct error *error)
 {
@@ -37,10 +47,7 @@ static bool find_whole_lines(struct text *text, struct error *error)
     while (end > input->next && end[-1] != '\n' && end[-1] != '\r')
         end--;
     if ((size_t)(input->end - end) > TABLE_MAX_LINE)
-        return error_input(error,
-                           "%" PRIu64 ": a line is longer than the limit of %d bytes; save "
-                           "one row for each time step",
-                           text->line, TABLE_MAX_LINE);
+        return long_line(text->line, (struct span){input->next, end}, error);
     if (input->ended && end < input->end) {
         *input->end++ = '\n';
         end = input->end;
