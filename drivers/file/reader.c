@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/tasks/symbols.h"
 
 #define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
 #define MIN_BATCH_ROWS 32
@@ -47,19 +48,12 @@ bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *err
     if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
         return false;
     const struct selection *targets = &reader->roles.targets;
-    bool begun = false, outer = false, other = false;
-    for (size_t row = 0; row < reader->count; row++) {
-        for (size_t i = 0; i < targets->count; i++) {
-            const double size =
-                fabs(reader->rows[row * reader->table->width + targets->indices[i]]);
-            if (isnan(size) || (size == 0 && !begun))
-                continue; /* a delayed target is often padded with zeros */
-            begun = true;
-            outer |= size == 3;
-            other |= size != 1 && size != 3;
-        }
-    }
-    *symbols = outer && !other;
+    struct symbol_evidence evidence = {0};
+    for (size_t row = 0; row < reader->count; row++)
+        for (size_t i = 0; i < targets->count; i++)
+            symbol_evidence_add(&evidence,
+                                reader->rows[row * reader->table->width + targets->indices[i]]);
+    *symbols = symbol_evidence_holds(&evidence);
     return true;
 }
 
