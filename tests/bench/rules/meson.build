@@ -1,0 +1,18 @@
+rule_peers = static_library(
+  'rule_peers',
+  'peers.c',
+  c_args: peer_flags,
+  dependencies: [core, liquid],
+  build_by_default: false,
+)
+benchmark(
+  'rules',
+  executable(
+    'rules_bench',
+    'rules_bench.c',
+    link_with: rule_peers,
+    dependencies: [bench, liquid],
+    build_by_default: false,
+  ),
+  timeout: 300,
+)
