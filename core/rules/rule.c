@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "core/ridge/ridge_rule.h"
-#include "core/rules/plain.h"
+#include "core/rules/fixed.h"
+#include "core/rules/internal.h"
 
 struct rule_settings rule_defaults(enum rule_kind kind)
 {
@@ -20,10 +21,41 @@ struct rule_settings rule_defaults(enum rule_kind kind)
     };
 }
 
+static bool check_fixed_point(const struct rule_settings *settings, struct error *error)
+{
+    if (settings->standardise)
+        return error_input(error, "fixed_point: works on the raw states; add standardise: false");
+    if (!(settings->step >= 1.0 / FIXED_ONE && settings->step <= (double)INT16_MAX / FIXED_ONE))
+        return error_input(error, "step: fixed_point needs a step from 0.0005 to 15, such as 0.4");
+    if (settings->decay < 1 && fixed_from_real((float)settings->decay) == FIXED_ONE)
+        return error_input(error, "decay: rounds to 1 in fixed point; use 0.9995 or less, and a "
+                                  "larger decay_every");
+    return true;
+}
+
+bool rule_check(const struct rule_settings *settings, struct error *error)
+{
+    if (settings->kind != RULE_LMS && settings->kind != RULE_NLMS)
+        return true;
+    if (settings->step_min > settings->step)
+        return error_input(error, "step_min: must not exceed step, which is %g", settings->step);
+    if (isnan(settings->step) && !isnan(settings->step_min))
+        return error_input(error,
+                           "step_min: needs a step to fall from; give one, or leave both out");
+    return settings->kind != RULE_LMS || !settings->fixed_point ||
+           check_fixed_point(settings, error);
+}
+
 struct rule *rule_new(const struct rule_settings *settings, size_t features, size_t targets,
                       const struct host *host, struct error *error)
 {
+    if (!rule_check(settings, error))
+        return NULL;
     if (settings->kind == RULE_RIDGE)
         return ridge_rule_new(settings, features, targets, host, error);
-    return plain_new(settings, features, targets);
+    if (settings->kind == RULE_RLS)
+        return rls_new(settings, features, targets);
+    if (settings->kind == RULE_LMS && settings->fixed_point)
+        return fixed_lms_new(settings, features, targets);
+    return lms_new(settings, features, targets);
 }

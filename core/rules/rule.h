@@ -33,6 +33,8 @@ struct rule_settings {
 
 /* What `{rule: KIND}` alone means. */
 struct rule_settings rule_defaults(enum rule_kind kind);
+/* Judges the settings together. An error starts with the key at fault. */
+bool rule_check(const struct rule_settings *settings, struct error *error);
 
 /* Frames for a rule: all finite, and when learning all with known targets. */
 struct batch {

@@ -88,3 +88,57 @@ ALWAYS_INLINE vdouble vdouble_fma(vdouble a, vdouble b, vdouble c)
 {
     return DOUBLE_FMA(a, b, c);
 }
+
+/* Sums of all lanes, by halves. */
+ALWAYS_INLINE float vfloat_sum(vfloat value)
+{
+#if FLOAT_LANES == 16
+    const __m256 eight = _mm512_castps512_ps256(value) + _mm512_extractf32x8_ps(value, 1);
+#elif FLOAT_LANES == 8
+    const __m256 eight = value;
+#endif
+#if FLOAT_LANES >= 8
+    __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+#else
+    vfloat four = value;
+#endif
+    four += __builtin_shufflevector(four, four, 2, 3, 2, 3);
+    return four[0] + four[1];
+}
+
+ALWAYS_INLINE double vdouble_sum(vdouble value)
+{
+#if DOUBLE_LANES == 8
+    const __m256d four = _mm512_castpd512_pd256(value) + _mm512_extractf64x4_pd(value, 1);
+#elif DOUBLE_LANES == 4
+    const __m256d four = value;
+#endif
+#if DOUBLE_LANES >= 4
+    const __m128d two = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
+#else
+    const vdouble two = value;
+#endif
+    return two[0] + two[1];
+}
+
+ALWAYS_INLINE vdouble vdouble_min(vdouble a, vdouble b)
+{
+#if DOUBLE_LANES == 8
+    return _mm512_min_pd(a, b);
+#elif DOUBLE_LANES == 4
+    return _mm256_min_pd(a, b);
+#else
+    return (vdouble){a[0] < b[0] ? a[0] : b[0], a[1] < b[1] ? a[1] : b[1]};
+#endif
+}
+
+/* The last `lanes` lanes of `before`, then the first ones of `after`. `lanes` is a literal. */
+#if DOUBLE_LANES == 8
+#define DOUBLE_LANES_FROM(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
+#elif DOUBLE_LANES == 4
+#define DOUBLE_LANES_FROM(n) (n), (n) + 1, (n) + 2, (n) + 3
+#else
+#define DOUBLE_LANES_FROM(n) (n), (n) + 1
+#endif
+#define VDOUBLE_SHIFT_IN(before, after, lanes) \
+    __builtin_shufflevector(before, after, DOUBLE_LANES_FROM(DOUBLE_LANES - (lanes)))

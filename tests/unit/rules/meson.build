@@ -1,1 +1,1 @@
-core_tests += files()
+core_tests += files('contract_test.c', 'defaults_test.c', 'reference_test.c')

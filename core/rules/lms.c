@@ -1,0 +1,331 @@
+/* LMS and NLMS, which differ only in their gain curve. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/rules/internal.h"
+#include "core/rules/pace.h"
+#include "core/rules/scaler.h"
+
+/* As multiples of a typical frame's power. */
+#define OUTLIER_POWER 25
+#define FAINT_POWER 1e-3
+
+#define LEAST_POWER 1e-30
+
+struct lms {
+    struct rule rule;
+    bool normalised;
+    struct scaler scaler;
+    struct descent descent;
+    struct linear_map *weights; /* for the raw features */
+    struct linear_map *anchor;  /* the weights that were set from outside */
+    double *old_scale, *old_shift;
+
+    struct lms_progress {
+        struct pace pace;
+        bool automatic; /* the rule picks the step */
+        bool stale;     /* the descent has learned since `weights` were taken from it */
+    } progress;
+};
+
+static struct lms *lms_of(const struct rule *rule)
+{
+    return CONTAINER_OF(rule, struct lms, rule);
+}
+
+/* The descent's arrays share one allocation. */
+static size_t descent_floats(const struct rule *rule)
+{
+    return (rule->targets + 2) * row_stride(rule->features) + 2 * rule->targets;
+}
+
+static const struct linear_map *current_weights(struct lms *lms)
+{
+    const struct descent *descent = &lms->descent;
+    for (size_t target = 0; lms->progress.stale && target < descent->targets; target++) {
+        const float *seen = descent->weights + target * row_stride(lms->rule.features);
+        const double change = descent->changes[target];
+        double *raw = map_row(lms->weights, target);
+        double intercept = descent->intercepts[target] + change * descent->constant;
+        for (size_t i = 0; i < descent->features; i++) {
+            const double weight = seen[i] + change * descent->last[i];
+            raw[i] = weight * descent->scale[i];
+            intercept += weight * descent->shift[i];
+        }
+        lms->weights->intercepts[target] = intercept;
+    }
+    lms->progress.stale = false;
+    return lms->weights;
+}
+
+/* The descent goes on from `weights`, at the scaler's present scale. */
+static void resume_from_weights(struct lms *lms)
+{
+    const struct descent *descent = &lms->descent;
+    for (size_t target = 0; target < descent->targets; target++) {
+        float *seen = descent->weights + target * row_stride(lms->rule.features);
+        const double *raw = map_row(lms->weights, target);
+        double intercept = lms->weights->intercepts[target];
+        for (size_t i = 0; i < descent->features; i++) {
+            seen[i] = (float)(raw[i] / descent->scale[i]);
+            intercept -= (double)seen[i] * descent->shift[i];
+        }
+        descent->intercepts[target] = (float)intercept;
+        descent->changes[target] = 0;
+    }
+    memset(descent->last, 0, descent->features * sizeof *descent->last);
+    lms->progress.stale = false;
+}
+
+/* What was learned at a wrong scale must not be magnified. So a learned weight shrinks as its
+ * feature's deviation grows, and the output at the features' mean stays as that mean moves. */
+static void distrust_old_scale(struct lms *lms)
+{
+    const struct scaler *scaler = &lms->scaler;
+    for (size_t target = 0; target < lms->rule.targets; target++) {
+        double *raw = map_row(lms->weights, target);
+        const double *anchor = map_row(lms->anchor, target);
+        for (size_t i = 0; i < lms->rule.features; i++) {
+            const double learned = raw[i] - anchor[i], scale = scaler->scale[i];
+            const double kept =
+                scale < lms->old_scale[i] ? learned * scale / lms->old_scale[i] : learned;
+            raw[i] = anchor[i] + kept;
+            lms->weights->intercepts[target] +=
+                kept * scaler->shift[i] / scale - learned * lms->old_shift[i] / lms->old_scale[i];
+        }
+    }
+}
+
+static void rescale(struct lms *lms)
+{
+    struct scaler *scaler = &lms->scaler;
+    if (!scaler->standardise) {
+        scaler_rescale(scaler);
+        return;
+    }
+    current_weights(lms);
+    for (size_t i = 0; i < lms->rule.features; i++) {
+        lms->old_scale[i] = scaler->scale[i];
+        lms->old_shift[i] = scaler->shift[i];
+    }
+    scaler_rescale(scaler);
+    if (scaler_is_young(scaler))
+        distrust_old_scale(lms);
+    resume_from_weights(lms);
+}
+
+static double typical_power(const struct lms *lms)
+{
+    return lms->scaler.progress.power + lms->descent.constant + LEAST_POWER;
+}
+
+static double step(const struct rule *rule)
+{
+    const struct lms *lms = lms_of(rule);
+    const double paced = pace_step(&lms->progress.pace);
+    const bool relative = lms->progress.automatic && !lms->normalised;
+    return relative ? paced / typical_power(lms) : paced;
+}
+
+static struct gain_curve gain_curve(const struct lms *lms)
+{
+    const double size = step(&lms->rule), typical = typical_power(lms);
+    const double outlier = fmin(OUTLIER_POWER * typical, FLT_MAX);
+    /* A faint frame is mostly noise, which the textbook's NLMS magnifies and the automatic one
+     * does not. */
+    const double faint = lms->progress.automatic ? typical : FAINT_POWER * typical;
+    if (lms->normalised)
+        return (struct gain_curve){size / faint, faint, size, outlier};
+    /* A step that never more than cancels its frame's error cannot diverge. */
+    if (lms->progress.automatic)
+        return (struct gain_curve){size, fmin(1 / size, outlier), fmin(1, size * outlier), outlier};
+    return (struct gain_curve){size, outlier, size * typical, outlier};
+}
+
+static void take_outlier(struct lms *lms, const float *features)
+{
+    if (!isfinite(lms->descent.last_power)) {
+        memset(lms->descent.changes, 0, lms->rule.targets * sizeof(float));
+        memset(lms->descent.last, 0, lms->rule.features * sizeof(float));
+    }
+    scaler_sample_outlier(&lms->scaler, features);
+    rescale(lms);
+    if (lms->progress.automatic && scaler_is_young(&lms->scaler))
+        pace_restart(&lms->progress.pace);
+    lms->descent.gain = gain_curve(lms);
+}
+
+/* Returns how many frames it took. */
+static size_t learn_with_scaler(struct lms *lms, struct batch *batch)
+{
+    struct scaler *scaler = &lms->scaler;
+    struct descent *descent = &lms->descent;
+    if (scaler->progress.to_sample == 0 && scaler_sample(scaler, batch->features)) {
+        rescale(lms);
+        descent->gain = gain_curve(lms);
+        /* The first frame is its own mean, so a whole step centres the targets and nothing else. */
+        if (scaler->centred && scaler->progress.age == 0 && step(&lms->rule) > 0)
+            descent->gain = (struct gain_curve){1, 0, 1, FLT_MAX};
+    }
+    batch->count = min_count(batch->count, scaler->progress.to_sample);
+    const size_t taken = scaler->kernels->learn(descent, batch);
+    lms->progress.stale = true;
+    scaler_advance(scaler, taken);
+    if (!(descent->last_power <= descent->gain.outlier))
+        take_outlier(lms, batch->features + (taken - 1) * row_stride(lms->rule.features));
+    return taken;
+}
+
+static void learn(struct rule *rule, const struct batch *batch)
+{
+    struct lms *lms = lms_of(rule);
+    for (struct batch rest = *batch; rest.count;) {
+        struct batch part = rest;
+        part.count = min_count(rest.count, pace_frames_left(&lms->progress.pace));
+        size_t taken;
+        if (lms->descent.mode == DESCENT_FLAT) {
+            taken = lms->scaler.kernels->learn(&lms->descent, &part);
+            lms->progress.stale = true;
+        } else {
+            taken = learn_with_scaler(lms, &part);
+        }
+        if (pace_advance(&lms->progress.pace, taken))
+            lms->descent.gain = gain_curve(lms);
+        batch_advance(&rest, rule, taken);
+    }
+}
+
+static void learn_decisions(struct rule *rule, const struct batch *batch)
+{
+    const struct batch decided = batch_without_targets(batch);
+    learn(rule, &decided);
+}
+
+static void predict(struct rule *rule, const struct batch *batch)
+{
+    linear_map_apply(current_weights(lms_of(rule)), batch->features, batch->count, batch->outputs);
+}
+
+static void get_weights(struct rule *rule, double *weights)
+{
+    linear_map_get(current_weights(lms_of(rule)), weights);
+}
+
+static void set_weights(struct rule *rule, const double *weights)
+{
+    struct lms *lms = lms_of(rule);
+    linear_map_set(lms->weights, weights);
+    linear_map_set(lms->anchor, weights);
+    resume_from_weights(lms);
+}
+
+static void restart(struct rule *rule)
+{
+    struct lms *lms = lms_of(rule);
+    pace_restart(&lms->progress.pace);
+    lms->descent.gain = gain_curve(lms);
+}
+
+static void reset(struct rule *rule)
+{
+    struct lms *lms = lms_of(rule);
+    scaler_reset(&lms->scaler);
+    linear_map_clear(lms->weights);
+    linear_map_clear(lms->anchor);
+    memset(lms->descent.weights, 0, descent_floats(rule) * sizeof(float));
+    lms->progress.stale = false;
+    restart(rule);
+}
+
+static void copy(struct rule *rule, const struct rule *from)
+{
+    struct lms *lms = lms_of(rule);
+    const struct lms *other = lms_of(from);
+    scaler_copy(&lms->scaler, &other->scaler);
+    map_assign(lms->weights, other->weights);
+    map_assign(lms->anchor, other->anchor);
+    memcpy(lms->descent.weights, other->descent.weights, descent_floats(rule) * sizeof(float));
+    lms->descent.mode = other->descent.mode;
+    lms->descent.gain = other->descent.gain;
+    lms->progress = other->progress;
+}
+
+static void tune(struct rule *rule, const struct rule_settings *settings)
+{
+    struct lms *lms = lms_of(rule);
+    pace_tune(&lms->progress.pace, settings);
+    lms->progress.automatic = isnan(settings->step);
+    lms->descent.mode = lms->scaler.standardise                      ? DESCENT_STANDARDISED
+                        : lms->normalised || lms->progress.automatic ? DESCENT_RAW
+                                                                     : DESCENT_FLAT;
+    lms->descent.gain = gain_curve(lms);
+}
+
+static bool settled(const struct rule *rule)
+{
+    return pace_settled(&lms_of(rule)->progress.pace);
+}
+
+static void release(struct rule *rule)
+{
+    struct lms *lms = lms_of(rule);
+    scaler_release(&lms->scaler);
+    linear_map_free(lms->weights);
+    linear_map_free(lms->anchor);
+    free(lms->descent.weights);
+    free(lms->old_scale);
+    free(lms->old_shift);
+    free(lms);
+}
+
+static struct descent descent_for(const struct lms *lms, bool intercept)
+{
+    const size_t stride = row_stride(lms->rule.features), targets = lms->rule.targets;
+    float *weights = NEW_ARRAY(float, descent_floats(&lms->rule));
+    float *last = weights + targets * stride;
+    return (struct descent){
+        .features = lms->rule.features,
+        .targets = targets,
+        .constant = intercept,
+        .scale = lms->scaler.scale,
+        .shift = lms->scaler.shift,
+        .weights = weights,
+        .last = last,
+        .spare = targets > 1 ? last + stride : last,
+        .intercepts = last + 2 * stride,
+        .changes = last + 2 * stride + targets,
+    };
+}
+
+struct rule *lms_new(const struct rule_settings *settings, size_t features, size_t targets)
+{
+    static const struct rule_ops ops = {
+        .learn = learn,
+        .learn_decisions = learn_decisions,
+        .predict = predict,
+        .get_weights = get_weights,
+        .set_weights = set_weights,
+        .restart = restart,
+        .reset = reset,
+        .copy = copy,
+        .tune = tune,
+        .step = step,
+        .settled = settled,
+        .free = release,
+    };
+    struct lms *lms = NEW(struct lms);
+    lms->rule = (struct rule){&ops, features, targets};
+    lms->normalised = settings->kind == RULE_NLMS;
+    scaler_init(&lms->scaler, settings, features);
+    lms->weights = linear_map_new(features, targets);
+    lms->anchor = linear_map_new(features, targets);
+    lms->descent = descent_for(lms, settings->intercept);
+    lms->old_scale = NEW_ARRAY(double, features);
+    lms->old_shift = NEW_ARRAY(double, features);
+    tune(&lms->rule, settings);
+    restart(&lms->rule);
+    return &lms->rule;
+}

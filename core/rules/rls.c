@@ -1,0 +1,131 @@
+/* Recursive least squares. The factor does the arithmetic, and the prior keeps it well-posed. */
+#include <stdlib.h>
+
+#include "core/memory.h"
+#include "core/rules/internal.h"
+#include "core/rules/prior.h"
+
+struct rls {
+    struct rule rule;
+    struct factor factor;
+    struct prior prior;
+    struct linear_map *weights;
+    bool begun; /* until the first frame, there are only the weights and the anchor */
+    bool stale; /* the factor has learned since `weights` were taken from it */
+};
+
+static struct rls *rls_of(const struct rule *rule)
+{
+    return CONTAINER_OF(rule, struct rls, rule);
+}
+
+static void learn(struct rule *rule, const struct batch *batch)
+{
+    struct rls *rls = rls_of(rule);
+    for (struct batch rest = *batch; rest.count;) {
+        if (!rls->begun)
+            prior_begin(&rls->prior, &rls->factor, rest.features);
+        rls->begun = rls->stale = true;
+        struct batch part = rest;
+        part.count = prior_admit(&rls->prior, &rls->factor, &rest);
+        rls->factor.kernels->learn(&rls->factor, &part);
+        batch_advance(&rest, rule, part.count);
+    }
+}
+
+static void learn_decisions(struct rule *rule, const struct batch *batch)
+{
+    const struct batch decided = batch_without_targets(batch);
+    learn(rule, &decided);
+}
+
+static const struct linear_map *current_weights(struct rls *rls)
+{
+    if (rls->stale)
+        rls->factor.kernels->get_weights(&rls->factor, rls->weights);
+    rls->stale = false;
+    return rls->weights;
+}
+
+static void predict(struct rule *rule, const struct batch *batch)
+{
+    linear_map_apply(current_weights(rls_of(rule)), batch->features, batch->count, batch->outputs);
+}
+
+static void get_weights(struct rule *rule, double *weights)
+{
+    linear_map_get(current_weights(rls_of(rule)), weights);
+}
+
+static void set_weights(struct rule *rule, const double *weights)
+{
+    struct rls *rls = rls_of(rule);
+    linear_map_set(rls->weights, weights);
+    linear_map_set(rls->prior.anchor, weights);
+    rls->stale = false;
+    if (rls->begun)
+        rls->factor.kernels->set_weights(&rls->factor, rls->weights);
+}
+
+static void restart(struct rule *rule)
+{
+    struct rls *rls = rls_of(rule);
+    map_assign(rls->prior.anchor, current_weights(rls));
+    rls->begun = false;
+}
+
+static void reset(struct rule *rule)
+{
+    struct rls *rls = rls_of(rule);
+    linear_map_clear(rls->weights);
+    rls->stale = false;
+    restart(rule);
+}
+
+static void copy(struct rule *rule, const struct rule *from)
+{
+    struct rls *rls = rls_of(rule);
+    const struct rls *other = rls_of(from);
+    factor_copy(&rls->factor, &other->factor);
+    prior_copy(&rls->prior, &other->prior);
+    map_assign(rls->weights, other->weights);
+    rls->begun = other->begun;
+    rls->stale = other->stale;
+}
+
+static void tune(struct rule *rule, const struct rule_settings *settings)
+{
+    rls_of(rule)->factor.growth = 1 / settings->forgetting;
+}
+
+static void release(struct rule *rule)
+{
+    struct rls *rls = rls_of(rule);
+    factor_release(&rls->factor);
+    prior_release(&rls->prior);
+    linear_map_free(rls->weights);
+    free(rls);
+}
+
+struct rule *rls_new(const struct rule_settings *settings, size_t features, size_t targets)
+{
+    static const struct rule_ops ops = {
+        .learn = learn,
+        .learn_decisions = learn_decisions,
+        .predict = predict,
+        .get_weights = get_weights,
+        .set_weights = set_weights,
+        .restart = restart,
+        .reset = reset,
+        .copy = copy,
+        .tune = tune,
+        .free = release,
+    };
+    struct rls *rls = NEW(struct rls);
+    rls->rule = (struct rule){&ops, features, targets};
+    factor_init(&rls->factor, features, targets);
+    prior_init(&rls->prior, settings, features, targets);
+    rls->weights = linear_map_new(features, targets);
+    tune(&rls->rule, settings);
+    return &rls->rule;
+}

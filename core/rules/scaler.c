@@ -1,0 +1,110 @@
+#include "core/rules/scaler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+#define YOUNG 64
+/* Past this age, a sample has a weight of about 1/170, and one is taken every 127 frames: a prime,
+ * so that it does not keep hitting the same phase of a periodic input. */
+#define OLDEST 65536
+#define WIDEST_SPACING 127
+#define FADE_EXPONENT 3
+
+/* A sample counts as no further than this many deviations from the mean. */
+#define REACH 8
+/* Below these, a feature is constant but for rounding, and keeps the scale that it had. */
+#define LEAST_RELATIVE_DEVIATION 1e-8
+#define LEAST_DEVIATION 1e-18
+
+void scaler_init(struct scaler *scaler, const struct rule_settings *settings, size_t features)
+{
+    const size_t stride = row_stride(features);
+    double *doubles = NEW_ARRAY(double, (3 * stride));
+    float *floats = NEW_ARRAY(float, (2 * stride));
+    *scaler = (struct scaler){
+        .kernels = SIMD_PICK(descent_kernels),
+        .standardise = settings->standardise,
+        .centred = settings->standardise && settings->intercept,
+        .moments = {features, doubles, doubles + stride, doubles + 2 * stride},
+        .scale = floats,
+        .shift = floats + stride,
+    };
+    scaler_reset(scaler);
+}
+
+void scaler_release(struct scaler *scaler)
+{
+    free(scaler->moments.mean);
+    free(scaler->scale);
+}
+
+void scaler_reset(struct scaler *scaler)
+{
+    scaler->progress = (struct scaler_progress){0};
+    for (size_t i = 0; i < scaler->moments.features; i++) {
+        scaler->moments.mean[i] = scaler->moments.variance[i] = 0;
+        scaler->moments.reach[i] = INFINITY;
+        scaler->scale[i] = 1;
+        scaler->shift[i] = 0;
+    }
+}
+
+void scaler_copy(struct scaler *scaler, const struct scaler *from)
+{
+    const size_t stride = row_stride(from->moments.features);
+    memcpy(scaler->moments.mean, from->moments.mean, 3 * stride * sizeof(double));
+    memcpy(scaler->scale, from->scale, 2 * stride * sizeof(float));
+    scaler->progress = from->progress;
+}
+
+bool scaler_sample(struct scaler *scaler, const float *features)
+{
+    struct scaler_progress *progress = &scaler->progress;
+    const uint64_t spacing = min_count(progress->age / YOUNG + 1, WIDEST_SPACING);
+    const double weight = FADE_EXPONENT * (double)spacing / (double)(progress->age + FADE_EXPONENT);
+    scaler->kernels->sample(&scaler->moments, features, weight);
+    progress->to_sample = spacing;
+    return progress->to_scale == 0;
+}
+
+void scaler_sample_outlier(struct scaler *scaler, const float *features)
+{
+    scaler->progress.age = (scaler->progress.age + 1) / 2;
+    scaler_sample(scaler, features);
+}
+
+void scaler_rescale(struct scaler *scaler)
+{
+    struct moving_moments *moments = &scaler->moments;
+    double power = 0;
+    for (size_t i = 0; i < moments->features; i++) {
+        const double mean = moments->mean[i];
+        const double square = moments->variance[i] + (scaler->centred ? 0 : mean * mean);
+        const double deviation = sqrt(square);
+        const bool moves = deviation > LEAST_RELATIVE_DEVIATION * fabs(mean) + LEAST_DEVIATION;
+        moments->reach[i] = moves ? REACH * deviation : INFINITY;
+        power += scaler->standardise ? moves : square;
+        if (scaler->standardise && moves)
+            scaler->scale[i] = (float)(1 / deviation);
+        if (scaler->centred)
+            scaler->shift[i] = (float)(-mean * scaler->scale[i]);
+    }
+    scaler->progress.power = power;
+    scaler->progress.to_scale = scaler->progress.age / 8;
+}
+
+void scaler_advance(struct scaler *scaler, uint64_t frames)
+{
+    struct scaler_progress *progress = &scaler->progress;
+    progress->age = min_count(progress->age + frames, OLDEST);
+    progress->to_sample -= frames;
+    progress->to_scale -= min_count(progress->to_scale, frames);
+}
+
+bool scaler_is_young(const struct scaler *scaler)
+{
+    return scaler->progress.age < YOUNG;
+}
