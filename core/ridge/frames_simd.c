@@ -5,7 +5,8 @@
 #include "core/block.h"
 #include "core/simd/vector.h"
 
-#define TARGET_GROUP 4
+#define TILE_FRAMES (VECTOR_REGISTERS / 8)
+#define TILE_TARGETS 4
 
 static void widen(const struct gram *gram, const float *features, const float *targets,
                   size_t count, double *rows)
@@ -55,42 +56,59 @@ static void add_target_squares(struct gram *gram, const double *rows, size_t cou
 
 ALWAYS_INLINE double add_lanes(vdouble sum)
 {
-    for (size_t half = DOUBLE_LANES / 2; half > 0; half /= 2)
-        for (size_t lane = 0; lane < half; lane++)
-            sum[lane] += sum[lane + half];
-    return sum[0];
+#if DOUBLE_LANES == 8
+    sum += __builtin_shufflevector(sum, sum, 4, 5, 6, 7, 0, 1, 2, 3);
+    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1, 6, 7, 4, 5);
+#elif DOUBLE_LANES == 4
+    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1);
+#endif
+    return sum[0] + sum[1];
 }
 
-ALWAYS_INLINE void apply_group(const struct linear_map *map, const float *features, size_t first,
-                               const size_t group, float *outputs)
+/* Each output is summed in the same order whatever the shape of its tile. */
+ALWAYS_INLINE void apply_tile(const struct linear_map *map, const float *features,
+                              const size_t frames, size_t first, const size_t targets,
+                              float *outputs)
 {
-    const size_t stride = row_stride(map->features);
+    const size_t stride = row_stride(map->features), size = map->features;
     const double *weights = map->weights + first * stride;
-    vdouble even[TARGET_GROUP] = {0}, odd[TARGET_GROUP] = {0};
-    for (size_t i = 0; i < stride; i += 2 * DOUBLE_LANES) {
-        const vdouble low = vdouble_widen(features + i);
-        const vdouble high = vdouble_widen(features + i + DOUBLE_LANES);
-        for (size_t t = 0; t < group; t++) {
-            even[t] = vdouble_fma(vdouble_load(weights + t * stride + i), low, even[t]);
-            odd[t] =
-                vdouble_fma(vdouble_load(weights + t * stride + i + DOUBLE_LANES), high, odd[t]);
+    vdouble sums[TILE_FRAMES][TILE_TARGETS] = {0};
+    for (size_t i = 0; i < size; i += DOUBLE_LANES) {
+#pragma GCC unroll 4
+        for (size_t n = 0; n < frames; n++) {
+            const vdouble x = vdouble_widen(features + n * stride + i);
+#pragma GCC unroll 4
+            for (size_t t = 0; t < targets; t++)
+                sums[n][t] = vdouble_fma(vdouble_load(weights + t * stride + i), x, sums[n][t]);
         }
     }
-    for (size_t t = 0; t < group; t++)
-        outputs[first + t] = (float)(add_lanes(even[t] + odd[t]) + map->intercepts[first + t]);
+#pragma GCC unroll 4
+    for (size_t n = 0; n < frames; n++) {
+#pragma GCC unroll 4
+        for (size_t t = 0; t < targets; t++)
+            outputs[n * map->targets + first + t] =
+                (float)(add_lanes(sums[n][t]) + map->intercepts[first + t]);
+    }
+}
+
+ALWAYS_INLINE void apply_frames(const struct linear_map *map, const float *features,
+                                const size_t frames, float *outputs)
+{
+    size_t target = 0;
+    for (; target + TILE_TARGETS <= map->targets; target += TILE_TARGETS)
+        apply_tile(map, features, frames, target, TILE_TARGETS, outputs);
+    for (; target < map->targets; target++)
+        apply_tile(map, features, frames, target, 1, outputs);
 }
 
 static void apply(const struct linear_map *map, const float *features, size_t count, float *outputs)
 {
-    for (size_t frame = 0; frame < count; frame++) {
-        size_t target = 0;
-        for (; target + TARGET_GROUP <= map->targets; target += TARGET_GROUP)
-            apply_group(map, features, target, TARGET_GROUP, outputs);
-        for (; target < map->targets; target++)
-            apply_group(map, features, target, 1, outputs);
-        features += row_stride(map->features);
-        outputs += map->targets;
-    }
+    const size_t stride = row_stride(map->features);
+    size_t n = 0;
+    for (; n + TILE_FRAMES <= count; n += TILE_FRAMES)
+        apply_frames(map, features + n * stride, TILE_FRAMES, outputs + n * map->targets);
+    for (; n < count; n++)
+        apply_frames(map, features + n * stride, 1, outputs + n * map->targets);
 }
 
 const struct frames_kernels SIMD_DEFINE(frames_kernels) = {widen, centre, add_target_squares,

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "drivers/drivers.h"
 #include "drivers/network/network_open.h"
@@ -9,6 +10,7 @@
 #define BLOCK_FRAMES 256
 /* The most memory spent on keeping frames, to save time. */
 #define MAX_KEPT_BYTES (256 << 20)
+#define HUGE_PAGE (2 << 20)
 
 struct feed {
     const struct config *config;
@@ -279,6 +281,15 @@ static enum source_result read_source(struct feed *feed, uint64_t end, const str
     return next->first < end ? SOURCE_MORE : SOURCE_END;
 }
 
+/* Faulting in small pages would take half as long as running the network. */
+static float *new_states(size_t count)
+{
+    const size_t bytes = round_up(count * sizeof(float), HUGE_PAGE);
+    float *states = g_aligned_alloc(1, bytes, HUGE_PAGE);
+    madvise(states, bytes, MADV_HUGEPAGE);
+    return states;
+}
+
 static void run_sequence(struct feed *feed, size_t count)
 {
     const size_t stride = row_stride(feed->shape.nodes);
@@ -287,7 +298,7 @@ static void run_sequence(struct feed *feed, size_t count)
         .shape = feed->shape,
         .stride = stride,
         .count = count,
-        .states = g_aligned_alloc(count * stride, sizeof(float), ROW_ALIGNMENT * sizeof(float)),
+        .states = new_states(count * stride),
         .inputs = g_new(float, (count * feed->shape.inputs)),
         .targets = g_new(float, (count * feed->shape.targets)),
         .flags = g_new(uint8_t, count),

@@ -378,7 +378,7 @@ START_TEST(a_copy_undoes_the_frames_learned_since)
     rule->ops->get_weights(rule, weights);
     saved->ops->get_weights(saved, expected);
     for (size_t i = 0; i < LENGTH_OF(weights); i++)
-        ck_assert_double_eq_tol(weights[i], expected[i], 1e-7);
+        ck_assert_double_eq_tol(weights[i], expected[i], 1e-6 * fabs(expected[i]));
     rule->ops->free(rule);
     saved->ops->free(saved);
     data_free(&d);
