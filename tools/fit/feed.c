@@ -101,7 +101,6 @@ void feed_close(struct feed *feed)
     block_free(feed->lent);
     network_free(feed->network);
     task_free(feed->task);
-    g_aligned_free(feed->sequence.states);
     g_free(feed->sequence.inputs);
     g_free(feed->sequence.targets);
     g_free(feed->sequence.flags);
@@ -281,13 +280,18 @@ static enum source_result read_source(struct feed *feed, uint64_t end, const str
     return next->first < end ? SOURCE_MORE : SOURCE_END;
 }
 
-/* Faulting in small pages would take half as long as running the network. */
-static float *new_states(size_t count)
+/* Fresh pages would take a third as long as running the network, so each thread keeps its own from
+ * one feed to the next. */
+static float *room_for_states(size_t count)
 {
-    const size_t bytes = round_up(count * sizeof(float), HUGE_PAGE);
-    float *states = g_aligned_alloc(1, bytes, HUGE_PAGE);
-    madvise(states, bytes, MADV_HUGEPAGE);
-    return states;
+    static GPrivate room = G_PRIVATE_INIT(g_aligned_free);
+    static _Thread_local size_t size;
+    if (size < count * sizeof(float)) {
+        size = round_up(count * sizeof(float), HUGE_PAGE);
+        g_private_replace(&room, g_aligned_alloc(1, size, HUGE_PAGE));
+        madvise(g_private_get(&room), size, MADV_HUGEPAGE);
+    }
+    return g_private_get(&room);
 }
 
 static void run_sequence(struct feed *feed, size_t count)
@@ -298,7 +302,7 @@ static void run_sequence(struct feed *feed, size_t count)
         .shape = feed->shape,
         .stride = stride,
         .count = count,
-        .states = new_states(count * stride),
+        .states = room_for_states(count * stride),
         .inputs = g_new(float, (count * feed->shape.inputs)),
         .targets = g_new(float, (count * feed->shape.targets)),
         .flags = g_new(uint8_t, count),

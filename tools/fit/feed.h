@@ -7,7 +7,7 @@
 
 struct feed;
 
-/* `stop` may be NULL. */
+/* A thread may have one open at a time. `stop` may be NULL. */
 struct feed *feed_open(const struct config *config, struct event_sink events,
                        const _Atomic bool *stop, struct error *error);
 void feed_close(struct feed *feed);

@@ -67,6 +67,14 @@ static void print_profile(const json_t *result)
     }
 }
 
+static void print_score(double nrmse, int width)
+{
+    if (isnan(nrmse))
+        printf(" %-*s", width, "-");
+    else
+        printf(" %-*.4g", width, nrmse);
+}
+
 static void print_networks(const json_t *all)
 {
     const json_t *network;
@@ -77,10 +85,12 @@ static void print_networks(const json_t *all)
             printf("%10s  --json lists all %zu\n", "...", json_array_size(all));
             break;
         }
-        printf("%10.0f  %4.0f  %-8.3g %-11.4g %.4g\n", number(network, "seed"),
-               number(network, "lag"),
-               json_number_or_nan(json_array_get(json_object_get(network, "ridge"), 0)),
-               number(network, "validation_nrmse"), number(network, "nrmse"));
+        printf("%10" JSON_INTEGER_FORMAT "  %4.0f  %-8.3g",
+               json_integer_value(json_object_get(network, "seed")), number(network, "lag"),
+               json_number_or_nan(json_array_get(json_object_get(network, "ridge"), 0)));
+        print_score(number(network, "validation_nrmse"), 11);
+        print_score(number(network, "nrmse"), 0);
+        putchar('\n');
     }
 }
 
