@@ -1,8 +1,128 @@
 #include "core/framing/framing_simd.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/simd/maths.h"
+
+#if FLOAT_LANES == 16
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
+#elif FLOAT_LANES == 8
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
+#else
+#define EVEN_LANES 0, 2, 4, 6
+#define ODD_LANES 1, 3, 5, 7
+#endif
+
+/* The sums of neighbouring lanes: those of `a`, then those of `b`. */
+ALWAYS_INLINE vfloat fold(vfloat a, vfloat b)
+{
+    return __builtin_shufflevector(a, b, EVEN_LANES) + __builtin_shufflevector(a, b, ODD_LANES);
+}
+
+static bool convert_int16(const int16_t *values, size_t count, struct conversion how, float *out)
+{
+    int16_t least = INT16_MAX, most = INT16_MIN;
+    for (size_t i = 0; i < count; i++) {
+        out[i] = (float)values[i] * how.scale + how.offset;
+        least = values[i] < least ? values[i] : least;
+        most = values[i] > most ? values[i] : most;
+    }
+    return (float)least > how.low && (float)most < how.high;
+}
+
+static bool convert_float(const float *values, size_t count, struct conversion how,
+                          float *restrict out)
+{
+    int within = 1;
+    for (size_t i = 0; i < count; i++) {
+        out[i] = values[i] * how.scale + how.offset;
+        within &= (values[i] > how.low) & (values[i] < how.high);
+    }
+    return within;
+}
+
+ALWAYS_INLINE void average_groups(struct taps taps, const float *samples, uint64_t place,
+                                  uint64_t step, size_t count, float *out)
+{
+    for (size_t node = 0; node < count; node += APERTURE_GROUP) {
+        const float *from[APERTURE_GROUP], *weights[APERTURE_GROUP];
+        vfloat sums[APERTURE_GROUP];
+        for (size_t k = 0; k < APERTURE_GROUP; k++, place += step) {
+            from[k] = samples + (place >> 32) + 1;
+            weights[k] = taps.weights + ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride;
+            sums[k] = vfloat_load(from[k]) * vfloat_load(weights[k]);
+        }
+        for (size_t i = FLOAT_LANES; i < taps.count; i += FLOAT_LANES) {
+            for (size_t k = 0; k < APERTURE_GROUP; k++)
+                sums[k] =
+                    vfloat_fma(vfloat_load(from[k] + i), vfloat_load(weights[k] + i), sums[k]);
+        }
+        vfloat all = fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
+        for (size_t lanes = FLOAT_LANES; lanes > APERTURE_GROUP; lanes /= 2)
+            all = fold(all, all);
+        memcpy(out + node, &all, APERTURE_GROUP * sizeof *out);
+    }
+}
+
+static void average(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
+                    size_t count, float *out)
+{
+    /* The usual case gets a copy of its own, with no inner loop. */
+    if (taps->count <= FLOAT_LANES && taps->stride == 16)
+        average_groups((struct taps){FLOAT_LANES, 16, taps->phase_bits, taps->weights}, samples,
+                       place, step, count, out);
+    else
+        average_groups(*taps, samples, place, step, count, out);
+    for (size_t node = count; node % APERTURE_GROUP != 0; node++)
+        out[node] = 0;
+}
+
+static float dot(const float *a, const float *b, size_t count)
+{
+    vfloat sum = {0};
+    for (size_t i = 0; i < count; i += FLOAT_LANES)
+        sum = vfloat_fma(vfloat_load(a + i), vfloat_load(b + i), sum);
+    for (size_t lanes = FLOAT_LANES; lanes > 1; lanes /= 2)
+        sum = fold(sum, sum);
+    return sum[0];
+}
+
+static void correlate(const float *values, size_t count, const float *pattern, size_t length,
+                      float *out)
+{
+    enum {
+        VECTORS = 4
+    };
+    for (size_t i = 0; i < count; i += VECTORS * FLOAT_LANES) {
+        vfloat sums[VECTORS] = {0};
+        for (size_t k = 0; k < length; k++) {
+            for (size_t v = 0; v < VECTORS; v++)
+                sums[v] = vfloat_fma(vfloat_all(pattern[k]),
+                                     vfloat_load(values + i + k + v * FLOAT_LANES), sums[v]);
+        }
+        for (size_t v = 0; v < VECTORS; v++)
+            vfloat_store(out + i + v * FLOAT_LANES, sums[v]);
+    }
+}
+
+static void add_squares(const float *values, size_t count, float *restrict sums)
+{
+    for (size_t i = 0; i < count; i++)
+        sums[i] += values[i] * values[i];
+}
+
+static void add_products(const float terms[MOMENT_TERMS], double sums[][MOMENT_TERMS])
+{
+    for (size_t i = 0; i < MOMENT_TERMS; i += DOUBLE_LANES) {
+        const vdouble some = vdouble_widen(terms + i);
+        for (size_t row = 0; row < MOMENT_TERMS; row++)
+            vdouble_store(sums[row] + i,
+                          vdouble_fma(vdouble_all(terms[row]), some, vdouble_load(sums[row] + i)));
+    }
+}
 
 static void sine(float *values, size_t count)
 {
@@ -20,4 +140,7 @@ static void quantise(float *values, size_t count, float quantum, float range)
     }
 }
 
-const struct framing_kernels SIMD_DEFINE(framing_kernels) = {sine, quantise};
+const struct framing_kernels SIMD_DEFINE(framing_kernels) = {
+    convert_int16, convert_float, average, dot,      correlate,
+    add_squares,   add_products,  sine,    quantise,
+};

@@ -2,7 +2,37 @@
 
 #include "core/simd/isa.h"
 
+#define MOMENT_TERMS 8
+#define APERTURE_GROUP 4 /* nodes that are averaged together */
+
+struct conversion {
+    float scale, offset;
+    float low, high; /* before scaling */
+};
+
+/* Weights of the samples under an aperture, for each place of its start between two samples. */
+struct taps {
+    size_t count, stride; /* the stride is whole vectors, padded with zeros */
+    unsigned phase_bits;
+    float *weights; /* [1 << phase_bits][stride] */
+};
+
 struct framing_kernels {
+    /* Each is false if a value is not strictly between low and high. */
+    bool (*convert_int16)(const int16_t *values, size_t count, struct conversion how, float *out);
+    bool (*convert_float)(const float *values, size_t count, struct conversion how, float *out);
+    /* Weighs the samples after `place`, and so on at every `step`: both are fixed-point, with 32
+     * bits after the point. Pads `out` with zeros to a whole group. */
+    void (*average)(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
+                    size_t count, float *out);
+    /* Of two rows that are padded with zeros. */
+    float (*dot)(const float *a, const float *b, size_t count);
+    /* out[i] = sum over k of pattern[k] values[i + k], for whole groups of 64. */
+    void (*correlate)(const float *values, size_t count, const float *pattern, size_t length,
+                      float *out);
+    void (*add_squares)(const float *values, size_t count, float *sums);
+    void (*add_products)(const float terms[MOMENT_TERMS], double sums[][MOMENT_TERMS]);
+
     /* In place, on an array that is padded to whole vectors. */
     void (*sine)(float *values, size_t count);
     /* Rounds to multiples of `quantum`, unless that is 0, and clips to [-range, range]. */

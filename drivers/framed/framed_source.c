@@ -1,17 +1,195 @@
+/* The framer behind a source of raw samples. */
 #include "drivers/framed/framed_source.h"
 
-#include "drivers/drivers.h"
+#include <math.h>
+#include <stdlib.h>
 
-struct source *framed_source_open(struct source *raw, const struct source_request *request,
-                                  struct error *error)
+#include "core/framing/framer.h"
+#include "core/memory.h"
+#include "drivers/drivers.h"
+#include "drivers/framed/drive_open.h"
+
+/* A simulated bench neither ends nor gets mended, so the wait for its first lock must. */
+#define SIMULATOR_PATIENCE 5000 /* frames */
+
+struct framed {
+    struct source source;
+    struct source *raw;
+    struct task *scout;
+    struct framer *framer;
+    double samples_per_node;
+    uint64_t patience; /* samples */
+    _Atomic bool interrupted;
+};
+
+static struct framed *framed_of(struct source *source)
 {
-    (void)request;
-    source_close(raw);
-    error_input(error, "drive: not built yet");
-    return NULL;
+    return CONTAINER_OF(source, struct framed, source);
+}
+
+static void update_status(struct framed *framed, const struct framer_status *framer)
+{
+    struct source_status *status = &framed->source.status;
+    *status = framed->raw->status;
+    status->lost_samples += framer->lost_samples;
+    status->framed = true;
+    status->locked = framer->locked;
+    status->inverted = framer->inverted;
+    status->latency = framer->latency;
+    status->ppm = framer->ppm;
+    status->correlation = framer->correlation;
+    status->clipping = framer->clipping;
+    framed->source.acquired_ns = framed->raw->acquired_ns;
+}
+
+static bool feed(struct framed *framed, size_t frames, struct error *error)
+{
+    struct samples samples = {0};
+    const size_t wanted = framer_appetite(framed->framer, frames);
+    const enum source_result result =
+        framed->raw->ops->read_samples(framed->raw, &samples, wanted, error);
+    if (result == SOURCE_MORE)
+        framer_feed(framed->framer, &samples);
+    else if (result == SOURCE_END)
+        framer_finish(framed->framer);
+    return result != SOURCE_FAILED;
+}
+
+static enum source_result framed_read(struct source *source, struct block *block, size_t limit,
+                                      struct error *error)
+{
+    struct framed *framed = framed_of(source);
+    enum framer_result result = framer_cut(framed->framer, block, limit, &source->events);
+    /* An instrument may keep it waiting, so what is ready goes first. */
+    if (result == FRAMER_HUNGRY && block->count == 0) {
+        if (!feed(framed, limit, error))
+            return SOURCE_FAILED;
+        result = framer_cut(framed->framer, block, limit, &source->events);
+    }
+    const struct framer_status status = framer_status(framed->framer);
+    update_status(framed, &status);
+    const bool ended = result == FRAMER_FINISHED && block->count == 0;
+    if (!status.ever_locked && !framed->interrupted &&
+        (ended || status.samples > framed->patience)) {
+        error_input(error, "drive: no lock in %.0f samples: %s", (double)status.samples,
+                    framer_explain(framed->framer));
+        return SOURCE_FAILED;
+    }
+    return ended ? SOURCE_END : SOURCE_MORE;
+}
+
+static void framed_respond(struct source *source, const struct response *response)
+{
+    struct framed *framed = framed_of(source);
+    struct response moved = *response;
+    moved.first = framer_position(framed->framer, response->first);
+    source_respond(framed->raw, &moved);
+}
+
+static bool framed_take_over(struct source *source, struct source *old, struct error *error)
+{
+    struct framed *framed = framed_of(source), *from = framed_of(old);
+    if (framed->samples_per_node != from->samples_per_node)
+        return error_input(error, "source.rate: the framer needs a restart for another rate");
+    if (!source_take_over(framed->raw, from->raw, error))
+        return false;
+    struct framer *running = from->framer;
+    framer_follow(running, framed->framer);
+    from->framer = framed->framer;
+    framed->framer = running;
+    return true;
+}
+
+static void framed_interrupt(struct source *source)
+{
+    framed_of(source)->interrupted = true;
+    source_interrupt(framed_of(source)->raw);
+}
+
+static void framed_close(struct source *source)
+{
+    struct framed *framed = framed_of(source);
+    source_close(framed->raw);
+    framer_free(framed->framer);
+    task_free(framed->scout);
+    free(framed);
 }
 
 bool framed_check_rate(const struct drive *drive, double sample_rate, struct error *error)
 {
-    return sample_rate >= drive_node_rate(drive) || error_input(error, "source.rate: too low");
+    if (!(sample_rate > 0))
+        return error_input(error, "source.rate: the framer needs it; give the ADC's nominal rate, "
+                                  "in samples a second");
+    const double samples_per_node = sample_rate / drive_node_rate(drive);
+    if (samples_per_node < 1 - 1e-9)
+        return error_input(error,
+                           "source.rate: %g gives only %.3g samples a node; sample faster, or "
+                           "raise drive.samples_per_node",
+                           sample_rate, samples_per_node);
+    if (samples_per_node * (double)drive->nodes > MAX_FRAME_SAMPLES)
+        return error_input(error,
+                           "source.rate: %g gives %.0f samples a frame, and the most is %d; check "
+                           "it and drive.rate, or sample more slowly",
+                           sample_rate, samples_per_node * (double)drive->nodes, MAX_FRAME_SAMPLES);
+    return true;
+}
+
+static void build_framer(struct framed *framed, const struct drive *drive, struct task *task,
+                         const struct config *config)
+{
+    const struct source *raw = framed->raw;
+    const struct framer_settings settings = {raw->sample_rate, raw->live, raw->closed_loop};
+    framed->framer = framer_new(&settings, drive, task, framed->scout ? framed->scout : task);
+    framed->samples_per_node = raw->sample_rate / drive_node_rate(drive);
+
+    struct source *source = &framed->source;
+    source->shape = (struct frame_shape){drive->nodes, task->inputs, task->targets, task->symbols,
+                                         .may_slip = true};
+    source->live = raw->live;
+    source->closed_loop = raw->closed_loop;
+    source->lookahead = raw->lookahead;
+    source->frame_rate = raw->live ? drive_frame_rate(drive) : 0;
+    source->sample_rate = raw->sample_rate;
+    source->samples_per_frame = framer_max_samples_per_frame(framed->framer);
+    framed->patience = config->source.kind == SOURCE_OPTOELECTRONIC
+                           ? (raw->lookahead + SIMULATOR_PATIENCE) * source->samples_per_frame
+                           : COUNT_UNSET;
+    const struct framer_status status = framer_status(framed->framer);
+    update_status(framed, &status);
+}
+
+/* Only the raw source's own task knows the outputs that were fed back. Otherwise there are two
+ * more, so that searching does not disturb the one that fills the frames. */
+static struct task *open_tasks(struct framed *framed, const struct config *config,
+                               struct error *error)
+{
+    if (framed->raw->feedback)
+        return framed->raw->task;
+    framed->scout = task_open(config, error);
+    framed->source.task = framed->scout ? task_open(config, error) : NULL;
+    return framed->source.task;
+}
+
+struct source *framed_source_open(struct source *raw, const struct source_request *request,
+                                  struct error *error)
+{
+    static const struct source_ops ops = {
+        .read = framed_read,
+        .respond = framed_respond,
+        .take_over = framed_take_over,
+        .interrupt = framed_interrupt,
+        .close = framed_close,
+    };
+    struct framed *framed = NEW(struct framed);
+    framed->source.ops = &ops;
+    framed->raw = raw;
+    struct task *task = open_tasks(framed, request->config, error);
+    struct drive *drive = task ? drive_open(request->config, task, error) : NULL;
+    const bool ok = drive && framed_check_rate(drive, raw->sample_rate, error);
+    if (ok)
+        build_framer(framed, drive, task, request->config);
+    else
+        source_close(&framed->source);
+    drive_free(drive);
+    return ok ? &framed->source : NULL;
 }

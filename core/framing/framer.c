@@ -1,0 +1,230 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/framing/framer_state.h"
+#include "core/memory.h"
+
+#define PIECE 6144     /* samples taken in at a time: they stay in the nearest cache */
+#define MAX_COAST 1024 /* frames of known loss across which the timing is trusted */
+#define MAX_GAP (1e15) /* samples; a longer one counts as unknown */
+#define MAX_APPETITE 1e6
+
+struct framer *framer_new(const struct framer_settings *settings, const struct drive *drive,
+                          struct task *task, struct task *scout)
+{
+    const double samples_per_node = settings->sample_rate / drive_node_rate(drive);
+    struct framer *framer = NEW(struct framer);
+    framer->settings = *settings;
+    framer->task = task;
+    framer->status.latency = NAN;
+    gauge_init(&framer->gauge, drive, scout, samples_per_node,
+               lock_capacity(drive->nodes, samples_per_node) + PIECE);
+    lock_init(framer);
+    cutter_init(framer);
+    return framer;
+}
+
+void framer_free(struct framer *framer)
+{
+    if (!framer)
+        return;
+    gauge_release(&framer->gauge);
+    search_release(&framer->lock.search);
+    aperture_release(&framer->cutter.aperture);
+    free(framer);
+}
+
+static void add_gap(struct framer *framer, uint64_t lost)
+{
+    const bool known = (double)lost + (double)framer->gap < MAX_GAP;
+    framer->gap = known ? framer->gap + lost : COUNT_UNSET;
+}
+
+void framer_feed(struct framer *framer, const struct samples *samples)
+{
+    framer->fed = *samples;
+    framer->taken = 0;
+    add_gap(framer, samples->lost);
+}
+
+void framer_finish(struct framer *framer)
+{
+    framer->finished = true;
+}
+
+static bool is_locked(const struct framer *framer)
+{
+    return framer->lock.state == LOCKED;
+}
+
+/* Takes up to `count` of the samples that were fed, after dropping those no longer needed. */
+static void take_in(struct framer *framer, size_t count)
+{
+    struct store *store = &framer->gauge.store;
+    const struct timing *next = &framer->cutter.timing;
+    int64_t needed = is_locked(framer) ? INT64_MAX : framer->lock.from;
+    if (framer->status.ever_locked && next->whole - (int64_t)next->node < needed)
+        needed = next->whole - (int64_t)next->node;
+    store_discard_before(store, needed);
+
+    const int64_t first = store->end;
+    count = min_count(count, framer->fed.count - framer->taken);
+    count = store_append(store, &framer->fed, framer->taken, count);
+    if (framer->fed.marker && !framer->status.ever_locked)
+        marker_scan(&framer->lock.marker, &framer->fed, framer->taken, count, first);
+    framer->taken += count;
+}
+
+static void cross_gap(struct framer *framer)
+{
+    struct store *store = &framer->gauge.store;
+    const uint64_t gap = framer->gap;
+    framer->gap = 0;
+    store_restart(store, store->end + (gap == COUNT_UNSET ? 0 : (int64_t)gap));
+    framer->lock.from = store->start;
+    if (!framer->status.ever_locked)
+        return;
+    const struct timing *timing = &framer->cutter.timing;
+    const double lead = framer->cutter.aperture.start * timing->node;
+    const bool passed = timing_since(timing, store->start) < -1 - lead;
+    cutter_move(framer, passed ? timing_from(*timing, store->start, -1 - lead) : *timing);
+    if (is_locked(framer) && (double)gap > MAX_COAST * nominal_frame(framer))
+        lock_lose(framer, "the capture was interrupted");
+}
+
+/* While it searches, frames in the window are held back, since a lock would save them. */
+static bool frame_comes_first(const struct framer *framer)
+{
+    if (is_locked(framer))
+        return true;
+    if (!framer->status.ever_locked)
+        return false;
+    return framer->settings.prompt ? cutter_need(framer) <= lock_need(framer)
+                                   : framer->cutter.timing.whole < framer->lock.from;
+}
+
+enum step {
+    STEP_CUT,
+    STEP_AGAIN,
+    STEP_HUNGRY,
+    STEP_FINISHED,
+};
+
+/* No more samples will join those in the store, so it makes what it can of them. */
+static enum step end_stretch(struct framer *framer)
+{
+    store_seal(&framer->gauge.store);
+    const bool has_frame = framer->status.ever_locked && cutter_has_frame(framer);
+    if (has_frame && frame_comes_first(framer))
+        return STEP_CUT;
+    if (!is_locked(framer) && lock_step(framer))
+        return STEP_AGAIN;
+    if (has_frame)
+        return STEP_CUT;
+    if (framer->gap == 0)
+        return STEP_FINISHED;
+    cross_gap(framer);
+    return STEP_AGAIN;
+}
+
+static enum step step(struct framer *framer)
+{
+    const bool frame = frame_comes_first(framer);
+    const int64_t missing =
+        (frame ? cutter_need(framer) : lock_need(framer)) - framer->gauge.store.end;
+    if (missing <= 0 && frame)
+        return STEP_CUT;
+    if (missing <= 0)
+        lock_step(framer);
+    else if (framer->gap > 0 || (framer->finished && framer->taken == framer->fed.count))
+        return end_stretch(framer);
+    else if (framer->taken < framer->fed.count)
+        take_in(framer, is_locked(framer) ? max_count((size_t)missing, PIECE) : (size_t)missing);
+    else
+        return STEP_HUNGRY;
+    return STEP_AGAIN;
+}
+
+/* Whether the next frame may join the block: its number, position and samples follow on. */
+static bool follows_on(const struct framer *framer, const struct block *block)
+{
+    return block->count == 0 || (next_frame(framer) == block->first + block->count &&
+                                 framer->cutter.offset == framer->block_offset &&
+                                 framer->gauge.store.start == framer->block_stretch);
+}
+
+enum framer_result framer_cut(struct framer *framer, struct block *block, size_t limit,
+                              const struct event_sink *events)
+{
+    framer->events = events;
+    framer->cutter.filled = 0;
+    while (block->count < limit) {
+        const enum step next = step(framer);
+        if (next == STEP_HUNGRY)
+            return FRAMER_HUNGRY;
+        if (next == STEP_FINISHED)
+            return FRAMER_FINISHED;
+        if (next == STEP_AGAIN)
+            continue;
+        if ((uint64_t)framer->cutter.timing.position >= framer->task->length)
+            return FRAMER_FINISHED;
+        if (!follows_on(framer, block))
+            break;
+        if (block->count == 0) {
+            block->first = next_frame(framer);
+            framer->block_offset = framer->cutter.offset;
+            framer->block_stretch = framer->gauge.store.start;
+        }
+        cutter_cut(framer, block, limit);
+    }
+    return FRAMER_BLOCK_DONE;
+}
+
+size_t framer_appetite(const struct framer *framer, size_t frames)
+{
+    const int64_t end = framer->gauge.store.end;
+    double samples = (double)(lock_need(framer) - end);
+    if (frame_comes_first(framer))
+        samples = (double)(cutter_need(framer) - end) +
+                  (double)(frames - 1) * timing_frame(&framer->cutter.timing);
+    return (size_t)fmax(1, fmin(samples + 1, MAX_APPETITE));
+}
+
+void framer_follow(struct framer *framer, const struct framer *successor)
+{
+    if (framer->gap == 0 && framer->taken < framer->fed.count)
+        take_in(framer, SIZE_MAX);
+    add_gap(framer, framer->fed.count - framer->taken);
+    framer->taken = framer->fed.count;
+    framer->task = successor->task;
+    gauge_follow(&framer->gauge, &successor->gauge);
+    watch_restart(&framer->cutter.watch, &framer->gauge);
+}
+
+struct framer_status framer_status(const struct framer *framer)
+{
+    struct framer_status status = framer->status;
+    const struct cutter *cutter = &framer->cutter;
+    status.locked = is_locked(framer);
+    status.samples = (uint64_t)framer->gauge.store.end;
+    status.ppm = status.ever_locked ? (cutter->timing.node / framer->gauge.nominal - 1) * 1e6 : NAN;
+    status.correlation = !status.locked          ? 0
+                         : cutter->watch.trained ? watch_correlation(&cutter->watch)
+                                                 : NAN;
+    return status;
+}
+
+uint64_t framer_position(const struct framer *framer, uint64_t frame)
+{
+    return frame + (uint64_t)framer->block_offset;
+}
+
+const char *framer_explain(const struct framer *framer)
+{
+    return search_explain(framer->lock.furthest);
+}
+
+size_t framer_max_samples_per_frame(const struct framer *framer)
+{
+    return (size_t)(nominal_frame(framer) * (1 + MAX_CLOCK_ERROR) + framer->gauge.nominal) + 2;
+}

@@ -1,0 +1,58 @@
+/* Cuts a raw trace into frames of states, given the drive and the nominal rates. Frames are
+ * numbered from 0 at the first lock. How the samples are chunked changes no bit of them. */
+#pragma once
+
+#include "core/event.h"
+#include "core/framing/drive.h"
+#include "core/framing/samples.h"
+
+struct framer_settings {
+    double sample_rate; /* nominal: at least one sample a node */
+    bool live;          /* samples are lost if it thinks for long, so it searches in small pieces */
+    bool prompt;        /* a closed loop: frames are never held back while it searches */
+};
+
+struct framer_status {
+    bool ever_locked, locked, inverted;
+    double latency; /* seconds from the marker, or the first sample, to the drive's start; or NAN */
+    double ppm;     /* by which the ADC's clock is fast */
+    double correlation;
+    double clipping;       /* the share of recent frames */
+    uint64_t lost_samples; /* that only the signal showed */
+    uint64_t samples;      /* taken in so far, and known to be lost */
+};
+
+enum framer_result {
+    FRAMER_BLOCK_DONE, /* it is full, or the next frame does not follow on */
+    FRAMER_HUNGRY,
+    FRAMER_FINISHED, /* the samples or the task have ended */
+};
+
+struct framer;
+
+/* `task` fills the frames and `scout` is searched; they give the same frames, and may be the same
+ * object. Both stay the caller's. */
+struct framer *framer_new(const struct framer_settings *settings, const struct drive *drive,
+                          struct task *task, struct task *scout);
+void framer_free(struct framer *framer);
+
+/* Adds frames to `block` until it has `limit`. It sets block->first along with the first. */
+REALTIME enum framer_result framer_cut(struct framer *framer, struct block *block, size_t limit,
+                                       const struct event_sink *events);
+
+/* Once it is hungry, call one of these two. The values must stay until it is hungry again. */
+REALTIME void framer_feed(struct framer *framer, const struct samples *samples);
+REALTIME void framer_finish(struct framer *framer);
+/* About how many samples it needs to make so many more frames, or for its next search. */
+REALTIME size_t framer_appetite(const struct framer *framer, size_t frames);
+
+/* Carries on with the tasks and the mask of `successor`, which has the same nodes and rates, and
+ * lets go of the values last fed. The bench may have changed, so it learns its response afresh. */
+REALTIME void framer_follow(struct framer *framer, const struct framer *successor);
+
+REALTIME struct framer_status framer_status(const struct framer *framer);
+/* The task's frame for a frame of the latest block. */
+REALTIME uint64_t framer_position(const struct framer *framer, uint64_t frame);
+/* Why it has no lock, and what to do about it. */
+const char *framer_explain(const struct framer *framer);
+size_t framer_max_samples_per_frame(const struct framer *framer);

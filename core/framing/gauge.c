@@ -1,0 +1,145 @@
+#include "core/framing/gauge.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/framing/moments.h"
+#include "core/memory.h"
+
+#define BATCH 512 /* frames */
+#define MAX_ECHOES 12
+#define MAX_OTHER_INPUTS 8
+#define PROBE_RIDGE 0.01
+
+/* Writes the mask, `shift` nodes later and less its mean. */
+static void shifted_mask(const struct drive *drive, size_t input, int shift, float *out)
+{
+    const float *mask = drive->weights + input * drive->nodes;
+    const int nodes = (int)drive->nodes;
+    double sum = 0;
+    for (int i = 0; i < nodes; i++) {
+        out[i] = i - shift >= 0 && i - shift < nodes ? (float)(mask[i - shift] / drive->scale) : 0;
+        sum += out[i];
+    }
+    for (int i = 0; i < nodes; i++)
+        out[i] -= (float)(sum / nodes);
+}
+
+/* Writes the mask, then each row that the probe should be blind to. Returns how many in all. */
+static size_t list_patterns(const struct drive *drive, size_t input, float *rows)
+{
+    const size_t nodes = drive->nodes, stride = row_stride(nodes);
+    const int earliest = nodes >= 12 ? -2 : -1, latest = (int)min_count(nodes / 4, MAX_ECHOES);
+    size_t count = 0;
+    shifted_mask(drive, input, 0, rows + stride * count++);
+    for (int shift = earliest; shift <= latest; shift++) {
+        if (shift != 0)
+            shifted_mask(drive, input, shift, rows + stride * count++);
+    }
+    const size_t most = count + min_count(nodes / 8, MAX_OTHER_INPUTS);
+    for (size_t other = 0; other < drive->inputs && count < most; other++) {
+        if (other != input)
+            shifted_mask(drive, other, 0, rows + stride * count++);
+    }
+    return count;
+}
+
+static void design_probe(struct gauge *gauge, const struct drive *drive)
+{
+    const size_t stride = row_stride(gauge->nodes);
+    float *rows = NEW_ARRAY(float, (MAX_UNKNOWNS * stride));
+    const size_t count = list_patterns(drive, gauge->input, rows);
+    double gram[MAX_UNKNOWNS * MAX_UNKNOWNS], shares[MAX_UNKNOWNS] = {1};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < count; j++)
+            gram[i * count + j] = gauge_weigh(gauge, rows + i * stride, rows + j * stride);
+    }
+    solve_normal_equations(gram, count, count, PROBE_RIDGE, shares);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t node = 0; node < gauge->nodes; node++)
+            gauge->probe[node] += (float)shares[i] * rows[i * stride + node];
+    }
+    memcpy(gauge->mask, rows, stride * sizeof *rows);
+    free(rows);
+}
+
+/* The input that moves the drive most. */
+static size_t liveliest_input(struct gauge *gauge, const struct drive *drive)
+{
+    size_t best = 0;
+    double best_power = 0;
+    for (gauge->input = 0; drive->inputs > 1 && gauge->input < drive->inputs; gauge->input++) {
+        float values[BATCH];
+        gauge_inputs(gauge, 0, BATCH, values);
+        double power = 0;
+        for (size_t i = 1; i < BATCH; i++)
+            power += (values[i] - values[i - 1]) * (values[i] - values[i - 1]);
+        shifted_mask(drive, gauge->input, 0, gauge->row);
+        power *= gauge_weigh(gauge, gauge->row, gauge->row);
+        if (power > best_power) {
+            best = gauge->input;
+            best_power = power;
+        }
+    }
+    return best;
+}
+
+void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *task,
+                double samples_per_node, size_t capacity)
+{
+    const size_t stride = row_stride(drive->nodes);
+    *gauge = (struct gauge){
+        .nodes = drive->nodes,
+        .nominal = samples_per_node,
+        .task = task,
+        .mask = NEW_ARRAY(float, stride),
+        .probe = NEW_ARRAY(float, stride),
+        .row = NEW_ARRAY(float, stride),
+        .inputs = NEW_ARRAY(float, (BATCH * task->inputs)),
+        .targets = NEW_ARRAY(float, (BATCH * task->targets)),
+        .flags = NEW_ARRAY(uint8_t, BATCH),
+    };
+    aperture_init(&gauge->whole_node, samples_per_node);
+    /* The last group of nodes runs past the frame, and the last vector past that. */
+    store_init(&gauge->store, capacity, (APERTURE_GROUP + 2) * gauge->whole_node.taps.stride);
+    gauge->input = liveliest_input(gauge, drive);
+    design_probe(gauge, drive);
+}
+
+void gauge_release(struct gauge *gauge)
+{
+    store_release(&gauge->store);
+    aperture_release(&gauge->whole_node);
+    free(gauge->mask);
+    free(gauge->probe);
+    free(gauge->row);
+    free(gauge->inputs);
+    free(gauge->targets);
+    free(gauge->flags);
+}
+
+void gauge_follow(struct gauge *gauge, const struct gauge *from)
+{
+    gauge->task = from->task;
+    gauge->input = from->input;
+    memcpy(gauge->mask, from->mask, gauge->nodes * sizeof *gauge->mask);
+    memcpy(gauge->probe, from->probe, gauge->nodes * sizeof *gauge->probe);
+}
+
+void gauge_inputs(struct gauge *gauge, int64_t first, size_t count, float *out)
+{
+    struct task *task = gauge->task;
+    memset(out, 0, count * sizeof *out);
+    for (size_t done = first < 0 ? (size_t)-first : 0; done < count; done += BATCH) {
+        const uint64_t frame = (uint64_t)first + done;
+        if (frame >= task->length)
+            return;
+        const size_t frames = min_count(min_count(BATCH, count - done), task->length - frame);
+        task_fill(task, frame, frames, gauge->inputs, gauge->targets, gauge->flags);
+        for (size_t i = 0; i < frames; i++) {
+            const float value = gauge->inputs[i * task->inputs + gauge->input];
+            out[done + i] = isfinite(value) ? value : 0;
+        }
+    }
+}

@@ -1,0 +1,65 @@
+/* What the framer measures a trace with. A frame's response is mostly mask[i] * u, so one weighted
+ * sum of its nodes is a reading of u, to be held against the task's. */
+#pragma once
+
+#include "core/framing/aperture.h"
+#include "core/framing/drive.h"
+
+/* The latest inputs, newest first. */
+#define HISTORY 6
+
+struct gauge {
+    struct store store;
+    struct aperture whole_node;
+    size_t nodes;
+    double nominal; /* samples a node */
+
+    struct task *task;
+    size_t input; /* the one that is followed, of several */
+    float *mask;  /* its mask, less the mean */
+    float *probe; /* like the mask, but blind to an offset and to the mask shifted by a few nodes:
+                     that is, to slow electronics and to the loop's first echoes */
+
+    float *row, *inputs, *targets; /* scratch */
+    uint8_t *flags;
+};
+
+/* `capacity` is the store's. The task stays the caller's. */
+void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *task,
+                double samples_per_node, size_t capacity);
+void gauge_release(struct gauge *gauge);
+/* Takes the task and the mask of `from`, which has as many nodes and inputs. */
+REALTIME void gauge_follow(struct gauge *gauge, const struct gauge *from);
+
+/* The followed input, from frame `first`; 0 where the task has none. */
+REALTIME void gauge_inputs(struct gauge *gauge, int64_t first, size_t count, float *out);
+
+REALTIME static inline float gauge_weigh(const struct gauge *gauge, const float *weights,
+                                         const float *row)
+{
+    return gauge->store.kernels->dot(weights, row, gauge->nodes);
+}
+
+/* The weighted sum of a frame's nodes, each averaged over `aperture` moved by `offset` nodes. */
+REALTIME static inline float gauge_read(struct gauge *gauge, const float *weights,
+                                        const struct aperture *aperture,
+                                        const struct timing *timing, double offset)
+{
+    aperture_apply(aperture, &gauge->store, timing, offset, gauge->nodes, gauge->row);
+    return gauge_weigh(gauge, weights, gauge->row);
+}
+
+/* Makes `value` the newest of a history. */
+static inline void history_push(float history[HISTORY], float value)
+{
+    for (size_t i = HISTORY - 1; i > 0; i--)
+        history[i] = history[i - 1];
+    history[0] = value;
+}
+
+/* The history of the frame whose input is *newest, in an array that runs forwards. */
+static inline void history_load(float history[HISTORY], const float *newest)
+{
+    for (size_t i = 0; i < HISTORY; i++)
+        history[i] = *(newest - i);
+}

@@ -1,0 +1,147 @@
+#include "core/framing/locator.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+#define SIZE 4096
+#define MAX_MEMORY 0.8
+
+/* A fit is a squared correlation. It counts if it is this many times the mean one, which chance
+ * does at one place in 10^12, or if it is high outright, since a smooth input fits at many. */
+#define SIGNIFICANCE 50
+#define HIGH_FIT 0.65
+
+#define PERFECT_MISMATCH 0.01 /* the rough timing of the readings costs as much */
+#define DISTANCE_PENALTY 0.25
+#define POLARITY_PENALTY 2
+
+void locator_init(struct locator *locator)
+{
+    spectrum_init(&locator->spectrum, SIZE);
+    locator->inputs = NEW_ARRAY(float, SIZE + 1);
+    locator->fits = NEW_ARRAY(float, LOCATOR_BLOCK + 2);
+}
+
+void locator_release(struct locator *locator)
+{
+    spectrum_release(&locator->spectrum);
+    free(locator->inputs);
+    free(locator->fits);
+}
+
+static double mean_of(const float *values, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum / (double)count;
+}
+
+/* Writes count - 1 values with a mean of 0 and little memory, which make sharp peaks. Returns the
+ * sum of their squares. */
+static double whiten(const float *values, size_t count, float memory, float *out)
+{
+    for (size_t i = 0; i + 1 < count; i++)
+        out[i] = values[i + 1] - memory * values[i];
+    const float mean = (float)mean_of(out, count - 1);
+    double squares = 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        out[i] -= mean;
+        squares += (double)out[i] * out[i];
+    }
+    return squares;
+}
+
+static float memory_of(const float *values, size_t count)
+{
+    const double mean = mean_of(values, count);
+    double squares = 0, products = 0;
+    for (size_t i = 1; i < count; i++) {
+        squares += (values[i] - mean) * (values[i] - mean);
+        products += (values[i] - mean) * (values[i - 1] - mean);
+    }
+    return squares > 0 ? (float)fmax(0, fmin(products / squares, MAX_MEMORY)) : 0;
+}
+
+void locator_start(struct locator *locator, const float *readings, size_t count,
+                   const struct hints *hints)
+{
+    float *signal = locator->spectrum.signal;
+    locator->count = count - 1;
+    locator->memory = memory_of(readings, count);
+    const double squares = whiten(readings, count, locator->memory, signal);
+    for (size_t i = 0; squares > 0 && i < locator->count; i++)
+        signal[i] = (float)(signal[i] / sqrt(squares));
+    spectrum_take(&locator->spectrum, locator->count, locator->spectrum.kept);
+    locator->hints = *hints;
+    locator->best = (struct match){.cost = INFINITY};
+}
+
+/* Fills `fits` from position `first`, and returns their mean. */
+static double measure_fits(struct locator *locator, struct gauge *gauge, int64_t first,
+                           size_t positions)
+{
+    struct spectrum *spectrum = &locator->spectrum;
+    const size_t count = locator->count, length = positions + count - 1;
+    float *inputs = locator->inputs;
+    gauge_inputs(gauge, first, length + 1, inputs);
+    const double total = whiten(inputs, length + 1, locator->memory, inputs);
+    memcpy(spectrum->signal, inputs, length * sizeof *inputs);
+    spectrum_take(spectrum, length, spectrum->work);
+    spectrum_correlate(spectrum);
+
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        sum += inputs[i];
+        squares += (double)inputs[i] * inputs[i];
+    }
+    for (size_t i = 0; i < positions; i++) {
+        const double entering = inputs[i + count - 1], product = spectrum->signal[i];
+        sum += entering;
+        squares += entering * entering;
+        const double spread = squares - sum * sum / (double)count;
+        locator->fits[i] = spread > 1e-6 * total ? (float)(product * product / spread) : 0;
+        sum -= inputs[i];
+        squares -= (double)inputs[i] * inputs[i];
+    }
+    return mean_of(locator->fits, positions);
+}
+
+static void consider(struct locator *locator, int64_t position, double fit, float product)
+{
+    struct match *best = &locator->best;
+    if (best->rivals > 0 && position == best->position)
+        return;
+    double distance = INFINITY;
+    for (size_t i = 0; i < LOCATOR_HINTS; i++)
+        distance = fmin(distance, fabs((double)(position - locator->hints.positions[i])));
+    const double mismatch = fmax(1 - fit, 0);
+    const double cost = log(mismatch + PERFECT_MISMATCH) + DISTANCE_PENALTY * log1p(distance) +
+                        (product * (float)locator->hints.polarity < 0 ? POLARITY_PENALTY : 0);
+    if (cost < best->cost)
+        *best = (struct match){position, mismatch, cost, best->rivals};
+    best->rivals++;
+}
+
+void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, size_t positions)
+{
+    /* One more on each side, to tell a peak from a slope. */
+    const double mean = measure_fits(locator, gauge, first - 1, positions + 2);
+    const double by_chance = fmax(mean, 1 / (double)locator->count);
+    const double enough = fmin(SIGNIFICANCE * by_chance, HIGH_FIT);
+    const float *fits = locator->fits + 1;
+    for (int64_t i = 0; i < (int64_t)positions; i++) {
+        if (fits[i] > enough && fits[i] >= fits[i - 1] && fits[i] >= fits[i + 1])
+            consider(locator, first + i, fits[i], locator->spectrum.signal[i + 1]);
+    }
+}
+
+bool locator_sure(const struct locator *locator)
+{
+    const struct match *best = &locator->best;
+    const bool alone = best->rivals == 1 && locator->memory < MAX_MEMORY / 2;
+    return alone || (best->rivals > 0 && best->mismatch < PERFECT_MISMATCH);
+}

@@ -1,0 +1,231 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/framing/framer_state.h"
+#include "core/framing/settling.h"
+
+#define FIRST_SURVEY_FRAMES 1024
+#define FIRST_SURVEY_SAMPLES 4e6
+#define SPARE_NODES 8 /* by which a survey may move the timing */
+#define LIVE_BUDGET (1 << 17)
+#define PATIENT_BUDGET (1 << 22)
+#define QUIET_FAILURES 2 /* attempts that fail before it says why */
+
+static size_t window_frames(size_t nodes)
+{
+    return nodes > 500 ? 128 : 256;
+}
+
+static size_t first_survey_frames(size_t nodes, double samples_per_node)
+{
+    const size_t fitting = (size_t)(FIRST_SURVEY_SAMPLES / samples_per_node) / nodes;
+    return max_count(window_frames(nodes), min_count(FIRST_SURVEY_FRAMES, fitting));
+}
+
+/* Enough samples to hold so many frames, wherever they start and whatever the clock. */
+static double samples_for(size_t frames, size_t nodes, double samples_per_node)
+{
+    const double spanned = (double)((frames + 1) * nodes + SPARE_NODES);
+    return spanned * samples_per_node * (1 + SURVEY_MAX_CLOCK_ERROR) + 2;
+}
+
+size_t lock_capacity(size_t nodes, double samples_per_node)
+{
+    const size_t frames = first_survey_frames(nodes, samples_per_node);
+    return (size_t)samples_for(frames + 2, nodes, samples_per_node);
+}
+
+void lock_init(struct framer *framer)
+{
+    const struct framer_settings *settings = &framer->settings;
+    const size_t nodes = framer->gauge.nodes;
+    struct lock *lock = &framer->lock;
+    *lock = (struct lock){
+        .window = window_frames(nodes),
+        .first_survey = first_survey_frames(nodes, framer->gauge.nominal),
+        .marker = MARKER_NEW,
+    };
+    /* A closed loop plays the drive itself, so it is never far from where it should be. */
+    const uint64_t budget = settings->prompt ? 0 : settings->live ? LIVE_BUDGET : PATIENT_BUDGET;
+    search_init(&lock->search, nodes, lock->window, budget);
+}
+
+static size_t frames_wanted(const struct framer *framer)
+{
+    const struct lock *lock = &framer->lock;
+    const bool first_survey = lock->state == SURVEYING && !framer->status.ever_locked;
+    return first_survey ? lock->first_survey : lock->window;
+}
+
+int64_t lock_need(const struct framer *framer)
+{
+    const struct gauge *gauge = &framer->gauge;
+    return framer->lock.from +
+           (int64_t)samples_for(frames_wanted(framer), gauge->nodes, gauge->nominal);
+}
+
+static size_t frames_held(const struct framer *framer)
+{
+    const struct gauge *gauge = &framer->gauge;
+    if (gauge->store.end >= lock_need(framer))
+        return frames_wanted(framer);
+    const double spare = samples_for(0, gauge->nodes, gauge->nominal);
+    const double samples = (double)(gauge->store.end - framer->lock.from) - spare;
+    return (size_t)fmax(0, samples / (nominal_frame(framer) * (1 + SURVEY_MAX_CLOCK_ERROR)));
+}
+
+static struct hints gather_hints(const struct framer *framer)
+{
+    const struct lock *lock = &framer->lock;
+    if (framer->status.ever_locked) {
+        const struct timing expected = timing_from(framer->cutter.timing, lock->from, 0);
+        return (struct hints){{expected.position, 0, lock->lost_at},
+                              framer->status.inverted ? -1 : 1};
+    }
+    if (lock->marker.edge >= 0) {
+        const int64_t marked =
+            llrint((double)(lock->from - lock->marker.edge) / nominal_frame(framer));
+        return (struct hints){{marked, marked, 0}};
+    }
+    return (struct hints){{llrint((double)lock->from / nominal_frame(framer)), 0, 0}};
+}
+
+static void fail(struct framer *framer, enum search_outcome outcome)
+{
+    struct lock *lock = &framer->lock;
+    const bool clipped =
+        store_marks(&framer->gauge.store, lock->from, framer->gauge.store.end) & FRAME_CLIPPED;
+    lock->state = SEARCHING;
+    lock->from += (int64_t)((double)lock->window / 2 * nominal_frame(framer));
+    lock->furthest = outcome > lock->furthest ? outcome : lock->furthest;
+    if (++lock->failures <= QUIET_FAILURES || lock->reported & 1u << outcome)
+        return;
+    lock->reported |= 1u << outcome;
+    event_raise(framer->events, EVENT_WARNING, "no_lock", next_frame(framer), "no lock yet: %s%s",
+                search_explain(outcome), clipped ? ". The ADC is clipping, too" : "");
+}
+
+static double latency_of(const struct framer *framer, const struct timing *timing)
+{
+    const int64_t origin = framer->lock.marker.edge >= 0 ? framer->lock.marker.edge : 0;
+    const double samples =
+        timing_since(timing, origin) - (double)timing->position * timing_frame(timing);
+    return samples > -1 - timing->node ? fmax(samples, 0) / framer->settings.sample_rate : NAN;
+}
+
+static void begin(struct framer *framer, const struct survey *survey)
+{
+    struct cutter *cutter = &framer->cutter;
+    struct timing first = survey->timing;
+    if (framer->settings.prompt)
+        first = timing_from(first, framer->lock.from,
+                            (double)frames_held(framer) * nominal_frame(framer));
+    framer->status.latency = latency_of(framer, &survey->timing);
+    cutter->offset = first.position;
+    cutter->timing = first;
+    cutter_move(framer, first);
+    event_raise(framer->events, EVENT_INFO, "locked", 0,
+                "locked at frame %" PRId64 " of the drive%s; the ADC's clock is off by %+.1f ppm, "
+                "and each node is averaged from %.2f to %.2f",
+                first.position, survey->inverted ? ", inverted" : "",
+                (first.node / framer->gauge.nominal - 1) * 1e6, cutter->aperture.start,
+                cutter->aperture.end);
+}
+
+static void warn_of_restart(const struct framer *framer, int64_t position, int64_t behind)
+{
+    const struct lock *lock = &framer->lock;
+    if (position < (int64_t)lock->window && position < lock->lost_at - (int64_t)lock->window &&
+        framer->task->period == COUNT_UNSET)
+        event_raise(framer->events, EVENT_WARNING, "drive_restarted", next_frame(framer),
+                    "the drive started again after %" PRId64 " frames; if it is a loop, set "
+                    "task.period to its length and write it again with --loop",
+                    behind);
+}
+
+static void resume(struct framer *framer, const struct survey *survey)
+{
+    const struct timing old = framer->cutter.timing;
+    const struct timing next = timing_from(survey->timing, old.whole, old.part - old.node / 2);
+    const struct timing due = timing_after(old, next.position - old.position);
+    const double lost = timing_since(&due, next.whole) - next.part;
+    warn_of_restart(framer, survey->timing.position, llrint(-lost / timing_frame(&old)));
+    if (lost > 0.5)
+        framer->status.lost_samples += (uint64_t)llrint(lost);
+    cutter_move(framer, next.position < 0 ? timing_after(next, -next.position) : next);
+
+    const int64_t unusable = survey->timing.position - framer->cutter.timing.position;
+    event_raise(framer->events, EVENT_INFO, "locked",
+                next_frame(framer) + (uint64_t)(unusable > 0 ? unusable : 0),
+                "locked again at frame %" PRId64 " of the drive%s, which is %.0f samples %s",
+                survey->timing.position, survey->inverted ? ", inverted" : "", fabs(lost),
+                lost < 0 ? "late" : "early");
+}
+
+static bool take_survey(struct framer *framer, struct survey *survey)
+{
+    struct lock *lock = &framer->lock;
+    struct cutter *cutter = &framer->cutter;
+    const bool again = framer->status.ever_locked;
+    if (!survey_clock(survey, &framer->gauge, lock->found, lock->seen, frames_held(framer),
+                      again ? cutter->timing.node : 0))
+        return false;
+    /* A readout's weights hold only for the aperture that it was trained with. */
+    if (!again)
+        settling_choose(&cutter->aperture, &framer->gauge.store, survey->timing, survey->frames);
+    return survey_find_start(survey, &framer->gauge, &cutter->aperture, &cutter->watch, lock->from);
+}
+
+static void finish_survey(struct framer *framer)
+{
+    struct survey survey;
+    if (!take_survey(framer, &survey)) {
+        fail(framer, SEARCH_UNSTEADY);
+        return;
+    }
+    if (framer->status.ever_locked)
+        resume(framer, &survey);
+    else
+        begin(framer, &survey);
+    framer->cutter.good_from = survey.timing.position;
+    tracker_start(&framer->cutter.tracker, survey.scatter, survey.power);
+    framer->cutter.readings = 0;
+    framer->lock.state = LOCKED;
+    framer->status.ever_locked = true;
+    framer->status.inverted = survey.inverted;
+}
+
+bool lock_step(struct framer *framer)
+{
+    struct lock *lock = &framer->lock;
+    if (lock->state == SURVEYING) {
+        finish_survey(framer);
+        return true;
+    }
+    lock->seen = frames_held(framer);
+    if (lock->seen < SEARCH_FEWEST_FRAMES)
+        return false;
+    const struct hints hints = gather_hints(framer);
+    const enum search_outcome outcome =
+        search_attempt(&lock->search, &framer->gauge, lock->from, lock->seen, &hints, &lock->found);
+    if (outcome == SEARCH_FOUND)
+        lock->state = SURVEYING;
+    else
+        fail(framer, outcome);
+    return true;
+}
+
+void lock_lose(struct framer *framer, const char *reason)
+{
+    struct lock *lock = &framer->lock;
+    const struct timing *timing = &framer->cutter.timing;
+    const int64_t from = timing->whole - (int64_t)timing->node, start = framer->gauge.store.start;
+    lock->state = SEARCHING;
+    lock->from = from > start ? from : start;
+    lock->lost_at = timing->position;
+    lock->furthest = SEARCH_TOO_SHORT;
+    lock->failures = lock->reported = 0;
+    search_restart(&lock->search);
+    event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
+                "lost the lock: %s; frames are not used until it is back", reason);
+}

@@ -1,0 +1,138 @@
+#include "core/framing/search.h"
+
+#include <stdlib.h>
+
+#include "core/memory.h"
+
+#define FAINT_TURN 4 /* frames that hardly stand out are looked up at every so many attempts */
+#define NEARBY 8     /* frames by which an echo may have misled the first look-up */
+
+void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget)
+{
+    *search = (struct search){.readings = NEW_ARRAY(float, max_frames), .budget = budget};
+    comb_init(&search->comb, nodes, max_frames);
+    locator_init(&search->locator);
+    response_meter_init(&search->meter, nodes, max_frames);
+}
+
+void search_release(struct search *search)
+{
+    comb_release(&search->comb);
+    locator_release(&search->locator);
+    response_meter_release(&search->meter);
+    free(search->readings);
+}
+
+void search_restart(struct search *search)
+{
+    search->swept = search->attempts = search->resting_until = 0;
+}
+
+static void try_hints(struct locator *locator, struct gauge *gauge)
+{
+    const int64_t *hints = locator->hints.positions, before = LOCATOR_BLOCK / 4;
+    for (size_t i = 0; i < LOCATOR_HINTS; i++) {
+        bool covered = false;
+        for (size_t j = 0; j < i; j++)
+            covered = covered || llabs(hints[i] - hints[j]) < before / 2;
+        if (!covered)
+            locator_try(locator, gauge, hints[i] - before, LOCATOR_BLOCK);
+    }
+}
+
+static void sweep(struct search *search, struct gauge *gauge)
+{
+    struct locator *locator = &search->locator;
+    const struct task *task = gauge->task;
+    const uint64_t range = min_count(SEARCH_RANGE, min_count(task->period, task->length));
+    const uint64_t stop = search->swept + search->budget;
+    if (search->attempts < search->resting_until)
+        return;
+    for (; search->swept < stop && !locator_sure(locator); search->swept += LOCATOR_BLOCK) {
+        if (search->swept >= range) {
+            search->swept = 0;
+            search->resting_until = 4 * search->attempts;
+            return;
+        }
+        locator_try(locator, gauge,
+                    locator->hints.positions[LOCATOR_HINTS - 1] + (int64_t)search->swept,
+                    LOCATOR_BLOCK);
+    }
+    /* If this attempt fails later on, the next one should meet the same place again. */
+    if (locator->best.rivals > 0)
+        search->swept = stop - search->budget;
+}
+
+/* Takes `memory` times the node before from each. */
+static void take_readings(struct search *search, struct gauge *gauge, const float *weights,
+                          float memory, struct timing timing, size_t frames)
+{
+    for (size_t i = 0; i < frames; i++, timing = timing_after(timing, 1)) {
+        search->readings[i] = gauge_read(gauge, weights, &gauge->whole_node, &timing, 0);
+        if (memory > 0)
+            search->readings[i] -=
+                memory * gauge_read(gauge, weights, &gauge->whole_node, &timing, -1);
+    }
+}
+
+/* The edge gave the phase; the probe, which is blind to echoes, now gives the exact position. */
+static bool settle_position(struct search *search, struct gauge *gauge, size_t frames,
+                            const struct hints *hints, int64_t rough, struct timing *timing)
+{
+    take_readings(search, gauge, gauge->probe, 0, *timing, frames);
+    locator_start(&search->locator, search->readings, frames, hints);
+    const int64_t first = rough - NEARBY;
+    locator_try(&search->locator, gauge, first, 2 * NEARBY + 1);
+    timing->position = search->locator.best.position;
+    return search->locator.best.rivals > 0;
+}
+
+enum search_outcome search_attempt(struct search *search, struct gauge *gauge, int64_t from,
+                                   size_t frames, const struct hints *hints, struct timing *timing)
+{
+    const struct comb_result comb = comb_search(&search->comb, gauge, from, frames);
+    if (comb.flat)
+        return SEARCH_FLAT;
+    if (search->attempts++ % FAINT_TURN != 0 && !comb.clear)
+        return SEARCH_NO_FRAMES;
+
+    struct locator *locator = &search->locator;
+    take_readings(search, gauge, gauge->mask, comb.memory, comb.timing, frames);
+    locator_start(locator, search->readings, frames, hints);
+    try_hints(locator, gauge);
+    if (comb.clear)
+        sweep(search, gauge);
+    if (locator->best.rivals == 0)
+        return comb.clear ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
+
+    *timing = comb.timing;
+    timing->position = locator->best.position;
+    if (!response_find_edge(&search->meter, gauge, timing, frames))
+        return SEARCH_WRONG_MASK;
+    *timing = timing_from(*timing, from, 0);
+    return settle_position(search, gauge, frames, hints, locator->best.position, timing)
+               ? SEARCH_FOUND
+               : SEARCH_UNSTEADY;
+}
+
+const char *search_explain(enum search_outcome outcome)
+{
+    static const char *const reasons[] = {
+        [SEARCH_TOO_SHORT] = "the trace has no unbroken stretch of 70 frames; capture more, and "
+                             "check source.rate",
+        [SEARCH_FLAT] = "the trace is flat; check the light, the cables and the channel",
+        [SEARCH_NO_FRAMES] = "the mask does not repeat in the trace; check that the drive is "
+                             "playing, the light is on and the modulator is not at a turning "
+                             "point, and that source.rate, drive.rate, drive.samples_per_node and "
+                             "drive.nodes are right to 0.05%",
+        [SEARCH_NO_SEQUENCE] = "the trace has frames of the right length, but they do not follow "
+                               "the task's input; write the drive again from this configuration, "
+                               "with the same seed and task",
+        [SEARCH_WRONG_MASK] = "the trace follows the task's input, but not through this mask; "
+                              "check source.seed, drive.mask and drive.mask_file",
+        [SEARCH_UNSTEADY] = "the drive is in the trace, but never steadily for 100 frames; look "
+                            "for lost samples, a flickering light or too much noise",
+        [SEARCH_FOUND] = "the drive was found",
+    };
+    return reasons[outcome];
+}

@@ -1,0 +1,46 @@
+/* One attempt to find the drive in a window of the trace: the frames, their place in the sequence,
+ * and the edge of the first node. */
+#pragma once
+
+#include "core/framing/comb.h"
+#include "core/framing/locator.h"
+#include "core/framing/response.h"
+
+#define SEARCH_RANGE (1 << 26) /* frames of the sequence */
+#define SEARCH_FEWEST_FRAMES 64
+
+/* In the order of how far the attempt got. */
+enum search_outcome {
+    SEARCH_TOO_SHORT,
+    SEARCH_FLAT,
+    SEARCH_NO_FRAMES,
+    SEARCH_NO_SEQUENCE,
+    SEARCH_WRONG_MASK,
+    SEARCH_UNSTEADY,
+    SEARCH_FOUND,
+};
+
+struct search {
+    struct comb comb;
+    struct locator locator;
+    struct response_meter meter;
+    float *readings;
+
+    /* Far from the hints the sequence is swept a piece at each attempt, with ever longer rests. */
+    uint64_t budget, swept;
+    uint64_t attempts, resting_until;
+};
+
+/* `budget` is the size of a piece, in frames, and may be 0. */
+void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget);
+void search_release(struct search *search);
+REALTIME void search_restart(struct search *search);
+
+/* Looks at `frames` + 2 frames from sample `from`. The sweep starts from the last hint.
+ * `timing` is then good to about a quarter of a node. */
+REALTIME enum search_outcome search_attempt(struct search *search, struct gauge *gauge,
+                                            int64_t from, size_t frames, const struct hints *hints,
+                                            struct timing *timing);
+
+/* Why there is no lock, and what to do about it. */
+const char *search_explain(enum search_outcome outcome);

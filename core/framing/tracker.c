@@ -1,0 +1,97 @@
+#include "core/framing/tracker.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Earlier inputs are fitted too, only so that their echoes do not count as noise. */
+enum {
+    LAGS = 4,
+    EARLY = LAGS,
+    PROMPT
+};
+#define RIDGE 0.01
+
+#define EARLY_SHARE 0.47
+#define NODES_PER_IMBALANCE 1.4 /* true within a factor of 2, from no filter to a slow one */
+
+#define SMALLEST_JUMP 0.07 /* nodes */
+#define LARGEST_ERROR 0.55
+#define QUIET 0.05 /* of the usual power */
+
+/* Of a second-order loop: the shares of an error that go to the phase and to the rate. */
+struct loop_gains {
+    double phase, rate;
+};
+static const struct loop_gains steady = {0.22, 0.025}, chasing = {0.5, 0.16};
+
+void timing_error_add(struct moments *moments, struct gauge *gauge, const struct timing *timing,
+                      const float history[HISTORY])
+{
+    float terms[MOMENT_TERMS] = {
+        [EARLY] = gauge_read(gauge, gauge->probe, &gauge->whole_node, timing, -0.5),
+        [PROMPT] = gauge_read(gauge, gauge->probe, &gauge->whole_node, timing, 0),
+    };
+    memcpy(terms, history, LAGS * sizeof *terms);
+    gauge->store.kernels->add_products(terms, moments->sums);
+}
+
+struct timing_error timing_error_of(const struct moments *moments)
+{
+    double newest[LAGS] = {
+        1}; /* becomes the row of the inverse that gives the newest input's gain */
+    solve_normal_equations(moments->sums[0], MOMENT_TERMS, LAGS, RIDGE, newest);
+    double early = 0, prompt = 0;
+    for (size_t i = 0; i < LAGS; i++) {
+        early += newest[i] * moments->sums[EARLY][i];
+        prompt += newest[i] * moments->sums[PROMPT][i];
+    }
+    /* Where the input is predictable, the ridge shares its gain out among the lags. */
+    double kept = 0;
+    for (size_t i = 0; i < LAGS; i++)
+        kept += newest[i] * moments->sums[0][i];
+    const double sum = early + prompt;
+    if (sum == 0 || kept <= 0)
+        return (struct timing_error){0};
+    const double late = NODES_PER_IMBALANCE * (early - EARLY_SHARE * prompt) / sum;
+    return (struct timing_error){fmax(-1, fmin(late, 1)), sum / kept, moments->sums[0][0]};
+}
+
+void tracker_start(struct tracker *tracker, double scatter, double power)
+{
+    *tracker = (struct tracker){
+        .scatter = 1.5 * scatter * scatter,
+        .usual_power = power * TRACKER_READINGS,
+    };
+}
+
+/* A jump may be split between two errors. With few samples a node, the errors also swing as the
+ * samples slide across the edges. */
+static bool jumped(const struct tracker *tracker, double late, double samples_per_node)
+{
+    const double noise = 6 * sqrt(2 * tracker->scatter);
+    const double swing = 1 / (samples_per_node * samples_per_node);
+    return fabs(late - tracker->errors[1]) > fmax(fmax(SMALLEST_JUMP, swing), noise) ||
+           fabs(late) > fmax(LARGEST_ERROR, noise);
+}
+
+bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t frames)
+{
+    const struct timing_error error = timing_error_of(&tracker->moments);
+    tracker->moments = (struct moments){0};
+    if (!(error.power > QUIET * tracker->usual_power))
+        return true;
+    if (jumped(tracker, error.late, timing->node))
+        return false;
+
+    const double change = error.late - tracker->errors[0];
+    tracker->scatter += (change * change / 2 - tracker->scatter) / 32;
+    tracker->lag += (error.late - tracker->lag) / 6;
+    tracker->errors[1] = tracker->errors[0];
+    tracker->errors[0] = error.late;
+
+    const bool behind = fabs(tracker->lag) > 0.015 + 1.5 * sqrt(tracker->scatter);
+    const struct loop_gains *gains = behind ? &chasing : &steady;
+    timing_shift(timing, -gains->phase * error.late * timing->node);
+    timing->node *= 1 - gains->rate * error.late / (double)(frames * timing->nodes);
+    return true;
+}
