@@ -35,5 +35,9 @@ if not get_option('core_only')
   subdir('drivers')
   subdir('daemon')
   subdir('tools')
+
+  # Here, so that both programs land at the top of the build folder.
+  reservoird = executable('reservoird', 'daemon/main.c', dependencies: daemon, install: true)
+  reservoir = executable('reservoir', command_sources, dependencies: tool_support, install: true)
 endif
 subdir('tests')

@@ -41,6 +41,20 @@ void config_unref(struct config *config)
         g_atomic_rc_box_release_full(loaded_of(config), clear_loaded);
 }
 
+/* Adding one readout by an override must not remove the default one. */
+static bool spell_out_default(struct loaded *loaded, const char *key, struct error *error)
+{
+    for (const struct option_spec *spec = config_options.options; spec->name; spec++) {
+        g_autofree char *inside = g_strconcat(spec->name, ".", NULL);
+        if (spec->type == OPTION_NAMED && g_str_has_prefix(key, inside) &&
+            !config_given(&loaded->config, spec->name))
+            return node_set(loaded->root, spec->name,
+                            node_parse(spec->fallback, strlen(spec->fallback), key, 0, error),
+                            error);
+    }
+    return true;
+}
+
 static bool apply_override(struct loaded *loaded, const char *override, struct error *error)
 {
     const char *equals = strchr(override, '=');
@@ -49,6 +63,8 @@ static bool apply_override(struct loaded *loaded, const char *override, struct e
         return error_input(error, "--set %.100s: expected KEY=VALUE, as in source.nodes=50",
                            override);
     g_autofree char *name = g_strconcat("--set ", key, NULL);
+    if (!spell_out_default(loaded, key, error))
+        return false;
     struct node *value =
         node_parse(equals + 1, strlen(equals + 1), name, ++loaded->override_count, error);
     if (!value)
@@ -147,7 +163,7 @@ const struct option_spec *config_option(const struct config *config, const char 
         *dot = '\0';
         spec = g_hash_table_lookup(specs, prefix);
         /* Of the options that a key can lie inside, only the values have no specs of their own. */
-        if (spec && (spec->table || !config_lookup(config, key)))
+        if (spec && (spec->table || (spec->type != OPTION_ANY && !config_lookup(config, key))))
             return NULL;
     }
     return spec;
@@ -166,7 +182,7 @@ void config_locate(const struct config *config, struct error *error)
     bool whole;
     const struct node *node = node_find(root, key, &whole);
     g_autofree char *section = g_strndup(key, strcspn(key, "."));
-    bool is_key = node != root || !config->resolved;
+    bool is_key = !config->resolved;
     for (const struct option_spec *spec = config_options.options; spec->name; spec++)
         is_key = is_key || g_str_equal(spec->name, section);
     if (!is_key || g_str_has_prefix(error->text, config->path))

@@ -34,7 +34,7 @@ struct config {
 };
 
 /* Each override is "dotted.key=YAML"; an item of a list goes by its index, as in
- * "source.clusters.0.leak=0.3". The list ends with NULL, and may itself be NULL. */
+ * "source.leak.0=0.3". The list ends with NULL, and may itself be NULL. */
 struct config *config_load(const char *path, const char *const *overrides, struct error *error);
 /* The same for text that is already in memory; `path` names it in messages and anchors its paths.
  */

@@ -1,10 +1,12 @@
 #include "core/block.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/memory.h"
+
+/* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
+#define LARGEST_READING 1e15F
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity)
 {
@@ -37,7 +39,7 @@ static bool all_finite(const float *values, size_t count)
 {
     int bad = 0; /* no early exit, so that the loop vectorises */
     for (size_t i = 0; i < count; i++)
-        bad |= !(fabsf(values[i]) <= FLT_MAX);
+        bad |= !(fabsf(values[i]) <= LARGEST_READING);
     return !bad;
 }
 

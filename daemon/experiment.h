@@ -1,8 +1,92 @@
 /* A configuration brought to life: its source and its readouts, with no threads. The daemon runs
- * the same pieces on its pipeline; offline commands run them here. */
+ * these pieces on its pipeline; offline commands run them with experiment_run(). */
 #pragma once
 
 #include "drivers/source.h"
+#include "proto/arrays.h"
+
+/* The user's readouts, and the baseline. */
+#define MAX_LANES (MAX_READOUTS + 1)
+
+struct lane;
+
+/* How the pieces reach whoever runs them. All zeros suits an offline run. */
+struct experiment_host {
+    struct event_sink source_events, readout_events;
+    /* Its context is the lane, which points back to this host. */
+    struct slow_worker worker;
+    void *context;
+    bool check_only;
+};
+
+/* A readout under its name. Experiments share the lanes that a reload leaves alone. */
+struct lane {
+    char name[NAME_SIZE];
+    bool baseline;
+    /* If it resumed from a finished training: the frames that it ignores instead of training on
+     * them. Otherwise COUNT_UNSET. */
+    uint64_t skip;
+    struct readout *readout;
+    struct weights *first_weights; /* those that it was given before its first frame, or NULL */
+    const struct experiment_host *host;
+    const struct readout_result *result; /* of the latest block */
+
+    float *latest; /* the latest frame's outputs, then its targets */
+
+    /* Filled by lane_look(), for another thread to read. */
+    struct readout_report *report;
+    struct weights *weights;
+    float *seen; /* a copy of `latest` */
+
+    _Atomic uint8_t demand[ARRAY_KINDS]; /* the stream's: enum demand */
+    _Atomic unsigned jobs;               /* slow work still using the readout */
+};
+
+/* Fixed once built: a reload builds a successor. */
+struct experiment {
+    struct config *config;
+    uint64_t generation; /* from 1 */
+    const struct experiment_host *host;
+    size_t block_frames;
+
+    struct source *source;
+    struct source_owner *source_owner;
+
+    struct lane *lanes[MAX_LANES]; /* in the order of config->readouts, then any baseline */
+    size_t lane_count;
+    size_t feedback_lane;
+};
+
+/* What a successor builds anew; it shares the rest. */
+struct rebuild {
+    bool source;
+    bool readouts[MAX_READOUTS]; /* by index in the new configuration; new names need no mark */
+};
+
+struct experiment *experiment_new(const struct config *config, const struct experiment_host *host,
+                                  struct error *error);
+/* Touches nothing that is running. */
+struct experiment *experiment_successor(const struct experiment *old, const struct config *config,
+                                        const struct rebuild *rebuild, struct error *error);
+/* Early, when only the readouts are still needed. */
+void experiment_close_source(struct experiment *experiment);
+void experiment_free(struct experiment *experiment);
+
+/* One of the user's readouts, or NULL. */
+struct lane *experiment_lane(const struct experiment *experiment, const char *name);
+
+/* For a lane that is not running yet. It takes over `weights`; NULL is a failure to get them. */
+bool lane_start_from(struct lane *lane, struct weights *weights, struct error *error);
+
+/* Reads a block of at most `limit` frames, and ends the source at run.frames. */
+REALTIME enum source_result experiment_read(const struct experiment *experiment,
+                                            struct block *block, size_t limit, struct error *error);
+/* The whole of learning, as a plain function of a block. It also closes any loop. */
+REALTIME void experiment_step(const struct experiment *experiment, const struct block *block);
+/* Hands the live settings to the lanes that a successor shares. */
+REALTIME void experiment_tune(const struct experiment *experiment);
+REALTIME void experiment_finish(const struct experiment *experiment);
+REALTIME void lane_look(struct lane *lane, bool with_weights);
 
 /* Runs the whole experiment on the calling thread, unpaced and unpublished, and gives the summary
  * that `reservoird --json` prints. `stop` may be NULL; once it is true, the run fails. */

@@ -1,6 +1,5 @@
 #include "daemon/process.h"
 
-#include <cblas.h>
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>
@@ -16,8 +15,6 @@ bool process_start(const char *name, struct error *error)
     /* libiio raises SIGPIPE when iiod dies; a file past its size limit is a full disk. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* Results must not depend on the number of cores, and searches bring their own threads. */
-    openblas_set_num_threads(1);
     isa_flush_denormals();
     if (isa_select(getenv("RESERVOIRD_ISA"), error))
         return true;
@@ -53,4 +50,10 @@ int process_end(bool ok, const struct error *error)
         return ERROR_RUNTIME;
     }
     return 0;
+}
+
+void process_print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENCODE_ANY);
+    putchar('\n');
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "core/basics.h"
 #include "core/error.h"
@@ -10,5 +11,7 @@ bool process_start(const char *name, struct error *error);
 /* Leaves the program's name and its operands in `arguments`. */
 bool process_parse_arguments(GOptionContext *context, char ***arguments, const char *operands,
                              size_t min_operands, size_t max_operands, struct error *error);
+/* One line on standard output. */
+void process_print_json(const json_t *value);
 /* Prints the error, unless `ok`, and gives the exit status. */
 int process_end(bool ok, const struct error *error);

@@ -5,6 +5,8 @@
 
 #include "core/error.h"
 
+#define MAX_REQUEST_BYTES (256 << 10)
+
 struct control_address {
     const char *endpoint;   /* NULL: the default */
     const char *key;        /* for CURVE: the file with our secret key, */

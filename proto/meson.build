@@ -1,4 +1,13 @@
-proto_sources = files('json.c', 'readout_json.c', 'weights_json.c')
+proto_sources = files(
+  'arrays.c',
+  'control_client.c',
+  'endpoint.c',
+  'json.c',
+  'keys.c',
+  'readout_json.c',
+  'recording.c',
+  'weights_json.c',
+)
 proto_dependencies = [core, glib, jansson, zmq]
 
 subdir('npy')

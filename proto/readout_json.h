@@ -12,10 +12,12 @@ json_t *moments_to_json(const struct moments *moments, size_t targets, bool symb
 /* LAG_UNKNOWN gives null. */
 json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);
+/* Release the result with free(). */
+struct weights *weights_from_json(json_t *object, struct error *error);
 
-/* Atomic: the file holds the old weights or the new ones, whatever happens. `setup` names the
+/* Atomic: the file holds the old weights or the new ones, whatever happens. `origin` describes the
  * experiment that they belong to, and may be NULL. */
-bool weights_save(const char *path, const struct weights *weights, const char *setup,
+bool weights_save(const char *path, const struct weights *weights, const json_t *origin,
                   struct error *error);
-/* With a `setup`, refuses a file saved under another. Release the result with free(). */
-struct weights *weights_load(const char *path, const char *setup, struct error *error);
+/* If asked, also gives a new reference to the file's origin, or NULL if it has none. */
+struct weights *weights_load(const char *path, json_t **origin, struct error *error);

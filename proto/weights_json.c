@@ -62,13 +62,13 @@ static bool all_finite(const struct weights *weights)
     return true;
 }
 
-bool weights_save(const char *path, const struct weights *weights, const char *setup,
+bool weights_save(const char *path, const struct weights *weights, const json_t *origin,
                   struct error *error)
 {
     if (!all_finite(weights))
         return error_runtime(error, "%s: not saved, because the weights have blown up", path);
-    json_auto_t *file = json_pack("{ss si so*}", "format", FORMAT, "version", VERSION, "setup",
-                                  setup ? json_text(setup) : NULL);
+    json_auto_t *file =
+        json_pack("{ss si sO*}", "format", FORMAT, "version", VERSION, "origin", origin);
     json_object_update_new(file, weights_to_json(weights));
     g_autofree char *text = json_dumps(file, JSON_INDENT(1));
     g_autofree char *ended = g_strconcat(text, "\n", NULL);
@@ -80,20 +80,16 @@ bool weights_save(const char *path, const struct weights *weights, const char *s
     return true;
 }
 
-static bool check_header(json_t *file, const char *setup, struct error *error)
+static bool check_header(json_t *file, struct error *error)
 {
-    const char *format = NULL, *saved_under = NULL;
+    const char *format = NULL;
     json_int_t version = 0;
-    if (json_unpack(file, "{ss sI s?s}", "format", &format, "version", &version, "setup",
-                    &saved_under) != 0 ||
+    if (json_unpack(file, "{ss sI}", "format", &format, "version", &version) != 0 ||
         strcmp(format, FORMAT) != 0)
         return error_input(error, "not a weights file; `reservoir save` writes one");
     if (version != VERSION)
         return error_input(error, "format version %lld, but this release reads %d; upgrade it",
                            version, VERSION);
-    if (setup && g_strcmp0(setup, saved_under) != 0)
-        return error_input(error, "the weights belong to another set-up; move the file away, or "
-                                  "restore the configuration that they were trained under");
     return true;
 }
 
@@ -161,11 +157,11 @@ static bool read_values(const json_t *file, struct weights *weights, struct erro
     return all_finite(weights) || error_input(error, "weights and intercept: must all be numbers");
 }
 
-static struct weights *weights_from_json(json_t *file, const char *setup, struct error *error)
+struct weights *weights_from_json(json_t *file, struct error *error)
 {
     struct feature_layout layout = {0};
     const size_t targets = json_array_size(json_object_get(file, "targets"));
-    if (!check_header(file, setup, error) || !read_layout(file, &layout, error) ||
+    if (!read_layout(file, &layout, error) ||
         !check_shape(file, feature_count(&layout), targets, error))
         return NULL;
     struct weights *weights = weights_new(&layout, targets);
@@ -187,17 +183,19 @@ static bool check_file(const char *path, struct error *error)
     return true;
 }
 
-struct weights *weights_load(const char *path, const char *setup, struct error *error)
+struct weights *weights_load(const char *path, json_t **origin, struct error *error)
 {
     struct weights *weights = NULL;
     if (check_file(path, error)) {
         json_error_t failure;
         json_auto_t *file = json_load_file(path, JSON_REJECT_DUPLICATES, &failure);
-        if (file)
-            weights = weights_from_json(file, setup, error);
-        else
+        if (!file)
             error_set(error, ERROR_INPUT, "cannot read it as JSON (line %d): %s", failure.line,
                       failure.text);
+        else if (check_header(file, error))
+            weights = weights_from_json(file, error);
+        if (weights && origin)
+            *origin = json_incref(json_object_get(file, "origin"));
     }
     if (!weights)
         error_prefix(error, "%s: ", path);

@@ -12,9 +12,24 @@ endif
 python = find_program('/usr/bin/python3', 'python3')
 test_environment = {
   'RESERVOIRD_BUILD': meson.project_build_root(),
-  'PYTHONPATH': ':'.join(meson.project_source_root(), meson.project_source_root() / 'tools/python'),
+  'PYTHONPATH': ':'.join(meson.project_source_root() / 'tests', meson.project_source_root() / 'tools/python'),
+  'RESERVOIRD_SANITIZER': get_option('b_sanitize'),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
 
 subdir('rig')
 subdir('bench')
+
+foreach suite : ['scenario', 'system']
+  test(
+    suite,
+    python,
+    args: ['-m', 'pytest', '-q', '--numprocesses=2', 'tests' / suite],
+    workdir: meson.project_source_root(),
+    env: test_environment,
+    depends: [reservoird, reservoir],
+    suite: suite,
+    is_parallel: false,
+    timeout: 900,
+  )
+endforeach

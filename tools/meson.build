@@ -10,19 +10,16 @@ tool_support = declare_dependency(
   dependencies: tool_dependencies,
 )
 
-reservoir = executable(
-  'reservoir',
-  files(
-    'reservoir/dashboard.c',
-    'reservoir/devices.c',
-    'reservoir/drive.c',
-    'reservoir/evolve.c',
-    'reservoir/fit.c',
-    'reservoir/inspect.c',
-    'reservoir/main.c',
-    'reservoir/sweep.c',
-    'reservoir/watch.c',
-  ),
-  dependencies: tool_support,
-  install: true,
+command_sources = files(
+  'reservoir/dashboard.c',
+  'reservoir/devices.c',
+  'reservoir/drive.c',
+  'reservoir/evolve.c',
+  'reservoir/fit.c',
+  'reservoir/inspect.c',
+  'reservoir/keygen.c',
+  'reservoir/main.c',
+  'reservoir/steer.c',
+  'reservoir/sweep.c',
+  'reservoir/watch.c',
 )

@@ -12,7 +12,7 @@ static bool check(void *settings, struct error *error)
 #define SETTINGS struct feedback_config
 const struct option_table feedback_options = {
     (const struct option_spec[]){
-        {.type = OPTION_GIVEN, .offset = offsetof(SETTINGS, given)},
+        {OPTION(GIVEN, given)},
         {OPTION(TEXT, readout), .help = "The readout whose output is used. Left out, the first."},
         {OPTION(COUNT, delay), "1", .min = 1, .max = MAX_FEEDBACK_DELAY, .unit = "frames",
          .help = "The output of frame n comes back in frame n + delay. The readout is trained to "

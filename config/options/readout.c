@@ -61,7 +61,7 @@ static const struct option_choice sources[] = {
 
 const struct option_table readout_options = {
     (const struct option_spec[]){
-        {.type = OPTION_INCLUDE, .offset = offsetof(SETTINGS, rule), .table = &rule_options},
+        {OPTION(INCLUDE, rule), .table = &rule_options},
         {OPTION(CHOICE, from), "states", .choices = sources, .reload = RELOAD_READOUT,
          .help = "What the features are made of."},
         {OPTION(COUNT, history), "1", .min = 1, .max = MAX_HISTORY, .unit = "frames",

@@ -30,7 +30,7 @@ const struct option_table run_options = {(const struct option_spec[]){
      .unit = "frames",
      .help = "The most frames that travel together. It trades delay for speed, and never changes "
              "a result."},
-    {OPTION(BOOL, baseline), "true",
+    {OPTION(BOOL, baseline), "true", .reload = RELOAD_READOUT,
      .help = "Also score a linear filter on the input alone, to compare the reservoir with."},
     {0},
 }};
@@ -74,7 +74,7 @@ const struct option_table control_options = {
         {OPTION(PATH, key), .help = "The daemon's secret key, from `reservoir keygen`."},
         {OPTION(PATH, allowed_keys),
          .help = "A file with the public keys of the clients to let in, one a line."},
-        {OPTION(PATH, state_directory),
+        {OPTION(PATH, state_directory), .reload = RELOAD_LIVE,
          .help = "Where `save` and `load` keep weights. With it, the daemon also checkpoints, and "
                  "resumes after a restart."},
         {OPTION(REAL, checkpoint_every), "60", .min = 0.1, .max = 1e6, .word = "never", .unit = "s",
@@ -89,10 +89,13 @@ const struct option_table control_options = {
 
 #define SETTINGS struct record_config
 const struct option_table record_options = {(const struct option_spec[]){
-    {OPTION(PATH, path), .help = "Each recording gets a new folder inside this one."},
-    {OPTION(BOOL, start), "true",
+    {OPTION(PATH, path), .reload = RELOAD_LIVE,
+     .help = "Each recording gets a new folder inside this one. A change counts from the next "
+             "`reservoir record`."},
+    {OPTION(BOOL, start), "true", .reload = RELOAD_LIVE,
      .help = "Record from the first frame. Otherwise wait for `reservoir record`."},
-    {OPTION(BOOL, raw), "false", .help = "Also record the samples that the framer cuts up."},
+    {OPTION(BOOL, raw), "false", .reload = RELOAD_LIVE,
+     .help = "Also record the samples that the framer cuts up."},
     {0},
 }};
 #undef SETTINGS

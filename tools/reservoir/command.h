@@ -13,6 +13,7 @@ enum command_trait {
 };
 
 struct invocation {
+    const char *name; /* of the command */
     const char *const *operands;
     size_t operand_count;
     const struct config *config;
@@ -35,4 +36,6 @@ struct command {
 void command_print_json(const json_t *value);
 
 extern const struct command dashboard_command, devices_command, drive_command, evolve_command,
-    fit_command, inspect_command, sweep_command, watch_command;
+    fit_command, freeze_command, inspect_command, keygen_command, load_command, record_command,
+    reload_command, reset_command, save_command, set_command, status_command, sweep_command,
+    train_command, watch_command;

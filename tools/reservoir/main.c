@@ -1,12 +1,15 @@
 /* `reservoir COMMAND`: everything but running the experiment. */
+#include <cblas.h>
 #include <stdio.h>
 
 #include "daemon/process.h"
 #include "tools/reservoir/command.h"
 
 static const struct command *const commands[] = {
-    &watch_command, &dashboard_command, &inspect_command, &devices_command,
-    &drive_command, &fit_command,       &sweep_command,   &evolve_command,
+    &status_command, &watch_command,  &dashboard_command, &reload_command,  &set_command,
+    &train_command,  &freeze_command, &reset_command,     &save_command,    &load_command,
+    &record_command, &keygen_command, &inspect_command,   &devices_command, &drive_command,
+    &fit_command,    &sweep_command,  &evolve_command,
 };
 
 /* What GLib parses the common options into. */
@@ -72,6 +75,7 @@ static bool run(const struct command *command, char **argv, struct error *error)
     if (!parse(command, &arguments, error))
         return false;
     struct invocation invocation = {
+        .name = command->name,
         .operands = (const char *const *)arguments + 1,
         .operand_count = g_strv_length(arguments) - 1,
         .overrides = common.overrides ? (const char *const *)common.overrides : no_overrides,
@@ -116,6 +120,8 @@ int main(int argc, char **argv)
         return ERROR_INPUT;
     }
     move_command_first(argc, argv);
+    /* Results must not depend on the number of cores, and searches bring their own threads. */
+    openblas_set_num_threads(1);
     const struct command *command = find_command(argv[1]);
     g_autofree char *name = g_strconcat("reservoir", command ? " " : NULL, argv[1], NULL);
     struct error error = {0};

@@ -1,9 +1,7 @@
-#include <stdio.h>
-
+#include "daemon/process.h"
 #include "tools/reservoir/command.h"
 
 void command_print_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_ENCODE_ANY);
-    putchar('\n');
+    process_print_json(value);
 }

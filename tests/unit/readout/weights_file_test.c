@@ -67,14 +67,15 @@ START_TEST(saving_loses_no_bit_and_never_spoils_the_old_file)
     for (size_t i = 0; i < 26; i++)
         weights->values[i] = pow(-M_PI, (double)i - 13);
     weights->lag = -7;
-    ck_assert(weights_save(path, weights, "bench", &error));
+    json_auto_t *origin = json_string("bench"), *read_back = NULL;
+    ck_assert(weights_save(path, weights, origin, &error));
     const double first = weights->values[0];
     weights->values[0] = NAN;
-    ck_assert(!weights_save(path, weights, "bench", &error));
+    ck_assert(!weights_save(path, weights, origin, &error));
     weights->values[0] = first;
 
-    ck_assert_ptr_null(weights_load(path, "another bench", &error));
-    g_autofree struct weights *loaded = weights_load(path, "bench", &error);
+    g_autofree struct weights *loaded = weights_load(path, &read_back, &error);
+    ck_assert(json_equal(read_back, origin));
     ck_assert(loaded && weights_fit(loaded, weights, &error) && loaded->lag == -7);
     ck_assert_mem_eq(loaded->values, weights->values, 26 * sizeof(double));
     unlink(path);

@@ -1,0 +1,199 @@
+/* Works out what a new configuration changes, builds that, and has it swapped in. */
+#include "daemon/control/replay.h"
+#include "daemon/control/steering.h"
+#include "proto/json.h"
+
+#define MAX_KEYS_IN_MESSAGE 8
+
+struct changes {
+    const struct config *old, *new;
+    struct rebuild rebuild;
+    json_t *keys;
+};
+
+static bool in_section(const char *key, const char *const *sections)
+{
+    g_autofree char *section = g_strndup(key, strcspn(key, "."));
+    return g_strv_contains(sections, section);
+}
+
+static bool differs(const struct config *old, const struct config *new, const char *key)
+{
+    const json_t *before = config_lookup(old, key), *after = config_lookup(new, key);
+    return before != after && !json_equal(before, after);
+}
+
+static bool note_readout_change(struct changes *changes, const char *key, enum option_reload effect)
+{
+    g_auto(GStrv) parts = g_strsplit(key, ".", 3);
+    g_autofree char *readout = g_strconcat("readouts.", parts[1], NULL);
+    if (!config_lookup(changes->old, readout) || !config_lookup(changes->new, readout))
+        return false;
+    const struct sections *readouts = &changes->new->readouts;
+    for (size_t i = 0; i < readouts->count; i++)
+        if (effect != RELOAD_LIVE && g_str_equal(readouts->names[i], parts[1]))
+            changes->rebuild.readouts[i] = true;
+    return true;
+}
+
+static bool note_change(struct changes *changes, const char *key, const struct option_spec *spec,
+                        struct error *error)
+{
+    if (in_section(key, (const char *[]){"fit", "sweep", "evolve", NULL}))
+        return true;
+    if (in_section(key, (const char *[]){"readouts", NULL})) {
+        if (!note_readout_change(changes, key, spec->reload))
+            return true; /* the whole readout comes or goes, and is listed once */
+    } else if (spec->reload == RELOAD_RESTART) {
+        error_input(error, "%s: changing this needs a restart; nothing was changed", key);
+        config_locate(changes->new, error);
+        return false;
+    }
+    if (in_section(key, (const char *[]){"seed", "task", "source", "drive", "feedback", NULL}))
+        changes->rebuild.source = true;
+    json_array_append_new(changes->keys, json_string(key));
+    return true;
+}
+
+static void note_missing_readouts(struct changes *changes, const struct config *from,
+                                  const struct config *other)
+{
+    for (size_t i = 0; i < from->readouts.count; i++) {
+        g_autofree char *key = g_strconcat("readouts.", from->readouts.names[i], NULL);
+        if (!config_lookup(other, key))
+            json_array_append_new(changes->keys, json_string(key));
+    }
+}
+
+static bool compare(struct changes *changes, struct error *error)
+{
+    const struct config *old = changes->old, *new = changes->new;
+    for (const char *const *key = config_keys(new); *key; key++)
+        if (differs(old, new, *key) && !note_change(changes, *key, config_option(new, *key), error))
+            return false;
+    for (const char *const *key = config_keys(old); *key; key++)
+        if (!config_option(new, *key) && differs(old, new, *key) &&
+            !note_change(changes, *key, config_option(old, *key), error))
+            return false;
+    note_missing_readouts(changes, new, old);
+    note_missing_readouts(changes, old, new);
+    return true;
+}
+
+static json_t *rebuilt_parts(const struct experiment *old, const struct experiment *new)
+{
+    json_t *parts = json_array();
+    if (new->source != old->source)
+        json_array_append_new(parts, json_string("source"));
+    for (size_t i = 0; i < new->config->readouts.count; i++)
+        if (experiment_lane(old, new->lanes[i]->name) != new->lanes[i])
+            json_array_append_new(parts, json_sprintf("readouts.%s", new->lanes[i]->name));
+    return parts;
+}
+
+static void announce_reload(struct steering *steering, const json_t *reply, json_t *recipe,
+                            uint64_t frame)
+{
+    const json_t *keys = json_object_get(reply, "changed");
+    g_autoptr(GString) text = g_string_new(json_array_size(keys) ? "changed" : "nothing changed");
+    for (size_t i = 0; i < MIN(json_array_size(keys), MAX_KEYS_IN_MESSAGE); i++)
+        g_string_append_printf(text, "%s %s", i ? "," : "",
+                               json_string_value(json_array_get(keys, i)));
+    if (json_array_size(keys) > MAX_KEYS_IN_MESSAGE)
+        g_string_append(text, " and more");
+    json_t *details = json_deep_copy(reply), *values = json_object(), *key;
+    size_t index;
+    json_array_foreach (keys, index, key) {
+        const json_t *value = config_lookup(steering->experiment->config, json_string_value(key));
+        json_object_set_new(values, json_string_value(key),
+                            value ? json_deep_copy(value) : json_null());
+    }
+    json_object_set_new(details, "values", values);
+    json_object_set_new(details, "replay", recipe);
+    steering_announce(steering, EVENT_INFO, JOURNAL_RELOAD, frame, details, "reloaded: %s",
+                      text->str);
+}
+
+json_t *steering_change(struct steering *steering, const struct config *config,
+                        const json_t *recorded, struct error *error)
+{
+    struct experiment *old = steering->experiment;
+    json_auto_t *keys = json_array();
+    struct changes changes = {old->config, config, .keys = keys};
+    if (!compare(&changes, error))
+        return NULL;
+    replay_mark_rebuilt(recorded, config, &changes.rebuild);
+    struct experiment *new = experiment_successor(old, config, &changes.rebuild, error);
+    struct order order = {ORDER_RELOAD, new};
+    bool ok = new &&replay_prime(recorded, new, error);
+    json_auto_t *recipe = ok ? replay_recipe(new, old) : NULL;
+    if (ok && steering->recorder)
+        ok = (order.tape = tape_new(steering->recorder, new, steering->tape, error)) != NULL;
+    if (!ok || !steering_order(steering, &order, error)) {
+        tape_free(order.tape);
+        experiment_free(new);
+        return NULL;
+    }
+
+    json_t *reply = json_pack("{so sO so}", "frame", json_count(order.frame), "changed", keys,
+                              "rebuilt", rebuilt_parts(old, new));
+    tape_free(steering->tape);
+    steering->tape = order.tape;
+    steering->experiment = new;
+    announce_reload(steering, reply, g_steal_pointer(&recipe), order.frame);
+    monitor_catch_up(steering->monitor);
+    experiment_free(old);
+    return reply;
+}
+
+/* Takes over `config`, which is NULL if it did not load. */
+static json_t *change_or_complain(struct steering *steering, struct config *config,
+                                  struct error *error)
+{
+    json_t *reply = NULL;
+    if (config && steering->replay)
+        error_input(error, "a replay follows its recording, and takes no other changes");
+    else if (config)
+        reply = steering_change(steering, config, NULL, error);
+    config_unref(config);
+    if (!reply) {
+        json_auto_t *status = monitor_status(steering->monitor);
+        steering_announce(steering, EVENT_ERROR, "reload_failed",
+                          json_integer_value(json_object_get(status, "frame")), NULL,
+                          "reload refused: %s", error->text);
+    }
+    return reply;
+}
+
+json_t *steering_reload(struct steering *steering, struct error *error)
+{
+    struct config *config = NULL;
+    /* A pipe would be empty by now, or block. */
+    if (g_file_test(steering->config_path, G_FILE_TEST_IS_REGULAR))
+        config = config_load(steering->config_path, steering->overrides, error);
+    else
+        error_input(error, "%s: no such file", steering->config_path);
+    return change_or_complain(steering, config, error);
+}
+
+/* A request must not steer the daemon to files of its own choosing. */
+static bool check_paths(const struct config *old, const struct config *new, struct error *error)
+{
+    for (const char *const *key = config_keys(new); *key; key++)
+        if (config_option(new, *key)->type == OPTION_PATH && config_lookup(new, *key) &&
+            differs(old, new, *key))
+            return error_input(error,
+                               "%s: a path cannot be set by a request; edit the "
+                               "configuration and reload",
+                               *key);
+    return true;
+}
+
+json_t *steering_set(struct steering *steering, const char *const *overrides, struct error *error)
+{
+    const struct config *old = steering->experiment->config;
+    struct config *config = config_derive(old, overrides, error);
+    if (config && !check_paths(old, config, error))
+        g_clear_pointer(&config, config_unref);
+    return change_or_complain(steering, config, error);
+}

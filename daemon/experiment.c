@@ -1,0 +1,230 @@
+#include "daemon/experiment.h"
+
+#include <glib.h>
+#include <math.h>
+
+#include "core/memory.h"
+#include "proto/readout_json.h"
+
+/* Large enough to make hand-offs rare, small enough to stay in the cache. A live source often
+ * fills little of a block, so it gets more and smaller ones. */
+#define BLOCK_BYTES (128 << 10)
+#define LIVE_BLOCK_BYTES (32 << 10)
+#define BLOCK_SAMPLES (256 << 10)
+
+struct source_owner {
+    struct source *source;
+    struct config *config; /* the one that it was opened with */
+};
+
+static void clear_source(void *pointer)
+{
+    struct source_owner *owner = pointer;
+    source_close(owner->source);
+    config_unref(owner->config);
+}
+
+static void clear_lane(void *pointer)
+{
+    struct lane *lane = pointer;
+    while (lane->jobs)
+        g_usleep(1000);
+    readout_free(lane->readout);
+    free(lane->first_weights);
+    free(lane->report);
+    free(lane->weights);
+    free(lane->latest);
+    free(lane->seen);
+}
+
+bool lane_start_from(struct lane *lane, struct weights *weights, struct error *error)
+{
+    if (!weights || !readout_accepts(lane->readout, weights, error)) {
+        free(weights);
+        return false;
+    }
+    readout_set_weights(lane->readout, weights);
+    free(lane->first_weights);
+    lane->first_weights = weights;
+    return true;
+}
+
+static bool load_weights(struct lane *lane, const char *path, struct error *error)
+{
+    if (lane_start_from(lane, weights_load(path, NULL, error), error))
+        return true;
+    error_prefix(error, "weights: ");
+    return false;
+}
+
+/* The baseline has no name. */
+static bool add_lane(struct experiment *experiment, const char *name,
+                     const struct readout_settings *settings, struct error *error)
+{
+    struct lane *lane = g_atomic_rc_box_new0(struct lane);
+    experiment->lanes[experiment->lane_count++] = lane;
+    g_strlcpy(lane->name, name ?: "", sizeof lane->name);
+    lane->baseline = !name;
+    lane->skip = COUNT_UNSET;
+    lane->host = experiment->host;
+
+    struct host host = {.worker = lane->host->worker};
+    host.worker.context = lane;
+    if (name) {
+        host.events = lane->host->readout_events;
+        host.events.readout = lane->name;
+    }
+    lane->readout =
+        readout_new(settings, &experiment->source->shape, &experiment->config->run.schedule,
+                    experiment->block_frames, &host, error);
+    if (!lane->readout || (settings->weights && !load_weights(lane, settings->weights, error))) {
+        error_prefix(error, name ? "readouts.%s." : "run.baseline: %s", lane->name);
+        config_locate(experiment->config, error);
+        return false;
+    }
+    const size_t columns = readout_columns(lane->readout);
+    lane->report = memory_new(1, readout_report_size(lane->readout));
+    lane->weights = memory_new(1, readout_weights_size(lane->readout));
+    lane->latest = NEW_ARRAY(float, 2 * columns);
+    lane->seen = NEW_ARRAY(float, 2 * columns);
+    for (size_t i = 0; i < 2 * columns; i++)
+        lane->latest[i] = NAN;
+    return true;
+}
+
+static void share_lane(struct experiment *experiment, struct lane *lane)
+{
+    experiment->lanes[experiment->lane_count++] = g_atomic_rc_box_acquire(lane);
+}
+
+static bool add_baseline(struct experiment *experiment, const struct experiment *old,
+                         struct error *error)
+{
+    struct readout_settings settings;
+    if (!experiment->config->run.baseline || experiment->config->run.schedule.train == 0 ||
+        !readout_baseline_settings(config_readout(experiment->config, 0),
+                                   &experiment->source->shape, &settings))
+        return true;
+    struct lane *last = old ? old->lanes[old->lane_count - 1] : NULL;
+    if (!last || !last->baseline || old->lanes[0] != experiment->lanes[0])
+        return add_lane(experiment, NULL, &settings, error);
+    share_lane(experiment, last);
+    return true;
+}
+
+static bool add_lanes(struct experiment *experiment, const struct experiment *old,
+                      const struct rebuild *rebuild, struct error *error)
+{
+    const struct config *config = experiment->config;
+    for (size_t i = 0; i < config->readouts.count; i++) {
+        const char *name = config->readouts.names[i];
+        struct lane *kept = old && !rebuild->readouts[i] ? experiment_lane(old, name) : NULL;
+        if (kept)
+            share_lane(experiment, kept);
+        else if (!add_lane(experiment, name, config_readout(config, i), error))
+            return false;
+        if (g_strcmp0(name, config->feedback.readout) == 0)
+            experiment->feedback_lane = i;
+    }
+    return add_baseline(experiment, old, error);
+}
+
+static size_t choose_block_frames(const struct config *config, const struct source *source)
+{
+    if (config->run.block != COUNT_UNSET)
+        return config->run.block;
+    const size_t row_bytes =
+        sizeof(float) * row_stride(MAX(source->shape.nodes, source->shape.targets));
+    size_t frames = CLAMP((source->live ? LIVE_BLOCK_BYTES : BLOCK_BYTES) / row_bytes, 32, 1024);
+    if (source->samples_per_frame)
+        frames = CLAMP(BLOCK_SAMPLES / source->samples_per_frame, 1, frames);
+    return frames;
+}
+
+static bool same_kind_of_frames(const struct source *a, const struct source *b)
+{
+    return a->shape.nodes == b->shape.nodes && a->shape.inputs == b->shape.inputs &&
+           a->shape.targets == b->shape.targets && a->shape.symbols == b->shape.symbols &&
+           a->ops == b->ops && a->live == b->live && a->closed_loop == b->closed_loop;
+}
+
+static bool open_source(struct experiment *experiment, const struct experiment *old,
+                        struct error *error)
+{
+    const struct source_request request = {experiment->config, experiment->host->source_events,
+                                           old ? old->source : NULL, experiment->host->check_only};
+    experiment->source = source_open(&request, error);
+    if (!experiment->source)
+        return false;
+    experiment->source_owner = g_atomic_rc_box_new(struct source_owner);
+    *experiment->source_owner =
+        (struct source_owner){experiment->source, config_ref(experiment->config)};
+    return !old || same_kind_of_frames(experiment->source, old->source) ||
+           error_input(error,
+                       "%s: the change alters the nodes, inputs or targets of a frame, or "
+                       "how it is acquired, which needs a restart",
+                       experiment->config->path);
+}
+
+static struct experiment *build(const struct config *config, const struct experiment_host *host,
+                                const struct experiment *old, const struct rebuild *rebuild,
+                                struct error *error)
+{
+    struct experiment *experiment = g_new0(struct experiment, 1);
+    experiment->config = config_ref(config);
+    experiment->generation = old ? old->generation + 1 : 1;
+    experiment->host = host;
+    bool ok = true;
+    if (old && !rebuild->source) {
+        experiment->source = old->source;
+        experiment->source_owner = g_atomic_rc_box_acquire(old->source_owner);
+    } else {
+        ok = open_source(experiment, old, error);
+    }
+    if (ok) {
+        experiment->block_frames =
+            old ? old->block_frames : choose_block_frames(config, experiment->source);
+        ok = add_lanes(experiment, old, rebuild, error);
+    }
+    if (!ok)
+        g_clear_pointer(&experiment, experiment_free);
+    return experiment;
+}
+
+struct experiment *experiment_new(const struct config *config, const struct experiment_host *host,
+                                  struct error *error)
+{
+    return build(config, host, NULL, NULL, error);
+}
+
+struct experiment *experiment_successor(const struct experiment *old, const struct config *config,
+                                        const struct rebuild *rebuild, struct error *error)
+{
+    return build(config, old->host, old, rebuild, error);
+}
+
+void experiment_close_source(struct experiment *experiment)
+{
+    if (experiment->source_owner)
+        g_atomic_rc_box_release_full(g_steal_pointer(&experiment->source_owner), clear_source);
+    experiment->source = NULL;
+}
+
+void experiment_free(struct experiment *experiment)
+{
+    if (!experiment)
+        return;
+    experiment_close_source(experiment);
+    for (size_t i = 0; i < experiment->lane_count; i++)
+        g_atomic_rc_box_release_full(experiment->lanes[i], clear_lane);
+    config_unref(experiment->config);
+    g_free(experiment);
+}
+
+struct lane *experiment_lane(const struct experiment *experiment, const char *name)
+{
+    for (size_t i = 0; i < experiment->lane_count; i++)
+        if (!experiment->lanes[i]->baseline && g_str_equal(experiment->lanes[i]->name, name))
+            return experiment->lanes[i];
+    return NULL;
+}

@@ -1,0 +1,271 @@
+#include "daemon/monitor.h"
+
+#include <math.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+#include <zmq.h>
+
+#include "daemon/log.h"
+#include "daemon/publish/streamer.h"
+#include "daemon/signals.h"
+#include "daemon/status_line.h"
+#include "proto/json.h"
+
+#define LOOK_EVERY (100 * MILLISECOND)
+#define FEED_WATCHDOG_EVERY (200 * MILLISECOND)
+/* Large weights are published less often, so that encoding them stays a small load. */
+#define NANOSECONDS_A_WEIGHT_BYTE 5000
+
+struct monitor {
+    struct pipeline *pipeline;
+    const struct experiment *experiment; /* that of the latest snapshot */
+    struct telemetry telemetry;
+    struct streamer *streamer;
+    struct announcer announcer;
+
+    bool joined;               /* a subscriber, who gets everything at once */
+    bool publishing, greeting; /* what the snapshot under way is for */
+    int64_t next_look, next_telemetry, next_weights, next_feed;
+    uint64_t heartbeats[2];
+    double rate;
+    struct progress rate_from;
+
+    pthread_mutex_t lock;
+    pthread_cond_t caught_up;
+    json_t *status;
+    _Atomic uint64_t asked; /* calls of monitor_catch_up(), */
+    uint64_t serving;       /* those before the snapshot under way, */
+    uint64_t served;        /* and those that may return */
+};
+
+struct monitor *monitor_open(void *context, struct pipeline *pipeline, const struct config *config,
+                             struct error *error)
+{
+    struct monitor *monitor = g_new(struct monitor, 1);
+    *monitor = (struct monitor){pipeline, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .caught_up = PTHREAD_COND_INITIALIZER};
+    announcer_init(&monitor->announcer, pipeline, &monitor->telemetry);
+    if (telemetry_open(&monitor->telemetry, context, config, error))
+        return monitor;
+    error_prefix(error, "publish.telemetry: ");
+    monitor_close(monitor);
+    return NULL;
+}
+
+bool monitor_attach(struct monitor *monitor, void *context, const struct experiment *experiment,
+                    struct error *error)
+{
+    monitor->experiment = experiment;
+    monitor->streamer = streamer_open(context, experiment, &monitor->pipeline->tap, error);
+    if (!monitor->streamer)
+        error_prefix(error, "publish.stream: ");
+    return monitor->streamer;
+}
+
+void monitor_close(struct monitor *monitor)
+{
+    if (!monitor)
+        return;
+    streamer_close(monitor->streamer);
+    publisher_close(monitor->telemetry.publisher);
+    announcer_destroy(&monitor->announcer);
+    json_decref(monitor->status);
+    g_free(monitor);
+}
+
+struct announcer *monitor_announcer(struct monitor *monitor)
+{
+    return &monitor->announcer;
+}
+
+static json_t *make_metrics(struct monitor *monitor, const struct snapshot *snapshot)
+{
+    const double seconds = snapshot->progress.seconds - monitor->rate_from.seconds;
+    if (seconds >= 0.5 || monitor->rate_from.seconds == 0)
+        monitor->rate = (double)(snapshot->progress.frames - monitor->rate_from.frames) / seconds;
+    if (seconds >= 0.5)
+        monitor->rate_from = snapshot->progress;
+    const struct pipeline *pipeline = monitor->pipeline;
+    const uint64_t unpublished = streamer_dropped(monitor->streamer) +
+                                 pipeline->acquisition.events.refused +
+                                 pipeline->learning.events.refused;
+    json_t *metrics = metrics_json(snapshot);
+    json_object_set_new(metrics, "rate", json_number_or_null(monitor->rate));
+    json_object_set_new(metrics, "dropped_messages", json_count(unpublished));
+    json_object_set_new(metrics, "recording",
+                        announcer_check_recording(&monitor->announcer, snapshot));
+    return metrics;
+}
+
+static void publish(struct monitor *monitor, const struct snapshot *snapshot, const json_t *metrics)
+{
+    struct telemetry *telemetry = &monitor->telemetry;
+    telemetry_send(telemetry, TOPIC_METRICS, metrics);
+    json_auto_t *outputs = outputs_json(snapshot);
+    telemetry_send(telemetry, TOPIC_OUTPUTS, outputs);
+    if (snapshot->with_weights && telemetry_wants(telemetry, TOPIC_WEIGHTS)) {
+        json_auto_t *weights = all_weights_json(snapshot);
+        telemetry_send(telemetry, TOPIC_WEIGHTS, weights);
+        monitor->next_weights = clock_now();
+        for (size_t i = 0; i < snapshot->experiment->config->readouts.count; i++)
+            monitor->next_weights +=
+                NANOSECONDS_A_WEIGHT_BYTE *
+                (int64_t)readout_weights_size(snapshot->experiment->lanes[i]->readout);
+    }
+    if (monitor->greeting) {
+        const struct event event = {EVENT_INFO, "running", snapshot->progress.frames,
+                                    .message = "reservoird " RESERVOIRD_VERSION " is running"};
+        json_auto_t *greeting = event_json(&event, snapshot->experiment->generation);
+        telemetry_send(telemetry, TOPIC_EVENTS, greeting);
+    }
+}
+
+static void take_snapshot(struct monitor *monitor)
+{
+    struct snapshot *snapshot = &monitor->pipeline->snapshot;
+    monitor->experiment = snapshot->experiment;
+    streamer_update(monitor->streamer, monitor->experiment);
+    json_t *metrics = make_metrics(monitor, snapshot);
+    announcer_flush(&monitor->announcer);
+    if (monitor->publishing)
+        publish(monitor, snapshot, metrics);
+    if (isatty(STDERR_FILENO)) {
+        g_autofree char *line = status_line(metrics);
+        log_status(line);
+    }
+    /* A source that can wait would wait for ever on a full disk. */
+    if (monitor->announcer.failure_told && !monitor->experiment->source->live)
+        pipeline_stop(monitor->pipeline);
+    snapshot->state = SNAPSHOT_IDLE;
+
+    pthread_mutex_lock(&monitor->lock);
+    json_decref(monitor->status);
+    monitor->status = metrics;
+    monitor->served = monitor->serving;
+    pthread_cond_broadcast(&monitor->caught_up);
+    pthread_mutex_unlock(&monitor->lock);
+}
+
+static bool look_is_due(const struct monitor *monitor, int64_t now)
+{
+    return monitor->pipeline->snapshot.state == SNAPSHOT_IDLE &&
+           (monitor->joined || monitor->asked != monitor->serving || now >= monitor->next_look);
+}
+
+static void ask_for_snapshot(struct monitor *monitor, int64_t now)
+{
+    const int64_t interval = (int64_t)(monitor->experiment->config->publish.interval * SECOND);
+    monitor->next_telemetry = MIN(monitor->next_telemetry, now + interval);
+    monitor->greeting = monitor->joined;
+    monitor->publishing = monitor->joined || now >= monitor->next_telemetry;
+    if (now >= monitor->next_telemetry)
+        monitor->next_telemetry = now + interval;
+    monitor->next_look = MIN(monitor->next_telemetry, now + LOOK_EVERY);
+    monitor->serving = monitor->asked;
+    const bool weights = monitor->publishing &&
+                         telemetry_wants(&monitor->telemetry, TOPIC_WEIGHTS) &&
+                         (monitor->joined || now >= monitor->next_weights);
+    monitor->joined = false;
+    pipeline_ask_for_snapshot(monitor->pipeline, weights);
+}
+
+/* Both threads go round their loops even while they wait for an instrument; a hung one does not. */
+static void feed_watchdog(struct monitor *monitor, int64_t now)
+{
+    const uint64_t beats[] = {monitor->pipeline->acquisition.heartbeat,
+                              monitor->pipeline->learning.heartbeat};
+    if (now < monitor->next_feed || beats[0] == monitor->heartbeats[0] ||
+        beats[1] == monitor->heartbeats[1])
+        return;
+    memcpy(monitor->heartbeats, beats, sizeof beats);
+    monitor->next_feed = now + FEED_WATCHDOG_EVERY;
+    if (monitor->status && getenv("NOTIFY_SOCKET")) {
+        g_autofree char *line = status_line(monitor->status);
+        sd_notifyf(0, "WATCHDOG=1\nSTATUS=%s", line);
+    }
+}
+
+static bool has_news(struct monitor *monitor)
+{
+    struct pipeline *pipeline = monitor->pipeline;
+    return pipeline->finished || pipeline->snapshot.state == SNAPSHOT_READY ||
+           look_is_due(monitor, clock_now()) || announcer_has_news(&monitor->announcer) ||
+           fifo_used(&pipeline->tap.queue.fifo) || (signals_stop_wanted() && !pipeline->stopping);
+}
+
+static void wait_for_news(struct monitor *monitor)
+{
+    struct bell *bell = &monitor->pipeline->monitor_bell;
+    zmq_pollitem_t items[] = {
+        {NULL, bell->fd, ZMQ_POLLIN, 0},
+        {publisher_socket(monitor->telemetry.publisher), -1, ZMQ_POLLIN, 0},
+        {streamer_socket(monitor->streamer), -1, ZMQ_POLLIN, 0},
+    };
+    const int64_t until_look = monitor->pipeline->snapshot.state == SNAPSHOT_IDLE
+                                   ? monitor->next_look - clock_now()
+                                   : LOOK_EVERY;
+    bell_arm(bell);
+    zmq_poll(items, LENGTH_OF(items), has_news(monitor) ? 0 : MAX(until_look, 0) / MILLISECOND + 1);
+    bell->armed = false;
+    if (items[0].revents)
+        bell_clear(bell);
+    if (items[1].revents && publisher_update(monitor->telemetry.publisher))
+        monitor->joined = true;
+    if (items[2].revents)
+        streamer_update(monitor->streamer, monitor->experiment);
+}
+
+json_t *monitor_run(struct monitor *monitor)
+{
+    struct pipeline *pipeline = monitor->pipeline;
+    while (!pipeline->finished) {
+        wait_for_news(monitor);
+        if (streamer_drain(monitor->streamer))
+            streamer_update(monitor->streamer, monitor->experiment);
+        if (signals_stop_wanted() && !pipeline->stopping)
+            pipeline_stop(pipeline);
+        if (announcer_has_news(&monitor->announcer))
+            announcer_flush(&monitor->announcer);
+        if (pipeline->snapshot.state == SNAPSHOT_READY)
+            take_snapshot(monitor);
+        const int64_t now = clock_now();
+        if (look_is_due(monitor, now))
+            ask_for_snapshot(monitor, now);
+        feed_watchdog(monitor, now);
+    }
+    pipeline_join(pipeline);
+    while (fifo_used(&pipeline->tap.queue.fifo))
+        streamer_drain(monitor->streamer);
+    monitor->publishing = true;
+    monitor->greeting = false;
+    monitor->serving = COUNT_UNSET;
+    publisher_update(monitor->telemetry.publisher);
+    take_snapshot(monitor);
+    log_status(NULL);
+    json_t *summary = monitor_status(monitor);
+    const char *const momentary[] = {"frame",   "generation",      "ser", "nmse", "rate",
+                                     "latency", "dropped_messages"};
+    for (size_t i = 0; i < LENGTH_OF(momentary); i++)
+        json_object_del(summary, momentary[i]);
+    return summary;
+}
+
+void monitor_catch_up(struct monitor *monitor)
+{
+    const uint64_t ticket = ++monitor->asked;
+    bell_ring(&monitor->pipeline->monitor_bell);
+    pthread_mutex_lock(&monitor->lock);
+    while (monitor->served < ticket)
+        pthread_cond_wait(&monitor->caught_up, &monitor->lock);
+    pthread_mutex_unlock(&monitor->lock);
+}
+
+json_t *monitor_status(struct monitor *monitor)
+{
+    pthread_mutex_lock(&monitor->lock);
+    while (!monitor->status)
+        pthread_cond_wait(&monitor->caught_up, &monitor->lock);
+    json_t *status = json_deep_copy(monitor->status);
+    pthread_mutex_unlock(&monitor->lock);
+    return status;
+}

@@ -1,0 +1,176 @@
+#include "daemon/pipeline/pipeline.h"
+
+#include <glib.h>
+
+#include "daemon/pipeline/realtime.h"
+#include "daemon/pipeline/worker.h"
+#include "daemon/sync/thread.h"
+#include "proto/recording.h"
+
+#define EVENT_QUEUE_BYTES (256 << 10)
+#define TAP_QUEUE_BYTES (4 << 20)
+/* A source that can wait needs only enough blocks to keep both threads busy. For a live one, the
+ * ring is all that stands between a hiccup and a gap. */
+#define MIN_PARCELS 16
+#define MAX_PARCELS 1024
+#define LIVE_RING_BYTES (16 << 20)
+
+static void deliver_event(void *context, const struct event *event)
+{
+    struct stage *stage = context;
+    struct dated_event *dated = queue_reserve(&stage->events, sizeof *dated);
+    if (!dated)
+        return;
+    *dated = (struct dated_event){*event, stage->experiment ? stage->experiment->generation : 1};
+    queue_commit(&stage->events);
+    bell_ring(&stage->pipeline->monitor_bell);
+}
+
+static void start_job(void *context, struct slow_job *job)
+{
+    struct lane *lane = context;
+    struct pipeline *pipeline = lane->host->context;
+    worker_submit(pipeline->worker, lane, job);
+}
+
+static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
+{
+    const struct lane *lane = context;
+    struct pipeline *pipeline = lane->host->context;
+    const struct job_schedule *schedule = &pipeline->job_schedule;
+    if (!pipeline->finishing && pipeline->learning.experiment->source->live) {
+        const bool done = job->done;
+        const struct event_sink sink = {deliver_event, &pipeline->learning, lane->name};
+        if (done && !lane->baseline)
+            event_raise(&sink, EVENT_INFO, JOURNAL_JOB, frame, "slow work took effect");
+        return done;
+    }
+    if (!pipeline->finishing && schedule->due && !lane->baseline &&
+        !schedule->due(schedule->context, lane->name, frame))
+        return false;
+    for (; !job->done; pipeline->learning.heartbeat++)
+        worker_await(pipeline->worker, job);
+    return true;
+}
+
+static struct event_sink init_stage(struct stage *stage, struct pipeline *pipeline,
+                                    struct bell *bell)
+{
+    stage->pipeline = pipeline;
+    stage->bell = bell;
+    bell_init(bell);
+    queue_init(&stage->events, EVENT_QUEUE_BYTES);
+    return (struct event_sink){deliver_event, stage};
+}
+
+struct pipeline *pipeline_new(void)
+{
+    struct pipeline *pipeline = NEW(struct pipeline);
+    pipeline->host = (struct experiment_host){
+        .source_events = init_stage(&pipeline->acquisition, pipeline, &pipeline->bells[0]),
+        .readout_events = init_stage(&pipeline->learning, pipeline, &pipeline->bells[1]),
+        .worker = {start_job, job_ready},
+        .context = pipeline,
+    };
+    pipeline->worker = worker_start();
+    pipeline->hold_at = pipeline->held_at = COUNT_UNSET;
+    bell_init(&pipeline->monitor_bell);
+    bell_init(&pipeline->steering_bell);
+    queue_init(&pipeline->tap.queue, TAP_QUEUE_BYTES);
+    return pipeline;
+}
+
+static void make_parcels(struct pipeline *pipeline, const struct experiment *experiment)
+{
+    const struct source *source = experiment->source;
+    const size_t frames = experiment->block_frames;
+    const size_t samples = (frames + 1) * source->samples_per_frame;
+    const size_t floats = row_stride(source->shape.nodes) + source->shape.targets;
+    const size_t affordable = LIVE_RING_BYTES / (sizeof(float) * (frames * floats + samples));
+    pipeline->fifo.size = pipeline->one_thread ? 1
+                          : source->live       ? CLAMP(affordable, MIN_PARCELS, MAX_PARCELS)
+                                               : MIN_PARCELS;
+    pipeline->parcels = NEW_ARRAY(struct parcel, pipeline->fifo.size + 1);
+    for (size_t i = 0; i <= pipeline->fifo.size; i++)
+        pipeline->parcels[i].block = block_new(&source->shape, frames, samples);
+}
+
+void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,
+                    struct tape *tape)
+{
+    pipeline->one_thread = experiment->source->closed_loop;
+    pipeline->acquisition.experiment = pipeline->learning.experiment = experiment;
+    pipeline->source = experiment->source;
+    pipeline->tape = tape;
+    make_parcels(pipeline, experiment);
+    pipeline->start_time = clock_now();
+
+    const struct realtime_config *realtime = &experiment->config->realtime;
+    if (pipeline->one_thread)
+        pipeline->learning.bell = pipeline->acquisition.bell;
+    else
+        pipeline->learning.thread = thread_start("rt-learn", learning_run, pipeline);
+    pipeline->acquisition.thread = thread_start("rt-acquire", acquisition_run, pipeline);
+    const pthread_t threads[] = {pipeline->acquisition.thread, pipeline->learning.thread};
+    realtime_apply(realtime, threads, pipeline->one_thread ? 1 : 2);
+}
+
+void pipeline_stop(struct pipeline *pipeline)
+{
+    pipeline->stopping = true;
+    source_interrupt(pipeline->source);
+    bell_ring(pipeline->acquisition.bell);
+}
+
+void pipeline_join(struct pipeline *pipeline)
+{
+    pthread_join(pipeline->acquisition.thread, NULL);
+    if (!pipeline->one_thread)
+        pthread_join(pipeline->learning.thread, NULL);
+    pipeline->snapshot.with_weights = true;
+    learning_snapshot(pipeline);
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    worker_stop(pipeline->worker);
+    for (size_t i = 0; pipeline->parcels && i <= pipeline->fifo.size; i++)
+        block_free(pipeline->parcels[i].block);
+    free(pipeline->parcels);
+    queue_destroy(&pipeline->acquisition.events);
+    queue_destroy(&pipeline->learning.events);
+    queue_destroy(&pipeline->tap.queue);
+    bell_destroy(&pipeline->bells[0]);
+    bell_destroy(&pipeline->bells[1]);
+    bell_destroy(&pipeline->monitor_bell);
+    bell_destroy(&pipeline->steering_bell);
+    free(pipeline);
+}
+
+bool pipeline_order(struct pipeline *pipeline, struct order *order, struct error *error)
+{
+    pipeline->order = order;
+    bell_ring(pipeline->acquisition.bell);
+    while (!order->done && !pipeline->finished)
+        BELL_SLEEP_UNLESS(&pipeline->steering_bell, order->done || pipeline->finished, SECOND);
+    if (!order->done) {
+        pipeline->order = NULL;
+        return error_runtime(error, "the run has ended");
+    }
+    if (order->failed)
+        *error = order->error;
+    return !order->failed;
+}
+
+void pipeline_hold_at(struct pipeline *pipeline, uint64_t frame)
+{
+    pipeline->hold_at = frame;
+    bell_ring(pipeline->acquisition.bell);
+}
+
+void pipeline_ask_for_snapshot(struct pipeline *pipeline, bool with_weights)
+{
+    pipeline->snapshot.with_weights = with_weights;
+    pipeline->snapshot.state = SNAPSHOT_WANTED;
+    bell_ring(pipeline->learning.bell);
+}

@@ -1,0 +1,119 @@
+/* The real-time path: acquisition and learning, on two threads joined by a ring of blocks, or on
+ * one when the loop is closed. Everything that crosses to another thread is in this struct. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/pipeline/latency.h"
+#include "daemon/pipeline/order.h"
+#include "daemon/pipeline/tap.h"
+#include "daemon/summary.h"
+#include "daemon/sync/bell.h"
+#include "daemon/sync/clock.h"
+
+/* No wait is longer, so that an idle thread still shows the watchdog that it is alive. */
+#define IDLE_WAIT (50 * MILLISECOND)
+
+/* A block on its way, and what travels with it. */
+struct parcel {
+    struct block *block;
+    struct order *order; /* applies after the block */
+    struct progress source;
+    int64_t acquired;
+    bool bulk; /* more is coming at once, so waking anyone for this alone would be a waste */
+    bool last;
+};
+
+/* A message in a queue of events. */
+struct dated_event {
+    struct event event;
+    uint64_t generation;
+};
+
+enum snapshot_state {
+    SNAPSHOT_IDLE,
+    SNAPSHOT_WANTED, /* it belongs to the learning thread */
+    SNAPSHOT_READY,
+};
+
+/* The state of things between two blocks; the rest of it is in the experiment's lanes. */
+struct snapshot {
+    _Atomic enum snapshot_state state;
+    bool with_weights;
+    const struct experiment *experiment;
+    struct progress progress;
+    struct latency latency;
+};
+
+struct stage {
+    const struct experiment *experiment; /* as this thread sees it */
+    struct queue events;
+    struct bell *bell;
+    _Atomic uint64_t heartbeat;
+    pthread_t thread;
+    struct pipeline *pipeline;
+};
+
+/* For a replay: whether slow work took effect at this frame in the recorded run. */
+struct job_schedule {
+    bool (*due)(const void *context, const char *readout, uint64_t frame);
+    const void *context;
+};
+
+struct pipeline {
+    struct experiment_host host;
+    struct worker *worker;
+    struct job_schedule job_schedule;
+    bool one_thread;
+    int64_t start_time;
+
+    struct stage acquisition, learning;
+    struct bell bells[2];
+    struct fifo fifo;
+    struct parcel *parcels; /* one more than the ring holds: the spare takes what must be dropped */
+
+    /* The learning thread's own. */
+    struct tape *tape;
+    struct progress progress;
+    struct latency latency;
+    bool finishing;
+
+    /* From other threads. */
+    _Atomic(struct order *) order;
+    _Atomic uint64_t hold_at; /* acquisition waits before this frame */
+    _Atomic bool stopping;
+
+    /* To other threads. */
+    struct bell monitor_bell, steering_bell;
+    struct tap tap;
+    struct snapshot snapshot;
+    _Atomic(struct source *) source;
+    _Atomic uint64_t held_at; /* the latest hold that acquisition has reached */
+    _Atomic bool records_trace, finished;
+    bool failed;
+    struct error error;
+};
+
+/* Build the first experiment with `pipeline->host`. */
+struct pipeline *pipeline_new(void);
+void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,
+                    struct tape *tape);
+/* For the thread that takes the snapshots, which keeps the source from being freed under it. */
+void pipeline_stop(struct pipeline *pipeline);
+/* Once `finished` is set. Leaves the last snapshot ready. */
+void pipeline_join(struct pipeline *pipeline);
+void pipeline_free(struct pipeline *pipeline);
+
+/* For one thread only. Waits until the order is carried out; false if it failed or the run ended.
+ */
+bool pipeline_order(struct pipeline *pipeline, struct order *order, struct error *error);
+/* Lets acquisition run up to `frame`, where it sets `held_at` and rings the steering bell. */
+void pipeline_hold_at(struct pipeline *pipeline, uint64_t frame);
+void pipeline_ask_for_snapshot(struct pipeline *pipeline, bool with_weights);
+
+/* The two threads, and what the first calls when it is the only one. */
+void *acquisition_run(void *pipeline);
+void *learning_run(void *pipeline);
+REALTIME void learning_take(struct pipeline *pipeline, const struct parcel *parcel);
+REALTIME void learning_serve(struct pipeline *pipeline);
+REALTIME void learning_snapshot(struct pipeline *pipeline);

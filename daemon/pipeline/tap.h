@@ -1,0 +1,42 @@
+/* Copies the arrays that someone wants out of the real-time path, for the stream socket. */
+#pragma once
+
+#include "daemon/experiment.h"
+#include "daemon/sync/queue.h"
+
+#define MAX_CHUNK_BYTES (128 << 10)
+
+/* Nothing is lost before the publisher has had its first look, since zero means all. */
+enum demand {
+    DEMAND_ALL,
+    DEMAND_PREVIEW,
+    DEMAND_NONE,
+};
+
+/* A message in the tap's queue; the packed rows follow it. */
+struct chunk {
+    struct array_view view;
+    char readout[NAME_SIZE];
+    uint64_t generation;
+    bool preview; /* it is among the few for the preview topics */
+};
+
+struct tap {
+    struct queue queue;
+    _Atomic uint8_t demand[ARRAY_KINDS];
+    int64_t preview_from;
+    size_t preview_frames; /* since then */
+};
+
+/* One array of a block, or of the lane's latest result. It may have no rows. */
+REALTIME struct array_view block_array(enum array_kind kind, const struct block *block,
+                                       const struct lane *lane, struct timing_row *scratch);
+
+/* Whether it queued anything. What does not fit is counted in queue.refused. */
+REALTIME bool tap_block(struct tap *tap, const struct experiment *experiment,
+                        const struct block *block, int64_t now);
+
+REALTIME static inline bool tap_wants_trace(const struct tap *tap)
+{
+    return tap->demand[ARRAY_SAMPLES] != DEMAND_NONE || tap->demand[ARRAY_TIMING] != DEMAND_NONE;
+}

@@ -1,0 +1,119 @@
+#include "daemon/publish/telemetry.h"
+
+#include <glib.h>
+
+#include "proto/json.h"
+#include "proto/messages.h"
+#include "proto/readout_json.h"
+
+#define BACKLOG 200
+
+static const char *const topic_names[TOPIC_COUNT] = {"metrics", "weights", "outputs", "events"};
+
+bool telemetry_open(struct telemetry *telemetry, void *context, const struct config *config,
+                    struct error *error)
+{
+    telemetry->publisher =
+        publisher_open(context, config, config->publish.telemetry, BACKLOG, error);
+    return telemetry->publisher;
+}
+
+bool telemetry_wants(const struct telemetry *telemetry, enum telemetry_topic topic)
+{
+    return publisher_wants(telemetry->publisher, topic_names[topic]);
+}
+
+static json_t *timestamp(void)
+{
+    return json_real((double)g_get_real_time() / G_USEC_PER_SEC);
+}
+
+void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, const json_t *body)
+{
+    if (!telemetry_wants(telemetry, topic))
+        return;
+    json_auto_t *message =
+        json_pack("{so so si}", "timestamp", timestamp(), "seq",
+                  json_count(telemetry->seq[topic]++), "protocol", PROTOCOL_VERSION);
+    json_object_update(message, (json_t *)body);
+    char *text = json_dumps(message, JSON_COMPACT);
+    publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, strlen(text));
+    free(text);
+}
+
+static json_t *dated(const struct snapshot *snapshot)
+{
+    return json_pack("{so so}", "frame", json_count(snapshot->progress.frames), "generation",
+                     json_count(snapshot->experiment->generation));
+}
+
+static json_t *latency_json(const struct latency *latency)
+{
+    return json_pack("{so so so}", "p50", json_number_or_null(latency_quantile(latency, 0.5)),
+                     "p99", json_number_or_null(latency_quantile(latency, 0.99)), "max",
+                     json_number_or_null(latency_quantile(latency, 1)));
+}
+
+json_t *metrics_json(const struct snapshot *snapshot)
+{
+    json_t *metrics = dated(snapshot);
+    json_auto_t *summary = summary_json(snapshot->experiment, &snapshot->progress);
+    const json_t *first =
+        json_object_get(json_object_get(summary, "readouts"), snapshot->experiment->lanes[0]->name);
+    json_object_set(metrics, "ser", json_object_get(first, "ser"));
+    json_object_set(metrics, "nmse", json_object_get(first, "nmse"));
+    json_object_update(metrics, summary);
+    json_object_set_new(metrics, "latency", latency_json(&snapshot->latency));
+    return metrics;
+}
+
+static json_t *floats_json(const float *values, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_number_or_null(values[i]));
+    return list;
+}
+
+static json_t *lane_outputs(const struct lane *lane)
+{
+    const size_t columns = readout_columns(lane->readout);
+    return json_pack("{so so}", "output", floats_json(lane->seen, columns), "target",
+                     floats_json(lane->seen + columns, columns));
+}
+
+static json_t *lane_weights(const struct lane *lane)
+{
+    return weights_to_json(lane->weights);
+}
+
+static json_t *for_each_readout(const struct snapshot *snapshot,
+                                json_t *(*describe)(const struct lane *))
+{
+    const struct experiment *experiment = snapshot->experiment;
+    json_t *body = dated(snapshot), *readouts = json_object();
+    for (size_t i = 0; i < experiment->config->readouts.count; i++)
+        json_object_set_new(readouts, experiment->lanes[i]->name, describe(experiment->lanes[i]));
+    json_object_set_new(body, "readouts", readouts);
+    return body;
+}
+
+json_t *outputs_json(const struct snapshot *snapshot)
+{
+    return for_each_readout(snapshot, lane_outputs);
+}
+
+json_t *all_weights_json(const struct snapshot *snapshot)
+{
+    return for_each_readout(snapshot, lane_weights);
+}
+
+json_t *event_json(const struct event *event, uint64_t generation)
+{
+    static const char *const levels[] = {"info", "warning", "error"};
+    return json_pack("{so so so ss ss so so}", "timestamp", timestamp(), "frame",
+                     json_count(event->frame), "generation", json_count(generation), "kind",
+                     event->kind, "level", levels[event->level], "readout",
+                     *event->readout ? json_text(event->readout) : json_null(), "message",
+                     json_text(event->message));
+}

@@ -1,0 +1,30 @@
+/* The telemetry socket: [topic][JSON]. */
+#pragma once
+
+#include "daemon/pipeline/pipeline.h"
+#include "daemon/publish/publisher.h"
+
+enum telemetry_topic {
+    TOPIC_METRICS,
+    TOPIC_WEIGHTS,
+    TOPIC_OUTPUTS,
+    TOPIC_EVENTS,
+    TOPIC_COUNT,
+};
+
+struct telemetry {
+    struct publisher *publisher;
+    uint64_t seq[TOPIC_COUNT];
+};
+
+bool telemetry_open(struct telemetry *telemetry, void *context, const struct config *config,
+                    struct error *error);
+bool telemetry_wants(const struct telemetry *telemetry, enum telemetry_topic topic);
+/* Sends the fields of `body`, which has `frame` and `generation`, under the common ones. */
+void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, const json_t *body);
+
+/* The bodies of the messages. */
+json_t *metrics_json(const struct snapshot *snapshot);
+json_t *outputs_json(const struct snapshot *snapshot);
+json_t *all_weights_json(const struct snapshot *snapshot);
+json_t *event_json(const struct event *event, uint64_t generation);

@@ -1,0 +1,46 @@
+/* One recording: its folder, and the thread that moves the tracks and the events to disk. */
+#pragma once
+
+#include <glib.h>
+
+#include "daemon/experiment.h"
+#include "daemon/record/disk.h"
+#include "daemon/sync/bell.h"
+#include "proto/recording.h"
+
+struct recorder {
+    char *folder;
+    bool raw;
+
+    /* From the learning thread. */
+    _Atomic uint64_t first_frame, rows, lost_frames;
+    _Atomic int failure; /* errno of the latest write, if it failed */
+    struct bell work, room;
+
+    /* Under the lock, from the other threads. */
+    pthread_mutex_t lock;
+    GPtrArray *new_tracks;
+    GString *new_events;
+    _Atomic bool closing;
+
+    /* The recorder thread's own. */
+    pthread_t thread;
+    struct disk disk;
+    GPtrArray *tracks;
+    GString *events;
+    int events_fd, manifest_fd;
+    off_t events_size;
+    struct manifest manifest;
+};
+
+/* Makes a new folder inside record.path. */
+struct recorder *recorder_open(const struct experiment *experiment, struct error *error);
+/* Once no tape is left. Writes what remains, and gives the last recorder_status(). */
+json_t *recorder_close(struct recorder *recorder);
+
+/* The recorder closes the track when its `tapes` is back at 0 and all of it is written. */
+struct track *recorder_add_track(struct recorder *recorder, const char *name, const char *dtype,
+                                 size_t columns, size_t ring_rows, struct error *error);
+void recorder_add_event(struct recorder *recorder, const json_t *event);
+/* {"path", "frames", "lost_frames", "error"} */
+json_t *recorder_status(const struct recorder *recorder);

@@ -1,0 +1,51 @@
+/* One growing .npy file, and the ring that the learning thread fills for it. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "core/error.h"
+#include "daemon/sync/fifo.h"
+#include "proto/arrays.h"
+
+struct track {
+    struct fifo fifo; /* in bytes; `read` is also how many the file holds after its header */
+    char *ring;
+    size_t columns, row_bytes;
+    const char *dtype;
+    char *path;
+    int fd;
+    /* For a track with a row for each frame, the row where it joined the recording: those are kept
+     * level with each other on disk. COUNT_UNSET for the others. */
+    _Atomic uint64_t first_row;
+    uint64_t declared_rows; /* in the header */
+    _Atomic unsigned tapes; /* that write to it */
+};
+
+/* With no `columns` the array has one dimension. The file must not exist. */
+struct track *track_create(const char *path, const char *dtype, size_t columns, size_t ring_rows,
+                           struct error *error);
+/* Cuts off whatever the header does not declare. */
+void track_close(struct track *track);
+
+REALTIME static inline bool track_has_room(const struct track *track, size_t rows)
+{
+    return rows * track->row_bytes <= fifo_room(&track->fifo);
+}
+
+REALTIME static inline bool track_is_filling(const struct track *track)
+{
+    return fifo_used(&track->fifo) > track->fifo.size / 4;
+}
+
+REALTIME void track_append(struct track *track, const struct array_view *view);
+
+/* The next bytes to go to the file, and where. They are released with fifo_consume(). */
+struct iovec track_pending(const struct track *track, off_t *offset);
+
+static inline uint64_t track_rows_on_disk(const struct track *track)
+{
+    return track->fifo.read / track->row_bytes;
+}
+
+/* Updates the header. That needs no new space, so it works on a full disk. */
+void track_declare(struct track *track, uint64_t rows);

@@ -1,0 +1,15 @@
+/* SIGINT and SIGTERM end the run, and SIGHUP reloads. */
+#pragma once
+
+#include "daemon/sync/bell.h"
+
+/* Until signals_connect(), SIGINT and SIGTERM simply kill: nothing has begun that needs ending. */
+void signals_install(void);
+/* From now on a signal rings one of these. */
+void signals_connect(struct bell *stop, struct bell *reload);
+void signals_disconnect(void);
+
+bool signals_stop_wanted(void);
+bool signals_reload_wanted(void);
+/* The same, and forgets it. */
+bool signals_take_reload(void);

@@ -1,0 +1,126 @@
+/* What happens to each block, with or without threads. */
+#include <string.h>
+
+#include "daemon/experiment.h"
+#include "daemon/summary.h"
+#include "daemon/sync/clock.h"
+
+enum source_result experiment_read(const struct experiment *experiment, struct block *block,
+                                   size_t limit, struct error *error)
+{
+    struct source *source = experiment->source;
+    const uint64_t end = experiment->config->run.frames;
+    if (source->next_frame >= end) {
+        block->first = source->next_frame;
+        block->count = block->trace.count = 0;
+        return SOURCE_END;
+    }
+    const enum source_result result =
+        source_read(source, block, min_count(limit, end - source->next_frame), error);
+    if (source->next_frame > end) { /* a gap carried it past the end */
+        source->next_frame = end;
+        block->first = min_count(block->first, end);
+        block->count = end - block->first;
+    }
+    return result;
+}
+
+static void step_lane(struct lane *lane, const struct block *block)
+{
+    const struct readout_result *result = lane->result = readout_step(lane->readout, block);
+    const size_t columns = result->columns, last = (block->count - 1) * columns;
+    memcpy(lane->latest, result->outputs + last, columns * sizeof(float));
+    memcpy(lane->latest + columns, result->targets + last, columns * sizeof(float));
+}
+
+void experiment_step(const struct experiment *experiment, const struct block *block)
+{
+    /* The experiment may be waiting for this one's answer, so it goes first. */
+    struct lane *urgent = experiment->lanes[experiment->feedback_lane];
+    step_lane(urgent, block);
+    if (experiment->source->closed_loop) {
+        const struct readout_result *result = urgent->result;
+        const struct response response = {block->first,    block->count,     result->columns,
+                                          result->outputs, result->learning, result->diverged};
+        source_respond(experiment->source, &response);
+    }
+    for (size_t i = 0; i < experiment->lane_count; i++)
+        if (experiment->lanes[i] != urgent)
+            step_lane(experiment->lanes[i], block);
+}
+
+static struct schedule schedule_of(const struct experiment *experiment, const struct lane *lane)
+{
+    struct schedule schedule = experiment->config->run.schedule;
+    if (lane->skip != COUNT_UNSET) {
+        schedule.washout += lane->skip;
+        schedule.train = 0;
+    }
+    return schedule;
+}
+
+void experiment_tune(const struct experiment *experiment)
+{
+    const struct config *config = experiment->config;
+    for (size_t i = 0; i < experiment->lane_count; i++) {
+        const struct lane *lane = experiment->lanes[i];
+        const struct schedule schedule = schedule_of(experiment, lane);
+        struct readout_settings settings;
+        if (lane->baseline)
+            readout_baseline_settings(config_readout(config, 0), &experiment->source->shape,
+                                      &settings);
+        else
+            settings = *config_readout(config, i);
+        readout_tune(lane->readout, &settings, &schedule);
+    }
+}
+
+void experiment_finish(const struct experiment *experiment)
+{
+    for (size_t i = 0; i < experiment->lane_count; i++)
+        readout_finish(experiment->lanes[i]->readout);
+}
+
+void lane_look(struct lane *lane, bool with_weights)
+{
+    readout_get_report(lane->readout, lane->report);
+    memcpy(lane->seen, lane->latest, 2 * readout_columns(lane->readout) * sizeof(float));
+    if (with_weights)
+        readout_get_weights(lane->readout, lane->weights);
+}
+
+static bool run_to_end(const struct experiment *experiment, const _Atomic bool *stop,
+                       struct progress *progress, struct error *error)
+{
+    struct block *block = block_new(&experiment->source->shape, experiment->block_frames, 0);
+    enum source_result result = SOURCE_MORE;
+    while (result == SOURCE_MORE && !(stop && *stop)) {
+        result = experiment_read(experiment, block, block->capacity, error);
+        progress_count(progress, block);
+        if (block->count)
+            experiment_step(experiment, block);
+    }
+    block_free(block);
+    if (result == SOURCE_MORE)
+        error_runtime(error, "interrupted");
+    return result == SOURCE_END;
+}
+
+json_t *experiment_run(const struct config *config, const _Atomic bool *stop, struct error *error)
+{
+    const struct experiment_host host = {0};
+    struct experiment *experiment = experiment_new(config, &host, error);
+    struct progress progress = {0};
+    const int64_t start = clock_now();
+    json_t *summary = NULL;
+    if (experiment && run_to_end(experiment, stop, &progress, error)) {
+        experiment_finish(experiment);
+        for (size_t i = 0; i < experiment->lane_count; i++)
+            lane_look(experiment->lanes[i], false);
+        progress_note_source(&progress, experiment->source);
+        progress.seconds = (double)(clock_now() - start) / SECOND;
+        summary = summary_json(experiment, &progress);
+    }
+    experiment_free(experiment);
+    return summary;
+}

@@ -1,0 +1,39 @@
+#include "daemon/summary.h"
+
+#include "proto/json.h"
+#include "proto/readout_json.h"
+
+static json_t *source_json(const struct source_status *status)
+{
+    return json_pack("{sb so so so}", "waiting", status->waiting, "lost_samples",
+                     json_count(status->lost_samples), "underruns", json_count(status->underruns),
+                     "reconnects", json_count(status->reconnects));
+}
+
+static json_t *framer_json(const struct source_status *status)
+{
+    if (!status->framed)
+        return json_null();
+    return json_pack("{sb sb so so so so}", "locked", status->locked, "inverted", status->inverted,
+                     "latency", json_number_or_null(status->latency), "ppm",
+                     json_number_or_null(status->ppm), "correlation",
+                     json_number_or_null(status->correlation), "clipping",
+                     json_number_or_null(status->clipping));
+}
+
+json_t *summary_json(const struct experiment *experiment, const struct progress *progress)
+{
+    json_t *readouts = json_object(), *baseline = json_null();
+    for (size_t i = 0; i < experiment->lane_count; i++) {
+        const struct lane *lane = experiment->lanes[i];
+        if (lane->baseline)
+            baseline = report_to_json(lane->report);
+        else
+            json_object_set_new(readouts, lane->name, report_to_json(lane->report));
+    }
+    return json_pack("{so so sf so so so so so}", "frames", json_count(progress->frames),
+                     "dropped_frames", json_count(progress->dropped_frames), "seconds",
+                     progress->seconds, "readouts", readouts, "baseline", baseline, "source",
+                     source_json(&progress->source), "framer", framer_json(&progress->source),
+                     "redraws", json_count(progress->redraws));
+}

@@ -1,0 +1,108 @@
+#include <glib.h>
+#include <math.h>
+
+#include "daemon/summary.h"
+#include "proto/json.h"
+
+#define BASELINE_LABEL "linear filter"
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_or_nan(json_object_get(object, key));
+}
+
+static void print_label(const char *label, int width, FILE *out)
+{
+    fprintf(out, "%s%*s", label, width - (int)g_utf8_strlen(label, -1), "");
+}
+
+static void print_scores(const char *name, const json_t *report, int width, FILE *out)
+{
+    static const char *const phases[] = {"train", "test"};
+    for (size_t i = 0; i < LENGTH_OF(phases); i++) {
+        const json_t *score = json_object_get(report, phases[i]);
+        if (!(number(score, "frames") > 0))
+            continue;
+        print_label(name, width, out);
+        name = "";
+        fprintf(out, "  %-5s %11.0f %10.4g %10.4g", phases[i], number(score, "frames"),
+                number(score, "nmse"), number(score, "nrmse"));
+        const json_t *interval = json_object_get(score, "ser_ci95");
+        if (isfinite(number(score, "ser")))
+            fprintf(out, " %9.0f %9.2e  %.1e to %.1e", number(score, "errors"),
+                    number(score, "ser"), json_number_or_nan(json_array_get(interval, 0)),
+                    json_number_or_nan(json_array_get(interval, 1)));
+        fputc('\n', out);
+    }
+    if (*name) {
+        print_label(name, width, out);
+        fputs("  no frame was scored\n", out);
+    }
+}
+
+static void print_table(const json_t *summary, FILE *out)
+{
+    json_t *readouts = json_object_get(summary, "readouts"), *report;
+    const char *name;
+    int width = (int)strlen(BASELINE_LABEL);
+    bool symbols = false;
+    json_object_foreach (readouts, name, report) {
+        width = MAX(width, (int)g_utf8_strlen(name, -1));
+        symbols = symbols || isfinite(number(json_object_get(report, "train"), "ser")) ||
+                  isfinite(number(json_object_get(report, "test"), "ser"));
+    }
+    fprintf(out, "\n%-*s  %-5s %11s %10s %10s", width, "readout", "", "frames", "NMSE", "NRMSE");
+    if (symbols)
+        fprintf(out, " %9s %9s  %s", "errors", "SER", "95% interval");
+    fputc('\n', out);
+    json_object_foreach (readouts, name, report)
+        print_scores(name, report, width, out);
+    if (json_is_object(json_object_get(summary, "baseline")))
+        print_scores(BASELINE_LABEL, json_object_get(summary, "baseline"), width, out);
+}
+
+/* Notes are for what is not zero. */
+static void print_note(const char *owner, const json_t *object, const char *key, const char *what,
+                       FILE *out)
+{
+    const double value = number(object, key);
+    if (isfinite(value) && value != 0)
+        fprintf(out, "%s: %s %.*g\n", owner, what, value == floor(value) ? 15 : 5, value);
+}
+
+static void print_notes(const json_t *summary, FILE *out)
+{
+    const char *name;
+    json_t *report;
+    json_object_foreach (json_object_get(summary, "readouts"), name, report) {
+        print_note(name, json_object_get(report, "test"), "memory_capacity", "memory capacity",
+                   out);
+        print_note(name, report, "lag", "lag", out);
+        print_note(name, report, "skipped_frames", "unusable frames skipped:", out);
+        print_note(name, report, "divergences",
+                   "DIVERGED and went back to earlier weights, times:", out);
+    }
+    const json_t *source = json_object_get(summary, "source");
+    print_note("source", source, "lost_samples", "samples lost:", out);
+    print_note("source", source, "underruns", "DAC underruns:", out);
+    print_note("source", source, "reconnects", "reconnections:", out);
+    print_note("task", summary, "redraws", "stretches redrawn because the series diverged:", out);
+
+    const json_t *framer = json_object_get(summary, "framer");
+    if (json_is_object(framer))
+        fprintf(out, "framer: %s, clock %+.1f ppm, %.2g%% clipped\n",
+                json_is_true(json_object_get(framer, "locked")) ? "locked" : "NOT LOCKED",
+                number(framer, "ppm"), 100 * number(framer, "clipping"));
+    const json_t *recording = json_object_get(summary, "recording");
+    if (json_is_object(recording))
+        fprintf(out, "recording: %s\n", json_string_value(json_object_get(recording, "path")));
+    print_note("recording", recording, "lost_frames", "frames LOST:", out);
+}
+
+void summary_print(const json_t *summary, FILE *out)
+{
+    fprintf(out, "%.0f frames in %.3g s, %.0f dropped\n", number(summary, "frames"),
+            number(summary, "seconds"), number(summary, "dropped_frames"));
+    print_table(summary, out);
+    print_notes(summary, out);
+}

@@ -1,0 +1,50 @@
+/* The arrays that the stream socket and recordings carry. */
+#pragma once
+
+#include "core/basics.h"
+
+enum array_kind {
+    ARRAY_STATES,
+    ARRAY_INPUTS,
+    ARRAY_TARGETS,
+    ARRAY_FLAGS,
+    ARRAY_SAMPLES,
+    ARRAY_TIMING,
+    /* Each readout has its own of the rest. */
+    ARRAY_OUTPUTS,
+    ARRAY_ALIGNED_TARGETS,
+    ARRAY_WINDOWS,
+    ARRAY_KINDS,
+};
+
+#define FIRST_READOUT_ARRAY ARRAY_OUTPUTS
+
+struct array_type {
+    const char *name;
+    char dtype[3]; /* as NumPy spells it, little-endian */
+    size_t item_size;
+};
+
+extern const struct array_type array_types[ARRAY_KINDS];
+
+/* A row of ARRAY_TIMING: where a frame lies among the samples. */
+struct timing_row {
+    double frame, first_sample, samples_per_node, window_start, window_end;
+};
+
+/* Rows of one array, wherever they lie. */
+struct array_view {
+    enum array_kind kind;
+    uint64_t first; /* number of the first frame, or of the first sample */
+    size_t rows, columns;
+    const void *data;
+    size_t stride; /* bytes from one row to the next */
+};
+
+static inline size_t array_row_bytes(const struct array_view *view)
+{
+    return view->columns * array_types[view->kind].item_size;
+}
+
+/* Copies `rows` rows from row `first` on, leaving out the padding between them. */
+REALTIME void array_pack(const struct array_view *view, size_t first, size_t rows, void *out);

@@ -1,0 +1,116 @@
+#include "proto/endpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdint.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <zmq.h>
+
+#define IPC "ipc://"
+
+void socket_set(void *socket, int option, int value)
+{
+    zmq_setsockopt(socket, option, &value, sizeof value);
+}
+
+void *socket_new(void *context, int type, long max_bytes)
+{
+    void *socket = zmq_socket(context, type);
+    const int64_t limit = max_bytes;
+    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &limit, sizeof limit);
+    socket_set(socket, ZMQ_LINGER, 0);
+    return socket;
+}
+
+static bool in_use(const char *endpoint, struct error *error)
+{
+    return error_runtime(error,
+                         "%s is already in use, perhaps by another reservoird; stop that "
+                         "or choose another endpoint",
+                         endpoint);
+}
+
+static bool bind_plainly(void *socket, const char *endpoint, struct error *error)
+{
+    if (zmq_bind(socket, endpoint) == 0)
+        return true;
+    if (errno == EADDRINUSE)
+        return in_use(endpoint, error);
+    const bool misspelt = errno == EINVAL || errno == EPROTONOSUPPORT || errno == ENODEV;
+    return error_input(error, "cannot bind \"%s\": %s%s", endpoint, zmq_strerror(errno),
+                       misspelt ? "; write tcp://127.0.0.1:PORT or ipc:///PATH" : "");
+}
+
+/* Only a socket that nobody answers on, left by a process that died, may be replaced. */
+static bool check_vacant(const char *endpoint, const struct sockaddr_un *address,
+                         struct error *error)
+{
+    struct stat status;
+    if (lstat(address->sun_path, &status) != 0)
+        return true;
+    if (!S_ISSOCK(status.st_mode))
+        return error_input(error, "%s exists and is not a socket; choose another path",
+                           address->sun_path);
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const bool dead = connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
+                      errno == ECONNREFUSED;
+    close(probe);
+    return dead || in_use(endpoint, error);
+}
+
+static bool bind_ipc(void *socket, const char *endpoint, bool private, struct error *error)
+{
+    const char *path = endpoint + strlen(IPC);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
+        return error_input(error, "%s is too long for a socket; the limit is %zu bytes", path,
+                           sizeof address.sun_path - 1);
+    if (*path == '@' || *path == '*' || !*path)
+        return error_input(error, "%s needs a path in the file system", endpoint);
+
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (g_mkdir_with_parents(folder, private ? 0700 : 0777) != 0)
+        return error_input(error, "cannot make %s: %s", folder, g_strerror(errno));
+    /* Keeps two daemons that start together from both finding the path vacant. */
+    const int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int tries = 0; tries < 100 && flock(lock, LOCK_EX | LOCK_NB) && errno == EAGAIN; tries++)
+        g_usleep(10000);
+
+    const mode_t mask = umask(0177);
+    if (!private)
+        umask(mask);
+    const bool bound =
+        check_vacant(endpoint, &address, error) && bind_plainly(socket, endpoint, error);
+    umask(mask);
+    if (lock >= 0)
+        close(lock);
+    return bound;
+}
+
+bool endpoint_bind(void *socket, const char *endpoint, bool private, struct error *error)
+{
+    return g_str_has_prefix(endpoint, IPC) ? bind_ipc(socket, endpoint, private, error)
+                                           : bind_plainly(socket, endpoint, error);
+}
+
+void endpoint_close(void *socket)
+{
+    char endpoint[256] = "";
+    size_t size = sizeof endpoint;
+    if (!socket)
+        return;
+    zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, endpoint, &size);
+    if (g_str_has_prefix(endpoint, IPC))
+        unlink(endpoint + strlen(IPC));
+    zmq_close(socket);
+}
+
+char *endpoint_default_control(void)
+{
+    return g_strconcat(IPC, g_get_user_runtime_dir(), "/reservoird/control", NULL);
+}

@@ -1,0 +1,17 @@
+/* Binding ZeroMQ sockets without its surprises. */
+#pragma once
+
+#include "core/error.h"
+
+/* A socket that never delays the exit and refuses incoming frames larger than `max_bytes`. */
+void *socket_new(void *context, int type, long max_bytes);
+void socket_set(void *socket, int option, int value);
+
+/* Unlike zmq_bind, this leaves alone an ipc path that another process serves or that is no socket.
+ * Only its owner can use an ipc socket that is `private`. */
+bool endpoint_bind(void *socket, const char *endpoint, bool private, struct error *error);
+/* Closes a bound socket, if there is one, and removes its ipc path. */
+void endpoint_close(void *socket);
+
+/* In the user's runtime directory. Release it with g_free. */
+char *endpoint_default_control(void);
