@@ -106,7 +106,10 @@ static void print_verdict(const json_t *result)
     else
         printf("\ntest NRMSE %.4g +- %.2g over %zu networks, most", number(result, "nrmse_mean"),
                number(result, "nrmse_std"), json_array_size(all));
-    printf(" at lag %.0f\n", number(result, "lag"));
+    const double lag = number(result, "lag");
+    printf(" at lag %.0f\n", lag);
+    if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
+        printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be\n", lag);
     if (!isnan(number(result, "ser_mean")))
         printf("test SER %.3g\n", number(result, "ser_mean"));
     if (json_array_size(all) == 1 && !isnan(number(test, "memory_capacity")))
