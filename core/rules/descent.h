@@ -15,7 +15,7 @@ struct gain_curve {
 enum descent_mode {
     DESCENT_FLAT,         /* raw features, whose power does not matter */
     DESCENT_RAW,          /* raw features */
-    DESCENT_STANDARDISED, /* z = scale x + shift */
+    DESCENT_STANDARDISED, /* z = scale (x - centre) */
 };
 
 /* The last frame's update is always still owed: the true weights are weights + change * last. */
@@ -24,7 +24,7 @@ struct descent {
     enum descent_mode mode;
     struct gain_curve gain;
     float constant; /* the feature that the intercept learns from: 1, or 0 to leave it alone */
-    const float *scale, *shift;
+    const float *scale, *centre;
 
     float *weights;              /* [targets][stride] */
     float *intercepts, *changes; /* [targets] */

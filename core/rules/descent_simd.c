@@ -19,7 +19,7 @@ struct sums {
 };
 
 struct pass {
-    const float *features, *last, *scale, *shift;
+    const float *features, *last, *scale, *centre;
     float *seen, *weights;
     vfloat change;
 };
@@ -30,7 +30,7 @@ ALWAYS_INLINE void take_vector(const struct pass *pass, struct sums *sums, size_
     const vfloat last = vfloat_load(pass->last + i), weights = vfloat_load(pass->weights + i);
     vfloat z = vfloat_load(pass->features + i);
     if (mode == DESCENT_STANDARDISED) {
-        z = vfloat_fma(z, vfloat_load(pass->scale + i), vfloat_load(pass->shift + i));
+        z = (z - vfloat_load(pass->centre + i)) * vfloat_load(pass->scale + i);
         vfloat_store(pass->seen + i, z);
     }
     sums->dot[chain] = vfloat_fma(weights, z, sums->dot[chain]);
@@ -97,7 +97,7 @@ ALWAYS_INLINE size_t learn_rows(struct descent *shared, const struct batch *batc
     const struct descent descent = *shared;
     const size_t count = batch->count;
     struct pass pass = {batch->features, descent.last,  descent.scale,
-                        descent.shift,   descent.spare, descent.weights};
+                        descent.centre,  descent.spare, descent.weights};
     struct frame frame = {0, descent.gain.flat, descent.constant, batch->targets, batch->outputs};
     float intercept = descent.intercepts[0], change = descent.changes[0], power = 0;
     size_t row = 0;

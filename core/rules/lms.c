@@ -22,7 +22,7 @@ struct lms {
     struct descent descent;
     struct linear_map *weights; /* for the raw features */
     struct linear_map *anchor;  /* the weights that were set from outside */
-    double *old_scale, *old_shift;
+    double *old_scale, *old_centre;
 
     struct lms_progress {
         struct pace pace;
@@ -53,7 +53,7 @@ static const struct linear_map *current_weights(struct lms *lms)
         for (size_t i = 0; i < descent->features; i++) {
             const double weight = seen[i] + change * descent->last[i];
             raw[i] = weight * descent->scale[i];
-            intercept += weight * descent->shift[i];
+            intercept -= raw[i] * descent->centre[i];
         }
         lms->weights->intercepts[target] = intercept;
     }
@@ -71,7 +71,7 @@ static void resume_from_weights(struct lms *lms)
         double intercept = lms->weights->intercepts[target];
         for (size_t i = 0; i < descent->features; i++) {
             seen[i] = (float)(raw[i] / descent->scale[i]);
-            intercept -= (double)seen[i] * descent->shift[i];
+            intercept += (double)seen[i] * descent->scale[i] * descent->centre[i];
         }
         descent->intercepts[target] = (float)intercept;
         descent->changes[target] = 0;
@@ -94,7 +94,7 @@ static void distrust_old_scale(struct lms *lms)
                 scale < lms->old_scale[i] ? learned * scale / lms->old_scale[i] : learned;
             raw[i] = anchor[i] + kept;
             lms->weights->intercepts[target] +=
-                kept * scaler->shift[i] / scale - learned * lms->old_shift[i] / lms->old_scale[i];
+                learned * lms->old_centre[i] - kept * scaler->centre[i];
         }
     }
 }
@@ -109,7 +109,7 @@ static void rescale(struct lms *lms)
     current_weights(lms);
     for (size_t i = 0; i < lms->rule.features; i++) {
         lms->old_scale[i] = scaler->scale[i];
-        lms->old_shift[i] = scaler->shift[i];
+        lms->old_centre[i] = scaler->centre[i];
     }
     scaler_rescale(scaler);
     if (scaler_is_young(scaler))
@@ -151,7 +151,8 @@ static void take_outlier(struct lms *lms, const float *features)
         memset(lms->descent.changes, 0, lms->rule.targets * sizeof(float));
         memset(lms->descent.last, 0, lms->rule.features * sizeof(float));
     }
-    scaler_sample_outlier(&lms->scaler, features);
+    if (!scaler_take_outlier(&lms->scaler, features))
+        return;
     rescale(lms);
     if (lms->progress.automatic && scaler_is_young(&lms->scaler))
         pace_restart(&lms->progress.pace);
@@ -277,7 +278,7 @@ static void release(struct rule *rule)
     linear_map_free(lms->anchor);
     free(lms->descent.weights);
     free(lms->old_scale);
-    free(lms->old_shift);
+    free(lms->old_centre);
     free(lms);
 }
 
@@ -291,7 +292,7 @@ static struct descent descent_for(const struct lms *lms, bool intercept)
         .targets = targets,
         .constant = intercept,
         .scale = lms->scaler.scale,
-        .shift = lms->scaler.shift,
+        .centre = lms->scaler.centre,
         .weights = weights,
         .last = last,
         .spare = targets > 1 ? last + stride : last,
@@ -324,7 +325,7 @@ struct rule *lms_new(const struct rule_settings *settings, size_t features, size
     lms->anchor = linear_map_new(features, targets);
     lms->descent = descent_for(lms, settings->intercept);
     lms->old_scale = NEW_ARRAY(double, features);
-    lms->old_shift = NEW_ARRAY(double, features);
+    lms->old_centre = NEW_ARRAY(double, features);
     tune(&lms->rule, settings);
     restart(&lms->rule);
     return &lms->rule;

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 
 #define YOUNG 64
+#define RUN_OF_OUTLIERS 32
 /* Past this age, a sample has a weight of about 1/170, and one is taken every 127 frames: a prime,
  * so that it does not keep hitting the same phase of a periodic input. */
 #define OLDEST 65536
@@ -14,9 +15,9 @@
 #define FADE_EXPONENT 3
 
 /* A sample counts as no further than this many deviations from the mean. */
-#define REACH 8
+#define REACH 16
 /* Below these, a feature is constant but for rounding, and keeps the scale that it had. */
-#define LEAST_RELATIVE_DEVIATION 1e-8
+#define LEAST_RELATIVE_DEVIATION 1e-7
 #define LEAST_DEVIATION 1e-18
 
 void scaler_init(struct scaler *scaler, const struct rule_settings *settings, size_t features)
@@ -30,7 +31,7 @@ void scaler_init(struct scaler *scaler, const struct rule_settings *settings, si
         .centred = settings->standardise && settings->intercept,
         .moments = {features, doubles, doubles + stride, doubles + 2 * stride},
         .scale = floats,
-        .shift = floats + stride,
+        .centre = floats + stride,
     };
     scaler_reset(scaler);
 }
@@ -48,7 +49,7 @@ void scaler_reset(struct scaler *scaler)
         scaler->moments.mean[i] = scaler->moments.variance[i] = 0;
         scaler->moments.reach[i] = INFINITY;
         scaler->scale[i] = 1;
-        scaler->shift[i] = 0;
+        scaler->centre[i] = 0;
     }
 }
 
@@ -70,10 +71,20 @@ bool scaler_sample(struct scaler *scaler, const float *features)
     return progress->to_scale == 0;
 }
 
-void scaler_sample_outlier(struct scaler *scaler, const float *features)
+bool scaler_take_outlier(struct scaler *scaler, const float *features)
 {
-    scaler->progress.age = (scaler->progress.age + 1) / 2;
+    struct scaler_progress *progress = &scaler->progress;
+    const bool lone = progress->unrest == 0;
+    progress->unrest += 2; /* scaler_advance() took this frame for an ordinary one */
+    if (progress->unrest > RUN_OF_OUTLIERS) {
+        *progress = (struct scaler_progress){.age = 1};
+        for (size_t i = 0; i < scaler->moments.features; i++)
+            scaler->moments.reach[i] = INFINITY;
+    } else if (!lone) {
+        return false;
+    }
     scaler_sample(scaler, features);
+    return true;
 }
 
 void scaler_rescale(struct scaler *scaler)
@@ -90,7 +101,7 @@ void scaler_rescale(struct scaler *scaler)
         if (scaler->standardise && moves)
             scaler->scale[i] = (float)(1 / deviation);
         if (scaler->centred)
-            scaler->shift[i] = (float)(-mean * scaler->scale[i]);
+            scaler->centre[i] = (float)mean;
     }
     scaler->progress.power = power;
     scaler->progress.to_scale = scaler->progress.age / 8;
@@ -101,6 +112,7 @@ void scaler_advance(struct scaler *scaler, uint64_t frames)
     struct scaler_progress *progress = &scaler->progress;
     progress->age = min_count(progress->age + frames, OLDEST);
     progress->to_sample -= frames;
+    progress->unrest -= min_count(progress->unrest, frames);
     progress->to_scale -= min_count(progress->to_scale, frames);
 }
 

@@ -1,8 +1,8 @@
 /* Running means and deviations of the features, by which the gradient rules standardise.
  *
  * They are taken from a sample of the frames: all of them at first, and ever fewer as the scaler
- * ages. The past fades with the cube of the age, so a start-up transient soon leaves no trace. An
- * outlier is sampled too, and halves the age: one changes little, and a run of them starts over. */
+ * ages. The past fades with the cube of the age, so a start-up transient soon leaves no trace. A
+ * lone outlier counts for little, but a long run of them makes the scaler young again. */
 #pragma once
 
 #include "core/rules/descent.h"
@@ -11,11 +11,12 @@ struct scaler {
     const struct descent_kernels *kernels;
     bool standardise, centred;
     struct moving_moments moments;
-    float *scale, *shift; /* [stride]: a rule sees scale * feature + shift */
+    float *scale, *centre; /* [stride]: a rule sees scale * (feature - centre) */
 
     struct scaler_progress {
         uint64_t age;                 /* in frames */
         uint64_t to_sample, to_scale; /* frames */
+        uint64_t unrest;              /* recent outliers, less the ordinary frames since */
         double power;                 /* of a typical frame, as a rule sees it */
     } progress;
 };
@@ -27,8 +28,8 @@ REALTIME void scaler_copy(struct scaler *scaler, const struct scaler *from);
 
 /* Call it with the next frame when `to_sample` is 0. Returns whether scaler_rescale() is due. */
 REALTIME bool scaler_sample(struct scaler *scaler, const float *features);
-/* As scaler_sample(), after a frame that was far too large. A rescale is always due. */
-REALTIME void scaler_sample_outlier(struct scaler *scaler, const float *features);
+/* Call it after a frame that was far too large. It returns as scaler_sample() does. */
+REALTIME bool scaler_take_outlier(struct scaler *scaler, const float *features);
 REALTIME void scaler_rescale(struct scaler *scaler);
 /* Takes no more frames than `to_sample`. */
 REALTIME void scaler_advance(struct scaler *scaler, uint64_t frames);

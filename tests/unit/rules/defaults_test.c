@@ -106,12 +106,11 @@ START_TEST(useless_features_do_no_harm)
 /* From frame `from` to `to`, the features are their offsets plus `glimmer` of unrelated noise. */
 static void darken(struct frames *frames, size_t from, size_t to, float glimmer)
 {
-    for (size_t row = from; row < to; row++) {
-        float *x = frames->x + row * frames->stride;
-        random_uniform(random_stream(1, "glimmer"), row * frames->stride, frames->features, x);
-        for (size_t i = 0; i < frames->features; i++)
-            x[i] = glimmer * x[i] - 0.5F * (float)(i % 3);
-    }
+    float *x = frames->x + from * frames->stride;
+    random_uniform(random_stream(1, "glimmer"), 0, (to - from) * frames->stride, x);
+    for (size_t row = from; row < to; row++, x += frames->stride)
+        for (size_t i = 0; i < frames->stride; i++)
+            x[i] = i < frames->features ? glimmer * x[i] - 0.5F * (float)(i % 3) : 0;
 }
 
 START_TEST(learning_recovers_when_the_light_returns)

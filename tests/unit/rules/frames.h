@@ -45,10 +45,11 @@ static inline struct frames linear_frames(size_t count, size_t features, size_t 
     struct frames frames = frames_new(count, features, targets);
     float *weights = NEW_ARRAY(float, (targets * features));
     random_uniform(random_stream(1, "weights"), 0, targets * features, weights);
+    random_uniform(random_stream(1, "features"), 0, count * frames.stride, frames.x);
     random_uniform(random_stream(1, "noise"), 0, count * targets, frames.wanted);
     for (size_t row = 0; row < count; row++) {
         float *x = frames.x + row * frames.stride, *wanted = frames.wanted + row * targets;
-        random_uniform(random_stream(1, "features"), row * frames.stride, features, x);
+        memset(x + features, 0, (frames.stride - features) * sizeof *x);
         for (size_t t = 0; t < targets; t++) {
             wanted[t] = noise * wanted[t] + 0.5F;
             for (size_t i = 0; i < features; i++)
