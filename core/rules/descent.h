@@ -6,30 +6,40 @@
 #include "core/rules/rule.h"
 #include "core/simd/isa.h"
 
-/* The gain is `flat` for a frame whose power |z|^2 is at most `knee`, and rate / power above. */
+/* The gain is rate / power, with power = |z|^2, or rate / below if the power is under `knee`. */
 struct gain_curve {
-    float flat, knee, rate;
-    float outlier; /* learning pauses after a frame of more power than this */
+    float rate, knee, below;
+    float outlier; /* a frame of more power than this is reported */
+};
+
+struct outliers {
+    uint64_t count;
+    float *first; /* [stride]: its raw features */
 };
 
 enum descent_mode {
-    DESCENT_FLAT,         /* raw features, whose power does not matter */
+    DESCENT_FLAT,         /* raw features, and the gain is the rate */
     DESCENT_RAW,          /* raw features */
     DESCENT_STANDARDISED, /* z = scale (x - centre) */
 };
 
-/* The last frame's update is always still owed: the true weights are weights + change * last. */
+/* The updates of the last two frames are always still owed. A target's true weights are
+ * weights + changes[0] last[0] + changes[1] last[1], and its intercept lacks changes[1]. */
+struct lagging {
+    float changes[2], intercept;
+};
+
 struct descent {
     size_t features, targets;
     enum descent_mode mode;
     struct gain_curve gain;
     float constant; /* the feature that the intercept learns from: 1, or 0 to leave it alone */
     const float *scale, *centre;
+    struct outliers *outliers;
 
-    float *weights;              /* [targets][stride] */
-    float *intercepts, *changes; /* [targets] */
-    float *last, *spare;         /* [stride]; with one target they are the same */
-    float last_power;
+    float *weights;            /* [targets][stride] */
+    struct lagging *lagging;   /* [targets] */
+    float *last[2], *spare[2]; /* [stride], oldest first; they change places */
 };
 
 struct moving_moments {
@@ -39,8 +49,7 @@ struct moving_moments {
 };
 
 struct descent_kernels {
-    /* Returns how many frames it took: all, unless the last one taken was an outlier. */
-    size_t (*learn)(struct descent *descent, const struct batch *batch);
+    void (*learn)(struct descent *descent, const struct batch *batch);
     void (*sample)(struct moving_moments *moments, const float *features, double weight);
 };
 

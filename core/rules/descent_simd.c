@@ -1,163 +1,228 @@
-/* One pass over the weights serves two frames: it adds the last frame's update, and takes this
- * frame's dot product from the weights before that, since
+/* A frame's dot product is taken from weights that still lack the update of the frame before it:
  *
  *   (w + change last).z = w.z + change (last.z)
  *
- * So a frame's sums need not wait for the error of the frame before it. */
+ * So it need not wait for that frame's error, and one pass over the weights can serve two frames
+ * with the very arithmetic that two passes would do. */
 #include "core/rules/descent.h"
 
 #include "core/rules/internal.h"
 #include "core/simd/vector.h"
 
-/* Independent partial sums, enough to hide the latency of a fused multiply-add. */
-#define CHAINS 4
 /* Rows of up to this many vectors get straight-line code. */
 #define SHORT_ROW 4
+/* Each sum is made in this many parts, unless other sums already hide its latency. */
+#define CHAINS 2
+
+/* Known at compile time, but for the `vectors` of a long row. */
+struct shape {
+    enum descent_mode mode;
+    size_t vectors, chains;
+    size_t frames; /* in this pass: 1 or 2 */
+};
+
+struct pass {
+    const float *features[2], *last[2], *scale, *centre;
+    float *seen[2], *weights;
+};
 
 struct sums {
     vfloat dot[CHAINS], overlap[CHAINS], power[CHAINS];
 };
 
-struct pass {
-    const float *features, *last, *scale, *centre;
-    float *seen, *weights;
-    vfloat change;
-};
-
-ALWAYS_INLINE void take_vector(const struct pass *pass, struct sums *sums, size_t i, size_t chain,
-                               enum descent_mode mode)
-{
-    const vfloat last = vfloat_load(pass->last + i), weights = vfloat_load(pass->weights + i);
-    vfloat z = vfloat_load(pass->features + i);
-    if (mode == DESCENT_STANDARDISED) {
-        z = (z - vfloat_load(pass->centre + i)) * vfloat_load(pass->scale + i);
-        vfloat_store(pass->seen + i, z);
-    }
-    sums->dot[chain] = vfloat_fma(weights, z, sums->dot[chain]);
-    sums->overlap[chain] = vfloat_fma(last, z, sums->overlap[chain]);
-    sums->power[chain] = vfloat_fma(z, z, sums->power[chain]);
-    vfloat_store(pass->weights + i, vfloat_fma(pass->change, last, weights));
-}
-
-/* The compiler drops whichever sums the caller does not read. */
-ALWAYS_INLINE struct sums take_row(const struct pass *pass, size_t vectors, enum descent_mode mode)
-{
-    struct sums sums = {0};
-    size_t vector = 0;
-    for (; vector + CHAINS <= vectors; vector += CHAINS)
-#pragma GCC unroll 4
-        for (size_t chain = 0; chain < CHAINS; chain++)
-            take_vector(pass, &sums, (vector + chain) * FLOAT_LANES, chain, mode);
-#pragma GCC unroll 4
-    for (size_t chain = 0; chain + 1 < CHAINS; chain++)
-        if (vector + chain < vectors)
-            take_vector(pass, &sums, (vector + chain) * FLOAT_LANES, chain, mode);
-    return sums;
-}
-
-ALWAYS_INLINE float total(const vfloat chains[CHAINS], size_t vectors)
-{
-    if (vectors <= 2)
-        return vfloat_sum(vectors == 1 ? chains[0] : chains[0] + chains[1]);
-    return vfloat_sum((chains[0] + chains[1]) + (chains[2] + chains[3]));
-}
-
 /* What all targets share in a frame. */
 struct frame {
-    float overlap, gain, constant;
+    float overlap, gain;
     const float *targets;
     float *outputs;
 };
 
-ALWAYS_INLINE void finish_target(const struct frame *frame, size_t target, float dot,
-                                 float *intercept, float *change)
+/* Left to itself, the compiler loads a vector again for each use, and loads are the bound. */
+ALWAYS_INLINE vfloat load_once(const float *from)
 {
-    const float output = (dot + *intercept) + *change * frame->overlap;
-    *intercept += *change * frame->constant;
-    frame->outputs[target] = output;
-    *change =
-        frame->gain * ((frame->targets ? frame->targets[target] : nearest_symbol(output)) - output);
+    vfloat value = vfloat_load(from);
+    KEEP_IN_REGISTER(value);
+    return value;
 }
 
-ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const struct frame *frame,
-                                       struct pass pass, size_t vectors)
+ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
+                               struct sums *sums, size_t i, size_t chain, struct shape shape)
 {
-    for (size_t target = 1; target < descent->targets; target++) {
-        pass.weights += row_stride(descent->features);
-        pass.change = vfloat_all(descent->changes[target]);
-        const struct sums sums = take_row(&pass, vectors, DESCENT_FLAT);
-        finish_target(frame, target, total(sums.dot, vectors), &descent->intercepts[target],
-                      &descent->changes[target]);
+    vfloat weights = vfloat_load(pass->weights + i), scale = {0}, centre = {0};
+    const vfloat last[2] = {vfloat_load(pass->last[0] + i), load_once(pass->last[1] + i)};
+    if (shape.mode == DESCENT_STANDARDISED) {
+        scale = load_once(pass->scale + i);
+        centre = load_once(pass->centre + i);
     }
-}
-
-ALWAYS_INLINE size_t learn_rows(struct descent *shared, const struct batch *batch, size_t vectors,
-                                enum descent_mode mode)
-{
-    const struct descent descent = *shared;
-    const size_t count = batch->count;
-    struct pass pass = {batch->features, descent.last,  descent.scale,
-                        descent.centre,  descent.spare, descent.weights};
-    struct frame frame = {0, descent.gain.flat, descent.constant, batch->targets, batch->outputs};
-    float intercept = descent.intercepts[0], change = descent.changes[0], power = 0;
-    size_t row = 0;
-    for (; row < count && (mode == DESCENT_FLAT || power <= descent.gain.outlier); row++) {
-        pass.change = vfloat_all(change);
-        const struct sums sums = take_row(&pass, vectors, mode);
-        frame.overlap = total(sums.overlap, vectors) + descent.constant;
-        if (mode != DESCENT_FLAT) {
-            power = total(sums.power, vectors) + descent.constant;
-            frame.gain = power > descent.gain.knee ? descent.gain.rate / power : descent.gain.flat;
+    vfloat before = last[1];
+#pragma GCC unroll 2
+    for (size_t k = 0; k < shape.frames; k++) {
+        vfloat z = load_once(pass->features[k] + i);
+        if (shape.mode == DESCENT_STANDARDISED) {
+            z = (z - centre) * scale;
+            vfloat_store(pass->seen[k] + i, z);
         }
-        finish_target(&frame, 0, total(sums.dot, vectors), &intercept, &change);
-
-        const float *z = mode == DESCENT_STANDARDISED ? pass.seen : pass.features;
-        if (__builtin_expect(descent.targets > 1, 0))
-            learn_other_targets(&descent, &frame,
-                                (struct pass){z, pass.last, .weights = descent.weights}, vectors);
-        pass.seen = (float *)pass.last;
-        pass.last = z;
-        pass.features += row_stride(descent.features);
-        frame.outputs += descent.targets;
-        frame.targets = frame.targets ? frame.targets + descent.targets : NULL;
+        weights = vfloat_fma(vfloat_all(lagging->changes[k]), last[k], weights);
+        sums[k].dot[chain] = vfloat_fma(weights, z, sums[k].dot[chain]);
+        sums[k].overlap[chain] = vfloat_fma(before, z, sums[k].overlap[chain]);
+        sums[k].power[chain] = vfloat_fma(z, z, sums[k].power[chain]);
+        before = z;
     }
-
-    descent.intercepts[0] = intercept;
-    descent.changes[0] = change;
-    shared->last_power = power;
-    for (size_t i = 0; pass.last != descent.last && i < vectors * FLOAT_LANES; i += FLOAT_LANES)
-        vfloat_store(descent.last + i, vfloat_load(pass.last + i));
-    return row;
+    vfloat_store(pass->weights + i, weights);
 }
 
-ALWAYS_INLINE size_t learn_in_mode(struct descent *descent, const struct batch *batch,
-                                   enum descent_mode mode)
+/* The compiler drops whichever sums the caller does not read. */
+ALWAYS_INLINE void take_row(const struct pass *pass, const struct lagging *lagging,
+                            struct sums *sums, struct shape shape)
+{
+    const size_t end = shape.vectors * FLOAT_LANES;
+    size_t i = 0;
+    sums[0] = sums[1] = (struct sums){0};
+    for (; i + shape.chains * FLOAT_LANES <= end; i += shape.chains * FLOAT_LANES) {
+        take_vector(pass, lagging, sums, i, 0, shape);
+        if (shape.chains > 1)
+            take_vector(pass, lagging, sums, i + FLOAT_LANES, 1, shape);
+    }
+    if (shape.chains > 1 && i < end)
+        take_vector(pass, lagging, sums, i, 0, shape);
+}
+
+ALWAYS_INLINE float total(const vfloat chains[CHAINS], struct shape shape)
+{
+    return vfloat_sum(shape.chains > 1 ? chains[0] + chains[1] : chains[0]);
+}
+
+ALWAYS_INLINE void finish_frame(const struct frame *frame, size_t target, float dot, float constant,
+                                struct lagging *lagging)
+{
+    const float newest = lagging->changes[1];
+    const float output = dot + (lagging->intercept + newest * frame->overlap);
+    const float wanted = frame->targets ? frame->targets[target] : nearest_symbol(output);
+    frame->outputs[target] = output;
+    *lagging = (struct lagging){{newest, frame->gain * (wanted - output)},
+                                lagging->intercept + newest * constant};
+}
+
+ALWAYS_INLINE float gain_for(const struct descent *descent, float power, const float *features)
+{
+    if (__builtin_expect(power > descent->gain.outlier, 0) && descent->outliers->count++ == 0)
+        for (size_t i = 0; i < descent->features; i += FLOAT_LANES)
+            vfloat_store(descent->outliers->first + i, vfloat_load(features + i));
+    return descent->gain.rate / (power > descent->gain.knee ? power : descent->gain.below);
+}
+
+ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const struct frame *frames,
+                                       struct pass pass, struct shape shape)
+{
+    shape.mode = DESCENT_FLAT;
+    shape.chains = CHAINS;
+    for (size_t target = 1; target < descent->targets; target++) {
+        struct lagging lagging = descent->lagging[target];
+        struct sums sums[2];
+        pass.weights += row_stride(descent->features);
+        take_row(&pass, &lagging, sums, shape);
+#pragma GCC unroll 2
+        for (size_t k = 0; k < shape.frames; k++)
+            finish_frame(&frames[k], target, total(sums[k].dot, shape), descent->constant,
+                         &lagging);
+        descent->lagging[target] = lagging;
+    }
+}
+
+/* Raw frames are not copied: `last` points into the batch for as long as that lasts. */
+ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
+                              const struct batch *batch, size_t row, struct shape shape)
+{
+    const size_t stride = row_stride(descent->features), targets = descent->targets;
+    const bool standardised = shape.mode == DESCENT_STANDARDISED;
+    float *const *seen = targets > 1 ? descent->spare : descent->last;
+    struct pass pass = {
+        {batch->features + row * stride, batch->features + (row + 1) * stride},
+        {descent->last[0], descent->last[1]},
+        descent->scale,
+        descent->centre,
+        {seen[0], seen[1]},
+        descent->weights,
+    };
+    struct sums sums[2];
+    struct frame frames[2];
+    take_row(&pass, lagging, sums, shape);
+#pragma GCC unroll 2
+    for (size_t k = 0; k < shape.frames; k++) {
+        frames[k] = (struct frame){
+            total(sums[k].overlap, shape) + descent->constant,
+            shape.mode == DESCENT_FLAT
+                ? descent->gain.rate
+                : gain_for(descent, total(sums[k].power, shape) + descent->constant,
+                           pass.features[k]),
+            batch->targets ? batch->targets + (row + k) * targets : NULL,
+            batch->outputs + (row + k) * targets,
+        };
+        finish_frame(&frames[k], 0, total(sums[k].dot, shape), descent->constant, lagging);
+        if (standardised) {
+            pass.features[k] = pass.seen[k];
+            descent->spare[k] = descent->last[0];
+        }
+        descent->last[0] = descent->last[1];
+        descent->last[1] = (float *)pass.features[k];
+    }
+    if (targets > 1)
+        learn_other_targets(descent, frames, pass, shape);
+}
+
+ALWAYS_INLINE void keep_raw_frames(struct descent *descent, const struct batch *batch,
+                                   size_t vectors)
+{
+    for (size_t row = batch->count - min_count(batch->count, 2); row < batch->count; row++) {
+        const float *features = batch->features + row * row_stride(descent->features);
+        float *oldest = descent->last[0];
+        for (size_t i = 0; i < vectors * FLOAT_LANES; i += FLOAT_LANES)
+            vfloat_store(oldest + i, load_once(features + i));
+        descent->last[0] = descent->last[1];
+        descent->last[1] = oldest;
+    }
+}
+
+/* It works on copies, which the compiler knows that no store of a weight can change. */
+ALWAYS_INLINE void learn_rows(struct descent *shared, const struct batch *given,
+                              enum descent_mode mode, size_t vectors, size_t chains)
+{
+    const struct batch batch = *given;
+    struct descent descent = *shared;
+    struct lagging lagging = descent.lagging[0];
+    size_t row = 0;
+    for (; row + 2 <= batch.count; row += 2)
+        learn_pass(&descent, &lagging, &batch, row, (struct shape){mode, vectors, chains, 2});
+    if (row < batch.count)
+        learn_pass(&descent, &lagging, &batch, row, (struct shape){mode, vectors, chains, 1});
+
+    descent.lagging[0] = lagging;
+    if (mode != DESCENT_STANDARDISED)
+        keep_raw_frames(shared, &batch, vectors);
+    for (size_t k = 0; k < 2 && mode == DESCENT_STANDARDISED; k++) {
+        shared->last[k] = descent.last[k];
+        shared->spare[k] = descent.spare[k];
+    }
+}
+
+ALWAYS_INLINE void learn_in_mode(struct descent *descent, const struct batch *batch,
+                                 enum descent_mode mode)
 {
     const size_t vectors = (descent->features + FLOAT_LANES - 1) / FLOAT_LANES;
     if (vectors > SHORT_ROW)
-        return learn_rows(descent, batch, vectors, mode);
-    switch (vectors) {
-    case 4:
-        return learn_rows(descent, batch, 4, mode);
-    case 3:
-        return learn_rows(descent, batch, 3, mode);
-    case 2:
-        return learn_rows(descent, batch, 2, mode);
-    default:
-        return learn_rows(descent, batch, 1, mode);
-    }
+        learn_rows(descent, batch, mode, vectors, mode == DESCENT_STANDARDISED ? 1 : CHAINS);
+    else
+        learn_rows(descent, batch, mode, vectors, CHAINS);
 }
 
-static size_t learn(struct descent *descent, const struct batch *batch)
+static void learn(struct descent *descent, const struct batch *batch)
 {
-    switch (descent->mode) {
-    case DESCENT_FLAT:
-        return learn_in_mode(descent, batch, DESCENT_FLAT);
-    case DESCENT_RAW:
-        return learn_in_mode(descent, batch, DESCENT_RAW);
-    default:
-        return learn_in_mode(descent, batch, DESCENT_STANDARDISED);
-    }
+    if (descent->mode == DESCENT_FLAT)
+        learn_in_mode(descent, batch, DESCENT_FLAT);
+    else if (descent->mode == DESCENT_RAW)
+        learn_in_mode(descent, batch, DESCENT_RAW);
+    else
+        learn_in_mode(descent, batch, DESCENT_STANDARDISED);
 }
 
 static void sample(struct moving_moments *moments, const float *features, double weight)

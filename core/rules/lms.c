@@ -36,23 +36,18 @@ static struct lms *lms_of(const struct rule *rule)
     return CONTAINER_OF(rule, struct lms, rule);
 }
 
-/* The descent's arrays share one allocation. */
-static size_t descent_floats(const struct rule *rule)
-{
-    return (rule->targets + 2) * row_stride(rule->features) + 2 * rule->targets;
-}
-
 static const struct linear_map *current_weights(struct lms *lms)
 {
     const struct descent *descent = &lms->descent;
     for (size_t target = 0; lms->progress.stale && target < descent->targets; target++) {
         const float *seen = descent->weights + target * row_stride(lms->rule.features);
-        const double change = descent->changes[target];
+        const struct lagging *lagging = &descent->lagging[target];
+        const double older = lagging->changes[0], newer = lagging->changes[1];
         double *raw = map_row(lms->weights, target);
-        double intercept = descent->intercepts[target] + change * descent->constant;
+        double intercept = lagging->intercept + newer * descent->constant;
         for (size_t i = 0; i < descent->features; i++) {
-            const double weight = seen[i] + change * descent->last[i];
-            raw[i] = weight * descent->scale[i];
+            raw[i] = (seen[i] + older * descent->last[0][i] + newer * descent->last[1][i]) *
+                     descent->scale[i];
             intercept -= raw[i] * descent->centre[i];
         }
         lms->weights->intercepts[target] = intercept;
@@ -73,10 +68,10 @@ static void resume_from_weights(struct lms *lms)
             seen[i] = (float)(raw[i] / descent->scale[i]);
             intercept += (double)seen[i] * descent->scale[i] * descent->centre[i];
         }
-        descent->intercepts[target] = (float)intercept;
-        descent->changes[target] = 0;
+        descent->lagging[target] = (struct lagging){.intercept = (float)intercept};
     }
-    memset(descent->last, 0, descent->features * sizeof *descent->last);
+    for (size_t k = 0; k < 2; k++)
+        memset(descent->last[k], 0, descent->features * sizeof(float));
     lms->progress.stale = false;
 }
 
@@ -137,65 +132,50 @@ static struct gain_curve gain_curve(const struct lms *lms)
     /* A faint frame is mostly noise, which the textbook's NLMS magnifies and the automatic one
      * does not. */
     const double faint = lms->progress.automatic ? typical : FAINT_POWER * typical;
+    if (lms->descent.mode == DESCENT_FLAT)
+        return (struct gain_curve){size};
     if (lms->normalised)
-        return (struct gain_curve){size / faint, faint, size, outlier};
+        return (struct gain_curve){size, faint, faint, outlier};
+    if (!lms->progress.automatic)
+        return (struct gain_curve){size * typical, outlier, typical, outlier};
     /* A step that never more than cancels its frame's error cannot diverge. */
-    if (lms->progress.automatic)
-        return (struct gain_curve){size, fmin(1 / size, outlier), fmin(1, size * outlier), outlier};
-    return (struct gain_curve){size, outlier, size * typical, outlier};
+    const double knee = fmin(1 / size, outlier);
+    return (struct gain_curve){size * knee, knee, knee, outlier};
 }
 
-static void take_outlier(struct lms *lms, const float *features)
-{
-    if (!isfinite(lms->descent.last_power)) {
-        memset(lms->descent.changes, 0, lms->rule.targets * sizeof(float));
-        memset(lms->descent.last, 0, lms->rule.features * sizeof(float));
-    }
-    if (!scaler_take_outlier(&lms->scaler, features))
-        return;
-    rescale(lms);
-    if (lms->progress.automatic && scaler_is_young(&lms->scaler))
-        pace_restart(&lms->progress.pace);
-    lms->descent.gain = gain_curve(lms);
-}
-
-/* Returns how many frames it took. */
-static size_t learn_with_scaler(struct lms *lms, struct batch *batch)
+static void sample_frame(struct lms *lms, const float *features)
 {
     struct scaler *scaler = &lms->scaler;
-    struct descent *descent = &lms->descent;
-    if (scaler->progress.to_sample == 0 && scaler_sample(scaler, batch->features)) {
-        rescale(lms);
-        descent->gain = gain_curve(lms);
-        /* The first frame is its own mean, so a whole step centres the targets and nothing else. */
-        if (scaler->centred && scaler->progress.age == 0 && step(&lms->rule) > 0)
-            descent->gain = (struct gain_curve){1, 0, 1, FLT_MAX};
-    }
-    batch->count = min_count(batch->count, scaler->progress.to_sample);
-    const size_t taken = scaler->kernels->learn(descent, batch);
-    lms->progress.stale = true;
-    scaler_advance(scaler, taken);
-    if (!(descent->last_power <= descent->gain.outlier))
-        take_outlier(lms, batch->features + (taken - 1) * row_stride(lms->rule.features));
-    return taken;
+    if (!scaler_sample(scaler, features))
+        return;
+    rescale(lms);
+    if (lms->progress.automatic && scaler_is_young(scaler))
+        pace_restart(&lms->progress.pace);
+    lms->descent.gain = gain_curve(lms);
+    /* The first frame is its own mean, so a whole step centres the targets and nothing else. */
+    if (scaler->centred && scaler->progress.age == 0 && step(&lms->rule) > 0)
+        lms->descent.gain = (struct gain_curve){1, 1, 1, FLT_MAX};
 }
 
 static void learn(struct rule *rule, const struct batch *batch)
 {
     struct lms *lms = lms_of(rule);
+    struct scaler *scaler = &lms->scaler;
     for (struct batch rest = *batch; rest.count;) {
+        const bool scaled = lms->descent.mode != DESCENT_FLAT;
+        if (scaled && scaler->progress.to_sample == 0)
+            sample_frame(lms, rest.features);
         struct batch part = rest;
         part.count = min_count(rest.count, pace_frames_left(&lms->progress.pace));
-        size_t taken;
-        if (lms->descent.mode == DESCENT_FLAT) {
-            taken = lms->scaler.kernels->learn(&lms->descent, &part);
-            lms->progress.stale = true;
-        } else {
-            taken = learn_with_scaler(lms, &part);
+        if (scaled) {
+            part.count = min_count(part.count, scaler->progress.to_sample);
+            scaler_advance(scaler, part.count);
         }
-        if (pace_advance(&lms->progress.pace, taken))
+        scaler->kernels->learn(&lms->descent, &part);
+        lms->progress.stale = true;
+        if (pace_advance(&lms->progress.pace, part.count))
             lms->descent.gain = gain_curve(lms);
-        batch_advance(&rest, rule, taken);
+        batch_advance(&rest, rule, part.count);
     }
 }
 
@@ -236,9 +216,19 @@ static void reset(struct rule *rule)
     scaler_reset(&lms->scaler);
     linear_map_clear(lms->weights);
     linear_map_clear(lms->anchor);
-    memset(lms->descent.weights, 0, descent_floats(rule) * sizeof(float));
-    lms->progress.stale = false;
+    resume_from_weights(lms);
     restart(rule);
+}
+
+static void copy_descent(struct descent *descent, const struct descent *from)
+{
+    const size_t row_size = row_stride(from->features) * sizeof(float);
+    descent->mode = from->mode;
+    descent->gain = from->gain;
+    memcpy(descent->weights, from->weights, from->targets * row_size);
+    memcpy(descent->lagging, from->lagging, from->targets * sizeof *from->lagging);
+    for (size_t k = 0; k < 2; k++)
+        memcpy(descent->last[k], from->last[k], row_size);
 }
 
 static void copy(struct rule *rule, const struct rule *from)
@@ -248,9 +238,7 @@ static void copy(struct rule *rule, const struct rule *from)
     scaler_copy(&lms->scaler, &other->scaler);
     map_assign(lms->weights, other->weights);
     map_assign(lms->anchor, other->anchor);
-    memcpy(lms->descent.weights, other->descent.weights, descent_floats(rule) * sizeof(float));
-    lms->descent.mode = other->descent.mode;
-    lms->descent.gain = other->descent.gain;
+    copy_descent(&lms->descent, &other->descent);
     lms->progress = other->progress;
 }
 
@@ -277,15 +265,16 @@ static void release(struct rule *rule)
     linear_map_free(lms->weights);
     linear_map_free(lms->anchor);
     free(lms->descent.weights);
+    free(lms->descent.lagging);
     free(lms->old_scale);
     free(lms->old_centre);
     free(lms);
 }
 
-static struct descent descent_for(const struct lms *lms, bool intercept)
+static struct descent descent_for(struct lms *lms, bool intercept)
 {
     const size_t stride = row_stride(lms->rule.features), targets = lms->rule.targets;
-    float *weights = NEW_ARRAY(float, descent_floats(&lms->rule));
+    float *weights = NEW_ARRAY(float, ((targets + 4) * stride));
     float *last = weights + targets * stride;
     return (struct descent){
         .features = lms->rule.features,
@@ -294,10 +283,10 @@ static struct descent descent_for(const struct lms *lms, bool intercept)
         .scale = lms->scaler.scale,
         .centre = lms->scaler.centre,
         .weights = weights,
-        .last = last,
-        .spare = targets > 1 ? last + stride : last,
-        .intercepts = last + 2 * stride,
-        .changes = last + 2 * stride + targets,
+        .outliers = &lms->scaler.outliers,
+        .lagging = NEW_ARRAY(struct lagging, targets),
+        .last = {last, last + stride},
+        .spare = {last + 2 * stride, last + 3 * stride},
     };
 }
 

@@ -5,13 +5,18 @@
 #include "core/rules/internal.h"
 #include "core/rules/prior.h"
 
+/* Weights that are set before any frame are better than what the first few frames would make of
+ * them. So they stay in use while the factor learns from this many frames a feature. */
+#define HELD_FRAMES_A_FEATURE 4
+
 struct rls {
     struct rule rule;
     struct factor factor;
     struct prior prior;
     struct linear_map *weights;
-    bool begun; /* until the first frame, there are only the weights and the anchor */
-    bool stale; /* the factor has learned since `weights` were taken from it */
+    uint64_t held; /* frames for which `weights` still give the outputs */
+    bool begun;    /* until the first frame, there are only the weights and the anchor */
+    bool stale;    /* the factor has learned since `weights` were taken from it */
 };
 
 static struct rls *rls_of(const struct rule *rule)
@@ -25,10 +30,17 @@ static void learn(struct rule *rule, const struct batch *batch)
     for (struct batch rest = *batch; rest.count;) {
         if (!rls->begun)
             prior_begin(&rls->prior, &rls->factor, rest.features);
-        rls->begun = rls->stale = true;
+        rls->begun = true;
         struct batch part = rest;
-        part.count = prior_admit(&rls->prior, &rls->factor, &rest);
+        if (rls->held)
+            part.count = min_count(part.count, rls->held);
+        part.count = prior_admit(&rls->prior, &rls->factor, &part);
         rls->factor.kernels->learn(&rls->factor, &part);
+        if (rls->held) {
+            linear_map_apply(rls->weights, part.features, part.count, part.outputs);
+            rls->held -= part.count;
+        }
+        rls->stale = !rls->held;
         batch_advance(&rest, rule, part.count);
     }
 }
@@ -52,6 +64,14 @@ static void predict(struct rule *rule, const struct batch *batch)
     linear_map_apply(current_weights(rls_of(rule)), batch->features, batch->count, batch->outputs);
 }
 
+static void conclude(struct rule *rule, uint64_t frame)
+{
+    struct rls *rls = rls_of(rule);
+    (void)frame;
+    rls->stale |= rls->held && rls->begun;
+    rls->held = 0;
+}
+
 static void get_weights(struct rule *rule, double *weights)
 {
     linear_map_get(current_weights(rls_of(rule)), weights);
@@ -65,6 +85,8 @@ static void set_weights(struct rule *rule, const double *weights)
     rls->stale = false;
     if (rls->begun)
         rls->factor.kernels->set_weights(&rls->factor, rls->weights);
+    else
+        rls->held = HELD_FRAMES_A_FEATURE * rule->features;
 }
 
 static void restart(struct rule *rule)
@@ -72,6 +94,7 @@ static void restart(struct rule *rule)
     struct rls *rls = rls_of(rule);
     map_assign(rls->prior.anchor, current_weights(rls));
     rls->begun = false;
+    rls->held = 0;
 }
 
 static void reset(struct rule *rule)
@@ -89,6 +112,7 @@ static void copy(struct rule *rule, const struct rule *from)
     factor_copy(&rls->factor, &other->factor);
     prior_copy(&rls->prior, &other->prior);
     map_assign(rls->weights, other->weights);
+    rls->held = other->held;
     rls->begun = other->begun;
     rls->stale = other->stale;
 }
@@ -113,6 +137,7 @@ struct rule *rls_new(const struct rule_settings *settings, size_t features, size
         .learn = learn,
         .learn_decisions = learn_decisions,
         .predict = predict,
+        .conclude = conclude,
         .get_weights = get_weights,
         .set_weights = set_weights,
         .restart = restart,

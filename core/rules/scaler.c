@@ -18,13 +18,13 @@
 #define REACH 16
 /* Below these, a feature is constant but for rounding, and keeps the scale that it had. */
 #define LEAST_RELATIVE_DEVIATION 1e-7
-#define LEAST_DEVIATION 1e-18
+#define LEAST_DEVIATION 1e-14
 
 void scaler_init(struct scaler *scaler, const struct rule_settings *settings, size_t features)
 {
     const size_t stride = row_stride(features);
     double *doubles = NEW_ARRAY(double, (3 * stride));
-    float *floats = NEW_ARRAY(float, (2 * stride));
+    float *floats = NEW_ARRAY(float, (3 * stride));
     *scaler = (struct scaler){
         .kernels = SIMD_PICK(descent_kernels),
         .standardise = settings->standardise,
@@ -32,6 +32,7 @@ void scaler_init(struct scaler *scaler, const struct rule_settings *settings, si
         .moments = {features, doubles, doubles + stride, doubles + 2 * stride},
         .scale = floats,
         .centre = floats + stride,
+        .outliers.first = floats + 2 * stride,
     };
     scaler_reset(scaler);
 }
@@ -45,6 +46,7 @@ void scaler_release(struct scaler *scaler)
 void scaler_reset(struct scaler *scaler)
 {
     scaler->progress = (struct scaler_progress){0};
+    scaler->outliers.count = 0;
     for (size_t i = 0; i < scaler->moments.features; i++) {
         scaler->moments.mean[i] = scaler->moments.variance[i] = 0;
         scaler->moments.reach[i] = INFINITY;
@@ -57,34 +59,47 @@ void scaler_copy(struct scaler *scaler, const struct scaler *from)
 {
     const size_t stride = row_stride(from->moments.features);
     memcpy(scaler->moments.mean, from->moments.mean, 3 * stride * sizeof(double));
-    memcpy(scaler->scale, from->scale, 2 * stride * sizeof(float));
+    memcpy(scaler->scale, from->scale, 3 * stride * sizeof(float));
+    scaler->outliers.count = from->outliers.count;
     scaler->progress = from->progress;
 }
 
-bool scaler_sample(struct scaler *scaler, const float *features)
+static uint64_t spacing_at(uint64_t age)
 {
-    struct scaler_progress *progress = &scaler->progress;
-    const uint64_t spacing = min_count(progress->age / YOUNG + 1, WIDEST_SPACING);
-    const double weight = FADE_EXPONENT * (double)spacing / (double)(progress->age + FADE_EXPONENT);
-    scaler->kernels->sample(&scaler->moments, features, weight);
-    progress->to_sample = spacing;
-    return progress->to_scale == 0;
+    return min_count(age / YOUNG + 1, WIDEST_SPACING);
 }
 
-bool scaler_take_outlier(struct scaler *scaler, const float *features)
+static void take_sample(struct scaler *scaler, const float *features)
+{
+    const uint64_t age = scaler->progress.age;
+    scaler->kernels->sample(&scaler->moments, features,
+                            FADE_EXPONENT * (double)spacing_at(age) /
+                                (double)(age + FADE_EXPONENT));
+}
+
+static void take_outliers(struct scaler *scaler)
 {
     struct scaler_progress *progress = &scaler->progress;
-    const bool lone = progress->unrest == 0;
-    progress->unrest += 2; /* scaler_advance() took this frame for an ordinary one */
+    const uint64_t count = scaler->outliers.count;
+    scaler->outliers.count = 0;
+    progress->unrest += 2 * count;
+    progress->unrest -= min_count(progress->unrest, spacing_at(progress->age));
     if (progress->unrest > RUN_OF_OUTLIERS) {
         *progress = (struct scaler_progress){.age = 1};
         for (size_t i = 0; i < scaler->moments.features; i++)
             scaler->moments.reach[i] = INFINITY;
-    } else if (!lone) {
-        return false;
+    } else if (count && !progress->unrest) {
+        take_sample(scaler, scaler->outliers.first);
+        progress->to_scale = 0;
     }
-    scaler_sample(scaler, features);
-    return true;
+}
+
+bool scaler_sample(struct scaler *scaler, const float *features)
+{
+    take_outliers(scaler);
+    take_sample(scaler, features);
+    scaler->progress.to_sample = spacing_at(scaler->progress.age);
+    return scaler->progress.to_scale == 0;
 }
 
 void scaler_rescale(struct scaler *scaler)
@@ -112,7 +127,6 @@ void scaler_advance(struct scaler *scaler, uint64_t frames)
     struct scaler_progress *progress = &scaler->progress;
     progress->age = min_count(progress->age + frames, OLDEST);
     progress->to_sample -= frames;
-    progress->unrest -= min_count(progress->unrest, frames);
     progress->to_scale -= min_count(progress->to_scale, frames);
 }
 

@@ -11,7 +11,8 @@ struct scaler {
     const struct descent_kernels *kernels;
     bool standardise, centred;
     struct moving_moments moments;
-    float *scale, *centre; /* [stride]: a rule sees scale * (feature - centre) */
+    struct outliers outliers; /* since the last sample; the descent fills them in */
+    float *scale, *centre;    /* [stride]: a rule sees scale * (feature - centre) */
 
     struct scaler_progress {
         uint64_t age;                 /* in frames */
@@ -28,10 +29,8 @@ REALTIME void scaler_copy(struct scaler *scaler, const struct scaler *from);
 
 /* Call it with the next frame when `to_sample` is 0. Returns whether scaler_rescale() is due. */
 REALTIME bool scaler_sample(struct scaler *scaler, const float *features);
-/* Call it after a frame that was far too large. It returns as scaler_sample() does. */
-REALTIME bool scaler_take_outlier(struct scaler *scaler, const float *features);
 REALTIME void scaler_rescale(struct scaler *scaler);
 /* Takes no more frames than `to_sample`. */
 REALTIME void scaler_advance(struct scaler *scaler, uint64_t frames);
-/* The scale may still be far off. */
+/* The scale may still be far off. At an age of 0 it has seen one frame. */
 REALTIME bool scaler_is_young(const struct scaler *scaler);

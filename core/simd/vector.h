@@ -34,6 +34,13 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* Hides from the compiler where a vector came from. */
+#ifdef __x86_64__
+#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define KEEP_IN_REGISTER(vector) ((void)0)
+#endif
+
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
