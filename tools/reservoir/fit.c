@@ -49,6 +49,14 @@ static void print_frames(const json_t *result)
                number(delays, "variance"), number(delays, "links"));
 }
 
+static void print_score(double nrmse, int width)
+{
+    if (isnan(nrmse))
+        printf(" %-*s", width, "-");
+    else
+        printf(" %-*.4g", width, nrmse);
+}
+
 static void print_profile(const json_t *result)
 {
     const json_t *profile = json_object_get(result, "lag_profile"), *point;
@@ -63,16 +71,10 @@ static void print_profile(const json_t *result)
     json_array_foreach (profile, index, point) {
         const double nrmse = number(point, "nrmse");
         g_autofree char *bar = g_strnfill(nrmse > 0 ? ceil(BAR_WIDTH * nrmse / worst) : 0, '#');
-        printf("%4.0f  %-10.4g %s\n", number(point, "lag"), nrmse, bar);
+        printf("%4.0f ", number(point, "lag"));
+        print_score(nrmse, 11);
+        puts(bar);
     }
-}
-
-static void print_score(double nrmse, int width)
-{
-    if (isnan(nrmse))
-        printf(" %-*s", width, "-");
-    else
-        printf(" %-*.4g", width, nrmse);
 }
 
 static void print_networks(const json_t *all)

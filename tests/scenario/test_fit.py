@@ -1,0 +1,185 @@
+"""`reservoir fit` and `rule: ridge`, against NumPy and against each other."""
+
+import json
+
+import numpy as np
+import pytest
+from lab import DATA, as_options, needs_data, reservoir, reservoir_json, summary, write_config
+
+NETWORK = {"task": {"kind": "narma"}, "source": {"kind": "ddn", "nodes": 40},
+           "run": {"washout": 100, "train": 1500, "frames": 3000}, "fit": {"validation": 500}}
+PLAIN = {"rule": "ridge", "ridge": 0.1, "standardise": False}
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def run(config, *overrides, options=(), **more):
+        return reservoir_json("fit", write_config(tmp_path, config), *as_options(overrides),
+                              *options, **more)
+    return run
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    def run(config, *arguments):
+        return reservoir("fit", write_config(tmp_path, config), *arguments, status=2).stderr
+    return run
+
+
+def late_answers(frames=600, lag=4):
+    """Six states on large offsets, which know the target of `lag` frames ago, and that target."""
+    random = np.random.default_rng(frames)
+    target = random.normal(size=frames)
+    states = np.outer(np.roll(target, lag), random.normal(size=6))
+    states += 50 + 0.2 * random.normal(size=states.shape)
+    return np.column_stack([states, target]).astype(np.float32).astype(float)
+
+
+def on_file(folder, table, **sections):
+    np.savetxt(folder / "a.csv", table, delimiter=",", header="x0,x1,x2,x3,x4,x5,y", comments="")
+    source = {"kind": "file", "path": str(folder / "a.csv"), "states": "x*", "target": "y"}
+    return {"source": source, "readouts": {"main": PLAIN}, **sections}
+
+
+def numpy_nrmse(table, lag, train, test):
+    """Rows count only if their target is known, and no state back to that target is missing."""
+    def pairs(rows):
+        rows = np.array([n for n in rows if n >= lag and np.isfinite(table[n - lag, -1])
+                         and np.isfinite(table[n - lag:n + 1, :-1]).all()])
+        return table[rows, :-1], table[rows - lag, -1]
+    (x, y), (test_x, test_y) = pairs(train), pairs(test)
+    centred = x - x.mean(axis=0)
+    weights = np.linalg.solve(centred.T @ centred + 0.1 * np.eye(6), centred.T @ y)
+    errors = (test_x - x.mean(axis=0)) @ weights + y.mean() - test_y
+    return np.sqrt(np.mean(errors ** 2) / test_y.var())
+
+
+@pytest.mark.parametrize("damage", ["none", "one state", "many states", "sparse targets"])
+def test_the_lag_is_found_and_every_usable_frame_counts(fit, tmp_path, damage):
+    table = late_answers()
+    rows, column = {"none": ([], 0), "one state": ([200], 2), "sparse targets": (np.s_[::3], -1),
+                    "many states": (np.s_[5::13], 0)}[damage]
+    table[rows, column] = np.nan
+    result = fit(on_file(tmp_path, table, run={"train": 400}))
+    assert result["lag"] == 4
+    assert result["nrmse_mean"] == pytest.approx(
+        numpy_nrmse(table, 4, range(400), range(400, 600)), rel=1e-5)
+
+
+def test_the_profile_comes_from_validation_frames_alone(fit, tmp_path):
+    table = late_answers()
+    table[450:] = late_answers(150, lag=7)
+    result = fit(on_file(tmp_path, table, run={"washout": 20, "train": 300},
+                         fit={"validation": 130}))
+    assert result["lag"] == 4 and result["nrmse_mean"] > 0.9
+    assert [point["nrmse"] for point in result["lag_profile"]] == pytest.approx(
+        [numpy_nrmse(table, lag, range(20, 320), range(320, 450)) for lag in range(16)], rel=1e-5)
+
+
+def test_the_lag_can_be_capped_or_given(fit, tmp_path):
+    config = on_file(tmp_path, late_answers())
+    assert [point["lag"] for point in fit(config, "fit.max_lag=2")["lag_profile"]] == [0, 1, 2]
+    assert fit(config, "readouts.main.lag=3")["lag"] == 3
+    assert fit(config, "readouts.main.lag=3", "fit.max_lag=9")["lag"] == 4
+    early = on_file(tmp_path, late_answers(lag=-2))
+    assert fit(early, "readouts.main.lag=-2")["nrmse_mean"] < 0.3
+
+
+def test_a_prediction_is_not_made_easy_by_answering_late(fit):
+    result = fit({"task": {"kind": "mackey_glass", "horizon": 10}, "source": {"kind": "ring"},
+                  "run": {"frames": 2000}})
+    assert [point["lag"] for point in result["lag_profile"]] == [0]
+
+
+def test_splits_that_are_left_out(fit, tmp_path):
+    endless = fit({"task": {"kind": "narma"}, "source": {"kind": "ring", "nodes": 10}})
+    assert endless["frames"] == {"washout": 400, "train": 8000, "validation": 4000, "test": 10000}
+    config = on_file(tmp_path, late_answers())
+    from_file = fit(config, "run.frames=1e6")
+    assert from_file["frames"] == {"washout": 0, "train": 420, "validation": 0, "test": 180}
+    config["source"] = {"kind": "stream", "states": "x*", "target": "y"}
+    assert fit(config, input=(tmp_path / "a.csv").read_text()) == from_file
+
+
+@pytest.mark.parametrize("features", [{}, {"history": 2, "squares": True}])
+def test_the_daemon_loads_the_weights_and_scores_the_same(fit, tmp_path, features):
+    config = {**NETWORK, "readouts": {"main": features}}
+    result = fit(config, options=["--networks", 2, "-o", tmp_path / "weights.json"])
+    first = result["networks"][0]
+    loaded = summary(config, f"readouts.main.weights={tmp_path}/weights.json", "run.washout=2100",
+                     "run.train=0")["readouts"]["main"]
+    assert loaded["lag"] == first["lag"] and loaded["test"]["frames"] == 900
+    assert loaded["test"]["nrmse"] == pytest.approx(first["nrmse"], rel=0.01)
+
+
+def test_networks_differ_by_their_seed_alone(fit):
+    result = fit(NETWORK, "source.seed=7", options=["--networks", 4])
+    scores = [network["nrmse"] for network in result["networks"]]
+    assert len(set(scores)) == 4 and max(scores) < 0.7
+    assert result["nrmse_mean"] == pytest.approx(np.mean(scores))
+    assert result["nrmse_std"] == pytest.approx(np.std(scores))
+    assert result["delays"]["max"] > result["delays"]["mean"] > 1
+    assert fit(NETWORK, "source.seed=9")["networks"] == result["networks"][2:3]
+
+
+def test_the_text_gives_the_score_and_the_lag(fit, tmp_path):
+    result = fit(NETWORK)
+    text = reservoir("fit", write_config(tmp_path, NETWORK)).stdout
+    assert f"test NRMSE {result['nrmse_mean']:.4g} at lag {result['lag']}\n" in text
+
+
+def test_training_on_everything_gives_weights_but_no_test_score(fit, tmp_path):
+    result = fit(on_file(tmp_path, late_answers(), run={"train": 600}),
+                 options=["-o", tmp_path / "weights.json"])
+    assert result["nrmse_mean"] is None and result["validation_nrmse_mean"] < 0.3
+    assert json.loads((tmp_path / "weights.json").read_text())["lag"] == 4
+
+
+def test_refusals_name_the_cure(refusal, tmp_path):
+    table = late_answers()
+    config = on_file(tmp_path, table)
+    assert "has 600 frames, too few" in refusal(config, "--set", "run.train=601")
+    assert "needs frames to train on" in refusal(config, "--set", "run.train=0")
+    assert "one reservoir" in refusal(config, "--networks", 2)
+    assert "--networks" in refusal(config, "--networks", 0)
+    assert "at most 5000 features" in refusal(config, "--set", "readouts.main.history=900")
+    table[:, -1] = 1
+    assert "does not vary" in refusal(on_file(tmp_path, table))
+    table[:500, 0] = np.nan
+    assert "none of the 420 training frames" in refusal(on_file(tmp_path, table))
+
+
+def test_the_rule_picks_its_ridge_and_ignores_the_block_size():
+    config = {"task": {"delay": 2, "snr_db": 32}, "source": {"kind": "ring"},
+              "readouts": {"main": {"rule": "ridge"}}, "run": {"train": 5000, "frames": 25000}}
+    small, large = (summary(config, f"run.block={size}")["readouts"] for size in (7, 1000))
+    assert small == large and small["main"]["test"]["ser"] < 1e-3
+
+
+def measured(name, **source):
+    return {"kind": "file", "path": str(DATA / name), **source}
+
+
+@needs_data
+@pytest.mark.parametrize("config, figure, expected", [
+    ({"source": measured("diode/states.csv", states="x*", target="target_u_plus10"),
+      "readouts": {"main": {**PLAIN, "lag": 0}}, "run": {"train": 700, "frames": 990}},
+     lambda test: test["nmse"], 0.105087),
+    ({"task": {"kind": "memory", "delays": 30},
+      "source": measured("nanowire/electrodes.txt", states="*_V[V]", exclude="17_V[V]",
+                         input="8_V[V]"),
+      "readouts": {"main": PLAIN}, "run": {"washout": 30, "train": 2376}},
+     lambda test: test["memory_capacity"], 2.8946),
+    ({"task": {"kind": "prediction", "horizon": 1},
+      "source": measured("optical/states.csv", states="x*", input="lorenz_*"),
+      "readouts": {"main": {**PLAIN, "ridge": 0.01}}, "run": {"train": 600}},
+     lambda test: [target["nmse"] for target in test["targets"]], [0.003056, 0.009818, 0.016344]),
+    ({"task": {"kind": "prediction", "path": str(DATA / "santa-fe/laser.txt"), "scale": 1 / 255},
+      "source": {"kind": "ring"},
+      "readouts": {"main": {**PLAIN, "ridge": 1e-6, "from": "inputs", "history": 25}},
+      "run": {"washout": 100, "train": 3900, "frames": 5000}},
+     lambda test: test["nmse"], 0.166985),
+], ids=["diode", "nanowire", "optical", "santa-fe"])
+def test_measured_data_gives_numpys_figures(fit, config, figure, expected):
+    assert figure(fit(config)["networks"][0]["test"]) == pytest.approx(expected, rel=2e-4)
+    assert figure(summary(config)["readouts"]["main"]["test"]) == pytest.approx(expected, rel=2e-4)
