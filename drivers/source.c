@@ -2,6 +2,7 @@
 
 #include "drivers/drivers.h"
 #include "drivers/feedback/feedback.h"
+#include "drivers/recording/recording_source.h"
 
 static struct source *open_driver(const struct source_request *request, struct error *error)
 {
@@ -53,8 +54,10 @@ static struct source *complete(struct source *source, const struct source_reques
 
 struct source *source_open(const struct source_request *request, struct error *error)
 {
-    struct source *source = open_driver(request, error);
-    if (source)
+    /* A recording has been through any framer and feedback already. */
+    const bool recorded = source_is_recording(request->config);
+    struct source *source = (recorded ? recording_source_open : open_driver)(request, error);
+    if (source && !recorded)
         source = complete(source, request, error);
     if (source)
         connect_events(source, request);

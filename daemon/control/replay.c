@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/log.h"
+#include "drivers/recording/recording_source.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
@@ -158,7 +159,7 @@ bool replay_open(struct steering *steering, struct config **config, struct error
 {
     const char *folder = (*config)->source.file.path;
     struct manifest manifest;
-    if ((*config)->source.kind != SOURCE_FILE || !recording_exists(folder))
+    if (!source_is_recording(*config))
         return true;
     if (!recording_read_manifest(folder, &manifest, error))
         return false;

@@ -3,6 +3,7 @@
 #include <glib/gstdio.h>
 
 #include "daemon/control/steering.h"
+#include "drivers/recording/recording_source.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
@@ -158,7 +159,7 @@ bool steering_checkpoints(const struct steering *steering)
 {
     const struct config *config = steering->experiment->config;
     return directory_of(steering) && config->control.checkpoint_every > 0 &&
-           !(config->source.kind == SOURCE_FILE && recording_exists(config->source.file.path));
+           !source_is_recording(config);
 }
 
 void steering_checkpoint(struct steering *steering)

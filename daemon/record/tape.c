@@ -252,6 +252,9 @@ void tape_write(struct tape *tape, const struct block *block, int64_t now)
     }
     for (size_t row = 0; row < block->count; row++)
         tape->numbers[row] = block->first + row;
+    if (recorder->raw) /* the file may begin late and have holes, so count in the file */
+        tape->timing.first_sample =
+            (double)track_rows_taken(tape->shared[ARRAY_SAMPLES]) + block->trace.frame_start;
     bool filling = false;
     for (const struct entry *entry = tape->entries; entry < tape->entries + count; entry++) {
         if (entry->per_frame && entry->track->first_row == COUNT_UNSET)

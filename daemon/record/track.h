@@ -42,6 +42,11 @@ REALTIME void track_append(struct track *track, const struct array_view *view);
 /* The next bytes to go to the file, and where. They are released with fifo_consume(). */
 struct iovec track_pending(const struct track *track, off_t *offset);
 
+REALTIME static inline uint64_t track_rows_taken(const struct track *track)
+{
+    return track->fifo.written / track->row_bytes;
+}
+
 static inline uint64_t track_rows_on_disk(const struct track *track)
 {
     return track->fifo.read / track->row_bytes;

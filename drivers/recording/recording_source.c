@@ -1,0 +1,234 @@
+#include "drivers/recording/recording_source.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "core/memory.h"
+#include "drivers/tasks/derived_source.h"
+#include "proto/npy/npy.h"
+#include "proto/recording.h"
+
+enum {
+    NUMBERS,
+    STATES,
+    INPUTS,
+    TARGETS,
+    FLAGS,
+    FILES
+};
+
+struct array_file {
+    FILE *file; /* NULL if it has no columns */
+    char *path;
+    size_t row_bytes;
+};
+
+struct playback {
+    struct array_file arrays[FILES];
+    uint64_t rows_left, first_frame;
+    uint64_t numbers[MAX_BLOCK_FRAMES]; /* of the rows that come next */
+    size_t number_index, number_count;
+    bool after_hole;
+};
+
+struct recording_source {
+    struct source source;
+    struct playback *playback;
+};
+
+static struct recording_source *self_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct recording_source, source);
+}
+
+static bool read_rows(struct array_file *array, void *out, size_t rows, struct error *error)
+{
+    return !array->file || fread(out, array->row_bytes, rows, array->file) == rows ||
+           error_input(error, "%s: %s", array->path,
+                       ferror(array->file) ? g_strerror(errno) : "the file has shrunk");
+}
+
+static bool read_frames(struct playback *playback, struct block *block, struct error *error)
+{
+    struct array_file *arrays = playback->arrays;
+    if (!read_rows(&arrays[STATES], block->states, block->count, error) ||
+        !read_rows(&arrays[INPUTS], block->inputs, block->count, error) ||
+        !read_rows(&arrays[TARGETS], block->targets, block->count, error) ||
+        !read_rows(&arrays[FLAGS], block->flags, block->count, error))
+        return false;
+    /* The rows came packed; spread them out from the last, so that none is overwritten. */
+    const size_t nodes = block->shape.nodes;
+    for (size_t row = block->count; row-- > 0;) {
+        float *states = block->states + row * block->stride;
+        memmove(states, block->states + row * nodes, nodes * sizeof *states);
+        memset(states + nodes, 0, (block->stride - nodes) * sizeof *states);
+    }
+    if (playback->after_hole)
+        block->flags[0] |= FRAME_GAP;
+    playback->after_hole = false;
+    block_flag_invalid(block); /* the arrays may have been edited */
+    return true;
+}
+
+static enum source_result recording_read(struct source *source, struct block *block, size_t limit,
+                                         struct error *error)
+{
+    struct playback *playback = self_of(source)->playback;
+    if (playback->number_index == playback->number_count) {
+        playback->number_index = 0;
+        playback->number_count = MIN(playback->rows_left, MAX_BLOCK_FRAMES);
+        playback->rows_left -= playback->number_count;
+        if (playback->number_count == 0)
+            return SOURCE_END;
+        if (!read_rows(&playback->arrays[NUMBERS], playback->numbers, playback->number_count,
+                       error))
+            return SOURCE_FAILED;
+    }
+    const uint64_t *numbers = playback->numbers + playback->number_index;
+    const uint64_t expected = playback->first_frame + block->first;
+    if (numbers[0] < expected || numbers[0] > INT64_MAX) {
+        error_input(error, "%s: damaged: the frame numbers do not rise",
+                    playback->arrays[NUMBERS].path);
+        return SOURCE_FAILED;
+    }
+    if (numbers[0] > expected) {
+        /* Apart from the frames after it, so that a replay can stop for what happened in between.
+         */
+        source->next_frame += numbers[0] - expected;
+        playback->after_hole = true;
+        return SOURCE_MORE;
+    }
+    limit = MIN(limit, playback->number_count - playback->number_index);
+    while (block->count < limit && numbers[block->count] == expected + block->count)
+        block->count++;
+    playback->number_index += block->count;
+    if (read_frames(playback, block, error))
+        return SOURCE_MORE;
+    block->count = 0;
+    return SOURCE_FAILED;
+}
+
+static bool recording_take_over(struct source *source, struct source *old, struct error *error)
+{
+    (void)error;
+    struct playback *fresh = self_of(source)->playback;
+    self_of(source)->playback = self_of(old)->playback;
+    self_of(old)->playback = fresh;
+    return true;
+}
+
+static void recording_close(struct source *source)
+{
+    struct recording_source *self = self_of(source);
+    for (size_t i = 0; i < FILES; i++) {
+        if (self->playback->arrays[i].file)
+            fclose(self->playback->arrays[i].file);
+        g_free(self->playback->arrays[i].path);
+    }
+    free(self->playback);
+    free(self);
+}
+
+/* Leaves the file at its first row, and lowers `rows` to what it declares. */
+static bool open_array(struct array_file *array, struct dtype type, size_t columns, uint64_t *rows,
+                       struct error *error)
+{
+    struct stat status;
+    if (stat(array->path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !(array->file = fopen(array->path, "rbe")))
+        return error_input(error, "missing, or not readable");
+    g_autofree char *bytes = g_malloc(NPY_MAX_HEADER_SIZE);
+    struct npy_header header;
+    if (!npy_header_parse(bytes, fread(bytes, 1, NPY_MAX_HEADER_SIZE, array->file), &header, error))
+        return false;
+    if (!dtype_is(header.type, type.kind, type.size) || header.columns != columns ||
+        (header.fortran_order && columns > 1))
+        return error_input(error, "not the type or shape that %s describes", RECORDING_MANIFEST);
+    array->row_bytes = columns * type.size;
+    if (header.size + header.rows * array->row_bytes > (uint64_t)status.st_size)
+        return error_input(error, "truncated: it is shorter than its header says");
+    *rows = MIN(*rows, header.rows);
+    return fseek(array->file, (long)header.size, SEEK_SET) == 0 ||
+           error_input(error, "%s", g_strerror(errno));
+}
+
+static bool open_arrays(struct playback *playback, const char *folder,
+                        const struct manifest *manifest, struct error *error)
+{
+    const struct {
+        const char *name;
+        struct dtype type;
+        size_t columns;
+    } files[FILES] = {
+        {RECORDING_FRAMES, {'u', 8}, 1},
+        {"states", {'f', 4}, manifest->shape.nodes},
+        {"inputs", {'f', 4}, manifest->shape.inputs},
+        {"targets", {'f', 4}, manifest->shape.targets},
+        {"flags", {'u', 1}, 1},
+    };
+    playback->first_frame = manifest->first_frame;
+    playback->rows_left = UINT64_MAX;
+    for (size_t i = 0; i < FILES; i++) {
+        struct array_file *array = &playback->arrays[i];
+        array->path = g_strdup_printf("%s/%s.npy", folder, files[i].name);
+        if (files[i].columns &&
+            !open_array(array, files[i].type, files[i].columns, &playback->rows_left, error)) {
+            error_prefix(error, "%s: ", array->path);
+            return false;
+        }
+    }
+    return playback->rows_left >= manifest->frames ||
+           error_input(error, "%s: an array has fewer rows than %s says", folder,
+                       RECORDING_MANIFEST);
+}
+
+static bool asks_for_another_task(const struct config *config)
+{
+    if (!config->task.given)
+        return false;
+    g_autofree char *path = g_build_filename(config->source.file.path, RECORDING_CONFIG, NULL);
+    struct error unreadable;
+    struct config *recorded = config_load(path, NULL, &unreadable);
+    const bool other =
+        recorded && !json_equal(config_lookup(config, "task"), config_lookup(recorded, "task"));
+    config_unref(recorded);
+    return other;
+}
+
+bool source_is_recording(const struct config *config)
+{
+    return config->source.kind == SOURCE_FILE && recording_exists(config->source.file.path);
+}
+
+struct source *recording_source_open(const struct source_request *request, struct error *error)
+{
+    static const struct source_ops ops = {
+        .read = recording_read,
+        .take_over = recording_take_over,
+        .close = recording_close,
+    };
+    const struct file_config *file = &request->config->source.file;
+    const struct columns_config *columns = &file->columns;
+    struct manifest manifest;
+    if (columns->states.count || columns->exclude.count || columns->input.count ||
+        columns->target.count) {
+        error_input(error,
+                    "source.path: a recording knows its own states, input and target; remove "
+                    "those keys, or name its states.npy instead");
+        return NULL;
+    }
+    if (!recording_read_manifest(file->path, &manifest, error))
+        return NULL;
+    struct recording_source *self = NEW(struct recording_source);
+    self->source = (struct source){&ops, manifest.shape, .events = request->events};
+    self->playback = NEW(struct playback);
+    if (!open_arrays(self->playback, file->path, &manifest, error)) {
+        recording_close(&self->source);
+        return NULL;
+    }
+    return asks_for_another_task(request->config)
+               ? derived_source_open(&self->source, request, error)
+               : &self->source;
+}

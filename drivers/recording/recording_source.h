@@ -1,0 +1,7 @@
+/* A recording as a file source: its frames with their own numbers, flags and targets. */
+#pragma once
+
+#include "drivers/source.h"
+
+bool source_is_recording(const struct config *config);
+struct source *recording_source_open(const struct source_request *request, struct error *error);
