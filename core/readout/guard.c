@@ -10,9 +10,9 @@
 /* An output is absurd at this many times the largest target, or 1 if that is larger. */
 #define ABSURD 1e6f
 /* Weights are good if, over this many reviews after they were taken, the rule's squared error stays
- * below TRIAL_TOLERANCE times what it would be with no output at all. */
+ * below TOLERANCE times what it would be with no output at all. */
 #define TRIAL_REVIEWS 4
-#define TRIAL_TOLERANCE 2
+#define TOLERANCE 2
 
 void guard_init(struct guard *guard, struct rule *rule, const struct event_sink *events)
 {
@@ -110,16 +110,22 @@ size_t guard_check(struct guard *guard, const struct batch *batch, bool learned)
     return batch->count;
 }
 
+static bool went_well(const struct outcome *outcome)
+{
+    return outcome->count && outcome->squared_error <= TOLERANCE * outcome->squared_target;
+}
+
 void guard_review(struct guard *guard, const struct outcome *recent)
 {
+    if (went_well(recent))
+        guard->setbacks = 0;
     outcome_add(&guard->trial, recent);
     if (++guard->reviews < TRIAL_REVIEWS || !guard->trial.count)
         return;
-    if (guard->trying && guard->trial.squared_error <= TRIAL_TOLERANCE * guard->trial.squared_target) {
+    if (guard->trying && went_well(&guard->trial)) {
         double *passed = guard->on_trial;
         guard->on_trial = guard->good;
         guard->good = passed;
-        guard->setbacks = 0;
     }
     guard->rule->ops->get_weights(guard->rule, guard->on_trial);
     guard->trying = true;

@@ -10,9 +10,9 @@ struct guard {
     struct event_sink events;
     double *good, *on_trial; /* weights */
     bool trying;
-    unsigned reviews;  /* since the trial began */
+    uint64_t reviews; /* since the trial began */
     struct outcome trial;
-    uint64_t setbacks; /* times it has gone back since a trial was last passed */
+    uint64_t setbacks; /* times it has gone back since learning last went well */
     bool untried;      /* the rule has learned since its last sane prediction */
     float target_peak; /* the largest magnitude so far */
     size_t span;       /* give the rule no more frames at once: those after a bad one are redone */
