@@ -7,6 +7,7 @@
 
 #include "drivers/stream/message.h"
 #include "drivers/table/format.h"
+#include "proto/endpoint.h"
 
 #define QUEUED_MESSAGES 32
 
@@ -74,8 +75,7 @@ static void socket_free(struct table *table)
     struct socket_table *self = CONTAINER_OF(table, struct socket_table, table);
     zmq_msg_close(&self->number);
     zmq_msg_close(&self->data);
-    if (self->socket)
-        zmq_close(self->socket);
+    endpoint_close(self->socket);
     while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR)
         continue;
     g_free(self);
@@ -83,19 +83,12 @@ static void socket_free(struct table *table)
 
 static bool start_listening(struct socket_table *self, struct error *error)
 {
-    /* Past this limit ZeroMQ drops the connection unseen; below it, we can count the message. */
-    const int64_t hard_limit = 4 * (int64_t)MESSAGE_MAX_SIZE;
-    const int queued = QUEUED_MESSAGES, patience = INPUT_PATIENCE_MS, linger = 0;
     self->context = zmq_ctx_new();
-    self->socket = zmq_socket(self->context, ZMQ_PULL);
-    if (!self->socket)
-        return error_runtime(error, "%s", zmq_strerror(errno));
-    zmq_setsockopt(self->socket, ZMQ_MAXMSGSIZE, &hard_limit, sizeof hard_limit);
-    zmq_setsockopt(self->socket, ZMQ_RCVHWM, &queued, sizeof queued);
-    zmq_setsockopt(self->socket, ZMQ_RCVTIMEO, &patience, sizeof patience);
-    zmq_setsockopt(self->socket, ZMQ_LINGER, &linger, sizeof linger);
-    return zmq_bind(self->socket, self->table.path) == 0 ||
-           error_input(error, "%s: %s", self->table.path, zmq_strerror(errno));
+    /* Past this limit ZeroMQ drops the connection unseen; below it, we can count the message. */
+    self->socket = socket_new(self->context, ZMQ_PULL, 4L * MESSAGE_MAX_SIZE);
+    socket_set(self->socket, ZMQ_RCVHWM, QUEUED_MESSAGES);
+    socket_set(self->socket, ZMQ_RCVTIMEO, INPUT_PATIENCE_MS);
+    return endpoint_bind(self->socket, self->table.path, true, error);
 }
 
 static bool describe(struct table *table, const struct stream_config *config, struct error *error)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <glib.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,19 +46,10 @@ bool input_fill(struct input *input, struct error *error)
     return true;
 }
 
-bool input_await(struct input *input, struct error *error)
-{
-    sigset_t pending;
-    sigpending(&pending);
-    if (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM))
-        return error_runtime(error, "stopped before any data arrived");
-    return input_fill(input, error);
-}
-
 bool input_require(struct input *input, size_t size, struct error *error)
 {
     while (input_available(input) < size && !input->ended)
-        if (!input_await(input, error))
+        if (!input_fill(input, error))
             return false;
     return true;
 }

@@ -26,7 +26,5 @@ static inline size_t input_available(const struct input *input)
 
 /* Moves the unused bytes to the front and reads more. A silent pipe adds nothing. */
 bool input_fill(struct input *input, struct error *error);
-/* The same while opening, when nobody else is there to notice SIGINT or SIGTERM. */
-bool input_await(struct input *input, struct error *error);
-/* Awaits `size` bytes, or the end. */
+/* Waits for `size` bytes, or the end. */
 bool input_require(struct input *input, size_t size, struct error *error);

@@ -229,7 +229,7 @@ static bool await_more(struct text *text, struct error *error)
         return error_input(error,
                            "this is not UTF-8 text. For raw binary set dtype, such as int16; "
                            "if it is UTF-16, save it as UTF-8");
-    return input_await(input, error) && find_whole_lines(text, error);
+    return input_fill(input, error) && find_whole_lines(text, error);
 }
 
 static bool skip_lines(struct text *text, uint64_t count, struct error *error)

@@ -1,0 +1,246 @@
+"""The table reader, through `reservoir inspect`."""
+import io
+
+import numpy as np
+import pytest
+import scipy.io
+
+from lab import DATA, as_options, needs_data, reservoir, reservoir_json
+
+VALUES = np.round(np.random.default_rng(1).normal(size=(60, 3)), 4)
+
+
+def inspect(path, *settings, **options):
+    return reservoir_json("inspect", path, *as_options(settings), **options)
+
+
+def refusal(path, *settings):
+    return reservoir("inspect", path, *as_options(settings), status=2).stderr
+
+
+def names(report):
+    return [column["name"] for column in report["columns"]]
+
+
+def assert_holds(report, values):
+    columns = [column for column in report["columns"] if column["kind"] != "text"]
+    values = np.asarray(values, dtype=float)
+    assert report["rows"] == len(values)
+    assert [column["min"] for column in columns] == list(np.nanmin(values, axis=0))
+    assert [column["max"] for column in columns] == list(np.nanmax(values, axis=0))
+    assert [column["mean"] for column in columns] == pytest.approx(np.nanmean(values, axis=0))
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+    return write
+
+
+def rows(values, form="{},{},{}\n", beside=(), after=""):
+    """`beside` starts the first rows, and `after` the rest."""
+    starts = list(beside) + [after] * len(values)
+    return "".join(start + form.format(*row) for start, row in zip(starts, values))
+
+
+def commas(text):
+    return text.replace(".", ",")
+
+
+ABC, UNNAMED = ["a", "b", "c"], ["0", "1", "2"]
+PREAMBLE = "Model,DPO\nFirmware,1.2.3\n\nRecord Length,60\nGain,1.0,2.0,3.0,4.0\nLabel,,\n"
+FORMS = {
+    "no header": (rows, UNNAMED),
+    "byte order mark": (lambda v: "\ufeffa,b,c\r\n" + rows(v, "{},{},{}\r\n"), ABC),
+    "carriage returns": (lambda v: "a,b,c\r" + rows(v, "{},{},{}\r"), ABC),
+    "no last line ending": (lambda v: "a,b,c\n" + rows(v).strip(), ABC),
+    "ragged preamble": (lambda v: PREAMBLE + "a,b,c\n" + rows(v), ABC),
+    "preamble and no names": (lambda v: "Model,DPO\nPoints,60\n" + rows(v), UNNAMED),
+    "padded title": (lambda v: "Run 7,,\n,,\n" + rows(v) + ",,\n", UNNAMED),
+    "settings in the units row": (
+        lambda v: "a,b,c,Start,Increment,\nSequence,Volt,Volt,-3e-3,5e-6,\n"
+        + rows(v, "{},{},{},\n"), ABC),
+    "settings beside the data": (
+        lambda v: rows(v, "{},  {},{},\n", ["Record Length,6.0e+01,,", "Source,CH1,,"], ",,,"),
+        UNNAMED),
+    "quoted settings beside the data": (
+        lambda v: rows(v, beside=['"Record Length",60,"Points",', '"Step",1e-8,s,'], after='"",,,'),
+        UNNAMED),
+    "numbered channels": (
+        lambda v: "x-axis,1,4\nsecond,Volt,Volt\n" + rows(v, "{:+.4E},{:+.4E},{:+.4E}\n"),
+        ["x-axis", "1", "4"]),
+    "only numbered channels": (lambda v: "1,2,4\nVolt,Volt,Volt\n" + rows(v), ["1", "2", "4"]),
+    "pandas": (lambda v: "0,1,2\n" + rows(v), UNNAMED),
+    "wavelengths": (lambda v: "u,500,600\n" + rows(v), ["u", "500", "600"]),
+    "tabs and a blank row under the units": (
+        lambda v: "a\tb 1\tc\n(ms)\t(V)\t(mV)\n\n" + rows(v, "{}\t{}\t{}\n"), ["a", "b 1", "c"]),
+    "three-digit exponents": (
+        lambda v: rows(v, "{:.5e},{:.5e},{:.5e}\n").replace("e-0", "e-00"), UNNAMED),
+    "decimal commas": (lambda v: "a;b;c\n" + commas(rows(v, "{};{};{}\n")), ABC),
+    "decimal commas and tabs": (lambda v: commas(rows(v, "{}\t{}\t{}\n")), UNNAMED),
+    "quoted decimal commas": (lambda v: "a,b,c\n" + commas(rows(v, '"{}","{}","{}"\n')), ABC),
+    "aligned": (lambda v: "a (s)    b (V)  c\n" + rows(v, "{:10} {:10} {:10} \n"),
+                ["a (s)", "b (V)", "c"]),
+    "names in a comment": (lambda v: "% Made 2024, 5 V\n% a, b, c\n" + rows(v, "{}, {}, {}\n"), ABC),
+    "savetxt": (lambda v: "# a,b,c\n" + rows(v, "{:.18e} {:.18e} {:.18e}\n") + "# end\n", ABC),
+    "separator hint": (lambda v: "sep=;\na;b;c\n" + rows(v, "{};{};{}\n"), ABC),
+    "empty first column": (lambda v: ",a,b,c\n" + rows(v, ",{},{},{}\n"), ABC),
+    "unused comment column": (lambda v: "a\tb\tc\tComment\n" + rows(v, "{}\t{}\t{}\n"), ABC),
+    "dates": (lambda v: "when,a,b,c\n" + rows(v, "2024-05-01 12:00:00,{},{},{}\n"), ["when"] + ABC),
+    "quoted names": (lambda v: '"a,1","b ""x""",c\n' + rows(v), ["a,1", 'b "x"', "c"]),
+}
+
+
+@pytest.mark.parametrize("length", [4, 60])
+@pytest.mark.parametrize("form", FORMS)
+def test_text_forms(save, form, length):
+    write, expected_names = FORMS[form]
+    report = inspect(save(write(VALUES[:length])))
+    assert names(report) == expected_names
+    assert_holds(report, VALUES[:length])
+
+
+@pytest.mark.parametrize("cell", ["", "nan", "NaN", "NA", "#N/A", '""', "-inf"])
+@pytest.mark.parametrize("row", [0, 59])
+def test_missing_cells_keep_their_row(save, cell, row):
+    cells = VALUES.astype(object)
+    cells[row, 0] = cell
+    report = inspect(save("a,b,c\n" + rows(cells)))
+    assert report["rows"] == 60
+    assert [column["missing"] for column in report["columns"]] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("row", [0, 1, 30, 59])
+@pytest.mark.parametrize("line, column", [("oops,1,2", 1), ("1,1.2.3,2", 2), ("1.5,2", 3),
+                                          ("1,2,3,4", 4), ("#DIV/0!,1.5,2", 1)])
+def test_a_bad_row_is_located(save, row, line, column):
+    lines = rows(VALUES).splitlines()
+    lines[row] = line
+    assert f"data.csv:{row + 2}:{column}: " in refusal(save("a,b,c\n" + "\n".join(lines) + "\n"))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_lines_are_counted_across_reads(save, ending):
+    text = "a,bb" + ending + ("1.5,2" + ending) * 200000 + "1.5,x" + ending
+    assert "data.csv:200002:2: " in refusal(save(text))
+
+
+@pytest.mark.parametrize("content, cause", [
+    ("", "empty"),
+    ("a,b\n", "no row of numbers"),
+    ("a,b,c\n" + rows(VALUES) + "0.5,0.", "truncated"),
+    ("a,b\n1,2,3\n4,5,6\n", "2 names"),
+    ("3,25\n1,5\n7,75\n", "decimal: comma"),
+    ("1,250\t2,500\n3,125\t4,000\n", "thousands"),
+    ("a;b\n1,5;2,5\n1.234;3,5\n", "decimal mark"),
+    ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
+    (np.arange(100, dtype="<i2").tobytes(), "dtype"),
+    (b"PK\3\4 and so on", "archive"),
+    ("1.5," * 20000 + "1\n", "limit"),
+    ("1" * (3 << 20), "limit"),
+], ids=range(12))
+def test_refusals_name_their_cause(save, content, cause):
+    assert cause in refusal(save(content))
+
+
+def test_keys_settle_what_is_ambiguous(save):
+    path = save("3,25\n1,5\n7,75\n")
+    assert_holds(inspect(path, "decimal=comma"), [[3.25], [1.5], [7.75]])
+    assert_holds(inspect(path, "delimiter=comma"), [[3, 25], [1, 5], [7, 75]])
+    assert_holds(inspect(path, "delimiter=comma", "skip_lines=1"), [[1, 5], [7, 75]])
+    assert names(inspect(path, "delimiter=comma", "header=names")) == ["3", "25"]
+    assert_holds(inspect(save("0,1,2\n.5,1,2\n"), "header=none"), [[0, 1, 2], [0.5, 1, 2]])
+
+
+def test_evidence_settles_a_lone_comma(save):
+    assert_holds(inspect(save("3,25\n-0,5\n")), [[3.25], [-0.5]])
+    assert_holds(inspect(save("volts\n3,25\n1,5\n")), [[3.25], [1.5]])
+    assert_holds(inspect(save("a,b\n3,25\n1,5\n")), [[3, 25], [1, 5]])
+    assert_holds(inspect(save("0,25\n1,5\n2,7\n")), [[0, 25], [1, 5], [2, 7]])
+
+
+def test_empty_rows_are_counted(save):
+    assert inspect(save("a,b\n1,2\n,\n3,4\n"))["empty_rows"] == 1
+    assert inspect(save("a\n1\n\n3\n\n"))["empty_rows"] == 1
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", "? i1 u1 <i2 >i2 >u2 <i4 >u4 >i8 <u8 <f2 >f2 <f4 >f4 >f8 g".split())
+def test_npy_types(save, dtype, order):
+    values = VALUES * 30 if np.dtype(dtype).kind in "if" else np.floor(abs(VALUES) * 30)
+    array = values.astype(dtype, order=order)
+    assert_holds(inspect(save(npy(array), "a.npy")), array)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_npy_shapes(save, order):
+    long = np.random.default_rng(2).normal(size=(100000, 3)).copy(order)
+    assert_holds(inspect(save(npy(long), "a.npy")), long)
+    assert_holds(inspect(save(npy(long.T), "a.npy"), "transpose=true"), long)
+    assert "transpose" in refusal(save(npy(long.T), "a.npy"))
+    assert_holds(inspect(save(npy(VALUES[:, 0]), "a.npy")), VALUES[:, :1])
+    assert_holds(inspect(save(npy(VALUES[:, None].copy(order)), "a.npy")), VALUES)
+    both = (VALUES + 1j * VALUES[::-1] * 2).copy(order)
+    assert_holds(inspect(save(npy(both), "a.npy")), both.copy("C").view(float))
+
+
+@pytest.mark.parametrize("content, cause", [
+    (npy(VALUES)[:-1], "truncated"),
+    (npy(VALUES)[:50], "truncated"),
+    (npy(np.zeros((2, 3, 4))), "reshape"),
+    (npy(np.zeros((0, 3))), "empty"),
+    (npy(np.array(["a"])), "not plain numbers"),
+    (npy(VALUES).replace(b"(60, 3), }" + b" " * 17, b"(6000000000000000000, 3), }"), "impossible"),
+], ids=range(6))
+def test_bad_npy(save, content, cause):
+    assert cause in refusal(save(content, "a.npy"))
+
+
+def test_raw_binary(save):
+    array = (VALUES * 1000).astype(">i2")
+    path = save(b"HEAD:" + array.tobytes(), "a.bin")
+    assert_holds(inspect(path, 'dtype=">int16"', "channels=3", "skip_bytes=5"), array)
+    assert "truncated" in refusal(path, "dtype=int16", "channels=3")
+
+
+def test_pipes():
+    assert_holds(inspect("-", input=npy(VALUES)), VALUES)
+    assert_holds(inspect("-", input=rows(VALUES).encode()), VALUES)
+
+
+@pytest.mark.parametrize("options", [{}, {"do_compression": True}, {"format": "4"}])
+def test_matlab(tmp_path, options):
+    path = tmp_path / "a.mat"
+    target = (VALUES[:, 0] * 100).astype("i2")
+    scipy.io.savemat(path, {"rate": 1e6, "X": VALUES, "y": target}, **options)
+    report = inspect(path)
+    assert names(report) == ["X[0]", "X[1]", "X[2]", "y"]
+    assert_holds(report, np.column_stack([VALUES, target]))
+    assert "rate" in report["warning"]
+
+    path.write_bytes(path.read_bytes()[:-20])
+    assert "truncated" in refusal(path)
+
+    scipy.io.savemat(path, {"X": VALUES.T, "mask": [1.0, 2.0]}, **options)
+    assert "X (3 x 60), mask (1 x 2)" in refusal(path)
+    assert_holds(inspect(path, "variables=X", "transpose=true"), VALUES)
+
+
+@needs_data
+@pytest.mark.parametrize("name, skip, first", [("rigol_ds2072a", 2, "X"), ("moku_go", 10, "Time (s)"),
+                                               ("rohde_schwarz_rtp", 0, "0")])
+def test_oscilloscope_exports(name, skip, first):
+    path = DATA / "scope" / f"{name}.csv"
+    report = inspect(path)
+    assert names(report)[0] == first
+    columns = range(2 if skip == 0 else 3)
+    assert_holds(report, np.loadtxt(path, delimiter=",", skiprows=skip, usecols=columns))

@@ -1,0 +1,108 @@
+"""The stream source, fed by real producers."""
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import zmq
+
+from lab import PATIENCE, ROOT, Daemon, refusal, summary
+
+EXAMPLES = ROOT / "docs" / "examples"
+STATES = np.random.default_rng(1).normal(size=(300, 2))
+ROWS = np.column_stack([STATES, STATES @ [1, 2]]).astype("<f4")
+TEXT = "x0,x1,y\n" + "".join(f"{a},{b},{y}\n" for a, b, y in ROWS.tolist())
+
+
+def bench(**source):
+    return {"source": {"kind": "stream", **source}, "run": {"washout": 0, "train": 200}}
+
+
+@pytest.fixture
+def endpoint():
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"ipc://{folder}/in"
+
+
+@contextmanager
+def producer(endpoint):
+    with zmq.Context.instance().socket(zmq.PUSH) as socket:
+        socket.linger, socket.reconnect_ivl = 0, 10
+        socket.connect(endpoint)
+        yield socket
+
+
+def send(socket, first, rows):
+    socket.send_multipart([first.to_bytes(8, "little"), rows.tobytes()])
+
+
+def test_standard_input_ends_the_run():
+    text = summary(bench(states="x*", target="y"), input=TEXT)
+    raw = summary(bench(dtype="float32", channels=3, target=2), input=ROWS.tobytes())
+    assert text["frames"] == 300 and text["readouts"]["main"]["test"]["nmse"] < 1e-4
+    assert raw["readouts"]["main"] == text["readouts"]["main"]
+    assert "standard input:302:2:" in refusal(bench(target="y"), input=TEXT + "1,x,3\n")
+
+
+def test_a_slow_producer_holds_up_neither_rows_nor_reload_nor_shutdown():
+    lines = TEXT.encode().splitlines(keepends=True)
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb", buffering=0) as pipe:
+        pipe.write(lines[0] + lines[1] + lines[2][:5])
+        with Daemon(bench(target="y"), stdin=reading) as daemon:
+            daemon.until(lambda now: now["frame"] == 1)
+            daemon.set("source.clip=100")
+            pipe.write(lines[2][5:])
+            daemon.until(lambda now: now["frame"] == 2)
+            assert daemon.stop()["frames"] == 2
+
+
+def test_the_example(endpoint):
+    with Daemon(EXAMPLES / "stream.yaml", f"source.endpoint={endpoint}") as daemon:
+        subprocess.run([sys.executable, EXAMPLES / "producer.py", endpoint], check=True,
+                       timeout=PATIENCE)
+        result = daemon.summary()
+    assert (result["frames"], result["dropped_frames"]) == (20000, 0)
+    assert result["readouts"]["main"]["test"]["nmse"] < 0.01
+
+
+def test_losses_are_counted_and_malformed_messages_skipped(endpoint):
+    config = bench(endpoint=endpoint, channels=3, target=2)
+    with Daemon(config) as daemon, producer(endpoint) as socket:
+        socket.send(ROWS[:100].tobytes())
+        for parts in [[b"odd"], [b"7", bytes(12)], [bytes(8), bytes(12), bytes(12)], [bytes(6 << 20)]]:
+            socket.send_multipart(parts)
+        daemon.until(lambda now: now["frame"] == 100)
+        daemon.set("source.clip=100")
+        send(socket, 130, ROWS[130:])
+        socket.send(b"")
+        result = daemon.summary()
+        assert "4 skipped" in daemon.log()
+    assert result["dropped_frames"] == 30
+    assert result["readouts"]["main"]["test"]["frames"] == 100
+
+
+def test_a_task_stays_aligned_over_a_loss_but_not_over_a_restart(endpoint):
+    config = bench(endpoint=endpoint, channels=4)
+    config["task"] = {"kind": "sine", "cycle": 37}
+    phase = np.arange(300) * 2 * np.pi / 37
+    rows = np.column_stack([np.sin(phase), np.cos(phase), STATES]).astype("<f4")
+    with Daemon(config) as daemon, producer(endpoint) as socket:
+        for first, end in [(0, 210), (220, 300), (0, 50)]:
+            send(socket, first, rows[first:end])
+        socket.send(b"")
+        test = daemon.summary()["readouts"]["main"]["test"]
+        assert "started again" in daemon.log()
+    assert test["frames"] == 90 and test["nmse"] < 1e-4
+
+
+def test_a_silent_socket_is_neither_stolen_nor_in_the_way(endpoint):
+    config = bench(endpoint=endpoint, channels=3, target=2)
+    with Daemon(config) as daemon:
+        daemon.until(lambda now: now["source"]["waiting"])
+        with Daemon(config, wait=False) as second:
+            assert second.process.wait(PATIENCE) != 0 and "source.endpoint" in second.log()
+        assert daemon.stop()["frames"] == 0
