@@ -14,7 +14,7 @@ static bool is_unit(const struct cell *cell)
 }
 
 /* Units are mostly well known, or all alike, which names never are. */
-static bool are_units(const GArray *cells, size_t width)
+bool cells_are_units(const GArray *cells, size_t width)
 {
     size_t filled = 0, units = 0, repeats = 0;
     for (size_t i = 0; i < min_count(min_count(cells->len, width), 64); i++) {
@@ -113,7 +113,7 @@ static struct heading heading_among(struct head head, bool comments, char delimi
     const struct line *last = take_last(&head, comments);
     g_autoptr(GArray) lower = last ? heading_cells(last, delimiter, width) : NULL;
     const struct line *before = lower ? take_last(&head, comments) : NULL;
-    if (before && are_units(lower, width)) {
+    if (before && cells_are_units(lower, width)) {
         g_autoptr(GArray) upper = heading_cells(before, delimiter, width);
         if (upper && could_be_names(upper, width))
             return (struct heading){g_steal_pointer(&upper), g_steal_pointer(&lower)};

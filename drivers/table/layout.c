@@ -144,11 +144,26 @@ static bool names_are_numbers(const struct survey *survey, const GArray *cells, 
     g_autoptr(GArray) next = cells_at(survey, index + 1);
     const struct match below = match_line(survey, next);
     if (below.numbers == 0 && below.words > 1)
-        return count_channels(cells, 16) > 0;
+        return count_channels(cells, 16) > 0 && cells_are_units(next, survey->width);
     const size_t counted =
         index == 0 && count_channels(next, 1) == 0 ? count_channels(cells, 1) : 0;
     return counted >= 8 ||
            (counted >= 3 && CELL(cells, cells->len - counted)->value == 0 && has_fraction(next));
+}
+
+/* Where the rows leave the first field empty, "Points,1000" looks like a row with a setting beside
+ * it. It is part of a preamble if a line of words is still to come. */
+static bool is_labelled_preamble(const struct survey *survey, const GArray *cells, size_t index)
+{
+    if (!survey->fields[0].dried_up || CELL(cells, 0)->kind != CELL_WORD)
+        return false;
+    for (size_t i = index + 1; i < min_count(survey->head.count, index + LAYOUT_SAMPLE); i++) {
+        g_autoptr(GArray) later = cells_at(survey, i);
+        const struct match match = match_line(survey, later);
+        if (!survey->head.lines[i].comment && match.numbers == 0 && match.words > 0)
+            return true;
+    }
+    return false;
 }
 
 static size_t first_clean_row(const struct survey *survey)
@@ -159,7 +174,8 @@ static size_t first_clean_row(const struct survey *survey)
             continue;
         g_autoptr(GArray) cells = cells_at(survey, i);
         const struct match match = match_line(survey, cells);
-        if (match.numbers == 0 || names_are_numbers(survey, cells, i))
+        if (match.numbers == 0 || names_are_numbers(survey, cells, i) ||
+            is_labelled_preamble(survey, cells, i))
             continue;
         if (match.words + match.absent == 0)
             return i;

@@ -57,5 +57,6 @@ struct heading {
     GArray *names, *units;
 };
 
+bool cells_are_units(const GArray *cells, size_t width);
 /* `head` ends just above the data, which has `width` fields. */
 struct heading heading_find(struct head head, char delimiter, size_t width);

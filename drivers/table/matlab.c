@@ -29,7 +29,7 @@ static _Thread_local char complaint[256];
 static void note_complaint(int level, char *message)
 {
     if (level & (MATIO_LOG_LEVEL_ERROR | MATIO_LOG_LEVEL_CRITICAL | MATIO_LOG_LEVEL_WARNING))
-        g_strlcpy(complaint, message, sizeof complaint);
+        g_snprintf(complaint, sizeof complaint, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
 static bool damaged(struct error *error)

@@ -119,8 +119,8 @@ static bool bad_cell(const struct text *text, size_t field, const struct cell *c
                     "\"%s\" in column \"%s\" is not a number; mend it (nan marks a missing "
                     "value), or start the line with # to leave it out",
                     shown, text->table.columns[column].name);
-    if (text->line == text->first_line)
-        g_strlcat(error->text, ". If this line is no data, set skip_lines or header: names",
+    if (text->line < text->first_line + LAYOUT_SAMPLE)
+        g_strlcat(error->text, ". If the data begins further down, set skip_lines or header: names",
                   sizeof error->text);
     error_prefix(error, "%" PRIu64 ":%zu: ", text->line, field + 1);
     return false;

@@ -23,7 +23,7 @@ def names(report):
 
 
 def assert_holds(report, values):
-    columns = [column for column in report["columns"] if column["kind"] != "text"]
+    columns = [column for column in report["columns"] if column["min"] is not None]
     values = np.asarray(values, dtype=float)
     assert report["rows"] == len(values)
     assert [column["min"] for column in columns] == list(np.nanmin(values, axis=0))
@@ -88,6 +88,9 @@ FORMS = {
     "savetxt": (lambda v: "# a,b,c\n" + rows(v, "{:.18e} {:.18e} {:.18e}\n") + "# end\n", ABC),
     "separator hint": (lambda v: "sep=;\na;b;c\n" + rows(v, "{};{};{}\n"), ABC),
     "empty first column": (lambda v: ",a,b,c\n" + rows(v, ",{},{},{}\n"), ABC),
+    "labelled preamble": (
+        lambda v: '"Points",60,60,60\n"Trace",a,b,c\n"Unit",V,V,V\n' + rows(v, ",{},{},{}\n"),
+        ["Trace"] + ABC),
     "unused comment column": (lambda v: "a\tb\tc\tComment\n" + rows(v, "{}\t{}\t{}\n"), ABC),
     "dates": (lambda v: "when,a,b,c\n" + rows(v, "2024-05-01 12:00:00,{},{},{}\n"), ["when"] + ABC),
     "quoted names": (lambda v: '"a,1","b ""x""",c\n' + rows(v), ["a,1", 'b "x"', "c"]),
@@ -132,6 +135,7 @@ def test_lines_are_counted_across_reads(save, ending):
     ("", "empty"),
     ("a,b\n", "no row of numbers"),
     ("a,b,c\n" + rows(VALUES) + "0.5,0.", "truncated"),
+    ("a,b\n1,2\na,b\n5,6\n7,8\n", "data.csv:3:1"),
     ("a,b\n1,2,3\n4,5,6\n", "2 names"),
     ("3,25\n1,5\n7,75\n", "decimal: comma"),
     ("1,250\t2,500\n3,125\t4,000\n", "thousands"),
@@ -141,7 +145,7 @@ def test_lines_are_counted_across_reads(save, ending):
     (b"PK\3\4 and so on", "archive"),
     ("1.5," * 20000 + "1\n", "limit"),
     ("1" * (3 << 20), "limit"),
-], ids=range(12))
+], ids=range(13))
 def test_refusals_name_their_cause(save, content, cause):
     assert cause in refusal(save(content))
 
