@@ -110,7 +110,9 @@ static void print_verdict(const json_t *result)
                number(result, "nrmse_std"), json_array_size(all));
     const double lag = number(result, "lag");
     printf(" at lag %.0f\n", lag);
-    if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
+    if (number(result, "nrmse_mean") >= 1)
+        puts("that is no better than a constant: the states say nothing of this target");
+    else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
         printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be\n", lag);
     if (!isnan(number(result, "ser_mean")))
         printf("test SER %.3g\n", number(result, "ser_mean"));
