@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from lab import DATA, as_options, needs_data, reservoir, reservoir_json, summary, write_config
+from lab import (CONFIGS, DATA, as_options, needs_data, reservoir, reservoir_json, summary,
+                 unsanitized, write_config)
 
 NETWORK = {"task": {"kind": "narma"}, "source": {"kind": "ddn", "nodes": 40},
            "run": {"washout": 100, "train": 1500, "frames": 3000}, "fit": {"validation": 500}}
@@ -120,6 +121,28 @@ def test_networks_differ_by_their_seed_alone(fit):
     assert result["nrmse_std"] == pytest.approx(np.std(scores))
     assert result["delays"]["max"] > result["delays"]["mean"] > 1
     assert fit(NETWORK, "source.seed=9")["networks"] == result["networks"][2:3]
+
+
+def test_frames_around_a_slip_are_left_out(fit):
+    config, run = CONFIGS / "optoelectronic.yaml", ["run.frames=6000", "run.train=3000"]
+    clean = fit(config, *run)["networks"][0]
+    slipping = fit(config, *run, "source.lose_every=3e5", "source.lose_samples=50")["networks"][0]
+    assert clean["unusable_frames"] == 0 and slipping["unusable_frames"] > 6 * 256
+    assert slipping["nrmse"] < 1.2 * clean["nrmse"]
+
+
+@unsanitized
+def test_runs_too_long_to_keep_in_memory(fit, tmp_path):
+    frames = 4_000_000
+    states = np.random.default_rng(1).random(frames, np.float32)
+    np.save(tmp_path / "long.npy", np.column_stack([states, np.roll(states, -1)]))
+    source = {"kind": "file", "path": str(tmp_path / "long.npy"), "states": 0, "target": 1}
+    result = fit({"source": source, "fit": {"max_lag": 1}})
+    assert result["frames"]["train"] == 0.7 * frames and result["frames"]["test"] == 0.3 * frames
+    assert result["lag"] == 1 and result["nrmse_mean"] < 1e-4
+
+    short, long = (fit(NETWORK, "source.nodes=4", f"run.frames={n}") for n in (3000, frames))
+    assert long["validation_nrmse_mean"] == pytest.approx(short["validation_nrmse_mean"], rel=0.01)
 
 
 def test_the_text_gives_the_score_and_the_lag(fit, tmp_path):

@@ -176,13 +176,13 @@ static bool all_finite(const float *values, size_t count)
     return true;
 }
 
-/* A measurement may have bad frames, but a simulation that has one from a good input has blown up.
- */
+/* A measurement may have bad frames, but a simulation that makes one has blown up. */
 static bool check_stable(const struct pass *pass, const struct block *block, size_t row,
                          struct error *error)
 {
     const size_t inputs = block->shape.inputs;
     if (!pass->simulated || !(block->flags[row] & FRAME_INVALID) ||
+        all_finite(block->states + row * block->stride, block->shape.nodes) ||
         !all_finite(block->inputs + row * inputs, inputs))
         return true;
     return error_runtime(error,
