@@ -54,17 +54,6 @@ static void add_target_squares(struct gram *gram, const double *rows, size_t cou
     }
 }
 
-ALWAYS_INLINE double add_lanes(vdouble sum)
-{
-#if DOUBLE_LANES == 8
-    sum += __builtin_shufflevector(sum, sum, 4, 5, 6, 7, 0, 1, 2, 3);
-    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1, 6, 7, 4, 5);
-#elif DOUBLE_LANES == 4
-    sum += __builtin_shufflevector(sum, sum, 2, 3, 0, 1);
-#endif
-    return sum[0] + sum[1];
-}
-
 /* Each output is summed in the same order whatever the shape of its tile. */
 ALWAYS_INLINE void apply_tile(const struct linear_map *map, const float *features,
                               const size_t frames, size_t first, const size_t targets,
@@ -87,7 +76,7 @@ ALWAYS_INLINE void apply_tile(const struct linear_map *map, const float *feature
 #pragma GCC unroll 4
         for (size_t t = 0; t < targets; t++)
             outputs[n * map->targets + first + t] =
-                (float)(add_lanes(sums[n][t]) + map->intercepts[first + t]);
+                (float)(vdouble_sum(sums[n][t]) + map->intercepts[first + t]);
     }
 }
 

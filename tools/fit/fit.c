@@ -47,7 +47,7 @@ static void run_other(void *item, void *context)
 static bool run_others(struct trial *trials, size_t count, const struct config *config,
                        const struct fit_request *request, struct error *error)
 {
-    g_autofree struct error *errors = g_new0(struct error, count);
+    struct error *errors = g_new0(struct error, count);
     struct others others = {config, *request, trials, errors};
     others.request.events = (struct event_sink){0};
     if (count > 2 && request->threads > 1 &&
@@ -64,6 +64,7 @@ static bool run_others(struct trial *trials, size_t count, const struct config *
     for (size_t i = count; i-- > 1;)
         if (errors[i].kind != ERROR_NONE)
             *error = errors[i];
+    g_free(errors);
     return !others.failed;
 }
 
@@ -89,7 +90,7 @@ json_t *fit_evaluate(const struct config *config, const struct fit_request *requ
     const size_t count = request->networks ? request->networks : config->fit.networks;
     if (!check_request(config, count, error))
         return NULL;
-    g_autofree struct trial *trials = g_new0(struct trial, count);
+    struct trial *trials = g_new0(struct trial, count);
     json_t *result = NULL;
     if (run_trial(trials, config, request, error) &&
         run_others(trials, count, config, request, error)) {
@@ -99,5 +100,6 @@ json_t *fit_evaluate(const struct config *config, const struct fit_request *requ
     }
     for (size_t i = 0; i < count; i++)
         trial_release(&trials[i]);
+    g_free(trials);
     return result;
 }

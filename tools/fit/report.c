@@ -88,13 +88,14 @@ static json_t *network_to_json(const struct trial *trial, bool validation_only)
 /* The one that most networks chose; of those, the earliest. */
 static int64_t commonest_lag(const struct trial *trials, size_t count)
 {
-    g_autofree size_t *votes = g_new0(size_t, trials->plan.lags);
+    size_t *votes = g_new0(size_t, trials->plan.lags);
     for (size_t i = 0; i < count; i++)
         votes[trials[i].best]++;
     size_t best = 0;
     for (size_t lag = 1; lag < trials->plan.lags; lag++)
         if (votes[lag] > votes[best])
             best = lag;
+    g_free(votes);
     return trials->plan.first_lag + (int64_t)best;
 }
 
