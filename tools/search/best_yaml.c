@@ -32,6 +32,7 @@ bool best_yaml_save(const struct config *config, json_t *candidate, const char *
         return false;
     json_auto_t *tree = config_as_written(best);
     config_unref(best);
+    json_object_del(tree, "evolve");
     g_autofree char *yaml = config_tree_to_yaml(tree);
     g_autofree char *text = g_strconcat("# ", comment, "\n", yaml, NULL);
     return save_text(path, text, error);

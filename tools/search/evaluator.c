@@ -48,11 +48,11 @@ static void add_figures(json_t *result, const char *path, json_t *value)
 
 json_t *result_from_summary(json_t *summary)
 {
-    static const char *const left_out[] = {"seconds", "frames_per_second", NULL};
+    static const char *const left_out[] = {"seconds", "source", NULL};
     json_t *result = json_object(), *value;
     const char *name;
     json_object_foreach (summary, name, value)
-        if (!g_strv_contains(left_out, name))
+        if (!json_is_null(value) && !g_strv_contains(left_out, name))
             add_figures(result, name, value);
     return result;
 }

@@ -43,7 +43,7 @@ char **candidate_overrides(json_t *candidate);
 struct config *candidate_config(const struct config *config, json_t *candidate,
                                 struct error *error);
 
-/* Every number in a summary, but for those that change from one run to the next. */
+/* Every number in a summary, but for the time that it took and the faults of a live source. */
 json_t *result_from_summary(json_t *summary);
 json_t *result_from_error(const struct error *error);
 /* The error of a candidate that failed, or NULL. */

@@ -52,9 +52,10 @@ static void select_within(struct selector *selector, struct gene gene, json_t *v
         *(gene.row < 0 ? &inner.row : &inner.column) = (int)index;
         select_within(selector, inner, item, selected);
     }
-    /* A key that is unset or "auto" evolves only if it is named outright. */
-    if (json_is_number(value) ? selected
-                              : !json_is_array(value) && g_str_equal(selector->pattern, gene.key))
+    /* What is unset, "auto", or 0 on a log scale evolves only if it is named outright. */
+    const bool has_start =
+        json_is_number(value) && !(selector->range.log && json_number_value(value) == 0);
+    if (has_start ? selected : !json_is_array(value) && g_str_equal(selector->pattern, gene.key))
         add_gene(selector, gene);
 }
 
@@ -63,7 +64,7 @@ static bool explain_no_match(const struct config *config, const char *key, struc
     if (strchr(key, '*'))
         return error_input(error, "%s: matches no number in the configuration", key);
     if (config_lookup(config, key))
-        return error_input(error, "%s: is not a number that can evolve", key);
+        return error_input(error, "%s: holds no number that can evolve", key);
     /* The loader knows best what is wrong with a key. */
     g_autofree char *override = g_strconcat(key, "=1", NULL);
     struct config *derived = config_derive(config, (const char *[]){override, NULL}, error);

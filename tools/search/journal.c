@@ -135,6 +135,11 @@ void journal_close(struct journal *journal, bool discard)
     g_free(journal);
 }
 
+bool journal_is_empty(const struct journal *journal)
+{
+    return g_hash_table_size(journal->offsets) == 0;
+}
+
 bool journal_has(const struct journal *journal, const char *name)
 {
     return g_hash_table_contains(journal->offsets, name);

@@ -16,6 +16,7 @@ struct journal *journal_open(const char *path, json_t *identity, bool overwrite,
 /* `discard` deletes the file. */
 void journal_close(struct journal *journal, bool discard);
 
+bool journal_is_empty(const struct journal *journal);
 bool journal_has(const struct journal *journal, const char *name);
 /* The latest value under that name, or NULL. Release it with json_decref(). */
 json_t *journal_get(const struct journal *journal, const char *name);

@@ -4,6 +4,7 @@ tool_sources += files(
   'best_yaml.c',
   'contest.c',
   'daemon_evaluator.c',
+  'daemon_state.c',
   'evaluator.c',
   'evolution.c',
   'genome.c',

@@ -53,7 +53,7 @@ static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, 
     json_auto_t *summary = NULL;
     if (config)
         summary = offline->fit ? fit_evaluate(config, &request, error)
-                               : (error_input(error, "evaluate: run is not built yet"), NULL);
+                               : experiment_run(config, evaluator->stop, error);
     config_unref(config);
     /* The figures of a fit's single networks would swamp a table. */
     if (offline->validation_only || json_array_size(json_object_get(summary, "networks")) > 1)

@@ -233,8 +233,13 @@ bool search_begin(struct search *search, json_t *example, size_t evaluations, st
     search->journal = journal_open(search->journal_path, identity, arguments.overwrite, error);
     progress_start(&search->progress, evaluations);
     const struct evaluator_ops *ops = search->evaluator->ops;
-    return search->journal &&
-           (!ops->begin || ops->begin(search->evaluator, example, search->journal, error));
+    if (!search->journal)
+        return false;
+    if (!ops->begin || ops->begin(search->evaluator, example, search->journal, error))
+        return true;
+    journal_close(search->journal, journal_is_empty(search->journal));
+    search->journal = NULL;
+    return false;
 }
 
 static char *entry_name(const struct stage *stage, size_t index)
