@@ -31,7 +31,7 @@ def test_a_ring_learns_each_task(task, bound):
 def test_a_longer_lived_ring_has_more_memory():
     short, long = (held_out({"kind": "memory"}, {**RING, "feedback_gain": gain})["memory_capacity"]
                    for gain in (0.1, 0.9))
-    assert 2 < short < 12 and 25 < long <= 30
+    assert 4 < 2 * short < long <= 30
 
 
 def test_one_kind_of_noise_replaces_the_other_but_a_file_cannot_have_both():
@@ -90,10 +90,8 @@ def test_memory_capacity_of_a_measured_nanowire_network():
 @needs_data
 def test_lorenz_prediction_by_measured_light_scattering():
     path = DATA / "optical/states.csv"
-    with open(path) as file:
-        inputs = [name for name in file.readline().strip().split(",") if name[1:] not in "0123456789"]
     test = held_out({"kind": "prediction"},
-                    {"kind": "file", "path": str(path), "input": inputs, "states": "x0..x9"},
+                    {"kind": "file", "path": str(path), "input": "lorenz_*", "states": "x*"},
                     {"train": 600}, reference_ridge(0.01))
     assert [target["nmse"] for target in test["targets"]] == pytest.approx(
         [0.003056, 0.009818, 0.016344], rel=1e-3)

@@ -102,16 +102,13 @@ static void add_undoing(json_t *changes, const char *key, json_t *before, json_t
 }
 
 static bool restore_settings(const struct control_address *address, json_t *settings,
-                             struct error *error)
+                             const json_t *config, struct error *error)
 {
-    json_auto_t *reply = daemon_ask(address, "config", error);
-    if (!reply)
-        return false;
     json_auto_t *changes = json_object();
     const char *name;
     json_t *before;
     json_object_foreach (settings, name, before)
-        add_undoing(changes, name, before, json_object_get(json_object_get(reply, "config"), name));
+        add_undoing(changes, name, before, json_object_get(config, name));
     if (json_object_size(changes) == 0)
         return true;
     json_auto_t *done = daemon_set(address, changes, error);
@@ -139,8 +136,12 @@ bool daemon_state_restore(const struct control_address *address, struct journal 
     json_auto_t *state = journal_get(journal, ENTRY);
     if (!json_is_object(state))
         return true;
-    if (restore_settings(address, json_object_get(state, "settings"), error) &&
-        restore_readouts(address, state, error))
+    json_auto_t *now = daemon_ask(address, "config", error);
+    const bool untouched = now && generation_of(now) == generation_of(state);
+    if (untouched || (now &&
+                      restore_settings(address, json_object_get(state, "settings"),
+                                       json_object_get(now, "config"), error) &&
+                      restore_readouts(address, state, error)))
         return journal_put(journal, ENTRY, json_null(), error);
     error_prefix(error, "the daemon was not restored; if it still runs, repeat this command or use "
                         "`reservoir reload`: ");
