@@ -6,10 +6,10 @@
 #include "core/rules/rule.h"
 #include "core/simd/isa.h"
 
-/* The gain is rate / power, with power = |z|^2, or rate / below if the power is under `knee`. */
+/* The gain is rate / |z|^2, where that power is first clamped between `low` and `high`. */
 struct gain_curve {
-    float rate, knee, below;
-    float outlier; /* a frame of more power than this is reported */
+    float rate, low, high;
+    float outlier; /* a power above this is not clamped, and its frame is reported */
 };
 
 struct outliers {
@@ -49,7 +49,8 @@ struct moving_moments {
 };
 
 struct descent_kernels {
-    void (*learn)(struct descent *descent, const struct batch *batch);
+    /* Takes the rows from `first` up to `end`. */
+    void (*learn)(struct descent *descent, const struct batch *batch, size_t first, size_t end);
     void (*sample)(struct moving_moments *moments, const float *features, double weight);
 };
 

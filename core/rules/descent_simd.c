@@ -37,27 +37,19 @@ struct frame {
     float *outputs;
 };
 
-/* Left to itself, the compiler loads a vector again for each use, and loads are the bound. */
-ALWAYS_INLINE vfloat load_once(const float *from)
-{
-    vfloat value = vfloat_load(from);
-    KEEP_IN_REGISTER(value);
-    return value;
-}
-
 ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
                                struct sums *sums, size_t i, size_t chain, struct shape shape)
 {
     vfloat weights = vfloat_load(pass->weights + i), scale = {0}, centre = {0};
-    const vfloat last[2] = {vfloat_load(pass->last[0] + i), load_once(pass->last[1] + i)};
+    const vfloat last[2] = {vfloat_load(pass->last[0] + i), vfloat_load_once(pass->last[1] + i)};
     if (shape.mode == DESCENT_STANDARDISED) {
-        scale = load_once(pass->scale + i);
-        centre = load_once(pass->centre + i);
+        scale = vfloat_load_once(pass->scale + i);
+        centre = vfloat_load_once(pass->centre + i);
     }
     vfloat before = last[1];
 #pragma GCC unroll 2
     for (size_t k = 0; k < shape.frames; k++) {
-        vfloat z = load_once(pass->features[k] + i);
+        vfloat z = vfloat_load_once(pass->features[k] + i);
         if (shape.mode == DESCENT_STANDARDISED) {
             z = (z - centre) * scale;
             vfloat_store(pass->seen[k] + i, z);
@@ -103,12 +95,23 @@ ALWAYS_INLINE void finish_frame(const struct frame *frame, size_t target, float 
                                 lagging->intercept + newest * constant};
 }
 
+/* Without a branch, which would go either way at random. */
+ALWAYS_INLINE float float_clamp(float value, float low, float high)
+{
+    float raised = value > low ? value : low;
+    KEEP_IN_REGISTER(raised);
+    return raised < high ? raised : high;
+}
+
 ALWAYS_INLINE float gain_for(const struct descent *descent, float power, const float *features)
 {
-    if (__builtin_expect(power > descent->gain.outlier, 0) && descent->outliers->count++ == 0)
+    const struct gain_curve *curve = &descent->gain;
+    if (__builtin_expect(power <= curve->outlier, 1))
+        return curve->rate / float_clamp(power, curve->low, curve->high);
+    if (descent->outliers->count++ == 0)
         for (size_t i = 0; i < descent->features; i += FLOAT_LANES)
             vfloat_store(descent->outliers->first + i, vfloat_load(features + i));
-    return descent->gain.rate / (power > descent->gain.knee ? power : descent->gain.below);
+    return curve->rate / power;
 }
 
 ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const struct frame *frames,
@@ -170,59 +173,56 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
         learn_other_targets(descent, frames, pass, shape);
 }
 
-ALWAYS_INLINE void keep_raw_frames(struct descent *descent, const struct batch *batch,
-                                   size_t vectors)
+ALWAYS_INLINE void keep_raw_frame(struct descent *descent, const float *features, size_t vectors)
 {
-    for (size_t row = batch->count - min_count(batch->count, 2); row < batch->count; row++) {
-        const float *features = batch->features + row * row_stride(descent->features);
-        float *oldest = descent->last[0];
-        for (size_t i = 0; i < vectors * FLOAT_LANES; i += FLOAT_LANES)
-            vfloat_store(oldest + i, load_once(features + i));
-        descent->last[0] = descent->last[1];
-        descent->last[1] = oldest;
-    }
+    float *oldest = descent->last[0];
+    for (size_t i = 0; i < vectors * FLOAT_LANES; i += FLOAT_LANES)
+        vfloat_store(oldest + i, vfloat_load_once(features + i));
+    descent->last[0] = descent->last[1];
+    descent->last[1] = oldest;
 }
 
-/* It works on copies, which the compiler knows that no store of a weight can change. */
-ALWAYS_INLINE void learn_rows(struct descent *shared, const struct batch *given,
-                              enum descent_mode mode, size_t vectors, size_t chains)
+ALWAYS_INLINE void learn_rows(struct descent *restrict descent, const struct batch *restrict batch,
+                              size_t first, size_t end, struct shape shape)
 {
-    const struct batch batch = *given;
-    struct descent descent = *shared;
-    struct lagging lagging = descent.lagging[0];
-    size_t row = 0;
-    for (; row + 2 <= batch.count; row += 2)
-        learn_pass(&descent, &lagging, &batch, row, (struct shape){mode, vectors, chains, 2});
-    if (row < batch.count)
-        learn_pass(&descent, &lagging, &batch, row, (struct shape){mode, vectors, chains, 1});
-
-    descent.lagging[0] = lagging;
-    if (mode != DESCENT_STANDARDISED)
-        keep_raw_frames(shared, &batch, vectors);
-    for (size_t k = 0; k < 2 && mode == DESCENT_STANDARDISED; k++) {
-        shared->last[k] = descent.last[k];
-        shared->spare[k] = descent.spare[k];
-    }
+    struct lagging lagging = descent->lagging[0];
+    float *const own[2] = {descent->last[0], descent->last[1]};
+    size_t row = first;
+    for (shape.frames = 2; row + 2 <= end; row += 2)
+        learn_pass(descent, &lagging, batch, row, shape);
+    shape.frames = 1;
+    if (row < end)
+        learn_pass(descent, &lagging, batch, row, shape);
+    descent->lagging[0] = lagging;
+    if (shape.mode == DESCENT_STANDARDISED)
+        return;
+    descent->last[0] = own[0];
+    descent->last[1] = own[1];
+    for (row = end - min_count(end - first, 2); row < end; row++)
+        keep_raw_frame(descent, batch->features + row * row_stride(descent->features),
+                       shape.vectors);
 }
 
-ALWAYS_INLINE void learn_in_mode(struct descent *descent, const struct batch *batch,
-                                 enum descent_mode mode)
+ALWAYS_INLINE void learn_in_mode(struct descent *descent, const struct batch *batch, size_t first,
+                                 size_t end, enum descent_mode mode)
 {
     const size_t vectors = (descent->features + FLOAT_LANES - 1) / FLOAT_LANES;
+    const size_t long_chains = mode == DESCENT_STANDARDISED ? 1 : CHAINS;
     if (vectors > SHORT_ROW)
-        learn_rows(descent, batch, mode, vectors, mode == DESCENT_STANDARDISED ? 1 : CHAINS);
+        learn_rows(descent, batch, first, end, (struct shape){mode, vectors, long_chains});
     else
-        learn_rows(descent, batch, mode, vectors, CHAINS);
+        learn_rows(descent, batch, first, end, (struct shape){mode, vectors, CHAINS});
 }
 
-static void learn(struct descent *descent, const struct batch *batch)
+static void learn(struct descent *restrict descent, const struct batch *restrict batch, size_t first,
+                  size_t end)
 {
     if (descent->mode == DESCENT_FLAT)
-        learn_in_mode(descent, batch, DESCENT_FLAT);
+        learn_in_mode(descent, batch, first, end, DESCENT_FLAT);
     else if (descent->mode == DESCENT_RAW)
-        learn_in_mode(descent, batch, DESCENT_RAW);
+        learn_in_mode(descent, batch, first, end, DESCENT_RAW);
     else
-        learn_in_mode(descent, batch, DESCENT_STANDARDISED);
+        learn_in_mode(descent, batch, first, end, DESCENT_STANDARDISED);
 }
 
 static void sample(struct moving_moments *moments, const float *features, double weight)

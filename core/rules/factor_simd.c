@@ -105,9 +105,10 @@ ALWAYS_INLINE void apply_move(const struct move *move, vdouble *restrict tiles,
 #pragma GCC unroll 8
     for (size_t i = 0; i < LANES; i++) {
         for (size_t w = 0; w < width; w++) {
-            vdouble *line = tiles + w * LANES + i;
-            x[w] = vdouble_fma(vdouble_all(minus_p[i]), *line, x[w]);
-            *line = vdouble_fma(vdouble_all(gain[i]), x[w], *line);
+            vdouble line = tiles[w * LANES + i];
+            KEEP_IN_REGISTER(line);
+            x[w] = vdouble_fma(vdouble_all(minus_p[i]), line, x[w]);
+            tiles[w * LANES + i] = vdouble_fma(vdouble_all(gain[i]), x[w], line);
         }
     }
     for (size_t w = 0; w < width; w++)

@@ -135,12 +135,12 @@ static struct gain_curve gain_curve(const struct lms *lms)
     if (lms->descent.mode == DESCENT_FLAT)
         return (struct gain_curve){size};
     if (lms->normalised)
-        return (struct gain_curve){size, faint, faint, outlier};
+        return (struct gain_curve){size, faint, outlier, outlier};
     if (!lms->progress.automatic)
-        return (struct gain_curve){size * typical, outlier, typical, outlier};
+        return (struct gain_curve){size * typical, typical, typical, outlier};
     /* A step that never more than cancels its frame's error cannot diverge. */
     const double knee = fmin(1 / size, outlier);
-    return (struct gain_curve){size * knee, knee, knee, outlier};
+    return (struct gain_curve){size * knee, knee, outlier, outlier};
 }
 
 static void sample_frame(struct lms *lms, const float *features)
@@ -161,21 +161,19 @@ static void learn(struct rule *rule, const struct batch *batch)
 {
     struct lms *lms = lms_of(rule);
     struct scaler *scaler = &lms->scaler;
-    for (struct batch rest = *batch; rest.count;) {
-        const bool scaled = lms->descent.mode != DESCENT_FLAT;
+    const bool scaled = lms->descent.mode != DESCENT_FLAT;
+    for (size_t row = 0, count; row < batch->count; row += count) {
         if (scaled && scaler->progress.to_sample == 0)
-            sample_frame(lms, rest.features);
-        struct batch part = rest;
-        part.count = min_count(rest.count, pace_frames_left(&lms->progress.pace));
+            sample_frame(lms, batch->features + row * row_stride(rule->features));
+        count = min_count(batch->count - row, pace_frames_left(&lms->progress.pace));
         if (scaled) {
-            part.count = min_count(part.count, scaler->progress.to_sample);
-            scaler_advance(scaler, part.count);
+            count = min_count(count, scaler->progress.to_sample);
+            scaler_advance(scaler, count);
         }
-        scaler->kernels->learn(&lms->descent, &part);
+        scaler->kernels->learn(&lms->descent, batch, row, row + count);
         lms->progress.stale = true;
-        if (pace_advance(&lms->progress.pace, part.count))
+        if (pace_advance(&lms->progress.pace, count))
             lms->descent.gain = gain_curve(lms);
-        batch_advance(&rest, rule, part.count);
     }
 }
 

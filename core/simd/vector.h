@@ -34,13 +34,6 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* Hides from the compiler where a vector came from. */
-#ifdef __x86_64__
-#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
-#else
-#define KEEP_IN_REGISTER(vector) ((void)0)
-#endif
-
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
@@ -52,6 +45,20 @@ typedef float vfloat_half __attribute__((vector_size(VECTOR_BYTES / 2), aligned(
 ALWAYS_INLINE vfloat vfloat_load(const float *from)
 {
     return *(const vfloat_unaligned *)from;
+}
+
+#ifdef __x86_64__
+#define KEEP_IN_REGISTER(vector) __asm__("" : "+v"(vector))
+#else
+#define KEEP_IN_REGISTER(vector) ((void)0)
+#endif
+
+/* For where loads are the bound: left to itself, the compiler loads again for each use. */
+ALWAYS_INLINE vfloat vfloat_load_once(const float *from)
+{
+    vfloat value = vfloat_load(from);
+    KEEP_IN_REGISTER(value);
+    return value;
 }
 
 ALWAYS_INLINE void vfloat_store(float *to, vfloat value)
