@@ -9,12 +9,12 @@
 #include "core/rules/internal.h"
 #include "core/simd/vector.h"
 
-/* Rows of up to this many vectors get straight-line code. */
-#define SHORT_ROW 4
-/* Each sum is made in this many parts, unless other sums already hide its latency. */
+/* Each sum is made in this many parts, to hide its latency. A long standardised row has enough
+ * other work for that, and is faster with one. */
 #define CHAINS 2
+#define SHORT_ROW 4 /* vectors */
 
-/* Known at compile time, but for the `vectors` of a long row. */
+/* All but `vectors` are known at compile time. */
 struct shape {
     enum descent_mode mode;
     size_t vectors, chains;
@@ -214,8 +214,8 @@ ALWAYS_INLINE void learn_in_mode(struct descent *descent, const struct batch *ba
         learn_rows(descent, batch, first, end, (struct shape){mode, vectors, CHAINS});
 }
 
-static void learn(struct descent *restrict descent, const struct batch *restrict batch, size_t first,
-                  size_t end)
+static void learn(struct descent *restrict descent, const struct batch *restrict batch,
+                  size_t first, size_t end)
 {
     if (descent->mode == DESCENT_FLAT)
         learn_in_mode(descent, batch, first, end, DESCENT_FLAT);

@@ -10,6 +10,7 @@
 /* The automatic ridge is firm while there are few frames for each weight, which is what short
  * measured records need, and then falls until it leaves alone the faintest useful directions. */
 #define FIRM_RIDGE 0.1
+#define RESTARTED_RIDGE 1e-4
 #define FINAL_RIDGE 1e-6
 #define FIRM_FRAMES_A_FEATURE 8
 #define MOST_FIRM_FRAMES_BEYOND_FEATURES 700
@@ -63,6 +64,7 @@ void prior_copy(struct prior *prior, const struct prior *from)
     map_assign(prior->anchor, from->anchor);
     memcpy(prior->features, from->features, from->anchor->features * sizeof *from->features);
     memcpy(prior->still, from->still, from->progress.still_count * sizeof *from->still);
+    prior->restarted = from->restarted;
     prior->progress = from->progress;
 }
 
@@ -76,7 +78,8 @@ static double current_ridge(const struct prior *prior)
     const double firm_frames = (double)min_count(FIRM_FRAMES_A_FEATURE * features,
                                                  features + MOST_FIRM_FRAMES_BEYOND_FEATURES);
     const double lateness = fmax(1, (double)prior->progress.frames / firm_frames);
-    return fmax(FINAL_RIDGE, FIRM_RIDGE * pow(lateness, -RIDGE_FALL_EXPONENT));
+    const double first = prior->restarted ? RESTARTED_RIDGE : FIRM_RIDGE;
+    return fmax(FINAL_RIDGE, first * pow(lateness, -RIDGE_FALL_EXPONENT));
 }
 
 /* Only for a feature that has been 0 in every row, which nothing else depends on yet. */

@@ -14,6 +14,7 @@ struct feature_prior {
 
 struct prior {
     bool standardise, intercept;
+    bool restarted;            /* the anchor is what suited a channel that has since changed */
     double ridge;              /* or NAN */
     struct linear_map *anchor; /* the weights that the ridge pulls towards */
     struct feature_prior *features;

@@ -93,6 +93,7 @@ static void restart(struct rule *rule)
 {
     struct rls *rls = rls_of(rule);
     map_assign(rls->prior.anchor, current_weights(rls));
+    rls->prior.restarted = true;
     rls->begun = false;
     rls->held = 0;
 }
@@ -103,6 +104,7 @@ static void reset(struct rule *rule)
     linear_map_clear(rls->weights);
     rls->stale = false;
     restart(rule);
+    rls->prior.restarted = false;
 }
 
 static void copy(struct rule *rule, const struct rule *from)
