@@ -8,7 +8,8 @@ static const struct option_choice masks[] = {
 
 #define SETTINGS struct drive_settings
 static const struct option_table waveform_options = {(const struct option_spec[]){
-    {OPTION(COUNT, nodes), "50", .min = 2, .max = MAX_NODES, .help = "Nodes in a frame."},
+    {OPTION(COUNT, nodes), "50", .min = MIN_DRIVE_NODES, .max = MAX_NODES,
+     .help = "Nodes in a frame."},
     {OPTION(REAL, rate), "1e6", .min = 1e-3, .max = 1e13, .unit = "samples/s",
      .help = "The sample rate of the DAC or signal generator that plays the drive."},
     {OPTION(COUNT, samples_per_node), "4", .min = 1, .max = MAX_SAMPLES_PER_NODE,

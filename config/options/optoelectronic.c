@@ -43,7 +43,7 @@ static const struct option_table bench_options = {(const struct option_spec[]){
 
 #define SETTINGS struct optoelectronic_config
 const struct option_table optoelectronic_options = {(const struct option_spec[]){
-    {OPTION(COUNT, nodes), "auto", .word = "auto", .min = 2, .max = MAX_NODES,
+    {OPTION(COUNT, nodes), "auto", .word = "auto", .min = MIN_DRIVE_NODES, .max = MAX_NODES,
      .help = "Another way to give drive.nodes, as for the ring."},
     {OPTION(INCLUDE, bench), .table = &bench_options},
     {OPTION(REAL, latency), "0", .max = 1e6, .unit = "s",

@@ -126,6 +126,17 @@ static struct fold best_fold(struct comb *comb, const struct gauge *gauge, struc
     return best;
 }
 
+/* With a wrong rate the frames still stand out, but they slide. */
+static bool is_steady(struct comb *comb, const struct gauge *gauge, const struct fold *whole)
+{
+    struct fold early = *whole, late = *whole;
+    early.end = late.first = whole->end / 2;
+    const double nodes = (double)gauge->nodes;
+    const double slid = (middle_of(&late) - middle_of(&early)) * nodes * whole->clock_error;
+    const double moved = fold_at(comb, gauge, late).phase - fold_at(comb, gauge, early).phase;
+    return fabs(remainder(moved - slid, nodes)) < 1.6;
+}
+
 struct comb_result comb_search(struct comb *comb, struct gauge *gauge, int64_t from, size_t frames)
 {
     const size_t nodes = gauge->nodes;
@@ -144,6 +155,7 @@ struct comb_result comb_search(struct comb *comb, struct gauge *gauge, int64_t f
         fold = best_fold(comb, gauge, fold, range);
     }
     result.clear = fold.contrast > 1 + 6 / sqrt((double)frames);
+    result.steady = result.clear && is_steady(comb, gauge, &fold);
     result.timing.node *= 1 + fold.clock_error;
     const double slid = middle_of(&fold) * (double)nodes * fold.clock_error;
     timing_shift(&result.timing, (fold.phase - slid) * gauge->nominal);

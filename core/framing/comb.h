@@ -17,6 +17,7 @@ struct comb_result {
     float memory;         /* the share of each node that was taken from the next, to sharpen it */
     bool flat;            /* the trace does not vary at all */
     bool clear;           /* the frames stand out from the noise */
+    bool steady;          /* and in the same place in both halves of the window */
 };
 
 void comb_init(struct comb *comb, size_t nodes, size_t max_frames);

@@ -7,6 +7,7 @@
 
 #include "core/tasks/task.h"
 
+#define MIN_DRIVE_NODES 4 /* in fewer, the framer could not tell one from the next */
 #define MAX_SAMPLES_PER_NODE 10000
 #define MAX_FRAME_SAMPLES 1000000 /* of the DAC, and of the ADC */
 

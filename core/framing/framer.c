@@ -219,11 +219,6 @@ uint64_t framer_position(const struct framer *framer, uint64_t frame)
     return frame + (uint64_t)framer->block_offset;
 }
 
-const char *framer_explain(const struct framer *framer)
-{
-    return search_explain(framer->lock.furthest);
-}
-
 size_t framer_max_samples_per_frame(const struct framer *framer)
 {
     return (size_t)(nominal_frame(framer) * (1 + MAX_CLOCK_ERROR) + framer->gauge.nominal) + 2;

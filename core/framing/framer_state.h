@@ -25,9 +25,8 @@ struct lock {
     size_t seen; /* frames in the window where it was */
     struct marker marker;
 
-    int64_t lost_at; /* the position where the last lock ended */
-    enum search_outcome furthest;
-    unsigned failures, reported; /* the latter has a bit for each outcome */
+    int64_t lost_at;                 /* the position where the last lock ended */
+    uint64_t failures[SEARCH_FOUND]; /* since then, by outcome */
 };
 
 struct cutter {

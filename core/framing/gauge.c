@@ -9,38 +9,39 @@
 
 #define BATCH 512 /* frames */
 #define MAX_ECHOES 12
-#define MAX_OTHER_INPUTS 8
 #define PROBE_RIDGE 0.01
 
-/* Writes the mask, `shift` nodes later and less its mean. */
-static void shifted_mask(const struct drive *drive, size_t input, int shift, float *out)
+/* Writes the mask, `shift` nodes later and less its mean. What is shifted out belongs to another
+ * frame, and is fitted as such; but only for the followed input, so for others it wraps round. */
+static void shifted_mask(const struct drive *drive, size_t input, int shift, bool wrap, float *out)
 {
     const float *mask = drive->weights + input * drive->nodes;
     const int nodes = (int)drive->nodes;
     double sum = 0;
     for (int i = 0; i < nodes; i++) {
-        out[i] = i - shift >= 0 && i - shift < nodes ? (float)(mask[i - shift] / drive->scale) : 0;
+        const int from = wrap ? (i - shift + nodes) % nodes : i - shift;
+        out[i] = from >= 0 && from < nodes ? (float)(mask[from] / drive->scale) : 0;
         sum += out[i];
     }
     for (int i = 0; i < nodes; i++)
         out[i] -= (float)(sum / nodes);
 }
 
-/* Writes the mask, then each row that the probe should be blind to. Returns how many in all. */
+/* Writes the mask, then the rows that the probe should be blind to, the most harmful first. Each
+ * costs it some of its signal. Returns how many rows in all. */
 static size_t list_patterns(const struct drive *drive, size_t input, float *rows)
 {
     const size_t nodes = drive->nodes, stride = row_stride(nodes);
     const int earliest = nodes >= 12 ? -2 : -1, latest = (int)min_count(nodes / 4, MAX_ECHOES);
+    const size_t most = min_count(max_count(3, nodes / 2), MAX_UNKNOWNS);
     size_t count = 0;
-    shifted_mask(drive, input, 0, rows + stride * count++);
-    for (int shift = earliest; shift <= latest; shift++) {
-        if (shift != 0)
-            shifted_mask(drive, input, shift, rows + stride * count++);
-    }
-    const size_t most = count + min_count(nodes / 8, MAX_OTHER_INPUTS);
-    for (size_t other = 0; other < drive->inputs && count < most; other++) {
-        if (other != input)
-            shifted_mask(drive, other, 0, rows + stride * count++);
+    for (int turn = 0; turn <= 2 * MAX_ECHOES; turn++) {
+        const int shift = turn % 2 ? -(turn + 1) / 2 : turn / 2; /* 0, -1, 1, -2, 2... */
+        for (size_t k = 0; shift >= earliest && shift <= latest && k < drive->inputs; k++) {
+            if (count < most)
+                shifted_mask(drive, (input + k) % drive->inputs, shift, k > 0,
+                             rows + stride * count++);
+        }
     }
     return count;
 }
@@ -61,6 +62,8 @@ static void design_probe(struct gauge *gauge, const struct drive *drive)
             gauge->probe[node] += (float)shares[i] * rows[i * stride + node];
     }
     memcpy(gauge->mask, rows, stride * sizeof *rows);
+    gauge->mask_mean =
+        (float)(drive->weights[gauge->input * gauge->nodes] / drive->scale) - rows[0];
     free(rows);
 }
 
@@ -75,7 +78,7 @@ static size_t liveliest_input(struct gauge *gauge, const struct drive *drive)
         double power = 0;
         for (size_t i = 1; i < BATCH; i++)
             power += (values[i] - values[i - 1]) * (values[i] - values[i - 1]);
-        shifted_mask(drive, gauge->input, 0, gauge->row);
+        shifted_mask(drive, gauge->input, 0, false, gauge->row);
         power *= gauge_weigh(gauge, gauge->row, gauge->row);
         if (power > best_power) {
             best = gauge->input;
@@ -104,6 +107,7 @@ void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *tas
     /* The last group of nodes runs past the frame, and the last vector past that. */
     store_init(&gauge->store, capacity, (APERTURE_GROUP + 2) * gauge->whole_node.taps.stride);
     gauge->input = liveliest_input(gauge, drive);
+
     design_probe(gauge, drive);
 }
 
@@ -123,6 +127,7 @@ void gauge_follow(struct gauge *gauge, const struct gauge *from)
 {
     gauge->task = from->task;
     gauge->input = from->input;
+    gauge->mask_mean = from->mask_mean;
     memcpy(gauge->mask, from->mask, gauge->nodes * sizeof *gauge->mask);
     memcpy(gauge->probe, from->probe, gauge->nodes * sizeof *gauge->probe);
 }

@@ -17,6 +17,7 @@ struct gauge {
     struct task *task;
     size_t input; /* the one that is followed, of several */
     float *mask;  /* its mask, less the mean */
+    float mask_mean;
     float *probe; /* like the mask, but blind to an offset and to the mask shifted by a few nodes:
                      that is, to slow electronics and to the loop's first echoes */
 

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/framing/framer_state.h"
 #include "core/framing/settling.h"
@@ -9,7 +10,7 @@
 #define SPARE_NODES 8 /* by which a survey may move the timing */
 #define LIVE_BUDGET (1 << 17)
 #define PATIENT_BUDGET (1 << 22)
-#define QUIET_FAILURES 2 /* attempts that fail before it says why */
+#define CONVINCING_FAILURES 3 /* alike, before it takes that for the reason */
 
 static size_t window_frames(size_t nodes)
 {
@@ -97,12 +98,21 @@ static void fail(struct framer *framer, enum search_outcome outcome)
         store_marks(&framer->gauge.store, lock->from, framer->gauge.store.end) & FRAME_CLIPPED;
     lock->state = SEARCHING;
     lock->from += (int64_t)((double)lock->window / 2 * nominal_frame(framer));
-    lock->furthest = outcome > lock->furthest ? outcome : lock->furthest;
-    if (++lock->failures <= QUIET_FAILURES || lock->reported & 1u << outcome)
-        return;
-    lock->reported |= 1u << outcome;
-    event_raise(framer->events, EVENT_WARNING, "no_lock", next_frame(framer), "no lock yet: %s%s",
-                search_explain(outcome), clipped ? ". The ADC is clipping, too" : "");
+    if (++lock->failures[outcome] == CONVINCING_FAILURES)
+        event_raise(framer->events, EVENT_WARNING, "no_lock", next_frame(framer),
+                    "no lock yet: %s%s", search_explain(outcome),
+                    clipped ? ". The ADC is clipping, too" : "");
+}
+
+const char *framer_explain(const struct framer *framer)
+{
+    const uint64_t *failures = framer->lock.failures;
+    enum search_outcome reason = SEARCH_TOO_SHORT;
+    for (enum search_outcome outcome = reason + 1; outcome < SEARCH_FOUND; outcome++) {
+        if (failures[outcome] >= CONVINCING_FAILURES || failures[outcome] > failures[reason])
+            reason = outcome;
+    }
+    return search_explain(reason);
 }
 
 static double latency_of(const struct framer *framer, const struct timing *timing)
@@ -223,8 +233,7 @@ void lock_lose(struct framer *framer, const char *reason)
     lock->state = SEARCHING;
     lock->from = from > start ? from : start;
     lock->lost_at = timing->position;
-    lock->furthest = SEARCH_TOO_SHORT;
-    lock->failures = lock->reported = 0;
+    memset(lock->failures, 0, sizeof lock->failures);
     search_restart(&lock->search);
     event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
                 "lost the lock: %s; frames are not used until it is back", reason);

@@ -3,7 +3,7 @@
 
 #include "core/framing/framing_simd.h"
 
-#define MAX_UNKNOWNS 24
+#define MAX_UNKNOWNS 32
 
 /* Sums of products. The first terms explain the last. */
 struct moments {

@@ -36,7 +36,7 @@ static void invert_drive(struct response_meter *meter, struct gauge *gauge, int6
     double power = 0;
     for (size_t frame = 0, i = 0; frame < frames; frame++) {
         for (size_t node = 0; node < gauge->nodes; node++, i++) {
-            spectrum->signal[i] = meter->inputs[frame] * gauge->mask[node];
+            spectrum->signal[i] = meter->inputs[frame] * (gauge->mask[node] + gauge->mask_mean);
             power += (double)spectrum->signal[i] * spectrum->signal[i];
         }
     }
@@ -69,6 +69,16 @@ static void measure(struct response_meter *meter, struct gauge *gauge, const str
     }
 }
 
+/* Judged by pairs, since a peak that falls between two half nodes would look lower than its echo.
+ */
+static const float *strongest(const float *first, const float *end)
+{
+    const float *best = first;
+    for (const float *pair = first; pair < end; pair++)
+        best = fabsf(pair[0] + pair[1]) > fabsf(best[0] + best[1]) ? pair : best;
+    return best + (fabsf(best[1]) > fabsf(best[0]));
+}
+
 /* The root mean square of the quarter frame that ends two nodes before the edge. */
 static double precursor(const float *edge, size_t nodes)
 {
@@ -86,9 +96,8 @@ bool response_find_edge(struct response_meter *meter, struct gauge *gauge, struc
     const struct timing middle = timing_after(*timing, (int64_t)(frames - used) / 2);
     measure(meter, gauge, &middle, used);
 
-    const float *first = meter->response + 4 * nodes, *peak = first;
-    for (const float *value = first; value < meter->response + 4 * REACH * nodes; value++)
-        peak = fabsf(*value) > fabsf(*peak) ? value : peak;
+    const float *peak =
+        strongest(meter->response + 4 * nodes, meter->response + 4 * REACH * nodes - 1);
     if (*peak == 0)
         return false;
     const float *edge = peak;

@@ -100,10 +100,10 @@ enum search_outcome search_attempt(struct search *search, struct gauge *gauge, i
     take_readings(search, gauge, gauge->mask, comb.memory, comb.timing, frames);
     locator_start(locator, search->readings, frames, hints);
     try_hints(locator, gauge);
-    if (comb.clear)
+    if (comb.steady)
         sweep(search, gauge);
     if (locator->best.rivals == 0)
-        return comb.clear ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
+        return comb.steady ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
 
     *timing = comb.timing;
     timing->position = locator->best.position;

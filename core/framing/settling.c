@@ -4,6 +4,8 @@
 
 #define BINS 32
 #define ENOUGH_SAMPLES 200000
+#define MAX_UNREST 0.7
+#define BLIND_LATE_SHARE 0.3
 #define MOVING 0.15 /* of the fastest movement */
 
 /* In nodes. A readout undoes any fixed mixing of nodes, but not noise, so little is left out. */
@@ -15,6 +17,8 @@ struct profile {
     int64_t lag;
     double movement[BINS]; /* from 0 to 1 */
     int fastest;
+    double unrest; /* the least movement over the most: noise, or a node that never settles */
+    bool whole;    /* false if the clocks are in step, so that the samples miss some places */
 };
 
 static void add_frame(const struct store *store, const struct timing *timing, int64_t lag,
@@ -30,9 +34,7 @@ static void add_frame(const struct store *store, const struct timing *timing, in
     }
 }
 
-/* False if there is no shape to go by: noise hides it, or the clocks are in step and the samples
- * miss some places. */
-static bool measure(struct profile *profile, const struct store *store, struct timing timing,
+static void measure(struct profile *profile, const struct store *store, struct timing timing,
                     size_t frames)
 {
     const size_t every = 1 + (size_t)((double)frames * timing_frame(&timing) / ENOUGH_SAMPLES);
@@ -44,19 +46,20 @@ static bool measure(struct profile *profile, const struct store *store, struct t
         total += timing_frame(&at);
     }
     double least = INFINITY, most = 0;
+    profile->whole = true;
     for (int bin = 0; bin < BINS; bin++) {
-        if (counts[bin] < 0.2 * total / BINS)
-            return false;
+        if (counts[bin] < 0.2 * total / BINS) {
+            profile->whole = false;
+            continue;
+        }
         squares[bin] /= counts[bin];
         least = fmin(least, squares[bin]);
         profile->fastest = squares[bin] > most ? bin : profile->fastest;
         most = fmax(most, squares[bin]);
     }
-    if (!(most > 2 * least))
-        return false;
-    for (int bin = 0; bin < BINS; bin++)
+    profile->unrest = most > 0 ? sqrt(least / most) : 1;
+    for (int bin = 0; profile->whole && most > least && bin < BINS; bin++)
         profile->movement[bin] = sqrt((squares[bin] - least) / (most - least));
-    return true;
 }
 
 /* Where the movement dies down, going one way from its fastest; in nodes. */
@@ -74,13 +77,18 @@ void settling_choose(struct aperture *aperture, const struct store *store, struc
                      size_t frames)
 {
     struct profile profile = {0};
-    if (timing.node < 1.5 || !measure(&profile, store, timing, frames)) {
-        aperture_set(aperture, MAX_LEFT_OUT / 2, 1 - MAX_LEFT_OUT / 2);
+    measure(&profile, store, timing, frames);
+    const bool sparse = timing.node < 1.75; /* then even a clean trace moves between most samples */
+    const double most_left_out = MAX_LEFT_OUT * (sparse ? 1 : fmax(0.1, 1 - 2 * profile.unrest));
+    if (sparse || !profile.whole || profile.unrest > MAX_UNREST) {
+        /* With no shape to go by, it keeps clear of where the tracker puts the edges. */
+        aperture_set(aperture, (1 - BLIND_LATE_SHARE) * most_left_out,
+                     1 - BLIND_LATE_SHARE * most_left_out);
         return;
     }
     const double lag = (double)profile.lag / timing.node;
     const double rising = calm_from(&profile, -1) - MOVING * lag / 2;
     const double settling = fmax(calm_from(&profile, 1) - lag - rising, 0);
     const double edge = rising - floor(rising + 0.7); /* the one that the tracker holds on to */
-    aperture_set(aperture, edge + fmin(settling + 2 * MARGIN, MAX_LEFT_OUT), edge + 1 - MARGIN);
+    aperture_set(aperture, edge + fmin(settling + 2 * MARGIN, most_left_out), edge + 1 - MARGIN);
 }

@@ -88,6 +88,9 @@ size_t store_append(struct store *store, const struct samples *samples, size_t f
                                                             count, conversion, out);
     if (!within || samples->stale)
         mark(store, samples, from, count);
+    /* A step up from zero would swamp a small signal on a large offset. */
+    for (size_t i = 1; count > 0 && store->end == store->start && i <= store->margin; i++)
+        *(out - i) = out[0];
     store->end += (int64_t)count;
     return count;
 }

@@ -119,12 +119,13 @@ static bool refine(struct course *course, const struct timing *rough, size_t tim
 static bool extend(struct course *course, size_t end)
 {
     const double jump = fmax(SMALLEST_JUMP, 6 * course->scatter);
-    const double node = course->timing.node;
+
     measure(course, course->end - 1, end);
     for (; course->end < end; course->end++) {
         const struct timing_error *error = course->errors + course->end;
         if (!follows(course, course->end) ||
-            fabs(error->late - error[-1].late) > fmax(jump, 1 / (node * node))) {
+            fabs(error->late - error[-1].late) >
+                fmax(jump, 2 * timing_swing(course->timing.node))) {
             course->end -= course->end - course->first > 2;
             return false;
         }

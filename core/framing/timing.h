@@ -16,6 +16,13 @@ static inline double timing_frame(const struct timing *timing)
     return timing->node * (double)timing->nodes;
 }
 
+/* With few samples a node, an edge shows only when a sample is near it. So as the samples slide
+ * across the nodes, a measured timing swings by up to this many nodes. */
+static inline double timing_swing(double samples_per_node)
+{
+    return 1 / (samples_per_node * samples_per_node);
+}
+
 static inline void timing_shift(struct timing *timing, double samples)
 {
     const double sum = timing->part + samples;

@@ -16,13 +16,15 @@ enum {
 
 #define SMALLEST_JUMP 0.07 /* nodes */
 #define LARGEST_ERROR 0.55
-#define QUIET 0.05 /* of the usual power */
+#define SLOW_SLIDE 0.09 /* samples between two corrections */
+#define QUIET 0.05      /* of the usual power */
 
 /* Of a second-order loop: the shares of an error that go to the phase and to the rate. */
 struct loop_gains {
     double phase, rate;
 };
-static const struct loop_gains steady = {0.22, 0.025}, chasing = {0.5, 0.16};
+static const struct loop_gains steady = {0.22, 0.025}, chasing = {0.5, 0.16},
+                               creeping = {0.6, 0.015};
 
 void timing_error_add(struct moments *moments, struct gauge *gauge, const struct timing *timing,
                       const float history[HISTORY])
@@ -64,14 +66,25 @@ void tracker_start(struct tracker *tracker, double scatter, double power)
     };
 }
 
-/* A jump may be split between two errors. With few samples a node, the errors also swing as the
- * samples slide across the edges. */
+/* A jump may be split between two errors. */
 static bool jumped(const struct tracker *tracker, double late, double samples_per_node)
 {
     const double noise = 6 * sqrt(2 * tracker->scatter);
-    const double swing = 1 / (samples_per_node * samples_per_node);
-    return fabs(late - tracker->errors[1]) > fmax(fmax(SMALLEST_JUMP, swing), noise) ||
-           fabs(late) > fmax(LARGEST_ERROR, noise);
+    const double swing = timing_swing(samples_per_node);
+    return fabs(late - tracker->errors[1]) > fmax(fmax(SMALLEST_JUMP, 2.4 * swing), noise) ||
+           fabs(late) > fmax(LARGEST_ERROR + swing, noise);
+}
+
+static const struct loop_gains *choose_gains(const struct tracker *tracker,
+                                             const struct timing *timing, size_t frames)
+{
+    const double swing = timing_swing(timing->node);
+    if (fabs(tracker->lag) > 0.015 + 1.5 * sqrt(tracker->scatter) + swing / 2)
+        return &chasing;
+    /* A swing too slow to average out must not wind up the rate. Following it in phase is right:
+     * the error swings just when a sample crosses an edge. */
+    const double slid = remainder(timing->node, 1) * (double)(frames * timing->nodes);
+    return swing > SMALLEST_JUMP / 2 && fabs(slid) < SLOW_SLIDE ? &creeping : &steady;
 }
 
 bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t frames)
@@ -89,8 +102,7 @@ bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t fram
     tracker->errors[1] = tracker->errors[0];
     tracker->errors[0] = error.late;
 
-    const bool behind = fabs(tracker->lag) > 0.015 + 1.5 * sqrt(tracker->scatter);
-    const struct loop_gains *gains = behind ? &chasing : &steady;
+    const struct loop_gains *gains = choose_gains(tracker, timing, frames);
     timing_shift(timing, -gains->phase * error.late * timing->node);
     timing->node *= 1 - gains->rate * error.late / (double)(frames * timing->nodes);
     return true;

@@ -15,7 +15,7 @@ enum {
 #define QUIET 0.05 /* of the input's usual variance */
 
 /* Surprises are squared errors, in units of the noise. */
-#define GAIN_TOLERANCE 0.015 /* errors of this share of the signal count as noise too */
+#define GAIN_TOLERANCE 0.012
 #define EXPECTED_SURPRISE 7.0
 #define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
 #define WILD_SURPRISE 100.0
@@ -23,7 +23,10 @@ enum {
 
 void watch_restart(struct watch *watch, const struct gauge *gauge)
 {
-    *watch = (struct watch){.kernels = gauge->store.kernels};
+    *watch = (struct watch){
+        .kernels = gauge->store.kernels,
+        .tolerance = GAIN_TOLERANCE + 0.15 * timing_swing(gauge->nominal),
+    };
 }
 
 void watch_learn(struct watch *watch, const float history[HISTORY], float reading)
@@ -85,7 +88,7 @@ enum verdict watch_judge(struct watch *watch, const float history[HISTORY], floa
     for (size_t i = 0; i < HISTORY; i++)
         predicted += watch->model[i] * history[i];
     const double error = reading - predicted, swing = reading - watch->mean;
-    const double slack = GAIN_TOLERANCE * predicted;
+    const double slack = watch->tolerance * predicted;
     const double per_noise = 1 / (watch->noise + slack * slack);
     const double surprise = error * error * per_noise;
 

@@ -12,6 +12,7 @@ struct watch {
     double model[HISTORY + 1];  /* a gain for each input, and a constant */
     double mean, signal, noise; /* of the readings; the last two are variances */
     double usual_spread;        /* the input's variance */
+    double tolerance;           /* errors of this share of a reading count as noise too */
     double score;
     bool trained;
 };

@@ -38,15 +38,13 @@ static bool arrange_mask(const struct table_data *data, size_t nodes, size_t inp
                            "the table is %zu by %zu, but must be %zu by %zu: a row for each of "
                            "drive.nodes and a column for each input",
                            data->rows, data->columns, nodes, inputs);
-    bool varies = false;
+
     for (size_t i = 0; i < inputs * nodes; i++) {
         mask[i] = (float)data->values[in_columns ? i % nodes * inputs + i / nodes : i];
         if (!isfinite(mask[i]))
             return error_input(error, "node %zu has no finite value", i % nodes);
-        varies = varies || mask[i] != mask[i - i % nodes];
     }
-    return varies || error_input(error, "all nodes have the same value, so none could be told "
-                                        "from the next; give them different ones");
+    return true;
 }
 
 static bool load_mask(const char *path, size_t nodes, size_t inputs, float *mask,
@@ -61,6 +59,19 @@ static bool load_mask(const char *path, size_t nodes, size_t inputs, float *mask
     return ok;
 }
 
+static bool check_mask(const struct drive *drive, bool from_file, struct error *error)
+{
+    for (size_t i = 0; i < drive->inputs * drive->nodes; i++) {
+        if (drive->weights[i] != drive->weights[i - i % drive->nodes])
+            return true;
+    }
+    return error_input(error,
+                       "drive.%s: all nodes have the same value, so none could be told from "
+                       "the next; %s",
+                       from_file ? "mask_file" : "mask",
+                       from_file ? "give them different ones" : "draw another with source.seed");
+}
+
 struct drive *drive_open(const struct config *config, const struct task *task, struct error *error)
 {
     struct drive_settings settings;
@@ -70,5 +81,9 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
     g_autofree float *mask = path ? g_new(float, (settings.nodes * task->inputs)) : NULL;
     if (path && !load_mask(path, settings.nodes, task->inputs, mask, error))
         return NULL;
-    return drive_new(&settings, task, config->source.seed, mask);
+    struct drive *drive = drive_new(&settings, task, config->source.seed, mask);
+    if (check_mask(drive, path, error))
+        return drive;
+    drive_free(drive);
+    return NULL;
 }

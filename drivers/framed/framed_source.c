@@ -46,6 +46,7 @@ static bool feed(struct framed *framed, size_t frames, struct error *error)
 {
     struct samples samples = {0};
     const size_t wanted = framer_appetite(framed->framer, frames);
+    framed->raw->next_frame = framed->source.next_frame; /* for its events */
     const enum source_result result =
         framed->raw->ops->read_samples(framed->raw, &samples, wanted, error);
     if (result == SOURCE_MORE)
