@@ -146,6 +146,7 @@ def test_files_that_are_not_this_search_s_are_left_alone():
     ("sweep", "run.frames=unlimited", "never end"),
     ("sweep", "task={kind: prediction, path: absent.csv}", "absent.csv"),
     ("evolve", "evolve.keys={source.bais: [0, 1]}", 'did you mean "bias"'),
+    ("evolve", "evolve.keys={task.linear_gain.2: [0, 1]}", "as a list"),
     ("evolve", "evolve.keys={source.kind: [0, 1]}", "no number"),
     ("evolve", "evolve.keys={source.bias: [0, 1000]}", "within"),
     ("evolve", "evolve.keys={source.bias: {min: 0, max: 1, log: true}}", "above 0"),
@@ -166,7 +167,8 @@ def test_mpi_ranks_give_the_same_result(command, config):
     this_machine = ("--allow-run-as-root --oversubscribe --bind-to none --host localhost:3 "
                     "--mca plm isolated --mca pml ob1 --mca btl self,vader "
                     "--mca oob_tcp_if_include lo -n 3").split()
-    done = call("mpirun", *this_machine, RESERVOIR, *line(command, config), stdin=subprocess.DEVNULL)
+    done = call("mpirun", *this_machine, RESERVOIR, *line(command, config),
+                stdin=subprocess.DEVNULL)
     reservoir(*line(command, config, name="alone"))
     assert written() == written("alone") and done.stdout.count("Wrote") == 1
 
@@ -189,8 +191,8 @@ def test_a_sweep_tunes_a_daemon_and_restores_its_settings_and_weights(tmp_path):
         before, after = (yaml.safe_load(open(f"{name}.main.json"))["weights"]
                          for name in ("before-search", "after"))
         assert after == before
-        assert "cannot change" in reservoir(*line("sweep", config, "sweep.grid={source.nodes: [5]}"),
-                                            "--control", daemon.control, status=2).stderr
+        fixed = line("sweep", config, "sweep.grid={source.nodes: [5]}")
+        assert "cannot change" in reservoir(*fixed, "--control", daemon.control, status=2).stderr
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

@@ -65,6 +65,13 @@ static bool explain_no_match(const struct config *config, const char *key, struc
         return error_input(error, "%s: matches no number in the configuration", key);
     if (config_lookup(config, key))
         return error_input(error, "%s: holds no number that can evolve", key);
+    for (const char *const *option = config_keys(config); *option; option++)
+        if (g_str_has_prefix(key, *option) && key[strlen(*option)] == '.' &&
+            is_numeric(config_option(config, *option)))
+            return error_input(
+                error,
+                "%s: there is no such item; write %s out as a list, whose items count from 0", key,
+                *option);
     /* The loader knows best what is wrong with a key. */
     g_autofree char *override = g_strconcat(key, "=1", NULL);
     struct config *derived = config_derive(config, (const char *[]){override, NULL}, error);
