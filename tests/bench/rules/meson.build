@@ -16,3 +16,4 @@ benchmark(
   ),
   timeout: 300,
 )
+executable('rls_soak', 'rls_soak.c', dependencies: bench, build_by_default: false)
