@@ -9,8 +9,8 @@
 #include "core/rules/internal.h"
 #include "core/simd/vector.h"
 
-/* Each sum is made in this many parts, to hide its latency. A long standardised row has enough
- * other work for that, and is faster with one. */
+/* Each sum is made in this many parts, to hide its latency. A long row with more sums to make has
+ * enough other work for that, and too few registers. */
 #define CHAINS 2
 #define SHORT_ROW 4 /* vectors */
 
@@ -207,9 +207,9 @@ ALWAYS_INLINE void learn_in_mode(struct descent *descent, const struct batch *ba
                                  size_t end, enum descent_mode mode)
 {
     const size_t vectors = (descent->features + FLOAT_LANES - 1) / FLOAT_LANES;
-    const size_t long_chains = mode == DESCENT_STANDARDISED ? 1 : CHAINS;
+    const bool light = mode == DESCENT_FLAT || (mode == DESCENT_RAW && VECTOR_REGISTERS > 16);
     if (vectors > SHORT_ROW)
-        learn_rows(descent, batch, first, end, (struct shape){mode, vectors, long_chains});
+        learn_rows(descent, batch, first, end, (struct shape){mode, vectors, light ? CHAINS : 1});
     else
         learn_rows(descent, batch, first, end, (struct shape){mode, vectors, CHAINS});
 }

@@ -13,6 +13,8 @@
 #define BAND 8
 /* Tiles that stay in registers while all rows pass through them. */
 #define TILES_AT_ONCE (LANES == 2 ? 4 : 2)
+/* Vectors of the rows that stay in the cache while a band of panels passes over them. */
+#define STRIP 32
 /* One more than needed, or all of a row's vectors would compete for one set of the cache. */
 #define ROW_PITCH (FACTOR_ROWS + 1)
 
@@ -163,12 +165,18 @@ ALWAYS_INLINE void sweep_tiles(const struct sweep *sweep, size_t panel, size_t v
         tiles[i] = held[i];
 }
 
-static void sweep_beyond_band(const struct sweep *sweep, size_t panel, size_t vector)
+static void sweep_beyond_band(const struct sweep *sweep, size_t start, size_t end)
 {
-    for (; vector + TILES_AT_ONCE <= sweep->factor.vectors; vector += TILES_AT_ONCE)
-        sweep_tiles(sweep, panel, vector, TILES_AT_ONCE);
-    for (; vector < sweep->factor.vectors; vector++)
-        sweep_tiles(sweep, panel, vector, 1);
+    for (size_t first = end; first < sweep->factor.vectors; first += STRIP) {
+        const size_t last = min_count(first + STRIP, sweep->factor.vectors);
+        for (size_t panel = start; panel < end; panel++) {
+            size_t vector = first;
+            for (; vector + TILES_AT_ONCE <= last; vector += TILES_AT_ONCE)
+                sweep_tiles(sweep, panel, vector, TILES_AT_ONCE);
+            for (; vector < last; vector++)
+                sweep_tiles(sweep, panel, vector, 1);
+        }
+    }
 }
 
 /* The rows are zero before `first_panel`. Leaves the last row's gains in `column`. */
@@ -177,8 +185,7 @@ static void run_sweep(struct sweep *sweep, size_t first_panel)
     for (size_t start = first_panel; start < sweep->factor.panels; start += BAND) {
         const size_t end = min_count(start + BAND, sweep->factor.panels);
         sweep_band(sweep, start, end);
-        for (size_t panel = start; panel < end && end < sweep->factor.vectors; panel++)
-            sweep_beyond_band(sweep, panel, end);
+        sweep_beyond_band(sweep, start, end);
     }
 }
 

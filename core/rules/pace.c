@@ -38,14 +38,10 @@ void pace_restart(struct pace *pace)
     pace->left = 1;
 }
 
-bool pace_advance(struct pace *pace, uint64_t frames)
+void pace_decay(struct pace *pace)
 {
-    pace->since_decay += frames;
-    if (pace->since_decay < pace->every)
-        return false;
     pace->since_decay = 0;
     pace->left = pace->left > FINISHED ? pace->left * pace->decay : 0;
-    return true;
 }
 
 bool pace_settled(const struct pace *pace)

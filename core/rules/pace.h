@@ -15,8 +15,7 @@ struct pace {
 /* Keeps its place in the schedule, unless the starting step is a new one; then it returns true. */
 REALTIME bool pace_tune(struct pace *pace, const struct rule_settings *settings);
 REALTIME void pace_restart(struct pace *pace);
-/* Takes no more frames than pace_frames_left(). Returns whether the step has just decayed. */
-REALTIME bool pace_advance(struct pace *pace, uint64_t frames);
+REALTIME void pace_decay(struct pace *pace);
 REALTIME bool pace_settled(const struct pace *pace);
 
 static inline double pace_step(const struct pace *pace)
@@ -27,4 +26,14 @@ static inline double pace_step(const struct pace *pace)
 static inline uint64_t pace_frames_left(const struct pace *pace)
 {
     return pace->every - pace->since_decay;
+}
+
+/* Takes no more frames than pace_frames_left(). Returns whether the step has just decayed. */
+REALTIME static inline bool pace_advance(struct pace *pace, uint64_t frames)
+{
+    pace->since_decay += frames;
+    if (pace->since_decay < pace->every)
+        return false;
+    pace_decay(pace);
+    return true;
 }

@@ -8,9 +8,8 @@
 
 #define YOUNG 64
 #define RUN_OF_OUTLIERS 32
-/* Past this age, a sample has a weight of about 1/170, and one is taken every 127 frames: a prime,
- * so that it does not keep hitting the same phase of a periodic input. */
-#define OLDEST 65536
+/* At the oldest age, a sample has a weight of about 1/170, and one is taken every 127 frames: a
+ * prime, so that it does not keep hitting the same phase of a periodic input. */
 #define WIDEST_SPACING 127
 #define FADE_EXPONENT 3
 
@@ -120,14 +119,6 @@ void scaler_rescale(struct scaler *scaler)
     }
     scaler->progress.power = power;
     scaler->progress.to_scale = scaler->progress.age / 8;
-}
-
-void scaler_advance(struct scaler *scaler, uint64_t frames)
-{
-    struct scaler_progress *progress = &scaler->progress;
-    progress->age = min_count(progress->age + frames, OLDEST);
-    progress->to_sample -= frames;
-    progress->to_scale -= min_count(progress->to_scale, frames);
 }
 
 bool scaler_is_young(const struct scaler *scaler)

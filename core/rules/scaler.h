@@ -7,6 +7,8 @@
 
 #include "core/rules/descent.h"
 
+#define SCALER_OLDEST 65536
+
 struct scaler {
     const struct descent_kernels *kernels;
     bool standardise, centred;
@@ -30,7 +32,14 @@ REALTIME void scaler_copy(struct scaler *scaler, const struct scaler *from);
 /* Call it with the next frame when `to_sample` is 0. Returns whether scaler_rescale() is due. */
 REALTIME bool scaler_sample(struct scaler *scaler, const float *features);
 REALTIME void scaler_rescale(struct scaler *scaler);
-/* Takes no more frames than `to_sample`. */
-REALTIME void scaler_advance(struct scaler *scaler, uint64_t frames);
 /* The scale may still be far off. At an age of 0 it has seen one frame. */
 REALTIME bool scaler_is_young(const struct scaler *scaler);
+
+/* Takes no more frames than `to_sample`. */
+REALTIME static inline void scaler_advance(struct scaler *scaler, uint64_t frames)
+{
+    struct scaler_progress *progress = &scaler->progress;
+    progress->age = min_count(progress->age + frames, SCALER_OLDEST);
+    progress->to_sample -= frames;
+    progress->to_scale -= min_count(progress->to_scale, frames);
+}
