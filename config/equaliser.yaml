@@ -15,7 +15,7 @@ readouts:
   main:
     rule: rls
     history: 2
-    retrain_above: 0.02    # matters only if the channel changes during training
+    retrain_above: 0.01    # matters only if the channel changes during training
 run:
   washout: 100
   train: 30000
