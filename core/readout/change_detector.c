@@ -3,10 +3,14 @@
 #include <math.h>
 
 #define PART_SYMBOLS 250
-#define LEVEL_SYMBOLS 4000
-/* The best stretch was a lucky one, and errors come in bursts, so leave a wide margin. */
+/* The first stretch is short, to be ready soon. They then double, since the best of many short ones
+ * would be mere luck. */
+#define FIRST_LEVEL_SYMBOLS 4000
+#define DOUBLINGS 4
+/* Errors come in bursts, so leave a wide margin. */
 #define LEVEL_FACTOR 1.5
 #define DEVIATIONS 6
+#define SPARE_ERRORS 5
 
 static double error_rate(const struct outcome *outcome)
 {
@@ -16,11 +20,12 @@ static double error_rate(const struct outcome *outcome)
 static void measure_level(struct change_detector *detector, const struct outcome *part)
 {
     outcome_add(&detector->level, part);
-    if (detector->level.count < LEVEL_SYMBOLS)
+    if (detector->level.count < (uint64_t)FIRST_LEVEL_SYMBOLS
+                                    << min_count(detector->levels, DOUBLINGS))
         return;
-    if (!detector->has_best || error_rate(&detector->level) < detector->best)
+    if (detector->levels <= DOUBLINGS || error_rate(&detector->level) < detector->best)
         detector->best = error_rate(&detector->level);
-    detector->has_best = true;
+    detector->levels++;
     detector->level = (struct outcome){0};
 }
 
@@ -38,7 +43,7 @@ bool change_detector_feed(struct change_detector *detector, const struct outcome
     for (size_t i = 0; i < DETECTOR_PARTS; i++)
         outcome_add(&latest, &detector->parts[i]);
     detector->rate = error_rate(&latest);
-    const double deviation = sqrt(detector->best / (double)latest.count);
-    return detector->has_best && detector->rate > threshold &&
-           detector->rate > LEVEL_FACTOR * detector->best + DEVIATIONS * deviation;
+    const double usual = detector->best * (double)latest.count;
+    return detector->levels && detector->rate > threshold &&
+           (double)latest.errors > LEVEL_FACTOR * usual + DEVIATIONS * sqrt(usual) + SPARE_ERRORS;
 }

@@ -11,9 +11,9 @@ struct change_detector {
     struct outcome parts[DETECTOR_PARTS]; /* the latest thousand symbols or so */
     uint64_t part_count;
     struct outcome level; /* the longer stretch now being measured */
-    bool has_best;
-    double best; /* the lowest error rate of such a stretch */
-    double rate; /* over `parts` */
+    uint64_t levels;      /* such stretches so far */
+    double best;          /* the lowest error rate of the longest of them */
+    double rate;          /* over `parts` */
 };
 
 /* True if the error rate is now above `threshold`, and also well above the best so far. */

@@ -20,6 +20,11 @@ struct pilots {
     bool decisions; /* between pilots, learn from the readout's own decisions */
 };
 
+static inline bool pilots_are_on(const struct pilots *pilots)
+{
+    return pilots->every && pilots->every != COUNT_UNSET;
+}
+
 struct readout_settings {
     struct rule_settings rule;
     enum feature_source from;

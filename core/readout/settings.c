@@ -78,19 +78,29 @@ static size_t baseline_taps(const struct readout_settings *first, const struct f
     return min_count(taps, BASELINE_FEATURES / shape->inputs);
 }
 
+/* Least squares. Ridge costs a fraction of RLS, which would dwarf a readout by gradient descent;
+ * but only RLS can forget, and learn from decisions. */
+static struct rule_settings baseline_rule(const struct readout_settings *first)
+{
+    if (first->rule.kind != RULE_RLS && !pilots_are_on(&first->pilots))
+        return rule_defaults(RULE_RIDGE);
+    struct rule_settings rule = rule_defaults(RULE_RLS);
+    rule.forgetting =
+        fmax(first->rule.kind == RULE_RLS ? first->rule.forgetting : 0, BASELINE_FORGETTING);
+    return rule;
+}
+
 bool readout_baseline_settings(const struct readout_settings *first,
                                const struct frame_shape *shape, struct readout_settings *baseline)
 {
     if (!shape->inputs || !shape->targets)
         return false;
     *baseline = *first;
-    baseline->rule = rule_defaults(RULE_RLS);
+    baseline->rule = baseline_rule(first);
     baseline->from = FROM_INPUTS;
     baseline->history = baseline_taps(first, shape);
     baseline->squares = false;
     baseline->weights = NULL;
-    if (first->rule.kind == RULE_RLS) /* so that it follows a changing channel too */
-        baseline->rule.forgetting = fmax(first->rule.forgetting, BASELINE_FORGETTING);
     if (first->weights && first->lag_choice == LAG_DEFAULT && shape->targets == 1)
         baseline->lag_choice = LAG_AUTO; /* the file may bring any lag */
     return true;

@@ -2,13 +2,14 @@
 
 bool timetable_has_pilots(const struct timetable *timetable)
 {
-    return timetable->pilots.every && timetable->pilots.every != COUNT_UNSET && !timetable->frozen;
+    return pilots_are_on(&timetable->pilots) && !timetable->frozen;
 }
 
 /* With pilots, to keep learning is to learn from them. */
 static uint64_t training_frames(const struct timetable *timetable)
 {
-    return timetable->train == COUNT_UNSET && timetable_has_pilots(timetable) ? 0 : timetable->train;
+    return timetable->train == COUNT_UNSET && timetable_has_pilots(timetable) ? 0
+                                                                              : timetable->train;
 }
 
 static struct slot pilot_slot(const struct pilots *pilots, uint64_t elapsed)
@@ -55,7 +56,8 @@ void timetable_tune(struct timetable *timetable, uint64_t time, const struct sch
 {
     const struct schedule *old = &timetable->schedule;
     if (schedule->washout != old->washout && time < timetable->train_from) {
-        const uint64_t began = timetable->train_from - min_count(old->washout, timetable->train_from);
+        const uint64_t began =
+            timetable->train_from - min_count(old->washout, timetable->train_from);
         timetable->train_from = max_count(time, began + schedule->washout);
     }
     if (schedule->train != old->train)

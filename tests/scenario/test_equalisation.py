@@ -73,7 +73,7 @@ def test_decisions_between_pilots_follow_a_drifting_channel():
 
 
 def test_nlms_reaches_the_paper_s_rate_on_raw_volts(tmp_path):
-    folder = recorded(tmp_path / "runs", PAPER, "seed=2", "run.frames=330000")
+    folder = recorded(tmp_path / "runs", PAPER, "run.frames=230000")
     states, symbols = np.load(folder / "states.npy"), np.load(folder / "targets.npy")
     random = np.random.default_rng(1)
     gains = random.permutation(np.geomspace(0.1, 10, 18))
@@ -83,6 +83,6 @@ def test_nlms_reaches_the_paper_s_rate_on_raw_volts(tmp_path):
         "source": {"kind": "file", "path": str(tmp_path / "volts.npy"), "states": "0..17",
                    "target": 18},
         "readouts": {"main": {"rule": "nlms"}},
-        "run": {"train": 130_000},
+        "run": {"train": 120_000},
     })
     assert result["test"]["ser"] <= 5.8e-3 and result["divergences"] == 0
