@@ -13,7 +13,7 @@ source:
   input_gain: 0.2
   bias: 0.2
 readouts:
-  main: {rule: rls, history: 2, forgetting: 0.998, retrain_above: 0.01}
+  main: {rule: rls, history: 2, forgetting: 0.998, ridge: 1e-5, retrain_above: 0.01}
   retraining: {rule: rls, history: 2, retrain_above: 0.01}
 run:
   washout: 100
