@@ -11,6 +11,7 @@
  * neighbouring frames, which are alike, in one fold, whenever the training turns out to end. */
 #define RUN_SHARE 8
 #define SHORTEST_RUN 4
+#define FRAMES_AVERAGED 16
 #define FEWEST_FRAMES_SOLVED 32
 /* A solve takes effect this share of its frames later, so that learning goes on beside it. */
 #define DELAY_SHARE 8
@@ -26,6 +27,7 @@ struct sums {
 /* In frames learned since the sums were empty. */
 struct progress {
     uint64_t learned, run_end, next_solve;
+    bool blank;      /* there are no weights yet, and `next_solve` is only an average */
     uint64_t solved; /* by the weights in use */
     size_t fold;
 };
@@ -94,6 +96,7 @@ static void poll_job(struct ridge_rule *ridge, uint64_t frame)
     if (ridge->job_state == JOB_RUNNING) {
         linear_map_copy(ridge->map, 0, ridge->solution->map, 0, ridge->rule.targets);
         ridge->progress.solved = ridge->job_frames;
+        ridge->progress.blank = false;
         event_raise(&ridge->host.events, EVENT_INFO, "solved", frame,
                     "new weights from %" PRIu64 " frames, with ridge %g%s", ridge->job_frames,
                     ridge->solution->ridge[0],
@@ -137,6 +140,26 @@ static void ridge_predict(struct rule *rule, const struct batch *batch)
         done += predict_some(ridge_of(rule), batch, done, UINT64_MAX);
 }
 
+/* A fit to about as many frames as features is at its very worst. */
+static uint64_t first_solve(const struct rule *rule)
+{
+    return max_count(2 * rule->features, FEWEST_FRAMES_SOLVED);
+}
+
+/* Until the first solve, the targets' mean is a far better output than 0, and costs nothing. */
+static void answer_with_mean(struct ridge_rule *ridge)
+{
+    panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
+    for (size_t i = 0; i < ridge->fold_count; i++) {
+        const struct gram *fold = ridge->sums.folds[i];
+        const double share = (double)fold->count / (double)ridge->progress.learned;
+        for (size_t t = 0; t < fold->targets; t++)
+            ridge->map->intercepts[t] += share * fold->mean[fold->products.size + t];
+    }
+    ridge->progress.blank = false;
+    ridge->progress.next_solve = first_solve(&ridge->rule);
+}
+
 static void advance(struct ridge_rule *ridge, size_t count)
 {
     struct progress *progress = &ridge->progress;
@@ -146,7 +169,9 @@ static void advance(struct ridge_rule *ridge, size_t count)
         progress->fold = (progress->fold + 1) % ridge->fold_count;
         progress->run_end += max_count(progress->learned / RUN_SHARE, SHORTEST_RUN);
     }
-    if (progress->learned == progress->next_solve) {
+    if (progress->learned == progress->next_solve && progress->blank) {
+        answer_with_mean(ridge);
+    } else if (progress->learned == progress->next_solve) {
         progress->next_solve *= 2;
         if (ridge->job_state == JOB_IDLE)
             start_job(ridge, progress->learned / DELAY_SHARE);
@@ -195,8 +220,7 @@ static void ridge_restart(struct rule *rule)
     linear_map_copy(ridge->sums.prior, 0, ridge->map, 0, rule->targets);
     ridge->progress = (struct progress){
         .run_end = ridge->fold_count > 1 ? SHORTEST_RUN : UINT64_MAX,
-        /* A fit to about as many frames as features is at its very worst. */
-        .next_solve = max_count(2 * rule->features, FEWEST_FRAMES_SOLVED),
+        .next_solve = first_solve(rule),
     };
     ridge->solve_wanted = false;
     disown_job(ridge);
@@ -204,8 +228,11 @@ static void ridge_restart(struct rule *rule)
 
 static void ridge_reset(struct rule *rule)
 {
-    linear_map_clear(ridge_of(rule)->map);
+    struct ridge_rule *ridge = ridge_of(rule);
+    linear_map_clear(ridge->map);
     ridge_restart(rule);
+    ridge->progress.blank = true;
+    ridge->progress.next_solve = FRAMES_AVERAGED;
 }
 
 static void ridge_get_weights(struct rule *rule, double *weights)
@@ -301,6 +328,6 @@ struct rule *ridge_rule_new(const struct rule_settings *settings, size_t feature
         .prior = ridge->job_sums.prior,
     };
     ridge->solution = ridge_solution_new(features, targets);
-    ridge_restart(&ridge->rule);
+    ridge_reset(&ridge->rule);
     return &ridge->rule;
 }

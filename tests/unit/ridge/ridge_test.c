@@ -259,6 +259,18 @@ START_TEST(a_single_frame_gives_its_own_target)
 }
 END_TEST
 
+START_TEST(the_mean_answers_until_the_first_solve)
+{
+    struct data d = data_new(100, 60, 1, 0.1F);
+    struct rule *rule = rule_for(&d, rule_defaults(RULE_RIDGE), NULL);
+    float *outputs = run(rule, &d, 100, 7);
+    ck_assert_float_eq_tol(outputs[99], column_mean(d.y, 1, 16, 0, 0), 1e-5);
+    rule->ops->free(rule);
+    free(outputs);
+    data_free(&d);
+}
+END_TEST
+
 /* A worker that runs each job at the last moment, once it has been asked `patience` times. */
 struct late_worker {
     unsigned patience, asked;
@@ -402,6 +414,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_chosen_ridge_saves_a_short_record);
     tcase_add_loop_test(tests, dark_constant_and_collinear_channels_do_no_harm, 0, 4);
     tcase_add_test(tests, a_single_frame_gives_its_own_target);
+    tcase_add_test(tests, the_mean_answers_until_the_first_solve);
     add_test_for_each_isa(tests, batches_and_workers_change_no_bit);
     tcase_add_test(tests, a_late_worker_still_delivers_the_final_weights);
     tcase_add_test(tests, learning_goes_on_from_loaded_weights);
