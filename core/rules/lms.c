@@ -36,6 +36,12 @@ static struct lms *lms_of(const struct rule *rule)
     return CONTAINER_OF(rule, struct lms, rule);
 }
 
+/* The weights and the four rows of frames share one allocation. */
+static size_t descent_size(const struct rule *rule)
+{
+    return (rule->targets + 4) * row_stride(rule->features) * sizeof(float);
+}
+
 static const struct linear_map *current_weights(struct lms *lms)
 {
     const struct descent *descent = &lms->descent;
@@ -60,6 +66,8 @@ static const struct linear_map *current_weights(struct lms *lms)
 static void resume_from_weights(struct lms *lms)
 {
     const struct descent *descent = &lms->descent;
+    /* A blow-up leaves NANs in the padding too. */
+    memset(descent->weights, 0, descent_size(&lms->rule));
     for (size_t target = 0; target < descent->targets; target++) {
         float *seen = descent->weights + target * row_stride(lms->rule.features);
         const double *raw = map_row(lms->weights, target);
@@ -70,8 +78,6 @@ static void resume_from_weights(struct lms *lms)
         }
         descent->lagging[target] = (struct lagging){.intercept = (float)intercept};
     }
-    for (size_t k = 0; k < 2; k++)
-        memset(descent->last[k], 0, descent->features * sizeof(float));
     lms->progress.stale = false;
 }
 
@@ -136,10 +142,10 @@ static struct gain_curve gain_curve(const struct lms *lms)
         return (struct gain_curve){size};
     if (lms->normalised)
         return (struct gain_curve){size, faint, outlier, outlier};
-    if (!lms->progress.automatic)
+    if (size * typical >= 2) /* unstable on typical frames: let it be seen to blow up */
         return (struct gain_curve){size * typical, typical, typical, outlier};
-    /* A step that never more than cancels its frame's error cannot diverge. */
-    const double knee = fmin(1 / size, outlier);
+    /* Above this power the step falls, so that it cannot overshoot by more than it corrects. */
+    const double knee = fmin(fmax(1 / size, typical), outlier);
     return (struct gain_curve){size * knee, knee, outlier, outlier};
 }
 
@@ -272,7 +278,7 @@ static void release(struct rule *rule)
 static struct descent descent_for(struct lms *lms, bool intercept)
 {
     const size_t stride = row_stride(lms->rule.features), targets = lms->rule.targets;
-    float *weights = NEW_ARRAY(float, ((targets + 4) * stride));
+    float *weights = memory_new(1, descent_size(&lms->rule));
     float *last = weights + targets * stride;
     return (struct descent){
         .features = lms->rule.features,

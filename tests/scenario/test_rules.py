@@ -34,6 +34,14 @@ def test_defaults_are_sound_on_the_diode():
     assert max(results[rule]["test"]["nmse"] for rule in ("lms", "nlms")) < 0.4
 
 
+@needs_data
+def test_only_a_step_that_is_too_large_on_average_blows_up():
+    steps = {"fair": 0.01, "rash": 0.4}
+    results = diode({name: {"rule": "lms", "step": step} for name, step in steps.items()})
+    assert results["fair"]["divergences"] == 0 and results["fair"]["test"]["nmse"] < 1
+    assert results["rash"]["divergences"] > 0
+
+
 def test_a_given_step_is_constant_and_exact(tmp_path):
     random = np.random.default_rng(1)
     states = random.uniform(-1, 1, (400, 5)).astype(np.float32)

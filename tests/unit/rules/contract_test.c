@@ -99,7 +99,8 @@ START_TEST(reset_forgets_everything)
     struct rule *rule = rule_for(&settings, &frames);
     feed(rule, rule->ops->learn, &frames, 0, COUNT);
     float *expected = take_outputs(&frames);
-    rule->ops->set_weights(rule, (double[2 * 21]){1, 2, 3});
+    rule->ops->set_weights(rule, (double[2 * 21]){1, INFINITY, 3});
+    feed(rule, rule->ops->learn, &frames, 0, 10);
     rule->ops->reset(rule);
     feed(rule, rule->ops->learn, &frames, 0, COUNT);
     assert_outputs(&frames, expected);
