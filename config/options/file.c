@@ -92,7 +92,8 @@ const struct option_table columns_options = {
 
 #define SETTINGS struct file_config
 const struct option_table file_options = {(const struct option_spec[]){
-    {OPTION(PATH, path), .required = true, .help = "Delimited text, .npy, .mat or raw binary."},
+    {OPTION(PATH, path), .required = true,
+     .help = "Delimited text, .npy, .mat, raw binary, or the folder of a recording."},
     {OPTION(INCLUDE, columns), .table = &columns_options},
     {0},
 }};

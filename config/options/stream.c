@@ -21,6 +21,9 @@ const struct option_table stream_options = {
                  "read as a file would be."},
         {OPTION(TEXTS, names),
          .help = "Names for the columns of the messages. They also give the number of channels."},
+        {OPTION(BOOL, live), "false",
+         .help = "Never make the producer wait: when learning or the disk falls behind, drop "
+                 "frames and count them."},
         {OPTION(INCLUDE, columns), .table = &columns_options},
         {0},
     },

@@ -5,6 +5,7 @@
 struct stream_config {
     const char *endpoint; /* NULL: standard input */
     struct texts names;
+    bool live;
     struct columns_config columns;
 };
 

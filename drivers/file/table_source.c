@@ -151,6 +151,7 @@ struct source *table_source_open(struct table *table, bool peek,
     struct table_source *self = NEW(struct table_source);
     self->source =
         (struct source){.ops = &ops, .sample_rate = isnan(config->rate) ? 0 : config->rate};
+    self->source.live = request->config->source.stream.live;
     self->clip = clip_of(config->clip);
     if (!prepare(self, table, peek, config, request, error)) {
         source_close(&self->source);

@@ -1,5 +1,5 @@
-/* Neither a pipe nor a PULL socket drops anything when we are slow: the producer waits. So this
- * source is not live, and any loss happens in the producer, which can say so by numbering its rows.
+/* Neither a pipe nor a PULL socket drops anything when we are slow: the producer waits. So unless
+ * the source is `live`, any loss happens in the producer, which can say so by numbering its rows.
  */
 #include "drivers/drivers.h"
 #include "drivers/file/table_source.h"

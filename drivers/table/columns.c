@@ -189,12 +189,13 @@ bool table_select(const struct table *table, struct texts items, const struct se
     static const char *const everything = "*";
     if (items.count == 0)
         items = (struct texts){1, &everything};
-    g_autofree bool *chosen = g_new0(bool, table->width);
+    bool *chosen = g_new0(bool, table->width);
     *selection = (struct selection){0, g_new(size_t, table->width)};
     struct chooser chooser = {table, taken, selection, chosen};
     bool ok = true;
     for (size_t i = 0; ok && i < items.count; i++)
         ok = choose_item(&chooser, items.values[i], error);
+    g_free(chosen);
     if (ok && selection->count == 0)
         ok = error_input(error,
                          "%s: \"%s\" matches only columns of time or text, or ones that "

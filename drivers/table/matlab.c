@@ -100,7 +100,9 @@ static void choose_variables(struct matlab *matlab, mat_t *file, struct texts na
         else
             Mat_VarFree(variable);
     }
-    if (others->len && names.count == 0)
+    if (*complaint)
+        matlab->table.warning = g_strdup_printf("a part of the file cannot be read: %s", complaint);
+    else if (others->len && names.count == 0)
         matlab->table.warning =
             g_strdup_printf("not read, being no numeric vectors or matrices: %s", others->str);
 }

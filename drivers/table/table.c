@@ -129,8 +129,8 @@ bool table_read(struct table *table, double *values, size_t limit, size_t *count
 static bool append_rows(struct table *table, const struct selection *selection, GArray *all,
                         struct error *error)
 {
-    const size_t limit = TABLE_MAX_COLUMNS / table->width;
-    g_autofree double *rows = g_new(double, limit * table->width);
+    double rows[TABLE_MAX_COLUMNS];
+    const size_t limit = LENGTH_OF(rows) / table->width;
     while (!table->ended) {
         size_t count, used = all->len;
         if (!table_read(table, rows, limit, &count, error))

@@ -84,7 +84,8 @@ FORMS = {
     "quoted decimal commas": (lambda v: "a,b,c\n" + commas(rows(v, '"{}","{}","{}"\n')), ABC),
     "aligned": (lambda v: "a (s)    b (V)  c\n" + rows(v, "{:10} {:10} {:10} \n"),
                 ["a (s)", "b (V)", "c"]),
-    "names in a comment": (lambda v: "% Made 2024, 5 V\n% a, b, c\n" + rows(v, "{}, {}, {}\n"), ABC),
+    "names in a comment": (
+        lambda v: "% Made 2024, 5 V\n% a, b, c\n" + rows(v, "{}, {}, {}\n"), ABC),
     "savetxt": (lambda v: "# a,b,c\n" + rows(v, "{:.18e} {:.18e} {:.18e}\n") + "# end\n", ABC),
     "separator hint": (lambda v: "sep=;\na;b;c\n" + rows(v, "{};{};{}\n"), ABC),
     "empty first column": (lambda v: ",a,b,c\n" + rows(v, ",{},{},{}\n"), ABC),
@@ -178,7 +179,7 @@ def npy(array):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", "? i1 u1 <i2 >i2 >u2 <i4 >u4 >i8 <u8 <f2 >f2 <f4 >f4 >f8 g".split())
+@pytest.mark.parametrize("dtype", "? i1 u1 <i2 >i2 <i4 >u4 >i8 <u8 <f2 >f2 <f4 >f4 >f8 g".split())
 def test_npy_types(save, dtype, order):
     values = VALUES * 30 if np.dtype(dtype).kind in "if" else np.floor(abs(VALUES) * 30)
     array = values.astype(dtype, order=order)
@@ -240,8 +241,8 @@ def test_matlab(tmp_path, options):
 
 
 @needs_data
-@pytest.mark.parametrize("name, skip, first", [("rigol_ds2072a", 2, "X"), ("moku_go", 10, "Time (s)"),
-                                               ("rohde_schwarz_rtp", 0, "0")])
+@pytest.mark.parametrize("name, skip, first", [
+    ("rigol_ds2072a", 2, "X"), ("moku_go", 10, "Time (s)"), ("rohde_schwarz_rtp", 0, "0")])
 def test_oscilloscope_exports(name, skip, first):
     path = DATA / "scope" / f"{name}.csv"
     report = inspect(path)

@@ -60,6 +60,14 @@ def test_a_slow_producer_holds_up_neither_rows_nor_reload_nor_shutdown():
             assert daemon.stop()["frames"] == 2
 
 
+def test_a_live_stream_is_not_paced():
+    with tempfile.TemporaryFile() as rows:
+        rows.write(ROWS.tobytes())
+        rows.seek(0)
+        config = bench(dtype="float32", channels=3, target=2, live=True)
+        assert summary(config, "run.rate=0.01", stdin=rows, timeout=PATIENCE)["frames"] == 300
+
+
 def test_the_example(endpoint):
     with Daemon(EXAMPLES / "stream.yaml", f"source.endpoint={endpoint}") as daemon:
         subprocess.run([sys.executable, EXAMPLES / "producer.py", endpoint], check=True,
@@ -73,7 +81,7 @@ def test_losses_are_counted_and_malformed_messages_skipped(endpoint):
     config = bench(endpoint=endpoint, channels=3, target=2)
     with Daemon(config) as daemon, producer(endpoint) as socket:
         socket.send(ROWS[:100].tobytes())
-        for parts in [[b"odd"], [b"7", bytes(12)], [bytes(8), bytes(12), bytes(12)], [bytes(6 << 20)]]:
+        for parts in [[b"odd"], [b"7", bytes(12)], [bytes(8)] * 3, [bytes(6 << 20)]]:
             socket.send_multipart(parts)
         daemon.until(lambda now: now["frame"] == 100)
         daemon.set("source.clip=100")

@@ -33,7 +33,7 @@ static bool gather(struct table *table, struct statistics *statistics, struct er
         statistics->min[i] = INFINITY;
         statistics->max[i] = -INFINITY;
     }
-    g_autofree double *rows = g_new(double, (limit * width));
+    static double rows[TABLE_MAX_COLUMNS];
     for (size_t count; !table->ended;) {
         if (!table_read(table, rows, limit, &count, error))
             return false;
@@ -100,13 +100,14 @@ static void print_text(const struct table *table, const struct statistics *stati
 static bool inspect(struct table *table, bool json, struct error *error)
 {
     const size_t width = table->width;
-    g_autofree double *memory = g_new0(double, 4 * width);
+    double *memory = g_new0(double, 4 * width);
     struct statistics statistics = {0, memory, memory + width, memory + 2 * width,
                                     memory + 3 * width};
-    if (!gather(table, &statistics, error))
-        return false;
-    (json ? print_json : print_text)(table, &statistics);
-    return true;
+    const bool ok = gather(table, &statistics, error);
+    if (ok)
+        (json ? print_json : print_text)(table, &statistics);
+    g_free(memory);
+    return ok;
 }
 
 static char **assignments;
