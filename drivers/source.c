@@ -43,13 +43,14 @@ static struct source *complete(struct source *source, const struct source_reques
                                struct error *error)
 {
     const struct config *config = request->config;
-    if ((config->drive.given && !check_raw(source, error)) ||
+    const bool framed = config->drive.given || config->source.kind == SOURCE_OPTOELECTRONIC;
+    if ((framed && !check_raw(source, error)) ||
         (config->feedback.given && !source_close_loop(source, config, error))) {
         source_close(source);
         return NULL;
     }
     connect_events(source, request);
-    return config->drive.given ? framed_source_open(source, request, error) : source;
+    return framed ? framed_source_open(source, request, error) : source;
 }
 
 struct source *source_open(const struct source_request *request, struct error *error)
@@ -99,6 +100,7 @@ enum source_result source_read(struct source *source, struct block *block, size_
 void source_respond(struct source *source, const struct response *response)
 {
     struct response judged = *response;
+    judged.unlocked |= source->status.framed && !source->status.locked;
     if (source->feedback && !feedback_respond(source->feedback, response, &source->events))
         judged.diverged = true;
     if (source->ops->respond)

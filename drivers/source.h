@@ -30,6 +30,7 @@ struct response {
     const float *outputs; /* NAN where there is none */
     bool learning;        /* the readout is still in washout or training */
     bool diverged;
+    bool unlocked; /* the frames' numbers are a guess; source_respond() sets it */
 };
 
 struct feedback;

@@ -7,12 +7,22 @@
 
 static bool check_readout(const struct config *config, struct error *error)
 {
-    const char *name = config->feedback.readout;
-    for (size_t i = 0; name && i < config->readouts.count; i++) {
-        if (g_str_equal(name, config->readouts.names[i]))
-            return true;
-    }
-    return !name || error_input(error, "feedback.readout: there is no \"%s\" under readouts", name);
+    const char *name = config->feedback.readout ?: config->readouts.names[0];
+    size_t index = 0;
+    while (index < config->readouts.count && !g_str_equal(name, config->readouts.names[index]))
+        index++;
+    if (index == config->readouts.count)
+        return error_input(error, "feedback.readout: there is no \"%s\" under readouts", name);
+    const struct readout_settings *readout = config_readout(config, index);
+    if (config->feedback.input && (readout->lag_choice == LAG_AUTO || readout->lag != 0))
+        return error_input(error,
+                           "readouts.%s.lag: would change the length of the loop; remove "
+                           "it, and set feedback.delay",
+                           name);
+    if (config->feedback.input && readout->targets.count)
+        return error_input(error, "readouts.%s.targets: every input needs its output; remove it",
+                           name);
+    return true;
 }
 
 static bool check_source(const struct source *source, const struct config *config,

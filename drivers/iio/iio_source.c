@@ -1,8 +1,422 @@
+/* An ADC, and perhaps a DAC, as a source. This is the reading thread's side: see keeper.h. */
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/memory.h"
+#include "drivers/clock.h"
 #include "drivers/drivers.h"
+#include "drivers/iio/keeper.h"
+#include "drivers/iio/pacer.h"
+#include "drivers/iio/parallel.h"
+
+#define TRACE_SAMPLES 16384
+#define PARKED_SECONDS 1.0
+/* A closed loop is given up after this many underruns without a quiet spell between them. */
+#define UNDERRUNS_TO_FAIL 8
+#define QUIET_FRAMES 5000
+
+/* What a reload hands on. */
+struct progress {
+    struct keeper *keeper;
+    struct connection *connection; /* borrowed from the keeper, or NULL */
+    bool fresh, broken;            /* it has delivered nothing yet; a write to its DAC failed */
+    struct error breakage;
+    double last_arrival; /* 0 until the first scan of the run */
+    uint64_t stale_scans;
+
+    struct parallel parallel;
+    struct pacer pacer;
+    bool parked;
+    double parked_until;
+
+    uint64_t underruns_seen, underrun_streak, underrun_frame;
+    double loss_told_at, underrun_told_at;
+};
+
+struct iio_source {
+    struct source source;
+    const struct config *config;
+    struct programme programme; /* for the keeper, until it takes it */
+    struct waveform *waveform;  /* for the pacer */
+    struct lock_scratch *scratch;
+    float *trace, *marker;
+    struct progress now;
+};
+
+static struct iio_source *iio_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct iio_source, source);
+}
+
+static struct reporter reporter_of(const struct source *source)
+{
+    return (struct reporter){&source->events, source->next_frame};
+}
+
+static struct pacer_signal signal_of(const struct iio_source *iio)
+{
+    if (iio->now.parked)
+        return (struct pacer_signal){0};
+    return (struct pacer_signal){iio->waveform, iio->source.task, &iio->config->feedback};
+}
+
+/* All that is in the queues now was sampled before a change. */
+static void mark_stale(struct progress *now, bool drive_changed)
+{
+    const struct iio_plan *plan = &now->connection->plan;
+    const double played = drive_changed ? (double)(plan->lead + plan->dac_block) : 0;
+    now->stale_scans =
+        max_count(now->stale_scans, plan->adc_block * (plan->adc_buffers + 1) +
+                                        (uint64_t)ceil(played * plan->adc_rate / plan->frame_rate));
+}
+
+static void disconnect(struct iio_source *iio, struct error *why)
+{
+    struct progress *now = &iio->now;
+    keeper_return(now->keeper, !now->fresh, why);
+    now->connection = NULL;
+    if (!keeper_interrupted(now->keeper) && (!now->fresh || now->last_arrival == 0))
+        event_raise(&iio->source.events, why->kind ? EVENT_ERROR : EVENT_INFO, "disconnected",
+                    iio->source.next_frame, "%s; reconnecting", why->text);
+    if (now->last_arrival == 0) /* a generator may start while we are not listening */
+        parallel_restart(&now->parallel, &iio->source, 0, iio->config->source.iio.dac.lockstep);
+    iio->source.status.waiting = true;
+}
+
+static void disconnect_for_reload(struct iio_source *iio)
+{
+    disconnect(iio, &(struct error){.text = "the new settings need a new capture"});
+}
+
+static bool borrow_connection(struct iio_source *iio, struct error *error)
+{
+    struct progress *now = &iio->now;
+    iio->source.status.waiting = true;
+    if (!keeper_borrow(now->keeper, &now->connection, reporter_of(&iio->source), error)) {
+        config_locate(iio->config, error);
+        return false;
+    }
+    if (!now->connection)
+        return true;
+    now->fresh = true;
+    now->broken = false;
+    now->stale_scans = now->underruns_seen = now->underrun_streak = 0;
+    pacer_start(&now->pacer, now->connection);
+    if (now->connection->config != iio->config) /* reloaded while it was connecting */
+        disconnect_for_reload(iio);
+    return true;
+}
+
+/* The first scans of a connection have come. Returns how many were missed since the last. */
+static uint64_t resume(struct iio_source *iio, double arrival)
+{
+    struct progress *now = &iio->now;
+    const struct connection *connection = now->connection;
+    const struct iio_config *settings = &iio->config->source.iio;
+    const bool again = now->last_arrival > 0;
+    const double missed = (arrival - now->last_arrival) * connection->plan.adc_rate -
+                          (double)connection->adc.unread.count;
+    const uint64_t lost = again ? (uint64_t)fmax(missed, 0) : 0;
+    event_raise(&iio->source.events, EVENT_INFO, "connected", iio->source.next_frame,
+                "%s at %s, %.10g samples a second", settings->device, settings->uri,
+                connection->plan.adc_rate);
+    if (connection->dac.drive_columns)
+        parallel_restart(&now->parallel, &iio->source, connection->first_frame,
+                         settings->dac.lockstep);
+    else if (again)
+        parallel_restart(&now->parallel, &iio->source, now->parallel.position + lost, false);
+    else if (now->parallel.alignment == ALIGNED_BY_COUNT)
+        event_raise(&iio->source.events, EVENT_WARNING, "unaligned", 0,
+                    "the first sample is taken to be the task's first frame, which holds only if "
+                    "the generator clocks the ADC; otherwise give source.input or source.target");
+    iio->source.status.reconnects += again;
+    iio->source.status.waiting = now->fresh = false;
+    return lost;
+}
+
+/* For events that could come with every block. */
+static bool time_to_tell(double *told_at, double now)
+{
+    const bool due = now >= *told_at + 1;
+    if (due)
+        *told_at = now;
+    return due;
+}
+
+/* False if the bench cannot keep up with its closed loop. */
+static bool count_underruns(struct iio_source *iio, struct error *error)
+{
+    struct progress *now = &iio->now;
+    const struct connection *connection = now->connection;
+    const uint64_t fresh = connection->dac.underruns - now->underruns_seen;
+    if (fresh == 0)
+        return true;
+    now->underruns_seen += fresh;
+    iio->source.status.underruns += fresh;
+    if (time_to_tell(&now->underrun_told_at, now->last_arrival))
+        event_raise(&iio->source.events, EVENT_WARNING, "underrun", iio->source.next_frame,
+                    "the DAC ran dry (%" PRIu64 " times so far); raise %s",
+                    iio->source.status.underruns,
+                    iio->source.closed_loop ? "feedback.delay" : "source.kernel_buffers");
+    const uint64_t frame = connection->dac.next_frame;
+    now->underrun_streak =
+        frame - now->underrun_frame < QUIET_FRAMES ? now->underrun_streak + 1 : 1;
+    now->underrun_frame = frame;
+    if (!iio->source.feedback || now->underrun_streak < UNDERRUNS_TO_FAIL)
+        return true;
+    return error_runtime(error,
+                         "feedback.delay: the bench cannot answer within %zu frames (%.3g ms), and "
+                         "the DAC keeps running dry; raise it, lower the rate, or set "
+                         "realtime.priority",
+                         connection->plan.lead,
+                         1e3 * (double)connection->plan.lead / connection->plan.frame_rate);
+}
+
+/* False after a fault, which it has dealt with. */
+static bool transfer(struct iio_source *iio)
+{
+    struct progress *now = &iio->now;
+    struct error *why = &now->breakage;
+    if (!now->broken &&
+        (!dac_follows_adc(iio->config) || pacer_top_up(&now->pacer, signal_of(iio), why)) &&
+        adc_refill(&now->connection->adc, why))
+        return true;
+    disconnect(iio, why);
+    return false;
+}
+
+struct delivery {
+    struct scans scans;
+    struct stretch stretch;
+    bool stale;
+};
+
+/* Makes sure that there are unread scans, if that can be done soon. */
+static enum source_result await_scans(struct iio_source *iio, bool *resumed, struct error *error)
+{
+    struct progress *now = &iio->now;
+    if (!now->connection && !borrow_connection(iio, error))
+        return SOURCE_FAILED;
+    if (keeper_interrupted(now->keeper)) {
+        disconnect(iio, &now->breakage);
+        return SOURCE_END;
+    }
+    if (!now->connection || now->connection->adc.unread.count > 0 || !transfer(iio))
+        return SOURCE_MORE;
+    iio->source.acquired_ns = now->connection->adc.arrived_ns;
+    const double arrival = (double)iio->source.acquired_ns * 1e-9;
+    *resumed = now->fresh && now->last_arrival > 0;
+    if (now->fresh)
+        iio->source.status.lost_samples += resume(iio, arrival);
+    now->last_arrival = arrival;
+    return count_underruns(iio, error) ? SOURCE_MORE : SOURCE_FAILED;
+}
+
+static struct delivery take_scans(struct iio_source *iio, size_t limit)
+{
+    struct progress *now = &iio->now;
+    const struct iio_plan *plan = &now->connection->plan;
+    if (now->parked)
+        mark_stale(now, true);
+    struct delivery delivery = {.stale = now->stale_scans > 0};
+    delivery.scans = adc_take(&now->connection->adc, limit, &delivery.stretch);
+    const uint64_t lost = delivery.stretch.lost;
+    now->stale_scans -= min_count(now->stale_scans, delivery.scans.count);
+    pacer_consume(&now->pacer,
+                  (double)(delivery.scans.count + lost) * (plan->frame_rate / plan->adc_rate));
+    iio->source.status.lost_samples += lost;
+    if (lost > 0 && time_to_tell(&now->loss_told_at, now->last_arrival))
+        event_raise(&iio->source.events, EVENT_WARNING, "overflow", iio->source.next_frame,
+                    "%s%" PRIu64
+                    " samples were lost; raise source.kernel_buffers, or lower the rate",
+                    delivery.stretch.uncertain ? "about " : "", lost);
+    return delivery;
+}
+
+static enum source_result iio_read(struct source *source, struct block *block, size_t limit,
+                                   struct error *error)
+{
+    struct iio_source *iio = iio_of(source);
+    struct parallel *parallel = &iio->now.parallel;
+    if (source->task && parallel->origin + block->first >= source->task->length)
+        return SOURCE_END;
+    bool resumed;
+    const enum source_result result = await_scans(iio, &resumed, error);
+    struct connection *connection = iio->now.connection;
+    if (result != SOURCE_MORE || !connection)
+        return result;
+    const struct delivery delivery = take_scans(iio, parallel_room(parallel, block, limit));
+    const struct parallel_context context = {
+        source, &connection->adc, iio->scratch,
+        connection->dac.drive_columns ? connection->dac.next_frame : COUNT_UNSET, delivery.stale};
+    parallel_fill(parallel, &context, delivery.scans, delivery.stretch, block);
+    source->status.locked = parallel->lock.locked;
+    source->status.correlation = parallel->lock.correlation;
+    return SOURCE_MORE;
+}
+
+static enum source_result iio_read_samples(struct source *source, struct samples *samples,
+                                           size_t wanted, struct error *error)
+{
+    struct iio_source *iio = iio_of(source);
+    bool resumed = false;
+    *samples = (struct samples){.type = SAMPLE_FLOAT32, .values = iio->trace, .scale = 1};
+    const enum source_result result = await_scans(iio, &resumed, error);
+    if (result != SOURCE_MORE || !iio->now.connection)
+        return result;
+    const struct adc *adc = &iio->now.connection->adc;
+    const struct delivery delivery = take_scans(iio, min_count(wanted, TRACE_SAMPLES));
+    column_decode(adc->states, delivery.scans, iio->trace, 1);
+    if (adc->marker) {
+        column_decode(adc->marker, delivery.scans, iio->marker, 1);
+        samples->marker = iio->marker;
+    }
+    samples->count = delivery.scans.count;
+    samples->clip_low = adc->rails->low;
+    samples->clip_high = adc->rails->high;
+    samples->lost = resumed || delivery.stretch.uncertain ? COUNT_UNSET : delivery.stretch.lost;
+    samples->stale = delivery.stale;
+    return SOURCE_MORE;
+}
+
+/* The DAC stays parked for a while, and then until the readout is learning. */
+static void judge_divergence(struct iio_source *iio, const struct response *response)
+{
+    struct progress *now = &iio->now;
+    const struct event_sink *events = &iio->source.events;
+    if (response->diverged && !now->parked) {
+        now->parked = true;
+        now->parked_until = now->last_arrival + PARKED_SECONDS;
+        event_raise(events, EVENT_ERROR, "parked", response->first,
+                    "the output diverged, so the DAC is parked until the readout trains again");
+    } else if (now->parked && response->learning && now->last_arrival > now->parked_until) {
+        now->parked = false;
+        event_raise(events, EVENT_INFO, "unparked", response->first, "the DAC plays again");
+    }
+}
+
+static void iio_respond(struct source *source, const struct response *response)
+{
+    struct iio_source *iio = iio_of(source);
+    struct progress *now = &iio->now;
+    judge_divergence(iio, response);
+    if (now->connection && !now->broken)
+        now->broken = !pacer_respond(&now->pacer, signal_of(iio), response, &now->breakage);
+}
+
+static bool same_drive(const struct config *a, const struct config *b)
+{
+    const char *const keys[] = {"seed", "source.seed", "task", "drive", "feedback.noise"};
+    for (size_t i = 0; i < LENGTH_OF(keys); i++) {
+        const json_t *one = config_lookup(a, keys[i]), *other = config_lookup(b, keys[i]);
+        if (one != other && !json_equal(one, other))
+            return false;
+    }
+    return true;
+}
+
+/* Changed attributes are written from here, so that a refusal reaches whoever asked. The kernel's
+ * queue covers the time that takes. */
+static bool iio_take_over(struct source *source, struct source *predecessor, struct error *error)
+{
+    struct iio_source *iio = iio_of(source), *old = iio_of(predecessor);
+    struct connection *connection = old->now.connection;
+    const enum reconfigured result =
+        connection ? connection_reconfigure(connection, iio->config, reporter_of(source), error)
+                   : RECONFIGURED_NOTHING;
+    if (result == RECONFIGURE_REFUSED) {
+        config_locate(iio->config, error);
+        return false;
+    }
+    iio->now = old->now;
+    old->now.keeper = NULL;
+    keeper_follow(iio->now.keeper, iio->config, &iio->programme);
+    const bool drive_changed =
+        connection && connection->dac.drive_columns && !same_drive(old->config, iio->config);
+    if (result == RECONFIGURE_BY_RECONNECTING)
+        disconnect_for_reload(iio);
+    else if (result == RECONFIGURED_ATTRIBUTES || drive_changed)
+        mark_stale(&iio->now, drive_changed);
+    return true;
+}
+
+static void iio_interrupt(struct source *source)
+{
+    if (iio_of(source)->now.keeper)
+        keeper_interrupt(iio_of(source)->now.keeper);
+}
+
+static void iio_close(struct source *source)
+{
+    struct iio_source *iio = iio_of(source);
+    keeper_close(iio->now.keeper);
+    programme_clear(&iio->programme);
+    waveform_free(iio->waveform);
+    lock_scratch_free(iio->scratch);
+    free(iio->trace);
+    free(iio->marker);
+    free(iio);
+}
+
+static bool prepare_task(struct iio_source *iio, struct error *error)
+{
+    const struct config *config = iio->config;
+    const struct iio_config *settings = &config->source.iio;
+    struct task *task = iio->source.task = task_open(config, error);
+    if (!task)
+        return false;
+    iio->source.shape = (struct frame_shape){settings->states.count, task->inputs, task->targets,
+                                             task->symbols, settings->input.count > 0};
+    if (settings->input.count) {
+        iio->scratch = lock_scratch_new(task);
+        iio->source.status =
+            (struct source_status){.framed = true, .latency = NAN, .ppm = NAN, .clipping = NAN};
+    }
+    if (!settings->dac.channels.count)
+        return true;
+    if (dac_follows_adc(config))
+        return (iio->waveform = waveform_new(config, task, error));
+    return (iio->programme.waveform = waveform_new(config, task, error)) &&
+           (iio->programme.task = task_open(config, error));
+}
+
+static bool prepare(struct iio_source *iio, const struct source_request *request,
+                    struct error *error)
+{
+    const struct iio_config *settings = &iio->config->source.iio;
+    struct source *source = &iio->source;
+    source->shape =
+        (struct frame_shape){settings->states.count, settings->input.count, settings->target.count};
+    if (!settings->target.count && !prepare_task(iio, error))
+        return false;
+    double rate = request->predecessor ? request->predecessor->frame_rate : 0;
+    if (!request->check_only && !request->predecessor) {
+        iio->now.keeper = keeper_new(iio->config, iio->programme);
+        iio->programme = (struct programme){0};
+        if (!keeper_await_first(iio->now.keeper, &rate, error))
+            return false;
+    }
+    source->sample_rate = source->frame_rate = isnan(settings->rate) ? rate : settings->rate;
+    return true;
+}
 
 struct source *iio_source_open(const struct source_request *request, struct error *error)
 {
-    (void)request;
-    error_input(error, "source.kind: not built yet");
+    static const struct source_ops ops = {iio_read,      iio_read_samples, iio_respond,
+                                          iio_take_over, iio_interrupt,    iio_close};
+    const struct config *config = request->config;
+    if (!iio_plan_check(config, error))
+        return NULL;
+    struct iio_source *iio = NEW(struct iio_source);
+    iio->source = (struct source){.ops = &ops, .live = true};
+    iio->config = config;
+    iio->trace = NEW_ARRAY(float, TRACE_SAMPLES);
+    iio->marker = NEW_ARRAY(float, TRACE_SAMPLES);
+    iio->now.parallel.alignment =
+        config->drive.given ? ALIGNED_BY_FRAMER : parallel_alignment(&config->source.iio);
+    if (prepare(iio, request, error))
+        return &iio->source;
+    source_close(&iio->source);
     return NULL;
 }

@@ -1,1 +1,18 @@
-driver_sources += files('iio_source.c')
+driver_dependencies += dependency('libiio', version: ['>=0.24', '<1'], include_type: 'system')
+driver_sources += files(
+  'adc.c',
+  'attributes.c',
+  'column.c',
+  'connection.c',
+  'dac.c',
+  'iio_source.c',
+  'input_lock.c',
+  'instrument.c',
+  'keeper.c',
+  'loss.c',
+  'pacer.c',
+  'parallel.c',
+  'plan.c',
+  'uri.c',
+  'waveform.c',
+)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+static inline int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static inline double monotonic_seconds(void)
+{
+    return (double)monotonic_ns() * 1e-9;
+}

@@ -1,0 +1,168 @@
+#include "drivers/iio/attributes.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <math.h>
+
+#include "proto/json.h"
+
+#define RATE "sampling_frequency"
+
+/* The kernel reads no exponents, and no more than nine decimals. */
+static void format_number(double number, char text[ATTRIBUTE_SIZE])
+{
+    g_ascii_formatd(text, ATTRIBUTE_SIZE, "%.9f", number);
+    char *end = text + strlen(text);
+    while (end[-1] == '0')
+        end--;
+    end[end[-1] == '.' ? -1 : 0] = '\0';
+}
+
+static void format_value(const json_t *value, char text[ATTRIBUTE_SIZE])
+{
+    if (json_is_string(value))
+        g_strlcpy(text, json_string_value(value), ATTRIBUTE_SIZE);
+    else
+        format_number(json_is_number(value) ? json_number_value(value) : json_is_true(value), text);
+}
+
+/* "1.5" reads back as "1.500000", or as "1.500000 dB". */
+static bool same_value(const char *written, const char *read)
+{
+    char *written_end, *read_end;
+    const double a = g_ascii_strtod(written, &written_end), b = g_ascii_strtod(read, &read_end);
+    if (written_end == written || *written_end || read_end == read)
+        return g_str_equal(written, read);
+    return a == b;
+}
+
+/* {DEVICE: {NAME: value}}, with the ADC's own attributes moved under its name. */
+static json_t *by_device(json_t *attributes, const char *adc)
+{
+    json_t *devices = json_object(), *value;
+    const char *name;
+    json_object_foreach (attributes, name, value) {
+        json_t *one = json_is_object(value) ? json_pack("{sO}", name, value)
+                                            : json_pack("{s{sO}}", adc, name, value);
+        json_t *copy = json_deep_copy(one);
+        json_object_update_recursive(devices, copy);
+        json_decref(copy);
+        json_decref(one);
+    }
+    return devices;
+}
+
+static void remember(json_t *originals, struct device device, const char *name)
+{
+    char value[ATTRIBUTE_SIZE];
+    if (!json_object_get(originals, device.name))
+        json_object_set_new(originals, device.name, json_object());
+    json_t *known = json_object_get(originals, device.name);
+    if (!json_object_get(known, name) && attribute_read(device, NULL, name, value) == 0)
+        json_object_set_new(known, name, json_text(value));
+}
+
+static bool write_one(struct device device, const char *name, const json_t *value,
+                      struct attribute_change *change, struct reporter reporter,
+                      struct error *error)
+{
+    char written[ATTRIBUTE_SIZE], read[ATTRIBUTE_SIZE];
+    format_value(value, written);
+    remember(change->originals, device, name);
+    const int result = attribute_write(device, NULL, name, written);
+    change->busy = result == -EBUSY;
+    if (result == -ENOENT)
+        return error_input(error, "%s has no attribute \"%s\"; `reservoir devices URI` lists them",
+                           device.name, name);
+    if (result < 0)
+        return instrument_failed(error, result, "%s refused %s = %s", device.name, name, written);
+    change->retimed = change->retimed || strstr(name, "sampling");
+    if (attribute_read(device, NULL, name, read) == 0 && !same_value(written, read))
+        event_raise(reporter.events, EVENT_WARNING, "attribute_changed", reporter.frame,
+                    "%s: %s was set to %s, but the device made it %s", device.name, name, written,
+                    read);
+    return true;
+}
+
+static bool write_all(struct device adc, json_t *from, json_t *to, struct attribute_change *change,
+                      struct reporter reporter, struct error *error)
+{
+    const char *device_name, *name;
+    json_t *attributes, *value;
+    json_object_foreach (to, device_name, attributes) {
+        const struct device device = {adc.instrument, device_name};
+        if (!device_exists(device, error))
+            return false;
+        json_object_foreach (attributes, name, value) {
+            if (!json_equal(value, json_object_get(json_object_get(from, device_name), name)) &&
+                !write_one(device, name, value, change, reporter, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static json_t *originals_of_dropped(json_t *from, json_t *to, json_t *originals)
+{
+    json_t *dropped = json_deep_copy(originals), *attributes, *value;
+    const char *device, *name;
+    json_object_foreach (originals, device, attributes) {
+        json_object_foreach (attributes, name, value) {
+            if (!json_object_get(json_object_get(from, device), name) ||
+                json_object_get(json_object_get(to, device), name))
+                json_object_del(json_object_get(dropped, device), name);
+        }
+    }
+    return dropped;
+}
+
+bool attributes_change(struct device adc, struct attribute_change *change, struct reporter reporter,
+                       struct error *error)
+{
+    json_auto_t *from = by_device(change->from, adc.name);
+    json_auto_t *to = by_device(change->to, adc.name);
+    json_auto_t *dropped = originals_of_dropped(from, to, change->originals);
+    if (write_all(adc, from, dropped, change, reporter, error) &&
+        write_all(adc, from, to, change, reporter, error))
+        return true;
+    error_prefix(error, "source.attributes: ");
+    return false;
+}
+
+bool attributes_set_rate(json_t *attributes, const char *adc, const char *device)
+{
+    json_auto_t *devices = by_device(attributes, adc);
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(devices, device), name, value) {
+        if (g_str_has_suffix(name, RATE))
+            return true;
+    }
+    return false;
+}
+
+static int settle_rate_at(struct device device, const char *channel, double wanted, double *rate)
+{
+    char text[ATTRIBUTE_SIZE];
+    int result = attribute_read(device, channel, RATE, text);
+    if (result == 0 && !isnan(wanted) && g_ascii_strtod(text, NULL) != wanted) {
+        format_number(wanted, text);
+        result = attribute_write(device, channel, RATE, text)
+                     ?: attribute_read(device, channel, RATE, text);
+    }
+    *rate = result == 0 && g_ascii_strtod(text, NULL) > 0 ? g_ascii_strtod(text, NULL) : NAN;
+    return result;
+}
+
+bool device_settle_rate(struct device device, const char *channel, double wanted, double *rate,
+                        struct error *error)
+{
+    const struct device trigger = {device.instrument, device_trigger(device)};
+    int result = trigger.name ? settle_rate_at(trigger, NULL, wanted, rate) : -ENOENT;
+    if (result == -ENOENT)
+        result = settle_rate_at(device, NULL, wanted, rate);
+    if (result == -ENOENT)
+        result = settle_rate_at(device, channel, wanted, rate);
+    return result == 0 || result == -ENOENT ||
+           instrument_failed(error, result, "cannot set or read the rate of %s", device.name);
+}

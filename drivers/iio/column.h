@@ -1,0 +1,45 @@
+/* An IIO buffer is a row of scans, one for each sample. A column is one value in every scan. */
+#pragma once
+
+#include "core/event.h"
+
+/* The kernel's "le:s12/16>>4" is 12 signed bits, shifted up by 4 in 2 little-endian bytes. */
+struct sample_format {
+    unsigned bytes, bits, shift;
+    bool is_signed, big_endian;
+};
+
+struct column {
+    char channel[NAME_SIZE];
+    struct sample_format format;
+    size_t element;       /* of a channel that repeats */
+    size_t at;            /* bytes from the start of a scan */
+    bool has_scale;       /* otherwise a "volt" is one step of the code */
+    double scale, offset; /* volts = code * scale + offset */
+};
+
+struct scans {
+    uint8_t *data;
+    size_t step, count;
+};
+
+struct volt_range {
+    float low, high;
+};
+
+/* The volts at the two ends of the code, exactly as column_decode() gives them. */
+struct volt_range column_range(const struct column *column);
+/* Volts at or past these are clipped. An end that says nothing about clipping is infinite. */
+struct volt_range column_rails(const struct column *column);
+
+REALTIME int64_t column_code(const struct column *column, const uint8_t *scan);
+/* The nearest code that stays within both `limits` and the converter's range. */
+REALTIME int64_t column_nearest_code(const struct column *column, double volts,
+                                     struct volt_range limits);
+
+REALTIME void column_decode(const struct column *column, struct scans scans, float *volts,
+                            size_t stride);
+/* Clamps as column_nearest_code() does. Each value fills `hold`
+ * scans. */
+REALTIME void column_encode(const struct column *column, const float *volts, size_t hold,
+                            struct volt_range limits, struct scans scans);

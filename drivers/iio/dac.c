@@ -1,0 +1,176 @@
+#include "drivers/iio/dac.h"
+
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "drivers/clock.h"
+
+/* So that a DAC whose clock is a little slow is not taken to have run dry. */
+#define CLOCK_ALLOWANCE 1.001
+#define PARK_SETTLING_SECONDS 0.02
+
+static bool find_column(struct dac *dac, const struct dac_config *settings, const char *name,
+                        struct column *column, struct error *error)
+{
+    if (!device_find_column(dac->device, name, column, error))
+        return false;
+    if (!isnan(settings->scale)) {
+        column->offset *= settings->scale / column->scale;
+        column->scale = settings->scale;
+    } else if (!column->has_scale) {
+        return error_input(error,
+                           "%s does not say how many volts a step of its code is; give "
+                           "source.dac.scale",
+                           name);
+    }
+    const struct volt_range range = column_range(column);
+    const double step = fabs(column->scale);
+    if (settings->min < range.low - 1.5 * step || settings->max > range.high + 1.5 * step)
+        return error_input(error, "%s spans %g to %g V; keep source.dac.min and max within that",
+                           name, range.low, range.high);
+    return true;
+}
+
+bool dac_find_columns(struct dac *dac, const struct config *config, struct error *error)
+{
+    const struct dac_config *settings = &config->source.iio.dac;
+    const size_t driven = settings->channels.count, count = driven + !!config->feedback.channel;
+    dac->columns = g_new0(struct column, count);
+    dac->limits = (struct volt_range){(float)settings->min, (float)settings->max};
+    dac->park = (float)settings->park;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = i < driven ? settings->channels.values[i] : config->feedback.channel;
+        if (!find_column(dac, settings, name, &dac->columns[i], error)) {
+            error_prefix(error, i < driven ? "source.dac.channels: " : "feedback.channel: ");
+            return false;
+        }
+    }
+    dac->drive_columns = driven;
+    dac->column_count = count;
+    return true;
+}
+
+bool dac_start(struct dac *dac, const struct config *config, const struct iio_plan *plan,
+               struct error *error)
+{
+    dac->per_frame = plan->dac_per_frame;
+    dac->block = plan->dac_block;
+    dac->frame_rate = plan->frame_rate;
+    /* Outputs that come late pile up, since nothing ties them to a drive. */
+    const size_t queued = dac->drive_columns ? plan->lead : plan->lead * plan->dac_buffers;
+    dac->queue_seconds = (double)queued / plan->frame_rate;
+    dac->waits = config->source.iio.dac.lockstep;
+    size_t scans = dac->block * dac->per_frame;
+    dac->stream = iio_stream_open(dac->device, dac->columns, dac->column_count, &scans,
+                                  plan->dac_buffers, error);
+    if (!dac->stream)
+        error_prefix(error, "source.dac.device: ");
+    return dac->stream;
+}
+
+static struct scans frames_of(const struct dac *dac, size_t first, size_t count)
+{
+    const struct scans room = iio_stream_room(dac->stream);
+    return (struct scans){room.data + first * dac->per_frame * room.step, room.step,
+                          count * dac->per_frame};
+}
+
+static void hold(const struct dac *dac, size_t column, float volts, struct scans scans)
+{
+    if (scans.count > 0)
+        column_encode(&dac->columns[column], &volts, scans.count, dac->limits, scans);
+}
+
+static void encode_drive(const struct dac *dac, const struct waveform *waveform, struct scans scans)
+{
+    const size_t held = dac->per_frame / waveform->levels_per_frame;
+    const float middle = (dac->limits.high + dac->limits.low) / 2, half = dac->limits.high - middle;
+    for (size_t column = 0; column < dac->drive_columns; column++) {
+        float *levels = waveform_levels(waveform, column);
+        for (size_t i = 0; i < scans.count / held; i++)
+            levels[i] = middle + half * levels[i];
+        column_encode(&dac->columns[column], levels, held, dac->limits, scans);
+    }
+}
+
+void dac_prepare(struct dac *dac, size_t frames, struct waveform *waveform, struct task *task)
+{
+    size_t done = 0;
+    while (waveform && done < frames) {
+        const size_t made = waveform_make(waveform, task, dac->next_frame + done, frames - done);
+        if (made == 0)
+            break;
+        encode_drive(dac, waveform, frames_of(dac, done, made));
+        done += made;
+    }
+    for (size_t column = 0; column < dac->column_count; column++) {
+        const size_t first = column < dac->drive_columns ? done : 0;
+        hold(dac, column, dac->park, frames_of(dac, first, frames - first));
+    }
+    dac->prepared = frames;
+}
+
+void dac_set_output(struct dac *dac, size_t frame, float volts)
+{
+    if (dac->column_count > dac->drive_columns && !isnan(volts))
+        hold(dac, dac->drive_columns, volts, frames_of(dac, frame, 1));
+}
+
+/* libiio has no word of underruns, so the queue is followed by the clock. */
+static bool transfer(struct dac *dac, bool *ran_dry, struct error *error)
+{
+    dac->broken = !iio_stream_push(dac->stream, dac->prepared * dac->per_frame, error);
+    const double now = monotonic_seconds();
+    const double length = CLOCK_ALLOWANCE * (double)dac->prepared / dac->frame_rate;
+    *ran_dry = dac->dry_at > 0 && now > dac->dry_at && !dac->waits;
+    dac->dry_at = fmin(fmax(dac->dry_at, now), now + dac->queue_seconds - length) + length;
+    return !dac->broken;
+}
+
+bool dac_push(struct dac *dac, struct error *error)
+{
+    bool ran_dry;
+    const bool pushed = transfer(dac, &ran_dry, error);
+    dac->next_frame += dac->prepared;
+    if (pushed && ran_dry)
+        dac->underruns++;
+    return pushed;
+}
+
+bool dac_park(struct dac *dac)
+{
+    struct error ignored;
+    bool ran_dry;
+    if (!dac->stream || dac->broken)
+        return false;
+    const double queued_until = fmax(dac->dry_at, monotonic_seconds());
+    dac_prepare(dac, dac->block, NULL, NULL);
+    if (!transfer(dac, &ran_dry, &ignored))
+        return false;
+    const double out_at = queued_until + (double)dac->block / dac->frame_rate;
+    g_usleep((gulong)(1e6 * (fmax(out_at - monotonic_seconds(), 0) + PARK_SETTLING_SECONDS)));
+    dac->dry_at = 0;
+    return true;
+}
+
+/* Many DACs go back to their `raw` attribute when the stream stops. */
+static void write_raw(const struct dac *dac)
+{
+    for (const struct column *column = dac->columns; column < dac->columns + dac->column_count;
+         column++) {
+        char code[32];
+        g_snprintf(code, sizeof code, "%" PRId64,
+                   column_nearest_code(column, dac->park, dac->limits));
+        attribute_write(dac->device, column->channel, "raw", code);
+    }
+}
+
+bool dac_close(struct dac *dac)
+{
+    const bool played = dac_park(dac);
+    iio_stream_close(dac->stream);
+    write_raw(dac);
+    g_free(dac->columns);
+    return played;
+}

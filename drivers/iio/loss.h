@@ -1,0 +1,43 @@
+/* Finds the samples that an ADC dropped. The kernel never says: every transfer succeeds. */
+#pragma once
+
+#include "drivers/iio/column.h"
+
+enum loss_witness {
+    WITNESS_NONE, /* nothing can be lost */
+    WITNESS_CLOCK,
+    WITNESS_COUNTER,
+    WITNESS_TIMESTAMP,
+};
+
+/* Set the first five fields, and zero the rest. */
+struct loss {
+    enum loss_witness witness;
+    const struct column *column; /* of the counter or timestamp */
+    double rate;
+    size_t block, capacity; /* scans in one transfer, and in the kernel's queue */
+
+    uint64_t position; /* scans that were judged, and those lost among them */
+
+    /* How far the scans lag behind our own clock. */
+    double arrived, on_time; /* the latest transfer's time, and when scan 0 would have come */
+    double lag, least_lag;   /* in scans: now, and since the queue may have overflowed */
+    uint64_t doubtful_until;
+
+    int64_t first_stamp, last_stamp;
+    double early, jitter; /* in periods: the present run of early stamps, and the longest */
+    uint64_t last_hole;
+};
+
+/* Scans with no hole among them. */
+struct stretch {
+    size_t count;
+    uint64_t lost; /* just before them */
+    bool uncertain; /* `lost`, or an earlier count, may be off */
+    bool doubtful;  /* a hole may be among them after all; a later stretch will count it */
+};
+
+/* A transfer of `count` scans came at `now`, in seconds. */
+REALTIME void loss_arrived(struct loss *loss, size_t count, double now);
+/* The stretch that `scans` begin with. Call it again for the rest of the transfer. */
+REALTIME struct stretch loss_judge(struct loss *loss, struct scans scans);

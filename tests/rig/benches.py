@@ -1,0 +1,76 @@
+"""Configurations for the rig, and checks that several tests make."""
+
+import signal
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from lab import NO_SOCKETS, RESERVOIRD, as_options, only_recording, wait_for, write_config
+from rig import ADC_VOLTS, S16, Rig, voltages
+
+KNOWN, GAP, CLIPPED, UNLOCKED, INVALID, SLIP, STALE = (1 << bit for bit in range(7))
+UNUSABLE = CLIPPED | UNLOCKED | INVALID | STALE
+RING_NODES = 16
+CHANNEL = {"kind": "channel", "noise_amplitude": 0.1, "delay": 2}
+
+
+def capture(uri="local:", **source):
+    """Queues two seconds deep and a long timeout, so that a busy machine changes nothing."""
+    return {"source": {"kind": "iio", "uri": uri, "device": "adc", "states": voltages(2),
+                       "kernel_buffers": 200, "timeout": 8, **source}}
+
+
+def dac(**settings):
+    return {"device": "dac", "channels": ["voltage0"], "min": -2, "max": 2, "park": 0.25,
+            **settings}
+
+
+def ring_rig(pace="clock", rate=4000, **options):
+    return Rig("ring", pace, adc=[S16] * (RING_NODES + 1), rate=rate, **options)
+
+
+def ring_bench(uri="local:", **source):
+    """The DAC plays the channel task into the ring, and the last channel is wired to it."""
+    source = {"states": voltages(RING_NODES), "input": f"voltage{RING_NODES}", "dac": dac(),
+              "kernel_buffers": 100, **source}
+    return {"task": CHANNEL, **capture(uri, **{k: v for k, v in source.items() if v is not None})}
+
+
+def run(rig, config, *overrides, status=0):
+    with tempfile.TemporaryDirectory() as folder:
+        return rig.call(RESERVOIRD, write_config(folder, config), "--json",
+                        *as_options([*NO_SOCKETS, *overrides]), status=status)
+
+
+class Recording:
+    def __init__(self, parent):
+        folder = only_recording(Path(parent))
+        for array in folder.glob("*.npy"):
+            setattr(self, array.stem.replace("-main", ""), np.load(array))
+        self.frames = self.frames.astype(np.int64)
+        self.usable = self.flags & UNUSABLE == 0
+
+    def ramp_offsets(self):
+        """The default table counts up, so its code less the frame's number never changes."""
+        codes = np.rint(self.states[:, 0] / ADC_VOLTS).astype(np.int64)
+        return (codes + 10000 - self.frames) % 20000
+
+
+@contextmanager
+def frozen(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+def logged(daemon, text, times=1):
+    wait_for(lambda: daemon.log().count(text) >= times or daemon.process.poll() is not None, text)
+    assert daemon.log().count(text) >= times
+
+
+def wait_until_parked(rig, code):
+    wait_for(lambda: list(rig.played()[-1:, 0]) == [code], "the parked DAC")

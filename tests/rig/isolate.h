@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* Moves the process into mount and network namespaces of its own, where `folder`/bus is /sys/bus,
+ * `folder`/dev is /dev, and the only interface is the loopback. False, with errno, if refused. */
+bool isolate(const char *folder);

@@ -1,0 +1,33 @@
+/* What lies between the rig's DAC and its ADC. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "converter.h"
+
+#define OPTICAL_NODES 50
+#define OPTICAL_SAMPLES_PER_NODE 2
+#define OPTICAL_DELAY ((OPTICAL_NODES + 1) * OPTICAL_SAMPLES_PER_NODE)
+
+enum physics_kind {
+    PHYSICS_TABLE,   /* the ADC reads rows of codes from a file, round and round */
+    PHYSICS_RING,    /* a channel for each node of a sine ring, and the last wired to the DAC */
+    PHYSICS_OPTICAL, /* a Mach-Zehnder modulator in a delay loop, seen on every channel */
+};
+
+struct physics {
+    enum physics_kind kind;
+    const int64_t *table;
+    size_t table_size;
+
+    double level; /* of the DAC, in [-1, 1] */
+    double nodes[MOST_VALUES], wrapped;
+    double loop[OPTICAL_DELAY], light;
+    size_t loop_at;
+};
+
+/* At each tick of the DAC's clock, whether or not it had a new sample. */
+void physics_drive(struct physics *physics);
+/* At each tick of the ADC's: a code for each voltage. */
+void physics_sample(struct physics *physics, uint64_t tick, size_t voltages, int64_t *codes);

@@ -1,0 +1,277 @@
+/* stand_in FOLDER PHYSICS PACE PPM: the kernel's side of one ADC and one DAC, in namespaces of its
+ * own. It runs until its standard input ends, and answers each letter there with a line:
+ *
+ *   s  the ADC falls silent      r  it resumes
+ *   d  it drops 37 scans         u  how often the DAC has run dry
+ *
+ * Codes that the DAC played go to FOLDER/played, and latencies to FOLDER/latencies. */
+#include <errno.h>
+#include <glib.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "isolate.h"
+#include "physics.h"
+
+#define SKIPPED 77
+#define TICK_SECONDS 0.001
+#define BATCH_BYTES (1 << 16)
+
+enum pace {
+    PACE_CLOCK,    /* each converter has a clock; the ADC overflows and the DAC runs dry */
+    PACE_LOCKSTEP, /* one scan for each sample that the DAC gets */
+    PACE_FREE,     /* the table, as fast as it is read */
+    PACE_PROBE,    /* as by the clock, and times the DAC's answer to each scan */
+};
+
+struct rig {
+    enum pace pace;
+    double ppm;
+    struct physics physics;
+    struct converter adc, dac;
+    FILE *played, *latencies;
+
+    bool silent;
+    uint64_t to_drop, adc_tick;
+    double adc_due; /* when the next tick is; 0 until the first capture */
+    size_t room;    /* scans that the kernel's queue can still take */
+    GByteArray *out;
+    size_t sent;
+    double asked_at;
+
+    bool dac_open, playing, starved;
+    double dac_due;
+    uint64_t underruns;
+    uint8_t in[BATCH_BYTES];
+    size_t in_size, in_at;
+};
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* Like the kernel's, a full queue drops the new scan. */
+static void convert(struct rig *rig, double time)
+{
+    const struct converter *adc = &rig->adc;
+    int64_t codes[MOST_VALUES];
+    physics_sample(&rig->physics, rig->adc_tick, adc->voltages, codes);
+    for (size_t i = adc->voltages; i < adc->count; i++)
+        codes[i] = adc->values[i].kind == VALUE_COUNT ? (int64_t)rig->adc_tick : llrint(1e9 * time);
+    rig->adc_tick++;
+    if (rig->to_drop > 0) {
+        rig->to_drop--;
+    } else if (adc->pipe >= 0 && !rig->silent && rig->room > 0) {
+        rig->room--;
+        g_byte_array_set_size(rig->out, rig->out->len + adc->step);
+        converter_encode(adc, codes, rig->out->data + rig->out->len - adc->step);
+    }
+}
+
+static void measure_room(struct rig *rig)
+{
+    int queued = 0;
+    rig->room = 0;
+    if (rig->adc.pipe < 0 || ioctl(rig->adc.pipe, FIONREAD, &queued) != 0)
+        return;
+    const size_t held = ((size_t)queued + rig->out->len) / rig->adc.step;
+    rig->room = rig->adc.length - MIN(held, rig->adc.length);
+}
+
+static void flush(struct rig *rig)
+{
+    const ssize_t size = rig->out->len ? write(rig->adc.pipe, rig->out->data, rig->out->len) : 0;
+    if (size > 0)
+        g_byte_array_remove_range(rig->out, 0, size);
+}
+
+static bool dac_has_sample(struct rig *rig)
+{
+    if (rig->in_size - rig->in_at >= MAX(rig->dac.step, 1))
+        return true;
+    rig->in_size -= rig->in_at;
+    memmove(rig->in, rig->in + rig->in_at, rig->in_size);
+    rig->in_at = 0;
+    const ssize_t size = read(rig->dac.pipe, rig->in + rig->in_size, BATCH_BYTES - rig->in_size);
+    if (size != 0 && (!rig->dac_open || rig->dac.step == 0))
+        converter_lay_out(&rig->dac);
+    rig->in_size += MAX(size, 0);
+    rig->dac_open = size > 0 || (size < 0 && rig->dac_open);
+    rig->starved &= size != 0;
+    return rig->dac.step > 0 && rig->in_size >= rig->dac.step;
+}
+
+static void play(struct rig *rig)
+{
+    int64_t codes[MOST_VALUES];
+    const struct value *first = rig->dac.values;
+    converter_decode(&rig->dac, rig->in + rig->in_at, codes);
+    rig->in_at += rig->dac.step;
+    fwrite(codes, sizeof *codes, rig->dac.count, rig->played);
+    rig->physics.level = ldexp((double)codes[0], 1 - (int)first->bits) - (first->sign == 'u');
+}
+
+static void tick_dac(struct rig *rig)
+{
+    if (rig->playing && dac_has_sample(rig)) {
+        play(rig);
+    } else if (rig->playing) {
+        rig->playing = false;
+        rig->starved = rig->dac_open;
+    }
+    physics_drive(&rig->physics);
+    rig->dac_due += 1 / rig->dac.rate;
+}
+
+/* Catches up with the clocks, tick by tick. */
+static void run_clocks(struct rig *rig)
+{
+    const double time = now();
+    for (;;) {
+        const double adc = rig->adc_due ?: INFINITY, dac = rig->dac_due ?: INFINITY;
+        if (fmin(adc, dac) > time)
+            break;
+        if (dac < adc) {
+            tick_dac(rig);
+        } else {
+            convert(rig, adc);
+            rig->adc_due += 1 / (rig->adc.rate * (1 + 1e-6 * rig->ppm));
+        }
+    }
+    if (rig->pace == PACE_CLOCK && !rig->playing && dac_has_sample(rig)) {
+        rig->playing = true;
+        rig->underruns += rig->starved;
+        rig->starved = false;
+        rig->dac_due = rig->dac_due ?: time;
+    }
+}
+
+static void run_in_lockstep(struct rig *rig)
+{
+    while (dac_has_sample(rig)) {
+        /* The ADC was started before this sample was written, but perhaps after we last looked. */
+        if (rig->adc.pipe < 0 && adc_attach(&rig->adc))
+            measure_room(rig);
+        play(rig);
+        physics_drive(&rig->physics);
+        if (rig->adc.count)
+            convert(rig, now());
+    }
+}
+
+static void run_freely(struct rig *rig)
+{
+    rig->room = SIZE_MAX;
+    while (rig->out->len < rig->physics.table_size / rig->adc.voltages * rig->adc.step)
+        convert(rig, 0);
+    const ssize_t size =
+        write(rig->adc.pipe, rig->out->data + rig->sent, rig->out->len - rig->sent);
+    rig->sent = (rig->sent + MAX(size, 0)) % rig->out->len;
+}
+
+static void probe(struct rig *rig)
+{
+    if (dac_has_sample(rig) && rig->asked_at > 0) {
+        const double latency = now() - rig->asked_at;
+        fwrite(&latency, sizeof latency, 1, rig->latencies);
+        rig->asked_at = 0;
+    }
+    rig->in_at = rig->in_size;
+    run_clocks(rig);
+    if (rig->out->len > 0)
+        rig->asked_at = now();
+}
+
+static void step(struct rig *rig)
+{
+    if (rig->adc.pipe < 0 && adc_attach(&rig->adc) && rig->adc_due == 0)
+        rig->adc_due = now();
+    measure_room(rig);
+    if (rig->pace == PACE_CLOCK)
+        run_clocks(rig);
+    else if (rig->pace == PACE_LOCKSTEP)
+        run_in_lockstep(rig);
+    else if (rig->pace == PACE_PROBE)
+        probe(rig);
+    if (rig->pace != PACE_FREE)
+        flush(rig);
+    else if (rig->adc.pipe >= 0)
+        run_freely(rig);
+}
+
+static bool obey(struct rig *rig)
+{
+    char letter;
+    if (read(STDIN_FILENO, &letter, 1) != 1)
+        return false;
+    step(rig);
+    rig->silent = letter == 's' || (rig->silent && letter != 'r');
+    rig->to_drop += letter == 'd' ? 37 : 0;
+    fflush(NULL);
+    printf("%" G_GUINT64_FORMAT "\n", rig->underruns);
+    return true;
+}
+
+static bool await(struct rig *rig)
+{
+    const bool prompt = rig->pace == PACE_LOCKSTEP || rig->pace == PACE_PROBE;
+    struct pollfd watched[] = {
+        {STDIN_FILENO, POLLIN},
+        {rig->adc.pipe, rig->out->len > 0 ? POLLOUT : 0},
+        {prompt && rig->dac_open ? rig->dac.pipe : -1, POLLIN},
+    };
+    const bool punctual = rig->pace == PACE_PROBE && rig->adc.pipe >= 0;
+    const double wait = punctual ? CLAMP(rig->adc_due - now(), 0, 0.1) : TICK_SECONDS;
+    ppoll(watched, G_N_ELEMENTS(watched), &(struct timespec){0, (long)(1e9 * wait)}, NULL);
+    if (watched[1].revents & POLLERR) {
+        close(rig->adc.pipe);
+        rig->adc.pipe = -1;
+        rig->sent = 0;
+        g_byte_array_set_size(rig->out, 0);
+    }
+    return !watched[0].revents || obey(rig);
+}
+
+static unsigned choose(const char *word, const char *const *words)
+{
+    for (unsigned i = 0; words[i]; i++) {
+        if (g_str_equal(word, words[i]))
+            return i;
+    }
+    g_error("unknown choice: %s", word);
+}
+
+int main(int count, char **arguments)
+{
+    static struct rig rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
+    if (count != 5 || chdir(arguments[1]) != 0)
+        g_error("usage: stand_in FOLDER PHYSICS PACE PPM");
+    rig.physics.kind = choose(arguments[2], (const char *[]){"table", "ring", "optical", NULL});
+    rig.pace = choose(arguments[3], (const char *[]){"clock", "lockstep", "free", "probe", NULL});
+    rig.ppm = g_ascii_strtod(arguments[4], NULL);
+    rig.out = g_byte_array_new();
+    rig.played = fopen("played", "wb");
+    rig.latencies = fopen("latencies", "wb");
+    g_file_get_contents("table", (char **)&rig.physics.table, &rig.physics.table_size, NULL);
+    rig.physics.table_size /= sizeof *rig.physics.table;
+    if (!isolate(arguments[1])) {
+        puts(g_strerror(errno));
+        return SKIPPED;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    prctl(PR_SET_TIMERSLACK, 1);
+    setlinebuf(stdout);
+    dac_attach(&rig.dac);
+    puts("ready");
+    while (await(&rig))
+        step(&rig);
+    return 0;
+}

@@ -1,0 +1,189 @@
+"""The daemon drives the rig's DAC, and keeps what comes back aligned with the task."""
+
+import json
+import time
+
+import numpy as np
+import pytest
+
+from lab import summary
+from rig import ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
+from rig.benches import (CHANNEL, RING_NODES, SLIP, Recording, capture, dac, frozen, logged,
+                         ring_bench, ring_rig, run, wait_until_parked)
+
+PARK = 250
+SINE = {"kind": "sine", "cycle": 23.7}
+
+
+def scored(frames):
+    return lambda now: now["readouts"]["main"]["test"]["frames"] >= frames
+
+
+def misaligned(got, column):
+    """Usable rows whose copy of the input is not the input that they were paired with."""
+    wire, inputs = got.states[got.usable, column], got.inputs[got.usable, 0]
+    fit = np.polyfit(inputs[:200], wire[:200], 1)
+    return np.flatnonzero(got.usable)[abs(np.polyval(fit, inputs) - wire) > 0.02 * wire.std()]
+
+
+@pytest.mark.parametrize("uri", URIS)
+def test_it_drives_an_optical_loop_locks_and_equalises(uri):
+    with Rig("optical", adc=[S16], extra=None, ppm=80) as rig:
+        config = {
+            "task": CHANNEL,
+            "drive": {"nodes": 50, "rate": 200000, "samples_per_node": 2},
+            **capture(rig.serve(uri), states="voltage0", rate=370000, kernel_buffers=120, dac=dac()),
+            "run": {"train": 2500},
+        }
+        with rig.daemon(config) as daemon:
+            daemon.until(scored(6000))
+            result = daemon.stop()
+        assert rig.underruns() == result["source"]["underruns"] == 0
+    assert result["framer"]["locked"] and result["framer"]["inverted"]
+    assert result["framer"]["ppm"] == pytest.approx(80, abs=20)
+    assert result["readouts"]["main"]["test"]["ser"] < 1e-3
+
+
+@pytest.mark.parametrize("uri, kind, zero", [("local:", "le:s12/16>>4", 0),
+                                             (NETWORK, "be:u12/16>>2", 2048)])
+def test_the_dac_plays_the_task_without_a_gap_and_parks(uri, kind, zero, tmp_path):
+    with ring_rig(dac=[kind]) as rig:
+        rig.write(DAC, {"out_voltage0_offset": -zero})
+        # 2.048 V is one step past the highest code, which libiio would wrap round to the lowest.
+        config = {**ring_bench(rig.serve(uri), dac=dac(min=-2.048, max=2.048)),
+                  "task": {"kind": "pattern", "values": [1, -1, 0.5, 0, 1, 1, -0.25]}}
+        result = json.loads(run(rig, config, "run.frames=1000").stdout)
+        wait_until_parked(rig, PARK + zero)
+        played = rig.played()[:, 0] - zero
+        assert rig.underruns() == result["source"]["underruns"] == result["dropped_frames"] == 0
+        assert rig.read(DAC, "out_voltage0_raw") == str(PARK + zero)
+    drive = played[played != PARK]
+    assert len(drive) >= 1000
+    assert np.array_equal(drive, np.resize([2047, -2048, 1024, 0, 2047, 2047, -512], len(drive)))
+
+
+@pytest.mark.parametrize("uri", URIS)
+def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
+    with ring_rig() as rig:
+        config = ring_bench(rig.serve(uri), states=voltages(RING_NODES + 1), kernel_buffers=30)
+        with rig.daemon(config, f"record.path={tmp_path}", "run.train=1500") as daemon:
+            daemon.until(scored(200))
+            with frozen(daemon.process):
+                time.sleep(0.6)  # the stall is the fault; a longer one does no harm
+            daemon.until(lambda now: now["source"]["underruns"] > 0)
+            logged(daemon, "follows the task, at its frame", times=2)
+            daemon.until(scored(daemon.status()["readouts"]["main"]["test"]["frames"] + 500))
+            daemon.stop()
+        assert rig.underruns() >= 1
+    assert_slips_are_flagged(Recording(tmp_path), RING_NODES)
+
+
+def assert_slips_are_flagged(got, column):
+    slips = np.flatnonzero(got.flags & SLIP)
+    assert all(np.any((slips >= row) & (slips <= row + 256)) for row in misaligned(got, column))
+    assert got.usable[-100:].all()
+
+
+def test_another_generator_is_joined_midway_and_followed_through_a_hidden_loss(tmp_path):
+    summary({"task": CHANNEL, "source": {"kind": "ring", "nodes": 8}, "run": {"frames": 300000}},
+            f"record.path={tmp_path / 'generator'}")
+    played = Recording(tmp_path / "generator")
+    table = np.hstack([played.states, -0.2 * played.inputs + 0.3])[20000:] / ADC_VOLTS
+    with Rig(adc=[S16] * 9, table=np.rint(table), extra=None, rate=4000) as rig:
+        config = {"task": CHANNEL, **capture(states=voltages(9), input="voltage8")}
+        with rig.daemon(config, f"record.path={tmp_path / 'run'}") as daemon:
+            logged(daemon, "follows the task, at its frame")
+            daemon.advance(600)
+            rig.drop()
+            logged(daemon, "follows the task, at its frame", times=2)
+            daemon.advance(600)
+            assert daemon.stop()["dropped_frames"] == 37
+    got = Recording(tmp_path / "run")
+    assert (got.flags & SLIP).any()
+    assert_slips_are_flagged(got, 8)
+
+
+def test_the_wrong_input_is_never_scored():
+    with Rig(rate=20000) as rig, rig.daemon(capture(input="voltage1")) as daemon:
+        logged(daemon, "source.input does not follow the task")
+        assert daemon.stop()["readouts"]["main"]["train"]["frames"] == 0
+
+
+def test_a_reload_changes_what_the_dac_plays_without_a_break(tmp_path):
+    with ring_rig() as rig:
+        config = ring_bench(states=voltages(RING_NODES + 1), kernel_buffers=60)
+        with rig.daemon(config, f"record.path={tmp_path}") as daemon:
+            daemon.until(lambda now: now["readouts"]["main"]["train"]["frames"] > 300)
+            daemon.set("task.linear_gain=0.99")
+            daemon.advance(5500)
+            result = daemon.stop()
+    got = Recording(tmp_path)
+    assert result["source"]["reconnects"] == result["dropped_frames"] == 0
+    assert not (got.flags & SLIP).any() and got.usable[-100:].all()
+
+
+def generator(uri, delay, lockstep):
+    source = {"dac": dac(lockstep=True), "input": None} if lockstep else {}
+    return {**ring_bench(uri, **source), "task": SINE,
+            "feedback": {"delay": delay, "channel": "voltage1", "gain": 0.5, "offset": 1}}
+
+
+@pytest.mark.parametrize("uri, pace, delay", [
+    ("local:", "lockstep", 1), (NETWORK, "lockstep", 8), ("local:", "clock", 2000),
+])
+def test_a_sine_generator_runs_free_through_the_converters(uri, pace, delay, tmp_path):
+    train, frames = 1500, 3000 + 2 * delay
+    with ring_rig(pace) as rig:
+        run(rig, generator(rig.serve(uri), delay, pace == "lockstep"), f"record.path={tmp_path}",
+            f"run={{washout: 600, train: {train}, frames: {frames}}}")
+        wait_until_parked(rig, PARK)
+        played = rig.played()
+    got = Recording(tmp_path)
+    assert np.array_equal(got.frames, np.arange(frames))
+    free = np.arange(600 + train + delay, frames)
+    outputs = got.outputs[free - delay, 0]
+    assert np.array_equal(got.inputs[free, 0], outputs)
+    assert np.allclose(played[free, 0], 2000 * np.clip(outputs, -1, 1), atol=0.6)
+    assert np.allclose(played[free, 1], 1000 + 500 * outputs, atol=0.6)
+    assert np.corrcoef(outputs[:500], got.targets[free[:500] - delay, 0])[0, 1] > 0.95
+
+
+def test_a_generator_runs_free_through_the_framer():
+    with Rig("optical", "lockstep", adc=[S16], extra=None) as rig:
+        config = {
+            "task": SINE,
+            "drive": {"nodes": 50, "rate": 200000, "samples_per_node": 2},
+            **capture(states="voltage0", rate=200000, dac=dac(lockstep=True)),
+            "feedback": {"delay": 4},
+        }
+        done = run(rig, config, "run={train: 2000, frames: 3000}")
+    assert "now drives the loop" in done.stderr and "teacher drives" not in done.stderr
+    assert json.loads(done.stdout)["readouts"]["main"]["test"]["nmse"] < 0.05
+
+
+def test_a_loop_that_runs_away_parks_until_it_trains_again():
+    with ring_rig("lockstep") as rig:
+        with rig.daemon(generator("local:", 4, True), "run.train=500") as daemon:
+            logged(daemon, "now drives the loop")
+            daemon.set("source.attributes.in_voltage3_scale=100")
+            logged(daemon, "the DAC is parked")
+            daemon.advance(200)
+            assert (rig.played()[-100:] == PARK).all()
+            daemon.ask("reset")
+            daemon.ask("train")
+            logged(daemon, "the DAC plays again")
+
+
+def test_a_delay_that_the_bench_cannot_meet_is_refused():
+    with ring_rig() as rig:
+        assert "give at least 3" in run(rig, generator("local:", 1, False), status=2).stderr
+
+
+def test_a_loop_that_keeps_running_dry_is_given_up():
+    with ring_rig(rate=1000) as rig, rig.daemon(generator("local:", 8, False), wait=False) as daemon:
+        while daemon.process.poll() is None:
+            with frozen(daemon.process):
+                time.sleep(0.02)
+            time.sleep(0.02)
+        assert daemon.process.returncode == 1 and "the DAC keeps running dry" in daemon.log()
+        wait_until_parked(rig, PARK)
