@@ -159,7 +159,8 @@ static void sample_frame(struct lms *lms, const float *features)
         pace_restart(&lms->progress.pace);
     lms->descent.gain = gain_curve(lms);
     /* The first frame is its own mean, so a whole step centres the targets and nothing else. */
-    if (scaler->centred && scaler->progress.age == 0 && step(&lms->rule) > 0)
+    const bool loaded = lms->anchor->intercepts[0] != 0;
+    if (scaler->centred && scaler->progress.age == 0 && !loaded && step(&lms->rule) > 0)
         lms->descent.gain = (struct gain_curve){1, 1, 1, FLT_MAX};
 }
 

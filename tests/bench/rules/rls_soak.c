@@ -50,7 +50,8 @@ static bool run_until(struct soak *soak, uint64_t end, bool lit)
     soak->rule->ops->get_weights(soak->rule, weights);
     for (size_t i = 0; i <= FEATURES; i++)
         largest = fmax(largest, fabs(weights[i]));
-    const double error = sqrt(squares / BLOCK), least = sqrt((NOISE * NOISE + (lit ? 0 : 2)) / 3);
+    const double error = sqrt(squares / BLOCK),
+                 least = sqrt((NOISE * NOISE + (lit ? 0.0 : 2.0)) / 3);
     printf("  frame %.6g, %s: RMS error %.4f (least possible %.4f), largest weight %.3g\n",
            (double)soak->frames, lit ? "lit" : "dark", error, least, largest);
     return error < 1.05 * least;
