@@ -98,10 +98,10 @@ static bool lead_search(struct search *search, const struct invocation *invocati
 {
     const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
     const size_t cores = single ? 1 : g_get_num_processors();
-    const bool sound = check_arguments(search, invocation, ranks, error);
-    search->workers = workers_new(
-        search->evaluator, sound && arguments.workers ? (size_t)arguments.workers : cores, ranks);
-    bool ok = sound && lead(search, error);
+    search->workers = workers_new(search->evaluator, ranks);
+    bool ok = check_arguments(search, invocation, ranks, error) &&
+              workers_add_threads(search->workers, (size_t)arguments.workers ?: cores, error) &&
+              lead(search, error);
     progress_clear(&search->progress);
     workers_free(search->workers);
 

@@ -1,54 +1,113 @@
 #include "tools/search/workers.h"
 
 #include <glib.h>
+#include <pthread.h>
 
 #include "core/memory.h"
 #include "core/simd/isa.h"
 
 #define RANK_POLL_MICROSECONDS 250
 #define WAIT_MICROSECONDS 100000
+#define FOR_EVER (3650 * G_TIME_SPAN_DAY)
+
+/* Not GAsyncQueue, since ThreadSanitizer cannot see GLib's locks. */
+struct job_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GQueue jobs;
+    bool closed;
+};
+
+#define EMPTY_QUEUE \
+    { \
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, G_QUEUE_INIT \
+    }
 
 struct workers {
     struct evaluator *evaluator;
-    GThreadPool *pool;
-    GAsyncQueue *finished;
+    pthread_t *threads;
+    size_t thread_count;
+    struct job_queue waiting, finished;
     size_t local_room;
     int rank_count;
     struct job **remote; /* what each rank is doing; the first stays empty */
 };
 
-static void work(void *job_pointer, void *workers_pointer)
+/* NULL closes the queue. */
+static void put(struct job_queue *queue, struct job *job)
 {
-    struct job *job = job_pointer;
-    const struct workers *workers = workers_pointer;
-    struct evaluator *evaluator = workers->evaluator;
-    isa_flush_denormals();
-    if (!*evaluator->stop)
-        job->result = evaluator->ops->evaluate(evaluator, job->candidate, &job->error);
-    g_async_queue_push(workers->finished, job);
+    pthread_mutex_lock(&queue->lock);
+    if (job)
+        g_queue_push_tail(&queue->jobs, job);
+    else
+        queue->closed = true;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->lock);
 }
 
-struct workers *workers_new(struct evaluator *evaluator, size_t threads, const struct ranks *ranks)
+/* Gives NULL once the time is up or the queue is closed. */
+static struct job *take(struct job_queue *queue, int64_t microseconds)
+{
+    const int64_t end = g_get_real_time() + microseconds;
+    const struct timespec deadline = {end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000};
+    pthread_mutex_lock(&queue->lock);
+    while (queue->jobs.length == 0 && !queue->closed &&
+           pthread_cond_timedwait(&queue->changed, &queue->lock, &deadline) == 0)
+        continue;
+    struct job *job = g_queue_pop_head(&queue->jobs);
+    pthread_mutex_unlock(&queue->lock);
+    return job;
+}
+
+static void *work(void *context)
+{
+    struct workers *workers = context;
+    struct evaluator *evaluator = workers->evaluator;
+    isa_flush_denormals();
+    for (struct job *job; (job = take(&workers->waiting, FOR_EVER));) {
+        if (!*evaluator->stop)
+            job->result = evaluator->ops->evaluate(evaluator, job->candidate, &job->error);
+        put(&workers->finished, job);
+    }
+    return NULL;
+}
+
+struct workers *workers_new(struct evaluator *evaluator, const struct ranks *ranks)
 {
     struct workers *workers = g_new(struct workers, 1);
     *workers = (struct workers){
         .evaluator = evaluator,
-        .pool = g_thread_pool_new(work, workers, (int)threads, true, NULL),
-        .finished = g_async_queue_new(),
-        /* A job in the queue spares a thread the wait for the next, but could leave a rank idle. */
-        .local_room = ranks->count == 1 && threads > 1 ? 2 * threads : threads,
+        .waiting = EMPTY_QUEUE,
+        .finished = EMPTY_QUEUE,
         .rank_count = ranks->count,
         .remote = NEW_ARRAY(struct job *, ranks->count),
     };
     return workers;
 }
 
+bool workers_add_threads(struct workers *workers, size_t threads, struct error *error)
+{
+    workers->threads = g_new(pthread_t, threads);
+    for (; workers->thread_count < threads; workers->thread_count++) {
+        const int problem =
+            pthread_create(&workers->threads[workers->thread_count], NULL, work, workers);
+        if (problem)
+            return error_runtime(error, "cannot start %zu workers: %s; lower --workers", threads,
+                                 g_strerror(problem));
+    }
+    /* A job in the queue spares a thread the wait for the next, but could leave a rank idle. */
+    workers->local_room = workers->rank_count == 1 && threads > 1 ? 2 * threads : threads;
+    return true;
+}
+
 void workers_free(struct workers *workers)
 {
     for (int rank = 1; rank < workers->rank_count; rank++)
         ranks_send(rank, json_null());
-    g_thread_pool_free(workers->pool, false, true);
-    g_async_queue_unref(workers->finished);
+    put(&workers->waiting, NULL);
+    for (size_t i = 0; i < workers->thread_count; i++)
+        pthread_join(workers->threads[i], NULL);
+    g_free(workers->threads);
     free(workers->remote);
     g_free(workers);
 }
@@ -75,7 +134,7 @@ void workers_start(struct workers *workers, struct job *job)
         ranks_send(rank, job->candidate);
     } else {
         workers->local_room--;
-        g_thread_pool_push(workers->pool, job, NULL);
+        put(&workers->waiting, job);
     }
 }
 
@@ -90,8 +149,7 @@ struct job *workers_collect(struct workers *workers)
         error_runtime(&job->error, "rank %d was interrupted", rank);
         return job;
     }
-    struct job *job = g_async_queue_timeout_pop(workers->finished,
-                                                alone ? WAIT_MICROSECONDS : RANK_POLL_MICROSECONDS);
+    struct job *job = take(&workers->finished, alone ? WAIT_MICROSECONDS : RANK_POLL_MICROSECONDS);
     workers->local_room += job != NULL;
     return job;
 }

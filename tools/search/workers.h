@@ -13,7 +13,9 @@ struct job {
 
 struct workers;
 
-struct workers *workers_new(struct evaluator *evaluator, size_t threads, const struct ranks *ranks);
+struct workers *workers_new(struct evaluator *evaluator, const struct ranks *ranks);
+/* Once, before any job. */
+bool workers_add_threads(struct workers *workers, size_t threads, struct error *error);
 /* All jobs must have come back. The other ranks are told to leave. */
 void workers_free(struct workers *workers);
 
