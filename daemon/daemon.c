@@ -39,18 +39,16 @@ static bool set_up(struct daemon *daemon, struct error *error)
     return recording;
 }
 
-static bool finish_recording(struct steering *steering, bool live, json_t *summary,
-                             struct error *error)
+static bool finish_recording(struct steering *steering, json_t *summary, struct error *error)
 {
     if (!steering->recorder)
         return true;
     json_t *status = steering_record(steering, false, error);
     json_object_del(status, "frame");
     json_object_set_new(summary, "recording", status);
-    /* A live run is worth having without its recording; any other can be run again. */
     const char *failure = json_string_value(json_object_get(status, "error"));
     const bool lost = json_integer_value(json_object_get(status, "lost_frames")) > 0;
-    return live || !(failure || lost) ||
+    return !experiment_repeats(steering->experiment) || !(failure || lost) ||
            error_runtime(error, "cannot write to %s: %s",
                          json_string_value(json_object_get(status, "path")),
                          failure ?: "the disk was full");
@@ -65,7 +63,6 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
     *summary = monitor_run(steering->monitor);
     sd_notify(0, "STOPPING=1");
     steering_join(steering);
-    const bool live = steering->experiment->source->live;
     experiment_close_source(steering->experiment); /* hardware is made safe before slow saving */
 
     if (steering_checkpoints(steering))
@@ -77,7 +74,7 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
                       : pipeline->stopping ? "stopped"
                                            : "finished");
     announcer_flush(monitor_announcer(steering->monitor));
-    const bool recorded = finish_recording(steering, live, *summary, error);
+    const bool recorded = finish_recording(steering, *summary, error);
     if (pipeline->failed)
         *error = pipeline->error;
     return recorded && !pipeline->failed;

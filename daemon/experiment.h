@@ -72,6 +72,13 @@ struct experiment *experiment_successor(const struct experiment *old, const stru
 void experiment_close_source(struct experiment *experiment);
 void experiment_free(struct experiment *experiment);
 
+/* Whether running it again gives the same frames. Those from an instrument come only once. */
+static inline bool experiment_repeats(const struct experiment *experiment)
+{
+    const enum source_kind kind = experiment->config->source.kind;
+    return kind != SOURCE_IIO && kind != SOURCE_STREAM;
+}
+
 /* One of the user's readouts, or NULL. */
 struct lane *experiment_lane(const struct experiment *experiment, const char *name);
 

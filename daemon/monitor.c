@@ -133,8 +133,8 @@ static void take_snapshot(struct monitor *monitor)
         g_autofree char *line = status_line(metrics);
         log_status(line);
     }
-    /* A source that can wait would wait for ever on a full disk. */
-    if (monitor->announcer.failure_told && !monitor->experiment->source->live)
+    /* A measurement is worth having without its recording; any other run can be made again. */
+    if (monitor->announcer.failure_told && experiment_repeats(monitor->experiment))
         pipeline_stop(monitor->pipeline);
     snapshot->state = SNAPSHOT_IDLE;
 

@@ -140,14 +140,15 @@ class Daemon:
             if self.wait:
                 self.status()
         except BaseException:
-            self.__exit__()
+            self.__exit__(True)
             raise
         return self
 
     def __exit__(self, *exception):
         self.process.kill()
         self.process.wait()
-        print(self.log()[-4000:])
+        if exception and exception[0]:
+            print(self.log()[-4000:])
         for subscriber in self.subscribers:
             subscriber.socket.close()
         shutil.rmtree(self.folder)

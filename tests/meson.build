@@ -20,6 +20,8 @@ test_environment = {
 subdir('rig')
 subdir('bench')
 
+spy = shared_module('spy', 'system/spy.c', override_options: ['b_sanitize=none'])
+
 foreach suite : ['scenario', 'system']
   test(
     suite,
@@ -27,7 +29,7 @@ foreach suite : ['scenario', 'system']
     args: ['-m', 'pytest', '-q', '--numprocesses=2', 'tests' / suite],
     workdir: meson.project_source_root(),
     env: test_environment,
-    depends: [reservoird, reservoir],
+    depends: [reservoird, reservoir, spy],
     suite: suite,
     is_parallel: false,
     timeout: 900,

@@ -202,7 +202,7 @@ static bool resume_lane(struct steering *steering, struct lane *lane, struct err
     const uint64_t train = steering->experiment->config->run.schedule.train;
     /* A simulation or a file starts over, and what was trained on is no test. */
     if (trained)
-        lane->skip = steering->experiment->source->live || train == COUNT_UNSET ? 0 : train;
+        lane->skip = experiment_repeats(steering->experiment) && train != COUNT_UNSET ? train : 0;
     steering_announce(steering, EVENT_INFO, "resumed", 0, json_pack("{ss}", "readout", lane->name),
                       "resumed from %s%s", path,
                       trained ? ", already trained; `reservoir train` trains it again" : "");

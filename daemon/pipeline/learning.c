@@ -58,9 +58,8 @@ void learning_take(struct pipeline *pipeline, const struct parcel *parcel)
 {
     pipeline->progress.source = parcel->source.source;
     pipeline->progress.redraws = parcel->source.redraws;
-    /* Once told to stop, only a live source's frames are worth the wait: the rest can be had again.
-     */
-    if (!pipeline->stopping || pipeline->learning.experiment->source->live)
+    /* Once told to stop, only frames that cannot be had again are worth the wait. */
+    if (!pipeline->stopping || !experiment_repeats(pipeline->learning.experiment))
         learn(pipeline, parcel);
     if (parcel->order) {
         if (!parcel->order->failed)

@@ -221,6 +221,9 @@ struct source *recording_source_open(const struct source_request *request, struc
     }
     if (!recording_read_manifest(file->path, &manifest, error))
         return NULL;
+    const bool derived = asks_for_another_task(request->config);
+    if (derived)
+        manifest.shape.targets = 0;
     struct recording_source *self = NEW(struct recording_source);
     self->source = (struct source){&ops, manifest.shape, .events = request->events};
     self->playback = NEW(struct playback);
@@ -228,7 +231,5 @@ struct source *recording_source_open(const struct source_request *request, struc
         recording_close(&self->source);
         return NULL;
     }
-    return asks_for_another_task(request->config)
-               ? derived_source_open(&self->source, request, error)
-               : &self->source;
+    return derived ? derived_source_open(&self->source, request, error) : &self->source;
 }

@@ -1,1 +1,2 @@
-core_tests += files()
+core_tests += files('ring_test.c')
+product_tests += files('config_test.c', 'queue_test.c')
