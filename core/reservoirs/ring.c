@@ -1,5 +1,6 @@
 #include "core/reservoirs/ring.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +46,13 @@ void ring_mask(uint64_t seed, size_t input, size_t nodes, float *mask)
     random_uniform(random_fork(random_stream(seed, "mask"), input), 0, nodes, mask);
 }
 
+/* Several times the frames in which a difference in the states shrinks below rounding. */
+static size_t frames_worth_splitting(double feedback_gain)
+{
+    const double bits_a_frame = -log2(fabs(feedback_gain));
+    return bits_a_frame > 0.01 ? (size_t)(16 + 4 * 32 / bits_a_frame) : SIZE_MAX;
+}
+
 struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, uint64_t seed)
 {
     static const struct reservoir_ops ops = {ring_run, ring_take_over, ring_free};
@@ -55,6 +63,7 @@ struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, 
     ring->state = (struct ring_state){
         .feedback_gain = (float)settings->feedback_gain,
         .bias = (float)settings->bias,
+        .split_frames = frames_worth_splitting(settings->feedback_gain),
         .weights = NEW_ARRAY(float, (inputs * stride)),
         .previous = NEW_ARRAY(float, stride),
     };

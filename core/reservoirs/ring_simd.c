@@ -4,6 +4,9 @@
 
 #include "core/simd/maths.h"
 
+/* Wider rings keep the processor busy by themselves. */
+#define MAX_SPLIT_VECTORS 6
+
 /* The last lane of `before`, then all but the last of `after`. An unaligned load would do the same,
  * but must wait for the two stores under it to reach the cache. */
 ALWAYS_INLINE vfloat shift_in(vfloat before, vfloat after)
@@ -18,36 +21,102 @@ ALWAYS_INLINE vfloat shift_in(vfloat before, vfloat after)
 #endif
 }
 
-static void run(struct ring_state *ring, struct block *block)
-{
-    const size_t nodes = block->shape.nodes, inputs = block->shape.inputs, stride = block->stride;
-    const size_t last = (nodes - 1) / FLOAT_LANES * FLOAT_LANES;
-    vint in_use;
-    for (size_t lane = 0; lane < FLOAT_LANES; lane++)
-        in_use[lane] = last + lane < nodes ? -1 : 0;
+/* Where a run through the frames has got to. */
+struct cursor {
+    const float *previous;
+    float wrapped;
+};
 
-    const float *previous = ring->previous;
-    for (size_t row = 0; row < block->count; row++) {
-        const float *input = block->inputs + row * inputs;
-        float *states = block->states + row * stride;
-        vfloat before = vfloat_all(ring->wrapped);
-        ring->wrapped = previous[nodes - 1];
-        for (size_t i = 0; i <= last; i += FLOAT_LANES) {
-            vfloat phase = vfloat_all(ring->bias);
-            for (size_t k = 0; k < inputs; k++)
-                phase = vfloat_fma(vfloat_load(ring->weights + k * stride + i),
-                                   vfloat_all(input[k]), phase);
-            const vfloat here = vfloat_load(previous + i);
-            vfloat state = vfloat_sin(
-                vfloat_fma(vfloat_all(ring->feedback_gain), shift_in(before, here), phase));
-            if (i == last)
-                state = (vfloat)((vint)state & in_use);
-            vfloat_store(states + i, state);
-            before = here;
-        }
-        previous = states;
+struct geometry {
+    size_t nodes, inputs, stride;
+    size_t last; /* where the last vector of a row begins, */
+    vint in_use; /* and which of its lanes are nodes */
+    vfloat feedback_gain, bias;
+    const float *weights;
+};
+
+/* Writes the frame after the cursor to `states`. Whether that changed anything there. */
+ALWAYS_INLINE bool advance(const struct geometry *ring, struct cursor *cursor, const float *input,
+                           float *states)
+{
+    const float *previous = cursor->previous;
+    vfloat before = vfloat_all(cursor->wrapped);
+    *cursor = (struct cursor){states, previous[ring->nodes - 1]};
+    vint changes = {0};
+    for (size_t i = 0; i <= ring->last; i += FLOAT_LANES) {
+        vfloat phase = ring->bias;
+        for (size_t k = 0; k < ring->inputs; k++)
+            phase = vfloat_fma(vfloat_load(ring->weights + k * ring->stride + i),
+                               vfloat_all(input[k]), phase);
+        const vfloat here = vfloat_load(previous + i);
+        vint state =
+            (vint)vfloat_sin(vfloat_fma(ring->feedback_gain, shift_in(before, here), phase));
+        if (i == ring->last)
+            state &= ring->in_use;
+        changes |= state ^ (vint)vfloat_load(states + i);
+        vfloat_store(states + i, (vfloat)state);
+        before = here;
     }
-    memmove(ring->previous, previous, stride * sizeof *previous);
+    int32_t changed = 0;
+    for (size_t lane = 0; lane < FLOAT_LANES; lane++)
+        changed |= changes[lane];
+    return changed;
+}
+
+/* A small ring leaves the processor waiting for each frame's sines. But a ring forgets, down to the
+ * last bit, so the second half of a block can run beside the first from a wrong start. The first
+ * then runs on into the second, mending it until the two agree. Gives the frames that are done. */
+ALWAYS_INLINE size_t run_halves(const struct geometry *ring, struct cursor *cursor,
+                                struct block *block)
+{
+    const size_t half = block->count / 2, inputs = ring->inputs, stride = ring->stride;
+    struct cursor guess = *cursor;
+    for (size_t row = 0; row < half; row++) {
+        advance(ring, cursor, block->inputs + row * inputs, block->states + row * stride);
+        advance(ring, &guess, block->inputs + (half + row) * inputs,
+                block->states + (half + row) * stride);
+    }
+    /* Two frames in a row, since the first node reads two frames back. */
+    for (size_t row = half, agreed = 0; row < 2 * half; row++) {
+        const bool mended =
+            advance(ring, cursor, block->inputs + row * inputs, block->states + row * stride);
+        agreed = mended ? 0 : agreed + 1;
+        if (agreed == 2) {
+            *cursor = guess;
+            break;
+        }
+    }
+    return 2 * half;
+}
+
+ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_t inputs)
+{
+    const size_t nodes = block->shape.nodes;
+    struct geometry ring = {nodes,
+                            inputs,
+                            block->stride,
+                            (nodes - 1) / FLOAT_LANES * FLOAT_LANES,
+                            .feedback_gain = vfloat_all(state->feedback_gain),
+                            vfloat_all(state->bias),
+                            state->weights};
+    for (size_t lane = 0; lane < FLOAT_LANES; lane++)
+        ring.in_use[lane] = ring.last + lane < nodes ? -1 : 0;
+
+    struct cursor cursor = {state->previous, state->wrapped};
+    const bool split =
+        nodes <= MAX_SPLIT_VECTORS * FLOAT_LANES && block->count >= state->split_frames;
+    for (size_t row = split ? run_halves(&ring, &cursor, block) : 0; row < block->count; row++)
+        advance(&ring, &cursor, block->inputs + row * inputs, block->states + row * ring.stride);
+    memmove(state->previous, cursor.previous, ring.stride * sizeof *cursor.previous);
+    state->wrapped = cursor.wrapped;
+}
+
+static void run(struct ring_state *state, struct block *block)
+{
+    if (block->shape.inputs == 1)
+        run_with(state, block, 1);
+    else
+        run_with(state, block, block->shape.inputs);
 }
 
 const struct ring_kernels SIMD_DEFINE(ring_kernels) = {run};

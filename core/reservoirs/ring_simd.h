@@ -5,9 +5,10 @@
 
 struct ring_state {
     float feedback_gain, bias;
-    float *weights;  /* [inputs][stride]: input_gain * mask */
-    float *previous; /* [stride]: the last frame's states */
-    float wrapped;   /* the last node of the frame before that */
+    size_t split_frames; /* blocks this long are worth running in two halves */
+    float *weights;      /* [inputs][stride]: input_gain * mask */
+    float *previous;     /* [stride]: the last frame's states */
+    float wrapped;       /* the last node of the frame before that */
 };
 
 struct ring_kernels {

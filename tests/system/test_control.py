@@ -163,7 +163,7 @@ def test_no_request_reaches_outside_the_configured_directories(tmp_path):
         for value in [f"readouts.main.weights={tmp_path}/outside.json", f"record.path={tmp_path}",
                       f"readouts.new={{weights: {tmp_path}/outside.json}}",
                       f"control={{state_directory: {tmp_path}}}",
-                      f"task={{kind: file, path: {tmp_path}/outside.json}}"]:
+                      f"task={{kind: prediction, path: {tmp_path}/outside.json}}"]:
             assert "cannot be set by a request" in daemon.set(value, ok=False)["error"]
         daemon.set("readouts={'../up': {}}", ok=False)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["outside.json", "state"]

@@ -62,6 +62,37 @@ START_TEST(the_ring_is_a_delay_line)
         check_ring(sizes[i]);
 }
 
+/* Long blocks take a short cut, which must not show. */
+START_TEST(long_blocks_give_the_bits_of_single_frames)
+{
+    isa_force(_i);
+    const size_t count = 1001;
+    for (size_t nodes = 1; nodes < 70; nodes += 7) {
+        const struct ring_settings settings = {nodes, nodes % 2 ? 0.5 : -0.9, 0.3, 0.1};
+        struct reservoir *whole = ring_new(&settings, 1, 7), *single = ring_new(&settings, 1, 7);
+        struct block *block = block_new(&(struct frame_shape){nodes, 1}, count, 0);
+        struct block *frame = block_new(&block->shape, 1, 0);
+        block->count = count;
+        frame->count = 1;
+        size_t differences = 0;
+        for (size_t round = 0; round < 3; round++) {
+            random_uniform(random_stream(1, "inputs"), round * count, count, block->inputs);
+            whole->ops->run(whole, block);
+            for (size_t row = 0; row < count; row++) {
+                frame->inputs[0] = block->inputs[row];
+                single->ops->run(single, frame);
+                for (size_t i = 0; i < nodes; i++)
+                    differences += frame->states[i] != block->states[row * block->stride + i];
+            }
+        }
+        ck_assert_uint_eq(differences, 0);
+        block_free(block);
+        block_free(frame);
+        reservoir_free(whole);
+        reservoir_free(single);
+    }
+}
+
 START_TEST(any_stretch_of_random_numbers_is_the_same)
 {
     isa_force(_i);
@@ -114,6 +145,7 @@ START_TEST(denormals_are_flushed)
 void add_tests(TCase *tests)
 {
     add_test_for_each_isa(tests, the_ring_is_a_delay_line);
+    add_test_for_each_isa(tests, long_blocks_give_the_bits_of_single_frames);
     add_test_for_each_isa(tests, any_stretch_of_random_numbers_is_the_same);
     add_test_for_each_isa(tests, random_numbers_have_their_moments_and_streams_are_independent);
     tcase_add_test(tests, denormals_are_flushed);
