@@ -21,6 +21,9 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   language: 'c',
 )
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 root = include_directories('.')
 
 subdir('core')
@@ -35,9 +38,14 @@ if not get_option('core_only')
   subdir('drivers')
   subdir('daemon')
   subdir('tools')
+  subdir('systemd')
 
   # Here, so that both programs land at the top of the build folder.
   reservoird = executable('reservoird', 'daemon/main.c', dependencies: daemon, install: true)
   reservoir = executable('reservoir', command_sources, dependencies: tool_support, install: true)
+
+  manual = get_option('datadir') / 'doc/reservoird'
+  install_data('README.md', 'CHANGELOG.md', install_dir: manual)
+  install_subdir('docs', install_dir: manual)
 endif
 subdir('tests')

@@ -29,3 +29,6 @@ config = declare_dependency(
   link_with: static_library('config', config_sources, dependencies: config_dependencies),
   dependencies: config_dependencies,
 )
+
+presets = run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/$MESON_SUBDIR" && echo *.yaml', check: true).stdout().split()
+install_data(presets, install_dir: get_option('datadir') / 'reservoird/config')

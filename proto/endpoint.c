@@ -112,5 +112,8 @@ void endpoint_close(void *socket)
 
 char *endpoint_default_control(void)
 {
-    return g_strconcat(IPC, g_get_user_runtime_dir(), "/reservoird/control", NULL);
+    const char *chosen = g_getenv("RESERVOIRD_CONTROL");
+    return chosen && *chosen
+               ? g_strdup(chosen)
+               : g_strconcat(IPC, g_get_user_runtime_dir(), "/reservoird/control", NULL);
 }

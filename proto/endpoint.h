@@ -13,5 +13,5 @@ bool endpoint_bind(void *socket, const char *endpoint, bool private, struct erro
 /* Closes a bound socket, if there is one, and removes its ipc path. */
 void endpoint_close(void *socket);
 
-/* In the user's runtime directory. Release it with g_free. */
+/* $RESERVOIRD_CONTROL, or one in the user's runtime directory. Release it with g_free. */
 char *endpoint_default_control(void);

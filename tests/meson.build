@@ -19,6 +19,7 @@ test_environment = {
 
 subdir('rig')
 subdir('bench')
+subdir('fuzz')
 
 spy = shared_module('spy', 'system/spy.c', override_options: ['b_sanitize=none'])
 

@@ -23,3 +23,7 @@ command_sources = files(
   'reservoir/sweep.c',
   'reservoir/watch.c',
 )
+
+completions = get_option('datadir') / 'bash-completion/completions'
+install_data('completion.bash', rename: 'reservoir', install_dir: completions)
+install_symlink('reservoird', pointing_to: 'reservoir', install_dir: completions)

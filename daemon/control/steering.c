@@ -27,6 +27,8 @@ bool steering_bind(struct steering *steering, void *context, const struct config
     socket_set(steering->socket, ZMQ_SNDHWM, BACKLOG);
     socket_set(steering->socket, ZMQ_LINGER, LINGER_MS);
     const bool curve = !g_str_has_prefix(endpoint, "ipc://");
+    if (curve && !control->key)
+        return error_input(error, "RESERVOIRD_CONTROL: %s needs control.key", endpoint);
     if ((!curve || keys_secure_server(steering->socket, control->key, error)) &&
         endpoint_bind(steering->socket, endpoint, true, error))
         return true;

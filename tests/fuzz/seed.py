@@ -1,0 +1,42 @@
+"""Writes valid inputs for the fuzzers to start from, into the folder that is its argument."""
+
+import io
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from lab import CONFIGS, only_recording, summary
+
+
+def recording():
+    names = ["recording.json", "events.jsonl", "frames.npy", "states.npy", "inputs.npy",
+             "targets.npy", "flags.npy"]
+    with tempfile.TemporaryDirectory() as parent:
+        summary({"source": {"kind": "ring", "nodes": 2}}, "run.frames=5", f"record.path={parent}")
+        return b"\n====\n".join((only_recording(parent) / name).read_bytes() for name in names)
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+REQUESTS = [{"command": "set", "values": ["seed=2"]}, {"command": "record", "stop": True},
+            {"command": "train", "readout": "main", "frames": 5},
+            {"command": "load", "name": "saved", "force": True}]
+SEEDS = {
+    "config": [path.read_bytes() + b"\fseed=2" for path in CONFIGS.glob("*.yaml")],
+    "control": [json.dumps(request).encode() for request in REQUESTS],
+    "npy": [npy(np.arange(6, dtype=kind).reshape(3, 2).T) for kind in ["<f4", ">i2", "f2"]],
+    "recording": [recording()],
+    "table": [b"% scope\nt;a;b\ns;V;V\n0;1,5;2e-3\n1;-1,5;nan\n", b"x0 x1\n1 2\n3 4\n"],
+}
+
+for name, inputs in SEEDS.items():
+    folder = Path(sys.argv[1]) / f"{name}_fuzz"
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, data in enumerate(inputs):
+        (folder / f"seed{number}").write_bytes(data)
