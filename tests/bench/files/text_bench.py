@@ -8,7 +8,7 @@ from typing import Callable
 
 import numpy as np
 
-RESERVOIR = Path(os.environ["RESERVOIRD_BUILD"]) / "tools" / "reservoir"
+RESERVOIR = Path(os.environ["RESERVOIRD_BUILD"]) / "reservoir"
 CASES = [  # name, columns, format, delimiter
     ("oscilloscope", 3, "%.6e", ","),
     ("50 nodes", 50, "%.6f", ","),
