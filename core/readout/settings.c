@@ -7,11 +7,15 @@
 /* Features times targets. A readout holds several copies, in float64. */
 #define MAX_WEIGHTS 4000000
 
+/* The matrix of RLS then takes 400 MB, and thrice that on a source that may slip. */
+#define MAX_RLS_FEATURES 10000
+
 #define BASELINE_TAPS 32
 #define BASELINE_FEATURES 256
 #define BASELINE_FORGETTING 0.998 /* any faster would be unfair to so many taps */
 
-static bool check_features(const struct feature_layout *layout, size_t targets, struct error *error)
+static bool check_features(const struct feature_layout *layout, enum rule_kind rule, size_t targets,
+                           struct error *error)
 {
     const size_t features = feature_count(layout);
     if (!layout->width)
@@ -22,6 +26,11 @@ static bool check_features(const struct feature_layout *layout, size_t targets, 
                            "%d; shorten the history",
                            layout->history, layout->width, feature_source_name(layout->from),
                            layout->squares ? " and their squares" : "", features, MAX_FEATURES);
+    if (rule == RULE_RLS && features > MAX_RLS_FEATURES)
+        return error_input(error,
+                           "rule: rls takes at most %d features, and this readout has %zu; use "
+                           "fewer past frames, or the rule nlms",
+                           MAX_RLS_FEATURES, features);
     if (features * targets > MAX_WEIGHTS)
         return error_input(error,
                            "targets: %zu targets on %zu features make more than %d weights; take "
@@ -59,7 +68,7 @@ struct weights *readout_describe(const struct readout_settings *settings,
     /* Without any targets there is still an output, for loaded weights to drive. */
     const size_t targets = max_count(target_count(settings, shape), 1);
     if (!check_targets(&settings->targets, shape->targets ? shape->targets : MAX_TARGETS, error) ||
-        !check_features(&layout, targets, error))
+        !check_features(&layout, settings->rule.kind, targets, error))
         return NULL;
     struct weights *weights = weights_new(&layout, targets);
     for (size_t i = 0; i < settings->targets.count; i++)

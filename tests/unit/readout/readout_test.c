@@ -312,6 +312,7 @@ START_TEST(impossible_settings_are_refused_by_key)
         struct readout_settings settings;
     } cases[] = {
         {"history:", {.history = MAX_HISTORY}},
+        {"rule:", {rule_defaults(RULE_RLS), .history = 150}},
         {"from:", {.from = FROM_INPUTS}},
         {"targets:", {.targets = {1, (const double[]){40}}}},
         {"targets:", {.targets = {2, (const double[]){3, 3}}}},
