@@ -11,8 +11,10 @@
 
 void aperture_init(struct aperture *aperture, double samples_per_node)
 {
-    const unsigned bits = (unsigned)fmax(1, ceil(log2(PLACES_PER_NODE / samples_per_node)));
     const size_t stride = row_stride((size_t)samples_per_node + 2);
+    const unsigned bits = stride == 16
+                              ? NARROW_PHASE_BITS
+                              : (unsigned)fmax(1, ceil(log2(PLACES_PER_NODE / samples_per_node)));
     *aperture = (struct aperture){
         .node = samples_per_node,
         .taps = {.stride = stride, .phase_bits = bits, .weights = NEW_ARRAY(float, stride << bits)},

@@ -18,15 +18,17 @@ void aperture_release(struct aperture *aperture);
 /* One that is narrower than a sample is widened, and picks the nearest sample. */
 REALTIME void aperture_set(struct aperture *aperture, double start, double end);
 
-/* Averages `count` nodes, from `offset` nodes into the frame. Pads `out` to APERTURE_GROUP. */
-REALTIME static inline void aperture_apply(const struct aperture *aperture,
-                                           const struct store *store, const struct timing *timing,
-                                           double offset, size_t count, float *out)
+/* Averages `count` nodes, from `offset` nodes into the frame. Pads `out` to APERTURE_GROUP, and
+ * returns its product with `probe`, if there is one. */
+REALTIME static inline float aperture_apply(const struct aperture *aperture,
+                                            const struct store *store, const struct timing *timing,
+                                            double offset, size_t count, const float *probe,
+                                            float *out)
 {
     const double one = 0x1p32;
     struct timing first = *timing;
     timing_shift(&first, (offset + aperture->start) * timing->node);
-    store->kernels->average(&aperture->taps, store_at(store, first.whole),
-                            (uint64_t)(int64_t)(first.part * one),
-                            (uint64_t)(int64_t)(timing->node * one), count, out);
+    return store->kernels->average(&aperture->taps, store_at(store, first.whole),
+                                   (uint64_t)(int64_t)(first.part * one),
+                                   (uint64_t)(int64_t)(timing->node * one), count, probe, out);
 }

@@ -61,7 +61,7 @@ static bool match(struct comb *comb, struct gauge *gauge, struct comb_result *re
     const size_t taps = min_count(gauge->nodes, MAX_TAPS), count = frames * gauge->nodes;
     for (size_t half = 0; half < 2; half++) {
         aperture_apply(&gauge->whole_node, &gauge->store, &result->timing, 0.5 * (double)half - 1,
-                       count + taps, comb->nodes);
+                       count + taps, NULL, comb->nodes);
         const float memory = standardise(comb->nodes, count + taps);
         if (isnan(memory))
             return false;

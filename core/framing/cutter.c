@@ -7,8 +7,7 @@
 
 void cutter_init(struct framer *framer)
 {
-    /* Long frames give good readings, and leave the clock more time to wander between them. */
-    framer->cutter.read_every = framer->gauge.nodes > 200 ? 1 : 3;
+
     framer->cutter.until_reading = 1;
     aperture_init(&framer->cutter.aperture, framer->gauge.nominal);
 }
@@ -105,6 +104,14 @@ static void count_clipping(struct framer *framer, bool clipped)
     }
 }
 
+/* Frames until the next reading. A fixed step could keep meeting the same part of a periodic input.
+ * Long frames leave the clock more time to wander, so each of those is read. */
+static size_t next_interval(struct framer *framer)
+{
+    framer->cutter.dice = framer->cutter.dice * 1664525 + 1013904223;
+    return framer->gauge.nodes > 500 ? 1 : 3 + (framer->cutter.dice >> 30);
+}
+
 /* Measures the clock on some frames. Returns why the lock is lost, or NULL. */
 static const char *track(struct framer *framer, float reading)
 {
@@ -112,7 +119,7 @@ static const char *track(struct framer *framer, float reading)
     struct gauge *gauge = &framer->gauge;
     if (--cutter->until_reading > 0)
         return NULL;
-    cutter->until_reading = cutter->read_every;
+    cutter->until_reading = next_interval(framer);
     const bool inside = timing_since(&cutter->timing, gauge->store.start) > gauge->nominal + 1 &&
                         cutter_need(framer) <= gauge->store.end;
     if (!inside)
@@ -121,10 +128,12 @@ static const char *track(struct framer *framer, float reading)
     timing_error_add(&cutter->tracker.moments, gauge, &cutter->timing, cutter->history);
     if (++cutter->readings < TRACKER_READINGS)
         return NULL;
+    const size_t frames = (size_t)(cutter->timing.position - cutter->corrected_at);
     cutter->readings = 0;
+    cutter->corrected_at = cutter->timing.position;
     if (!watch_refit(&cutter->watch))
         return "the response has faded into the noise";
-    if (!tracker_correct(&cutter->tracker, &cutter->timing, TRACKER_READINGS * cutter->read_every))
+    if (!tracker_correct(&cutter->tracker, &cutter->timing, frames))
         return "the nodes have jumped, as when a few samples are lost";
     if (fabs(cutter->timing.node / gauge->nominal - 1) > MAX_CLOCK_ERROR)
         return "the clocks have drifted too far apart";
@@ -132,7 +141,7 @@ static const char *track(struct framer *framer, float reading)
 }
 
 /* Returns the flags that the frame earns, and sets *lost if the lock ends with it. */
-static uint8_t check(struct framer *framer, const float *states, uint8_t marks, const char **lost)
+static uint8_t check(struct framer *framer, float reading, uint8_t marks, const char **lost)
 {
     struct cutter *cutter = &framer->cutter;
     if (framer->lock.state != LOCKED || cutter->timing.position < cutter->good_from)
@@ -141,7 +150,7 @@ static uint8_t check(struct framer *framer, const float *states, uint8_t marks, 
         watch_restart(&cutter->watch, &framer->gauge);
     if (marks & (FRAME_STALE | FRAME_INVALID))
         return 0;
-    const float reading = gauge_weigh(&framer->gauge, framer->gauge.probe, states);
+
     switch (watch_judge(&cutter->watch, cutter->history, reading)) {
     case VERDICT_ALIGNED:
         *lost = track(framer, reading);
@@ -165,7 +174,8 @@ void cutter_cut(struct framer *framer, struct block *block, size_t limit)
     if (block->trace.wanted)
         copy_trace(framer, block);
     float *states = block->states + row * block->stride;
-    aperture_apply(&cutter->aperture, store, &cutter->timing, 0, nodes, states);
+    const float reading = aperture_apply(&cutter->aperture, store, &cutter->timing, 0, nodes,
+                                         framer->gauge.probe, states);
     const float input = block->inputs[row * block->shape.inputs + framer->gauge.input];
     history_push(cutter->history, isfinite(input) ? input : 0);
 
@@ -174,7 +184,7 @@ void cutter_cut(struct framer *framer, struct block *block, size_t limit)
     const int64_t end = sample_after(&cutter->timing, (double)nodes - 1 + cutter->aperture.end);
     const uint8_t marks = store_marks(store, first, end);
     const char *lost = NULL;
-    block->flags[row] |= marks | check(framer, states, marks, &lost);
+    block->flags[row] |= marks | check(framer, reading, marks, &lost);
     count_clipping(framer, marks & FRAME_CLIPPED);
     block->count++;
     cutter->timing = timing_after(cutter->timing, 1);

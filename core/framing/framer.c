@@ -4,7 +4,7 @@
 #include "core/framing/framer_state.h"
 #include "core/memory.h"
 
-#define PIECE 6144     /* samples taken in at a time: they stay in the nearest cache */
+#define PIECE 2048     /* samples taken in at a time: they stay in the nearest cache */
 #define MAX_COAST 1024 /* frames of known loss across which the timing is trusted */
 #define MAX_GAP (1e15) /* samples; a longer one counts as unknown */
 #define MAX_APPETITE 1e6
@@ -139,7 +139,9 @@ static enum step step(struct framer *framer)
     else if (framer->gap > 0 || (framer->finished && framer->taken == framer->fed.count))
         return end_stretch(framer);
     else if (framer->taken < framer->fed.count)
-        take_in(framer, is_locked(framer) ? max_count((size_t)missing, PIECE) : (size_t)missing);
+        take_in(framer, is_locked(framer)
+                            ? (size_t)missing < PIECE ? PIECE : round_up((size_t)missing, 32)
+                            : (size_t)missing);
     else
         return STEP_HUNGRY;
     return STEP_AGAIN;

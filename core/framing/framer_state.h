@@ -27,6 +27,7 @@ struct lock {
 
     int64_t lost_at;                 /* the position where the last lock ended */
     uint64_t failures[SEARCH_FOUND]; /* since then, by outcome */
+    unsigned reported;               /* a bit for each */
 };
 
 struct cutter {
@@ -38,8 +39,10 @@ struct cutter {
 
     struct tracker tracker;
     struct watch watch;
-    size_t read_every, until_reading, readings;
-    size_t filled; /* rows of the block that have their inputs and targets */
+    uint32_t dice;
+    size_t until_reading, readings;
+    int64_t corrected_at; /* position */
+    size_t filled;        /* rows of the block that have their inputs and targets */
     bool clipping_reported;
 };
 

@@ -1,7 +1,6 @@
 #include "core/framing/framing_simd.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "core/simd/maths.h"
 
@@ -22,8 +21,15 @@ ALWAYS_INLINE vfloat fold(vfloat a, vfloat b)
     return __builtin_shufflevector(a, b, EVEN_LANES) + __builtin_shufflevector(a, b, ODD_LANES);
 }
 
+/* The samples that come next are fetched now, so that memory works while these are averaged. */
 static bool convert_int16(const int16_t *values, size_t count, struct conversion how, float *out)
 {
+    enum {
+        LINE = 32,
+        AHEAD = 4096
+    };
+    for (size_t i = 0; i < count; i += LINE)
+        __builtin_prefetch((const void *)((uintptr_t)(values + i) + AHEAD * sizeof *values));
     int16_t least = INT16_MAX, most = INT16_MIN;
     for (size_t i = 0; i < count; i++) {
         out[i] = (float)values[i] * how.scale + how.offset;
@@ -44,50 +50,51 @@ static bool convert_float(const float *values, size_t count, struct conversion h
     return within;
 }
 
-ALWAYS_INLINE void average_groups(struct taps taps, const float *samples, uint64_t place,
-                                  uint64_t step, size_t count, float *out)
+typedef float vgroup __attribute__((vector_size(APERTURE_GROUP * sizeof(float)), aligned(4)));
+
+ALWAYS_INLINE vgroup average_group(struct taps taps, const float *samples, uint64_t place,
+                                   uint64_t step)
 {
-    for (size_t node = 0; node < count; node += APERTURE_GROUP) {
-        const float *from[APERTURE_GROUP], *weights[APERTURE_GROUP];
-        vfloat sums[APERTURE_GROUP];
-        for (size_t k = 0; k < APERTURE_GROUP; k++, place += step) {
-            from[k] = samples + (place >> 32) + 1;
-            weights[k] = taps.weights + ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride;
-            sums[k] = vfloat_load(from[k]) * vfloat_load(weights[k]);
-        }
-        for (size_t i = FLOAT_LANES; i < taps.count; i += FLOAT_LANES) {
-            for (size_t k = 0; k < APERTURE_GROUP; k++)
-                sums[k] =
-                    vfloat_fma(vfloat_load(from[k] + i), vfloat_load(weights[k] + i), sums[k]);
-        }
-        vfloat all = fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
-        for (size_t lanes = FLOAT_LANES; lanes > APERTURE_GROUP; lanes /= 2)
-            all = fold(all, all);
-        memcpy(out + node, &all, APERTURE_GROUP * sizeof *out);
+    const float *from[APERTURE_GROUP], *weights[APERTURE_GROUP];
+    vfloat sums[APERTURE_GROUP];
+    for (size_t k = 0; k < APERTURE_GROUP; k++, place += step) {
+        from[k] = samples + (place >> 32) + 1;
+        weights[k] = taps.weights + ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride;
+        sums[k] = vfloat_load(from[k]) * vfloat_load(weights[k]);
     }
+    for (size_t i = FLOAT_LANES; i < taps.count; i += FLOAT_LANES) {
+        for (size_t k = 0; k < APERTURE_GROUP; k++)
+            sums[k] = vfloat_fma(vfloat_load(from[k] + i), vfloat_load(weights[k] + i), sums[k]);
+    }
+    vfloat all = fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
+    for (size_t lanes = FLOAT_LANES; lanes > APERTURE_GROUP; lanes /= 2)
+        all = fold(all, all);
+    return __builtin_shufflevector(all, all, 0, 1, 2, 3);
 }
 
-static void average(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
-                    size_t count, float *out)
+ALWAYS_INLINE float average_groups(struct taps taps, const float *samples, uint64_t place,
+                                   uint64_t step, size_t count, const float *probe, float *out)
 {
-    /* The usual case gets a copy of its own, with no inner loop. */
-    if (taps->count <= FLOAT_LANES && taps->stride == 16)
-        average_groups((struct taps){FLOAT_LANES, 16, taps->phase_bits, taps->weights}, samples,
-                       place, step, count, out);
-    else
-        average_groups(*taps, samples, place, step, count, out);
+    vgroup product = {0};
+    for (size_t node = 0; node < count; node += APERTURE_GROUP, place += APERTURE_GROUP * step) {
+        const vgroup group = average_group(taps, samples, place, step);
+        *(vgroup *)(out + node) = group;
+        if (probe)
+            product += group * *(const vgroup *)(probe + node);
+    }
     for (size_t node = count; node % APERTURE_GROUP != 0; node++)
         out[node] = 0;
+    return product[0] + product[1] + (product[2] + product[3]);
 }
 
-static float dot(const float *a, const float *b, size_t count)
+static float average(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
+                     size_t count, const float *probe, float *out)
 {
-    vfloat sum = {0};
-    for (size_t i = 0; i < count; i += FLOAT_LANES)
-        sum = vfloat_fma(vfloat_load(a + i), vfloat_load(b + i), sum);
-    for (size_t lanes = FLOAT_LANES; lanes > 1; lanes /= 2)
-        sum = fold(sum, sum);
-    return sum[0];
+    /* The usual case gets a copy of its own, with constants in place of variables. */
+    const struct taps narrow = {FLOAT_LANES, 16, NARROW_PHASE_BITS, taps->weights};
+    if (taps->count <= narrow.count && taps->stride == narrow.stride && probe)
+        return average_groups(narrow, samples, place, step, count, probe, out);
+    return average_groups(*taps, samples, place, step, count, probe, out);
 }
 
 static void correlate(const float *values, size_t count, const float *pattern, size_t length,
@@ -141,6 +148,5 @@ static void quantise(float *values, size_t count, float quantum, float range)
 }
 
 const struct framing_kernels SIMD_DEFINE(framing_kernels) = {
-    convert_int16, convert_float, average, dot,      correlate,
-    add_squares,   add_products,  sine,    quantise,
+    convert_int16, convert_float, average, correlate, add_squares, add_products, sine, quantise,
 };

@@ -5,6 +5,8 @@
 #define MOMENT_TERMS 8
 #define APERTURE_GROUP 4 /* nodes that are averaged together */
 
+#define NARROW_PHASE_BITS 7 /* of taps whose stride is 16 */
+
 struct conversion {
     float scale, offset;
     float low, high; /* before scaling */
@@ -22,11 +24,11 @@ struct framing_kernels {
     bool (*convert_int16)(const int16_t *values, size_t count, struct conversion how, float *out);
     bool (*convert_float)(const float *values, size_t count, struct conversion how, float *out);
     /* Weighs the samples after `place`, and so on at every `step`: both are fixed-point, with 32
-     * bits after the point. Pads `out` with zeros to a whole group. */
-    void (*average)(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
-                    size_t count, float *out);
-    /* Of two rows that are padded with zeros. */
-    float (*dot)(const float *a, const float *b, size_t count);
+     * bits after the point. Pads `out` with zeros to a whole group, and returns its product
+     * with `probe`, which is padded likewise or NULL. */
+    float (*average)(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
+                     size_t count, const float *probe, float *out);
+
     /* out[i] = sum over k of pattern[k] values[i + k], for whole groups of 64. */
     void (*correlate)(const float *values, size_t count, const float *pattern, size_t length,
                       float *out);

@@ -8,30 +8,41 @@
 #include "core/memory.h"
 
 #define BATCH 512 /* frames */
+#define MAX_PROBED 128
 #define MAX_ECHOES 12
 #define PROBE_RIDGE 0.01
 
-/* Writes the mask, `shift` nodes later and less its mean. What is shifted out belongs to another
- * frame, and is fitted as such; but only for the followed input, so for others it wraps round. */
-static void shifted_mask(const struct drive *drive, size_t input, int shift, bool wrap, float *out)
+static double product(const float *a, const float *b, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
+/* Writes the first `count` nodes of the mask, `shift` nodes later and less its mean. What is
+ * shifted out belongs to another frame, and is fitted as such; but only for the followed input, so
+ * for others it wraps round. */
+static void shifted_mask(const struct drive *drive, size_t input, int shift, bool wrap,
+                         size_t count, float *out)
 {
     const float *mask = drive->weights + input * drive->nodes;
     const int nodes = (int)drive->nodes;
     double sum = 0;
-    for (int i = 0; i < nodes; i++) {
+    for (int i = 0; i < (int)count; i++) {
         const int from = wrap ? (i - shift + nodes) % nodes : i - shift;
         out[i] = from >= 0 && from < nodes ? (float)(mask[from] / drive->scale) : 0;
         sum += out[i];
     }
-    for (int i = 0; i < nodes; i++)
-        out[i] -= (float)(sum / nodes);
+    for (size_t i = 0; i < count; i++)
+        out[i] -= (float)(sum / (double)count);
 }
 
 /* Writes the mask, then the rows that the probe should be blind to, the most harmful first. Each
  * costs it some of its signal. Returns how many rows in all. */
-static size_t list_patterns(const struct drive *drive, size_t input, float *rows)
+static size_t list_patterns(const struct drive *drive, size_t input, size_t nodes, float *rows)
 {
-    const size_t nodes = drive->nodes, stride = row_stride(nodes);
+
     const int earliest = nodes >= 12 ? -2 : -1, latest = (int)min_count(nodes / 4, MAX_ECHOES);
     const size_t most = min_count(max_count(3, nodes / 2), MAX_UNKNOWNS);
     size_t count = 0;
@@ -39,8 +50,8 @@ static size_t list_patterns(const struct drive *drive, size_t input, float *rows
         const int shift = turn % 2 ? -(turn + 1) / 2 : turn / 2; /* 0, -1, 1, -2, 2... */
         for (size_t k = 0; shift >= earliest && shift <= latest && k < drive->inputs; k++) {
             if (count < most)
-                shifted_mask(drive, (input + k) % drive->inputs, shift, k > 0,
-                             rows + stride * count++);
+                shifted_mask(drive, (input + k) % drive->inputs, shift, k > 0, nodes,
+                             rows + nodes * count++);
         }
     }
     return count;
@@ -48,23 +59,19 @@ static size_t list_patterns(const struct drive *drive, size_t input, float *rows
 
 static void design_probe(struct gauge *gauge, const struct drive *drive)
 {
-    const size_t stride = row_stride(gauge->nodes);
-    float *rows = NEW_ARRAY(float, (MAX_UNKNOWNS * stride));
-    const size_t count = list_patterns(drive, gauge->input, rows);
-    double gram[MAX_UNKNOWNS * MAX_UNKNOWNS], shares[MAX_UNKNOWNS] = {1};
+    const size_t nodes = gauge->probed;
+    float rows[MAX_UNKNOWNS * MAX_PROBED];
+    const size_t count = list_patterns(drive, gauge->input, nodes, rows);
+    double gram[MAX_UNKNOWNS * MAX_UNKNOWNS] = {0}, shares[MAX_UNKNOWNS] = {1};
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < count; j++)
-            gram[i * count + j] = gauge_weigh(gauge, rows + i * stride, rows + j * stride);
+            gram[i * count + j] = product(rows + i * nodes, rows + j * nodes, nodes);
     }
     solve_normal_equations(gram, count, count, PROBE_RIDGE, shares);
     for (size_t i = 0; i < count; i++) {
-        for (size_t node = 0; node < gauge->nodes; node++)
-            gauge->probe[node] += (float)shares[i] * rows[i * stride + node];
+        for (size_t node = 0; node < nodes; node++)
+            gauge->probe[node] += (float)shares[i] * rows[i * nodes + node];
     }
-    memcpy(gauge->mask, rows, stride * sizeof *rows);
-    gauge->mask_mean =
-        (float)(drive->weights[gauge->input * gauge->nodes] / drive->scale) - rows[0];
-    free(rows);
 }
 
 /* The input that moves the drive most. */
@@ -78,8 +85,8 @@ static size_t liveliest_input(struct gauge *gauge, const struct drive *drive)
         double power = 0;
         for (size_t i = 1; i < BATCH; i++)
             power += (values[i] - values[i - 1]) * (values[i] - values[i - 1]);
-        shifted_mask(drive, gauge->input, 0, false, gauge->row);
-        power *= gauge_weigh(gauge, gauge->row, gauge->row);
+        shifted_mask(drive, gauge->input, 0, false, gauge->probed, gauge->row);
+        power *= product(gauge->row, gauge->row, gauge->probed);
         if (power > best_power) {
             best = gauge->input;
             best_power = power;
@@ -98,6 +105,7 @@ void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *tas
         .task = task,
         .mask = NEW_ARRAY(float, stride),
         .probe = NEW_ARRAY(float, stride),
+        .probed = min_count(drive->nodes, MAX_PROBED),
         .row = NEW_ARRAY(float, stride),
         .inputs = NEW_ARRAY(float, (BATCH * task->inputs)),
         .targets = NEW_ARRAY(float, (BATCH * task->targets)),
@@ -108,6 +116,9 @@ void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *tas
     store_init(&gauge->store, capacity, (APERTURE_GROUP + 2) * gauge->whole_node.taps.stride);
     gauge->input = liveliest_input(gauge, drive);
 
+    shifted_mask(drive, gauge->input, 0, false, drive->nodes, gauge->mask);
+    gauge->mask_mean =
+        (float)(drive->weights[gauge->input * drive->nodes] / drive->scale) - gauge->mask[0];
     design_probe(gauge, drive);
 }
 

@@ -21,6 +21,8 @@ struct gauge {
     float *probe; /* like the mask, but blind to an offset and to the mask shifted by a few nodes:
                      that is, to slow electronics and to the loop's first echoes */
 
+    size_t probed; /* of a long frame it reads only so many nodes, and is 0 beyond */
+
     float *row, *inputs, *targets; /* scratch */
     uint8_t *flags;
 };
@@ -35,19 +37,13 @@ REALTIME void gauge_follow(struct gauge *gauge, const struct gauge *from);
 /* The followed input, from frame `first`; 0 where the task has none. */
 REALTIME void gauge_inputs(struct gauge *gauge, int64_t first, size_t count, float *out);
 
-REALTIME static inline float gauge_weigh(const struct gauge *gauge, const float *weights,
-                                         const float *row)
-{
-    return gauge->store.kernels->dot(weights, row, gauge->nodes);
-}
-
-/* The weighted sum of a frame's nodes, each averaged over `aperture` moved by `offset` nodes. */
-REALTIME static inline float gauge_read(struct gauge *gauge, const float *weights,
-                                        const struct aperture *aperture,
+/* The probe's reading of a frame, with each node averaged over `aperture` moved by `offset` nodes.
+ */
+REALTIME static inline float gauge_read(struct gauge *gauge, const struct aperture *aperture,
                                         const struct timing *timing, double offset)
 {
-    aperture_apply(aperture, &gauge->store, timing, offset, gauge->nodes, gauge->row);
-    return gauge_weigh(gauge, weights, gauge->row);
+    return aperture_apply(aperture, &gauge->store, timing, offset, gauge->probed, gauge->probe,
+                          gauge->row);
 }
 
 /* Makes `value` the newest of a history. */

@@ -91,6 +91,23 @@ static struct hints gather_hints(const struct framer *framer)
     return (struct hints){{llrint((double)lock->from / nominal_frame(framer)), 0, 0}};
 }
 
+/* The furthest that attempts get, more often than by chance. */
+static enum search_outcome usual_failure(const struct lock *lock)
+{
+    uint64_t total = 0;
+    for (enum search_outcome outcome = SEARCH_NO_FRAMES; outcome < SEARCH_FOUND; outcome++)
+        total += lock->failures[outcome];
+    enum search_outcome usual = SEARCH_FOUND - 1;
+    while (usual > SEARCH_TOO_SHORT && 5 * lock->failures[usual] <= total)
+        usual--;
+    return usual;
+}
+
+const char *framer_explain(const struct framer *framer)
+{
+    return search_explain(usual_failure(&framer->lock));
+}
+
 static void fail(struct framer *framer, enum search_outcome outcome)
 {
     struct lock *lock = &framer->lock;
@@ -98,21 +115,12 @@ static void fail(struct framer *framer, enum search_outcome outcome)
         store_marks(&framer->gauge.store, lock->from, framer->gauge.store.end) & FRAME_CLIPPED;
     lock->state = SEARCHING;
     lock->from += (int64_t)((double)lock->window / 2 * nominal_frame(framer));
-    if (++lock->failures[outcome] == CONVINCING_FAILURES)
-        event_raise(framer->events, EVENT_WARNING, "no_lock", next_frame(framer),
-                    "no lock yet: %s%s", search_explain(outcome),
-                    clipped ? ". The ADC is clipping, too" : "");
-}
-
-const char *framer_explain(const struct framer *framer)
-{
-    const uint64_t *failures = framer->lock.failures;
-    enum search_outcome reason = SEARCH_TOO_SHORT;
-    for (enum search_outcome outcome = reason + 1; outcome < SEARCH_FOUND; outcome++) {
-        if (failures[outcome] >= CONVINCING_FAILURES || failures[outcome] > failures[reason])
-            reason = outcome;
-    }
-    return search_explain(reason);
+    if (++lock->failures[outcome] < CONVINCING_FAILURES || outcome != usual_failure(lock) ||
+        lock->reported & 1u << outcome)
+        return;
+    lock->reported |= 1u << outcome;
+    event_raise(framer->events, EVENT_WARNING, "no_lock", next_frame(framer), "no lock yet: %s%s",
+                search_explain(outcome), clipped ? ". The ADC is clipping, too" : "");
 }
 
 static double latency_of(const struct framer *framer, const struct timing *timing)
@@ -200,6 +208,7 @@ static void finish_survey(struct framer *framer)
     framer->cutter.good_from = survey.timing.position;
     tracker_start(&framer->cutter.tracker, survey.scatter, survey.power);
     framer->cutter.readings = 0;
+    framer->cutter.corrected_at = framer->cutter.timing.position;
     framer->lock.state = LOCKED;
     framer->status.ever_locked = true;
     framer->status.inverted = survey.inverted;
@@ -234,6 +243,7 @@ void lock_lose(struct framer *framer, const char *reason)
     lock->from = from > start ? from : start;
     lock->lost_at = timing->position;
     memset(lock->failures, 0, sizeof lock->failures);
+    lock->reported = 0;
     search_restart(&lock->search);
     event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
                 "lost the lock: %s; frames are not used until it is back", reason);

@@ -11,7 +11,9 @@
 /* The modulator's output is held for a step, within which the low-pass is solved exactly. */
 #define MIN_STEPS_PER_NODE 8
 #define BATCH 256 /* steps, and a whole number of vectors */
-#define DECAY_POINTS 1024
+#define DECAY_BITS 10
+#define DECAY_POINTS (1 << DECAY_BITS)
+#define TICK_BITS 40 /* the ADC's clock counts in these fractions of a step */
 #define MAX_CLOCK_ERROR 2e-3
 
 struct loop {
@@ -34,9 +36,8 @@ struct adc {
     struct random noise_stream;
 
     uint64_t taken;
-    uint64_t next_step; /* the next sample falls in this step, */
-    double next_part;   /* this far through it */
-    double blocked;     /* what the AC coupling takes away */
+    uint64_t next;  /* ticks from the start of the batch to the next sample */
+    double blocked; /* what the AC coupling takes away */
     uint64_t since_loss;
 };
 
@@ -91,8 +92,7 @@ struct optoelectronic *optoelectronic_new(const struct optoelectronic_settings *
         .nominal_interval = 1 / (settings->rate * bench->loop.step_seconds),
         .leak = settings->ac_coupling > 0 ? -expm1(-nodes_per_sample / settings->ac_coupling) : 0,
         .noise_stream = random_stream(seed, "detector noise"),
-        .next_step = (uint64_t)first,
-        .next_part = first - floor(first),
+        .next = (uint64_t)ldexp(first, TICK_BITS),
     };
     return bench;
 }
@@ -171,19 +171,20 @@ static size_t sample(struct optoelectronic *bench, const struct batch *batch, fl
     const struct loop *loop = &bench->loop;
     const double error = bench->settings.clock_ppm * 1e-6;
     const double drift = bench->settings.clock_drift * 1e-6 / bench->settings.rate;
-    struct adc *adc = &bench->adc;
+    const double ticks = bench->adc.nominal_interval * (double)(1ull << TICK_BITS);
+    const uint64_t end = (uint64_t)batch->count << TICK_BITS;
+    uint64_t next = bench->adc.next;
+    int64_t taken = (int64_t)bench->adc.taken;
     size_t count = 0;
-    for (; adc->next_step < loop->step + batch->count; count++) {
-        const size_t i = adc->next_step - loop->step;
-        const float decay = loop->decay[(int)(adc->next_part * DECAY_POINTS + 0.5)];
+    for (; next < end; count++) {
+        const size_t i = next >> TICK_BITS;
+        const float decay = loop->decay[(next >> (TICK_BITS - DECAY_BITS)) % DECAY_POINTS];
         out[count] = batch->target[i] + (batch->start[i] - batch->target[i]) * decay;
-
-        const double fast = bounded(error + drift * (double)adc->taken++, MAX_CLOCK_ERROR);
-        adc->next_part += adc->nominal_interval / (1 + fast);
-        const int64_t whole = (int64_t)adc->next_part;
-        adc->next_step += (uint64_t)whole;
-        adc->next_part -= (double)whole;
+        const double fast = bounded(error + drift * (double)taken++, MAX_CLOCK_ERROR);
+        next += (uint64_t)(int64_t)(ticks / (1 + fast));
     }
+    bench->adc.next = next - end;
+    bench->adc.taken += count;
     return count;
 }
 
@@ -197,7 +198,7 @@ static void amplify(struct optoelectronic *bench, float *values, size_t count)
         random_normal(adc->noise_stream, adc->taken - count + done, part, noise);
         for (size_t i = 0; i < part; i++) {
             const double passed = values[done + i] - adc->blocked;
-            adc->blocked += adc->leak * passed;
+            adc->blocked = adc->blocked * (1 - adc->leak) + adc->leak * values[done + i];
             values[done + i] =
                 (float)(settings->gain * passed + settings->offset + settings->noise * noise[i]);
         }

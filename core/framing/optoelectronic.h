@@ -22,7 +22,7 @@ struct optoelectronic_settings {
     double rate;         /* the ADC's, nominal */
     double clock_ppm;    /* by which the ADC is fast */
     double clock_drift;  /* ppm a second */
-    double first_sample; /* when the ADC takes it: seconds after the first DAC sample begins */
+    double first_sample; /* when the ADC takes it: seconds into the first few DAC samples */
     uint64_t lose_every; /* samples kept between two losses */
     uint64_t lose_samples;
 };

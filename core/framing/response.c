@@ -54,7 +54,7 @@ static void measure(struct response_meter *meter, struct gauge *gauge, const str
     const size_t count = frames * gauge->nodes, reach = REACH * gauge->nodes;
     invert_drive(meter, gauge, timing->position, frames);
     for (size_t half = 0; half < 2; half++) {
-        aperture_apply(&gauge->whole_node, &gauge->store, timing, 0.5 * (double)half, count,
+        aperture_apply(&gauge->whole_node, &gauge->store, timing, 0.5 * (double)half, count, NULL,
                        spectrum->signal);
         double sum = 0;
         for (size_t i = 0; i < count; i++)

@@ -63,15 +63,17 @@ static void sweep(struct search *search, struct gauge *gauge)
         search->swept = stop - search->budget;
 }
 
-/* Takes `memory` times the node before from each. */
-static void take_readings(struct search *search, struct gauge *gauge, const float *weights,
-                          float memory, struct timing timing, size_t frames)
+/* As the comb saw the frames, since the probe would be blind if this is a node off. */
+static void read_with_mask(struct search *search, struct gauge *gauge,
+                           const struct comb_result *comb, size_t frames)
 {
-    for (size_t i = 0; i < frames; i++, timing = timing_after(timing, 1)) {
-        search->readings[i] = gauge_read(gauge, weights, &gauge->whole_node, &timing, 0);
-        if (memory > 0)
-            search->readings[i] -=
-                memory * gauge_read(gauge, weights, &gauge->whole_node, &timing, -1);
+    for (size_t i = 0; i < frames; i++) {
+        const struct timing timing = timing_after(comb->timing, (int64_t)i);
+        float readings[2];
+        for (int before = 0; before < 2; before++)
+            readings[before] = aperture_apply(&gauge->whole_node, &gauge->store, &timing, -before,
+                                              gauge->nodes, gauge->mask, gauge->row);
+        search->readings[i] = readings[0] - comb->memory * readings[1];
     }
 }
 
@@ -79,7 +81,10 @@ static void take_readings(struct search *search, struct gauge *gauge, const floa
 static bool settle_position(struct search *search, struct gauge *gauge, size_t frames,
                             const struct hints *hints, int64_t rough, struct timing *timing)
 {
-    take_readings(search, gauge, gauge->probe, 0, *timing, frames);
+    for (size_t i = 0; i < frames; i++) {
+        const struct timing at = timing_after(*timing, (int64_t)i);
+        search->readings[i] = gauge_read(gauge, &gauge->whole_node, &at, 0);
+    }
     locator_start(&search->locator, search->readings, frames, hints);
     const int64_t first = rough - NEARBY;
     locator_try(&search->locator, gauge, first, 2 * NEARBY + 1);
@@ -97,7 +102,7 @@ enum search_outcome search_attempt(struct search *search, struct gauge *gauge, i
         return SEARCH_NO_FRAMES;
 
     struct locator *locator = &search->locator;
-    take_readings(search, gauge, gauge->mask, comb.memory, comb.timing, frames);
+    read_with_mask(search, gauge, &comb, frames);
     locator_start(locator, search->readings, frames, hints);
     try_hints(locator, gauge);
     if (comb.steady)

@@ -14,10 +14,10 @@ void store_init(struct store *store, size_t capacity, size_t margin)
 {
     *store = (struct store){
         .kernels = SIMD_PICK(framing_kernels),
-        .capacity = capacity + margin,
+        .capacity = capacity + margin + ROW_ALIGNMENT,
         .margin = margin,
-        .values = NEW_ARRAY(float, capacity + 2 * margin),
-        .marks = NEW_ARRAY(uint8_t, capacity + 2 * margin),
+        .values = NEW_ARRAY(float, capacity + 2 * margin + ROW_ALIGNMENT),
+        .marks = NEW_ARRAY(uint8_t, capacity + 2 * margin + ROW_ALIGNMENT),
         .base = -(int64_t)margin,
         .marked_until = INT64_MIN,
     };
@@ -41,7 +41,8 @@ void store_restart(struct store *store, int64_t start)
 
 void store_discard_before(struct store *store, int64_t sample)
 {
-    const int64_t base = (sample < store->end ? sample : store->end) - (int64_t)store->margin;
+    int64_t base = (sample < store->end ? sample : store->end) - (int64_t)store->margin;
+    base -= (base - store->end) & (ROW_ALIGNMENT - 1); /* so that the next samples land aligned */
     if (base <= store->base)
         return;
     const size_t dropped = (size_t)(base - store->base), kept = (size_t)(store->end - base);

@@ -174,7 +174,7 @@ static float read_frame(struct gauge *gauge, const struct aperture *aperture,
     float inputs[HISTORY];
     gauge_inputs(gauge, timing->position - (HISTORY - 1), HISTORY, inputs);
     history_load(history, inputs + HISTORY - 1);
-    return gauge_read(gauge, gauge->probe, aperture, timing, 0);
+    return gauge_read(gauge, aperture, timing, 0);
 }
 
 bool survey_find_start(struct survey *survey, struct gauge *gauge, const struct aperture *aperture,

@@ -30,8 +30,8 @@ void timing_error_add(struct moments *moments, struct gauge *gauge, const struct
                       const float history[HISTORY])
 {
     float terms[MOMENT_TERMS] = {
-        [EARLY] = gauge_read(gauge, gauge->probe, &gauge->whole_node, timing, -0.5),
-        [PROMPT] = gauge_read(gauge, gauge->probe, &gauge->whole_node, timing, 0),
+        [EARLY] = gauge_read(gauge, &gauge->whole_node, timing, -0.5),
+        [PROMPT] = gauge_read(gauge, &gauge->whole_node, timing, 0),
     };
     memcpy(terms, history, LAGS * sizeof *terms);
     gauge->store.kernels->add_products(terms, moments->sums);

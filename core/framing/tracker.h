@@ -6,7 +6,7 @@
 #include "core/framing/gauge.h"
 #include "core/framing/moments.h"
 
-#define TRACKER_READINGS 24 /* frames that are measured for each correction */
+#define TRACKER_READINGS 16 /* frames that are measured for each correction */
 
 /* What a few frames say about their timing. */
 struct timing_error {

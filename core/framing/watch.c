@@ -9,8 +9,8 @@ enum {
     TERMS = READING
 };
 #define RIDGE 1e-7
-#define FADING 0.85
-#define FEWEST_READINGS 32
+#define FADING 0.9
+#define FEWEST_READINGS 24
 #define LEAST_CORRELATION 0.4
 #define QUIET 0.05 /* of the input's usual variance */
 
