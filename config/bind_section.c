@@ -252,7 +252,10 @@ json_t *bind_section(struct binding *binding, const struct option_table *table, 
     if (!gather(&section, table, settings) || !check_keys(&section) ||
         !bind_entries(&section, resolved) || !run_checks(&section))
         return NULL;
-    return !node && is_opt_in(table) ? json_null() : json_incref(resolved);
+    if (node || !is_opt_in(table))
+        return json_incref(resolved);
+    json_object_set(binding->left_out, path, resolved);
+    return json_null();
 }
 
 /* A name becomes part of dotted keys, topics and file names. */

@@ -24,6 +24,7 @@ static void clear_loaded(void *pointer)
 {
     struct loaded *loaded = pointer;
     json_decref(loaded->config.resolved);
+    json_decref(loaded->binding.left_out);
     node_free(loaded->root);
     g_hash_table_unref(loaded->binding.specs);
     g_ptr_array_unref(loaded->binding.keys);
@@ -87,6 +88,7 @@ static struct config *build(struct node *root, size_t override_count, const char
     loaded->override_count = override_count;
     binding->memory = g_ptr_array_new_with_free_func(g_free);
     binding->specs = g_hash_table_new(g_str_hash, g_str_equal);
+    binding->left_out = json_object();
     binding->keys = g_ptr_array_new_null_terminated(1, NULL, true);
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
     binding->directory = binding_keep(binding, g_path_get_dirname(absolute));
@@ -142,7 +144,8 @@ struct config *config_derive(const struct config *config, const char *const *ove
 json_t *config_lookup(const struct config *config, const char *key)
 {
     g_auto(GStrv) names = g_strsplit(key, ".", 0);
-    json_t *value = config->resolved;
+    json_t *left_out = loaded_of(config)->binding.left_out;
+    json_t *value = *names && json_object_get(left_out, *names) ? left_out : config->resolved;
     for (char **name = names; value && *name; name++) {
         guint64 index;
         if (json_is_array(value) &&

@@ -127,8 +127,8 @@ void announcer_flush(struct announcer *announcer)
     for (; (event = json_array_get(posted, index)); index++)
         deliver(announcer, event);
 
-    if (clock_now() - announcer->log_from > SECOND || announcer->pipeline->finished) {
-        announcer->log_from = clock_now();
+    if (monotonic_ns() - announcer->log_from > SECOND || announcer->pipeline->finished) {
+        announcer->log_from = monotonic_ns();
         admit_unlogged(announcer);
     }
 }
@@ -147,9 +147,9 @@ json_t *announcer_check_recording(struct announcer *announcer, const struct snap
                  "cannot write to %s: %s", text_of(status, "path"), failure);
     announcer->failure_told = failure;
     const bool due =
-        clock_now() - announcer->warned_at > WARN_EVERY || announcer->pipeline->finished;
+        monotonic_ns() - announcer->warned_at > WARN_EVERY || announcer->pipeline->finished;
     if (lost > announcer->lost_frames_told && due) {
-        announcer->warned_at = clock_now();
+        announcer->warned_at = monotonic_ns();
         announce(announcer, EVENT_WARNING, "record_loss", frame, generation,
                  json_pack("{so}", "lost_frames", json_count(lost)),
                  "the disk is full or too slow: %" PRIu64 " frames are missing from the recording",

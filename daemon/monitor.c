@@ -106,7 +106,7 @@ static void publish(struct monitor *monitor, const struct snapshot *snapshot, co
     if (snapshot->with_weights && telemetry_wants(telemetry, TOPIC_WEIGHTS)) {
         json_auto_t *weights = all_weights_json(snapshot);
         telemetry_send(telemetry, TOPIC_WEIGHTS, weights);
-        monitor->next_weights = clock_now();
+        monitor->next_weights = monotonic_ns();
         for (size_t i = 0; i < snapshot->experiment->config->readouts.count; i++)
             monitor->next_weights +=
                 NANOSECONDS_A_WEIGHT_BYTE *
@@ -189,7 +189,7 @@ static bool has_news(struct monitor *monitor)
 {
     struct pipeline *pipeline = monitor->pipeline;
     return pipeline->finished || pipeline->snapshot.state == SNAPSHOT_READY ||
-           look_is_due(monitor, clock_now()) || announcer_has_news(&monitor->announcer) ||
+           look_is_due(monitor, monotonic_ns()) || announcer_has_news(&monitor->announcer) ||
            fifo_used(&pipeline->tap.queue.fifo) || (signals_stop_wanted() && !pipeline->stopping);
 }
 
@@ -202,7 +202,7 @@ static void wait_for_news(struct monitor *monitor)
         {streamer_socket(monitor->streamer), -1, ZMQ_POLLIN, 0},
     };
     const int64_t until_look = monitor->pipeline->snapshot.state == SNAPSHOT_IDLE
-                                   ? monitor->next_look - clock_now()
+                                   ? monitor->next_look - monotonic_ns()
                                    : LOOK_EVERY;
     bell_arm(bell);
     zmq_poll(items, LENGTH_OF(items), has_news(monitor) ? 0 : MAX(until_look, 0) / MILLISECOND + 1);
@@ -228,7 +228,7 @@ json_t *monitor_run(struct monitor *monitor)
             announcer_flush(&monitor->announcer);
         if (pipeline->snapshot.state == SNAPSHOT_READY)
             take_snapshot(monitor);
-        const int64_t now = clock_now();
+        const int64_t now = monotonic_ns();
         if (look_is_due(monitor, now))
             ask_for_snapshot(monitor, now);
         feed_watchdog(monitor, now);

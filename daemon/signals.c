@@ -21,8 +21,8 @@ static void handle(int number)
     if (number == SIGHUP)
         reload_wanted = true;
     else if (!stop_time)
-        stop_time = clock_now();
-    else if (clock_now() - stop_time > PATIENCE_SECONDS * SECOND)
+        stop_time = monotonic_ns();
+    else if (monotonic_ns() - stop_time > PATIENCE_SECONDS * SECOND)
         _exit(1);
     struct bell *bell = number == SIGHUP ? reload_bell : stop_bell;
     if (bell)

@@ -111,14 +111,14 @@ json_t *experiment_run(const struct config *config, const _Atomic bool *stop, st
     const struct experiment_host host = {0};
     struct experiment *experiment = experiment_new(config, &host, error);
     struct progress progress = {0};
-    const int64_t start = clock_now();
+    const int64_t start = monotonic_ns();
     json_t *summary = NULL;
     if (experiment && run_to_end(experiment, stop, &progress, error)) {
         experiment_finish(experiment);
         for (size_t i = 0; i < experiment->lane_count; i++)
             lane_look(experiment->lanes[i], false);
         progress_note_source(&progress, experiment->source);
-        progress.seconds = (double)(clock_now() - start) / SECOND;
+        progress.seconds = (double)(monotonic_ns() - start) / SECOND;
         summary = summary_json(experiment, &progress);
     }
     experiment_free(experiment);

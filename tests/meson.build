@@ -30,7 +30,7 @@ foreach suite : ['scenario', 'system']
     args: ['-m', 'pytest', '-q', '--numprocesses=2', 'tests' / suite],
     workdir: meson.project_source_root(),
     env: test_environment,
-    depends: [reservoird, reservoir, spy],
+    depends: [reservoird, reservoir, spy, stand_in],
     suite: suite,
     is_parallel: false,
     timeout: 900,

@@ -68,6 +68,11 @@ static void note_missing_readouts(struct changes *changes, const struct config *
 static bool compare(struct changes *changes, struct error *error)
 {
     const struct config *old = changes->old, *new = changes->new;
+    if (old->drive.given != new->drive.given || old->feedback.given != new->feedback.given)
+        return error_input(
+            error,
+            "%s: adding or removing the drive or the feedback needs a restart; nothing was changed",
+            new->path);
     for (const char *const *key = config_keys(new); *key; key++)
         if (differs(old, new, *key) && !note_change(changes, *key, config_option(new, *key), error))
             return false;

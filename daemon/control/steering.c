@@ -83,7 +83,7 @@ static bool wait_for_news(struct steering *steering)
 static void *steer(void *argument)
 {
     struct steering *steering = argument;
-    int64_t checkpointed = clock_now();
+    int64_t checkpointed = monotonic_ns();
     while (!steering->pipeline->finished) {
         if (wait_for_news(steering))
             serve_request(steering);
@@ -95,9 +95,9 @@ static void *steer(void *argument)
             replay_advance(steering);
         const double every = steering->experiment->config->control.checkpoint_every;
         if (steering_checkpoints(steering) &&
-            (double)(clock_now() - checkpointed) > every * SECOND) {
+            (double)(monotonic_ns() - checkpointed) > every * SECOND) {
             steering_checkpoint(steering);
-            checkpointed = clock_now();
+            checkpointed = monotonic_ns();
         }
     }
     return NULL;

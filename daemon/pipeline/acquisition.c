@@ -31,7 +31,7 @@ static double rate_of(const struct acquisition *self)
 
 static void restart_pace(struct acquisition *self)
 {
-    self->pace_time = clock_now();
+    self->pace_time = monotonic_ns();
     self->pace_frame = source_of(self)->next_frame;
 }
 
@@ -106,7 +106,7 @@ static size_t frames_due(struct acquisition *self)
 
     frames = min_count(frames, (uint64_t)ceil(rate * PACED_BLOCK_SECONDS));
     const double due = (double)(next + frames - self->pace_frame) / rate * SECOND;
-    const double early = due - (double)(clock_now() - self->pace_time);
+    const double early = due - (double)(monotonic_ns() - self->pace_time);
     if (early < -MAX_ARREARS)
         restart_pace(self);
     if (early <= 0)
@@ -119,7 +119,7 @@ static void drop(struct acquisition *self, const struct block *block)
 {
     for (size_t row = 0; row < block->count; row++)
         self->owed_flags |= FRAME_GAP | (block->flags[row] & FRAME_SLIP);
-    const int64_t now = clock_now();
+    const int64_t now = monotonic_ns();
     if (block->count && now - self->last_drop_event > SECOND) {
         self->last_drop_event = now;
         event_raise(&self->pipeline->host.source_events, EVENT_WARNING, "dropped", block->first,
@@ -151,7 +151,7 @@ static enum source_result read_block(struct acquisition *self, size_t frames, bo
         block->flags[0] |= self->owed_flags;
         self->owed_flags = 0;
     }
-    parcel->acquired = source->acquired_ns ?: clock_now();
+    parcel->acquired = source->acquired_ns ?: monotonic_ns();
     parcel->bulk = !source->live && isnan(rate_of(self)) && block->count == block->capacity;
     hand_over(self, parcel);
     return result;

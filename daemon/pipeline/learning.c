@@ -20,7 +20,7 @@ static void learn(struct pipeline *pipeline, const struct parcel *parcel)
         return;
     if (block->count)
         experiment_step(experiment, block);
-    const int64_t now = clock_now();
+    const int64_t now = monotonic_ns();
     if (block->count)
         latency_add(&pipeline->latency, now - parcel->acquired);
 
@@ -48,7 +48,7 @@ static void finish(struct pipeline *pipeline)
     pipeline->finishing = true;
     experiment_finish(pipeline->learning.experiment);
     tape_switch(pipeline->tape, NULL, pipeline->progress.frames);
-    pipeline->progress.seconds = (double)(clock_now() - pipeline->start_time) / SECOND;
+    pipeline->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     pipeline->finished = true;
     bell_ring(&pipeline->monitor_bell);
     bell_ring(&pipeline->steering_bell);
@@ -79,7 +79,7 @@ void learning_snapshot(struct pipeline *pipeline)
         lane_look(experiment->lanes[i], snapshot->with_weights);
     snapshot->progress = pipeline->progress;
     if (!pipeline->finished)
-        snapshot->progress.seconds = (double)(clock_now() - pipeline->start_time) / SECOND;
+        snapshot->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     snapshot->latency = pipeline->latency;
     snapshot->state = SNAPSHOT_READY;
     bell_ring(&pipeline->monitor_bell);

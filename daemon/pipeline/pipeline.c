@@ -103,7 +103,7 @@ void pipeline_start(struct pipeline *pipeline, const struct experiment *experime
     pipeline->source = experiment->source;
     pipeline->tape = tape;
     make_parcels(pipeline, experiment);
-    pipeline->start_time = clock_now();
+    pipeline->start_time = monotonic_ns();
 
     const struct realtime_config *realtime = &experiment->config->realtime;
     if (pipeline->one_thread)

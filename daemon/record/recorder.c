@@ -114,9 +114,9 @@ static void *record(void *argument)
         bell_ring(&recorder->room);
 
         const bool last = closing && written == 0;
-        if (last || clock_now() - committed >= COMMIT_EVERY) {
+        if (last || monotonic_ns() - committed >= COMMIT_EVERY) {
             commit(recorder, rows, last);
-            committed = clock_now();
+            committed = monotonic_ns();
         }
         if (last)
             return NULL;

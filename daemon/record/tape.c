@@ -148,7 +148,7 @@ struct tape *tape_new(struct recorder *recorder, const struct experiment *experi
     tape->experiment = experiment;
     tape->ring_frames = choose_ring_frames(recorder, experiment);
     tape->numbers = NEW_ARRAY(uint64_t, experiment->block_frames);
-    tape->weights_time = clock_now();
+    tape->weights_time = monotonic_ns();
     if (previous) {
         tape->frames = share(previous->frames);
         for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)

@@ -71,6 +71,11 @@ def test_a_reload_says_what_changed_and_keeps_the_rest():
         assert daemon.ask("config")["config"]["task"]["snr_db"] == 30
 
 
+def test_a_section_that_was_left_out_can_be_set():
+    with Daemon({"source": {"kind": "ring"}, "run": {"rate": 1000}}) as daemon:
+        assert daemon.set("task.snr_db=10")["changed"] == ["task.snr_db"]
+
+
 def test_a_change_that_needs_a_restart_changes_nothing():
     with Daemon(RING) as daemon:
         write_config(daemon.folder, edited("source", nodes=30, bias=0.3))

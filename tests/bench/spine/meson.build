@@ -20,3 +20,6 @@ foreach name, arguments : {'whole_daemon': plain_loops, 'recording': [], 'idle':
     timeout: 300,
   )
 endforeach
+
+latency = executable('latency', 'latency.c', dependencies: [bench, glib, zmq], build_by_default: false)
+benchmark('latency', latency, args: reservoird)
