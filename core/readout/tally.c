@@ -25,14 +25,36 @@ void tally_release(struct tally *tally)
     free(tally->window);
 }
 
+typedef float quad __attribute__((vector_size(16), aligned(4)));
+
+/* Four rows of four columns, in a quarter of the loads and stores. */
+static void transpose_tile(float *to, const float *from, size_t columns)
+{
+    quad rows[4];
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = *(const quad *)(from + i * columns);
+    const quad left[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
+                         __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7)};
+    const quad right[] = {__builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5),
+                          __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
+    for (size_t i = 0; i < 2; i++, to += 2 * TALLY_GROUP) {
+        *(quad *)to = __builtin_shufflevector(left[i], right[i], 0, 1, 4, 5);
+        *(quad *)(to + TALLY_GROUP) = __builtin_shufflevector(left[i], right[i], 2, 3, 6, 7);
+    }
+}
+
 static void transpose(float *to, const float *from, size_t count, size_t columns)
 {
     if (columns == 1) {
         memcpy(to, from, count * sizeof *to);
         return;
     }
+    const size_t tiled_rows = count / 4 * 4, tiled_columns = columns / 4 * 4;
+    for (size_t column = 0; column < tiled_columns; column += 4)
+        for (size_t row = 0; row < tiled_rows; row += 4)
+            transpose_tile(to + column * TALLY_GROUP + row, from + row * columns + column, columns);
     for (size_t column = 0; column < columns; column++)
-        for (size_t row = 0; row < count; row++)
+        for (size_t row = column < tiled_columns ? tiled_rows : 0; row < count; row++)
             to[column * TALLY_GROUP + row] = from[row * columns + column];
 }
 

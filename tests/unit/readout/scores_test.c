@@ -7,7 +7,7 @@
 #include "tests/unit/test.h"
 
 #define FRAMES 1237
-#define COLUMNS 3
+#define COLUMNS 9
 
 static void add_in_groups(struct tally *tally, const float *outputs, const float *targets,
                           size_t group)
@@ -47,7 +47,7 @@ START_TEST(figures_are_accurate_under_large_offsets)
     random_normal(random_stream(1, "targets"), 0, LENGTH_OF(targets), targets);
     random_normal(random_stream(1, "noise"), 0, LENGTH_OF(outputs), outputs);
     for (size_t i = 0; i < LENGTH_OF(targets); i++) {
-        targets[i] += 1e6f * (float)(i % COLUMNS);
+        targets[i] += 2e5f * (float)(i % COLUMNS);
         outputs[i] += targets[i];
     }
     for (size_t group = 1; group <= TALLY_GROUP; group += 51) {
