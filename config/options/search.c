@@ -37,6 +37,7 @@ struct range range_of(const json_t *entry)
         .min = json_number_value(pair ? json_array_get(entry, 0) : json_object_get(entry, "min")),
         .max = json_number_value(pair ? json_array_get(entry, 1) : json_object_get(entry, "max")),
         .log = json_is_true(json_object_get(entry, "log")),
+        .whole = json_is_true(json_object_get(entry, "whole")),
         .steps = (size_t)CLAMP(json_integer_value(json_object_get(entry, "steps")), 0, INT32_MAX),
         .sigma = sigma ? json_number_value(sigma) : NAN,
     };
@@ -76,9 +77,9 @@ static bool check_axis(json_t *entry, struct error *error)
         return true;
     double bound;
     json_int_t steps;
-    int log;
-    if (json_unpack(entry, "{s:F, s:F, s:I, s?b !}", "min", &bound, "max", &bound, "steps", &steps,
-                    "log", &log) != 0)
+    int flag;
+    if (json_unpack(entry, "{s:F, s:F, s:I, s?b, s?b !}", "min", &bound, "max", &bound, "steps",
+                    &steps, "log", &flag, "whole", &flag) != 0)
         return error_input(error, "expected a list of values, or a range such as "
                                   "{min: 0.01, max: 1, steps: 5, log: true}");
     if (steps < 2 || steps > MAX_EVALUATIONS)
@@ -89,10 +90,10 @@ static bool check_axis(json_t *entry, struct error *error)
 static bool check_evolved(json_t *entry, struct error *error)
 {
     double bound, sigma = 1;
-    int log;
+    int flag;
     if (json_unpack(entry, "[F, F !]", &bound, &bound) != 0 &&
-        json_unpack(entry, "{s:F, s:F, s?b, s?F !}", "min", &bound, "max", &bound, "log", &log,
-                    "sigma", &sigma) != 0)
+        json_unpack(entry, "{s:F, s:F, s?b, s?b, s?F !}", "min", &bound, "max", &bound, "log",
+                    &flag, "whole", &flag, "sigma", &sigma) != 0)
         return error_input(error, "expected bounds such as [0, 1], or "
                                   "{min: 0.01, max: 1, log: true, sigma: 0.1}");
     if (sigma < 1e-6 || sigma > 1)
@@ -167,8 +168,9 @@ const struct option_table sweep_options = {
     (const struct option_spec[]){
         {OPTION(GIVEN, given)},
         {OPTION(ANY, grid), .reload = RELOAD_LIVE,
-         .help = "Dotted keys, each with a list of values or with {min, max, steps, log}. Every "
-                 "combination is evaluated."},
+         .help =
+             "Dotted keys, each with a list of values or with {min, max, steps, log, whole}. Every "
+             "combination is evaluated."},
         {OPTION(INCLUDE, search), .table = &search_options},
         {0},
     },
@@ -181,7 +183,8 @@ const struct option_table evolve_options = {
     (const struct option_spec[]){
         {OPTION(GIVEN, given)},
         {OPTION(ANY, keys), .required = true, .reload = RELOAD_LIVE,
-         .help = "Dotted keys or patterns, each with [min, max] or {min, max, log, sigma}. A key "
+         .help = "Dotted keys or patterns, each with [min, max] or {min, max, log, whole, sigma}. "
+                 "A key "
                  "that holds a list stands for every number in it."},
         {OPTION(TEXT, score), .reload = RELOAD_LIVE,
          .help = "The figure to minimise, as a dotted path into the result. Left out, it is "

@@ -45,7 +45,7 @@ struct evolve_config {
 
 struct range {
     double min, max;
-    bool log;
+    bool log, whole;
     size_t steps; /* in a sweep */
     double sigma; /* in an evolution; NAN if not given */
 };
@@ -57,6 +57,11 @@ struct range range_of(const json_t *entry);
 /* The value `fraction` of the way from min to max, and the reverse. */
 double range_value(const struct range *range, double fraction);
 double range_fraction(const struct range *range, double value);
+
+static inline bool option_is_whole(const struct option_spec *spec)
+{
+    return spec && (spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER);
+}
 
 extern const struct option_table sweep_options;
 extern const struct option_table evolve_options;

@@ -8,6 +8,8 @@ import pytest
 import yaml
 from lab import (BUILD, RESERVOIR, Daemon, as_options, call, reservoir, reservoir_json, summary,
                  unsanitized, wait_for, write_config)
+from rig import ADC
+from rig.benches import ring_bench, ring_rig
 
 BENCH = {
     "task": {"noise_amplitude": 0.1, "delay": 2},
@@ -212,3 +214,19 @@ def test_a_daemon_is_restored_after_an_interruption_or_on_resuming(how):
             assert daemon.ask("config")["config"] != settings
             assert reservoir_json(*arguments, "--set", "evolve.generations=1")["score"] < 1
         assert daemon.ask("config")["config"] == settings
+
+
+def test_stale_samples_after_a_change_to_an_instrument_do_not_use_up_training():
+    config = {**ring_bench(), "sweep": {"trial": {**TRIAL, "train": 1500},
+                                        "grid": {"source.attributes.in_voltage1_scale": [2]}}}
+    with ring_rig() as rig, rig.daemon(config) as daemon:
+        reservoir(*line("sweep", config), "--control", daemon.control)
+        assert rig.read(ADC, "in_voltage1_scale") == "0.1"
+    assert float(rows()[0][NMSE]) < 0.1
+
+
+def test_an_attribute_can_evolve_and_a_missing_daemon_leaves_no_files(tmp_path):
+    config = {**ring_bench(attributes={"adc": {"gain": 2}}),
+              "evolve": {"keys": {"source.attributes.*": {"min": 1, "max": 9, "whole": True}}}}
+    done = reservoir(*line("evolve", config), "--control", f"ipc://{tmp_path}/none", status=1)
+    assert "no daemon" in done.stderr and os.listdir() == ["bench.yaml"]

@@ -10,6 +10,7 @@
 /* A trial fails once this many times its frames, and the spare ones, have passed unscored. */
 #define PATIENCE 10
 #define SPARE_FRAMES 10000
+#define LEAST_PATIENCE (2 * G_TIME_SPAN_SECOND) /* a fast source passes them between two looks */
 
 struct remote {
     struct evaluator evaluator;
@@ -18,7 +19,7 @@ struct remote {
 };
 
 enum trial_outcome {
-    TRIAL_MEASURED,
+    TRIAL_OK,
     TRIAL_FAILED,    /* this candidate */
     TRIAL_DISTURBED, /* someone else changed the settings */
     TRIAL_ABANDONED, /* and with it the search */
@@ -43,36 +44,56 @@ static bool pause_for(const struct remote *remote, double microseconds)
     return !*remote->evaluator.stop;
 }
 
-static bool is_tested(const struct remote *remote, const json_t *status)
+/* Whether a wait is over, given two statuses in a row. */
+typedef bool condition_fn(const struct remote *remote, const json_t *before, const json_t *now);
+
+static uint64_t usable_frames(const json_t *status)
 {
+    json_t *first = json_object_iter_value(json_object_iter(json_object_get(status, "readouts")));
+    return count_in(status, "frames") - count_in(first, "skipped_frames");
+}
+
+/* What the instrument had buffered before the change is skipped, and must not use up training. */
+static bool is_flowing(const struct remote *remote, const json_t *before, const json_t *now)
+{
+    (void)remote;
+    return before && usable_frames(now) > usable_frames(before);
+}
+
+static bool is_tested(const struct remote *remote, const json_t *before, const json_t *now)
+{
+    (void)before;
     const char *name;
     json_t *readout;
-    json_object_foreach (json_object_get(status, "readouts"), name, readout)
+    json_object_foreach (json_object_get(now, "readouts"), name, readout)
         if (count_in(json_object_get(readout, "test"), "frames") < remote->trial.test)
             return false;
     return true;
 }
 
-static enum trial_outcome await_test(const struct remote *remote, const json_t *began,
-                                     json_t **status, struct error *error)
+/* `began` is the reply to the command that the wait follows. */
+static enum trial_outcome await(const struct remote *remote, condition_fn *condition,
+                                const json_t *began, json_t **status, struct error *error)
 {
+    json_decref(g_steal_pointer(status));
     uint64_t frame = count_in(began, "frame");
     const uint64_t last_frame =
         frame + PATIENCE * (remote->trial.train + remote->trial.test) + SPARE_FRAMES;
-    int64_t moved_at = g_get_monotonic_time();
+    const int64_t began_at = g_get_monotonic_time();
+    int64_t moved_at = began_at;
     while (pause_for(remote, POLL_MICROSECONDS)) {
-        json_decref(*status);
+        json_auto_t *before = *status;
         *status = daemon_ask(&remote->address, "status", error);
         if (!*status)
             break;
         if (count_in(*status, "generation") != count_in(began, "generation"))
             return TRIAL_DISTURBED;
-        if (is_tested(remote, *status))
-            return TRIAL_MEASURED;
+        if (condition(remote, before, *status))
+            return TRIAL_OK;
         if (count_in(*status, "frame") != frame)
             moved_at = g_get_monotonic_time();
         frame = count_in(*status, "frame");
-        if (frame > last_frame) {
+        if (frame > last_frame && moved_at - began_at > LEAST_PATIENCE) {
             error_runtime(error, "hardly any frame could be scored: clipped, unlocked or lost");
             return TRIAL_FAILED;
         }
@@ -82,6 +103,23 @@ static enum trial_outcome await_test(const struct remote *remote, const json_t *
         }
     }
     return TRIAL_ABANDONED;
+}
+
+static enum trial_outcome train_and_test(const struct remote *remote, const json_t *settled,
+                                         json_t **status, struct error *error)
+{
+    json_auto_t *reset = daemon_ask(&remote->address, "reset", error);
+    if (!reset)
+        return TRIAL_ABANDONED;
+    json_auto_t *began = control_request(
+        &remote->address,
+        json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)remote->trial.train),
+        error);
+    if (!began)
+        return TRIAL_ABANDONED;
+    if (count_in(began, "generation") != count_in(settled, "generation"))
+        return TRIAL_DISTURBED;
+    return await(remote, is_tested, began, status, error);
 }
 
 static enum trial_outcome run_trial(const struct remote *remote, json_t *candidate, json_t **status,
@@ -96,18 +134,13 @@ static enum trial_outcome run_trial(const struct remote *remote, json_t *candida
     }
     if (!pause_for(remote, remote->trial.settle * G_TIME_SPAN_SECOND))
         return TRIAL_ABANDONED;
-    json_auto_t *reset = daemon_ask(address, "reset", error);
-    if (!reset)
+    json_auto_t *settled = daemon_ask(address, "status", error);
+    if (!settled)
         return TRIAL_ABANDONED;
-    json_auto_t *began = control_request(
-        address,
-        json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)remote->trial.train),
-        error);
-    if (!began)
-        return TRIAL_ABANDONED;
-    if (count_in(began, "generation") != count_in(set, "generation"))
+    if (count_in(settled, "generation") != count_in(set, "generation"))
         return TRIAL_DISTURBED;
-    return await_test(remote, began, status, error);
+    const enum trial_outcome outcome = await(remote, is_flowing, settled, status, error);
+    return outcome == TRIAL_OK ? train_and_test(remote, settled, status, error) : outcome;
 }
 
 static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, struct error *error)
@@ -117,7 +150,7 @@ static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, s
     do
         outcome = run_trial(remote_of(evaluator), candidate, &status, error);
     while (outcome == TRIAL_DISTURBED);
-    if (outcome != TRIAL_MEASURED)
+    if (outcome != TRIAL_OK)
         return outcome == TRIAL_FAILED ? result_from_error(error) : NULL;
     json_auto_t *summary =
         json_pack("{s:O*, s:O*, s:O*}", "readouts", json_object_get(status, "readouts"), "baseline",

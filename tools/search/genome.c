@@ -5,14 +5,9 @@
 
 #define DIGITS 6 /* of a gene's range, so that a person can read the result */
 
-static bool is_whole(const struct option_spec *spec)
-{
-    return spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER;
-}
-
 static bool is_numeric(const struct option_spec *spec)
 {
-    return is_whole(spec) || spec->type == OPTION_REAL || spec->type == OPTION_REALS ||
+    return option_is_whole(spec) || spec->type == OPTION_REAL || spec->type == OPTION_REALS ||
            spec->type == OPTION_MATRIX;
 }
 
@@ -36,6 +31,7 @@ static void add_gene(struct selector *selector, struct gene gene)
         }
     }
     gene.key = g_strdup(gene.key);
+    gene.option = g_strdup(gene.option);
     gene.range = selector->range;
     g_array_append_val(genes, gene);
 }
@@ -59,6 +55,24 @@ static void select_within(struct selector *selector, struct gene gene, json_t *v
         add_gene(selector, gene);
 }
 
+static struct gene gene_for(const char *key)
+{
+    return (struct gene){(char *)key, (char *)key, -1, -1};
+}
+
+/* Within an option whose names the user chooses, such as an instrument's attributes. */
+static void select_members(struct selector *selector, const char *key, json_t *value)
+{
+    const char *name;
+    json_t *member;
+    json_object_foreach (value, name, member) {
+        g_autofree char *inner = g_strconcat(key, ".", name, NULL);
+        select_members(selector, inner, member);
+    }
+    if (json_is_number(value))
+        select_within(selector, gene_for(key), value, false);
+}
+
 static bool explain_no_match(const struct config *config, const char *key, struct error *error)
 {
     if (strchr(key, '*'))
@@ -77,7 +91,8 @@ static bool explain_no_match(const struct config *config, const char *key, struc
     struct config *derived = config_derive(config, (const char *[]){override, NULL}, error);
     config_unref(derived);
     if (derived)
-        return error_input(error, "%s: the configuration has no such key", key);
+        return error_input(
+            error, "%s: the configuration has no such key; give it a value to start from", key);
     if (g_str_has_prefix(error->text, "--set "))
         memmove(error->text, error->text + strlen("--set "), sizeof error->text - strlen("--set "));
     return false;
@@ -92,9 +107,13 @@ static bool select_genes(struct genome *genome, const char *pattern, const json_
         selector.range.sigma = config->evolve.sigma;
     for (const char *const *key = config_keys(config); *key; key++) {
         const struct option_spec *spec = config_option(config, *key);
-        const struct gene gene = {(char *)*key, *key, -1, -1, is_whole(spec)};
-        if (is_numeric(spec) && !g_str_equal(*key, "seed") && !g_str_has_prefix(*key, "evolve."))
-            select_within(&selector, gene, config_lookup(config, *key), false);
+        if (g_str_equal(*key, "seed") || g_str_has_prefix(*key, "evolve.") ||
+            g_str_has_prefix(*key, "sweep."))
+            continue;
+        if (is_numeric(spec))
+            select_within(&selector, gene_for(*key), config_lookup(config, *key), false);
+        else if (spec->type == OPTION_ANY)
+            select_members(&selector, *key, config_lookup(config, *key));
     }
     if (genome->genes->len > MAX_EVOLVED_KEYS)
         return error_input(error, "more than %d numbers would evolve", MAX_EVOLVED_KEYS);
@@ -104,13 +123,14 @@ static bool select_genes(struct genome *genome, const char *pattern, const json_
 static bool place_gene(const struct config *config, struct gene *gene, struct error *error)
 {
     const struct option_spec *spec = config_option(config, gene->option);
-    const struct range *range = &gene->range;
+    struct range *range = &gene->range;
+    range->whole |= option_is_whole(spec);
     const double least = spec->min == 0 && spec->max == 0 ? -INFINITY : spec->min;
     const double most = spec->max > spec->min ? spec->max : INFINITY;
     if (range->min < least || range->max > most)
         return error_input(error, "%s: its bounds must lie within %g and %g", gene->key, least,
                            most);
-    if (gene->whole && (range->min != floor(range->min) || range->max != floor(range->max)))
+    if (range->whole && (range->min != floor(range->min) || range->max != floor(range->max)))
         return error_input(error, "%s: its bounds must be whole numbers", gene->key);
     const json_t *own = config_lookup(config, gene->key);
     const double value = json_number_value(own), start = CLAMP(value, range->min, range->max);
@@ -124,6 +144,7 @@ static bool place_gene(const struct config *config, struct gene *gene, struct er
 static void clear_gene(void *gene)
 {
     g_free(((struct gene *)gene)->key);
+    g_free(((struct gene *)gene)->option);
 }
 
 static bool find_genes(struct genome *genome, struct error *error)
@@ -162,7 +183,7 @@ static json_t *express(const struct gene *gene, double coordinate)
     const struct range *range = &gene->range;
     const double fraction = fabs(remainder(gene->start + range->sigma * coordinate, 2));
     const double value = range_value(range, fraction);
-    if (gene->whole)
+    if (range->whole)
         return json_integer(llround(value));
     const double extra = fmax(0, log10(fabs(value) / (range->max - range->min)));
     char text[32];

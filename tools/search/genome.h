@@ -8,10 +8,9 @@
 #include "config/config.h"
 
 struct gene {
-    char *key;          /* "source.weight_scale.1.3" */
-    const char *option; /* "source.weight_scale" */
-    int row, column;    /* within the option; -1 for a level that it lacks */
-    bool whole;
+    char *key;       /* "source.weight_scale.1.3" */
+    char *option;    /* "source.weight_scale" */
+    int row, column; /* within the option; -1 for a level that it lacks */
     struct range range;
     double start; /* as a fraction of the range */
 };

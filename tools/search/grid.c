@@ -20,7 +20,7 @@ struct grid {
 static json_t *range_values(const json_t *entry, const struct option_spec *spec)
 {
     const struct range range = range_of(entry);
-    const bool whole = spec && (spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER);
+    const bool whole = range.whole || option_is_whole(spec);
     json_t *values = json_array();
     for (size_t step = 0; step < range.steps; step++) {
         const double value = range_value(&range, (double)step / (double)(range.steps - 1));
