@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/block.h"
 #include "core/memory.h"
@@ -9,8 +10,14 @@
 /* Candidates are powers of ten, around the ridge that would halve a typical weight. */
 #define DECADES_BELOW 14
 #define CANDIDATES 17
-/* The search climbs until the held-out error is this many times its least. */
+/* The search climbs until the held-out error is this many times its least. With few frames for each
+ * feature that error can have several dips, so it then climbs to the top. */
 #define CLEARLY_WORSE 1.25
+#define AMPLE_FRAMES 10
+/* With nothing to hold out: a hundredth of a typical diagonal element. */
+#define BLIND_CANDIDATE (DECADES_BELOW - 2)
+/* No fold counts as worse than this many times the median fold. */
+#define FOLD_CAP 4
 /* Rounding in the sums hides anything below this share of a diagonal element. */
 #define LEAST_PENALTY 1e-14
 
@@ -19,6 +26,9 @@ struct solver {
     const struct matrix_kernels *kernels;
     size_t targets, size, sides;
     struct gram *total;
+    const struct gram *held_out[RIDGE_FOLDS]; /* the folds that hold some but not all frames */
+    size_t held_out_count;
+    double *fold_errors;       /* [RIDGE_FOLDS][sides]: mean squared errors */
     struct gram *system;       /* the frames being fitted; solving destroys its products */
     double *least_pivot;       /* [size] */
     double *w;                 /* [size][sides] */
@@ -92,34 +102,51 @@ static void find_offsets(const struct solver *solver, const struct gram *frames,
             offsets[t] -= solver->w[i * solver->sides + t] * frames->mean[i];
 }
 
-static void add_held_out_errors(struct solver *solver, const struct gram *fold, double ridge,
-                                double *errors)
+/* Fits the other frames, and gives the mean squared errors of the fold. */
+static void hold_out(struct solver *solver, const struct gram *fold, double ridge, double *errors)
 {
     gram_remove(solver->system, solver->total, fold);
     solve_system(solver, ridge);
+    memset(errors, 0, solver->sides * sizeof *errors);
     solver->kernels->add_quadratic_forms(&fold->products, solver->w, solver->scratch, errors);
     double *intercepts = solver->scratch, *offsets = solver->scratch + solver->sides;
     find_offsets(solver, solver->system, intercepts);
     find_offsets(solver, fold, offsets);
     for (size_t t = 0; t < solver->targets; t++) {
         const double bias = offsets[t] - intercepts[t];
-        errors[t] += fold->squares[t] + (double)fold->count * bias * bias;
+        /* A perfect fit may round to either side of 0. */
+        errors[t] = fabs(errors[t] + fold->squares[t]) / (double)fold->count + bias * bias;
     }
 }
 
-static bool can_hold_out(const struct solver *solver, const struct gram *fold)
+static int compare_reals(const void *a, const void *b)
 {
-    return fold->count > 0 && fold->count < solver->total->count;
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+/* A fold that alone holds a start-up transient or a glitch is predicted wildly by the others,
+ * though the final weights will have seen it. Uncapped, it would demand a ridge that ruins all the
+ * rest. */
+static double pool_errors(const struct solver *solver, size_t target)
+{
+    double sorted[RIDGE_FOLDS], sum = 0;
+    const size_t count = solver->held_out_count;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = solver->fold_errors[i * solver->sides + target];
+    qsort(sorted, count, sizeof *sorted, compare_reals);
+    for (size_t i = 0; i < count; i++)
+        sum += fmin(solver->fold_errors[i * solver->sides + target], FOLD_CAP * sorted[count / 2]) *
+               (double)solver->held_out[i]->count;
+    return sum;
 }
 
 static void try_ridge(struct solver *solver, size_t candidate, double ridge)
 {
-    double *errors = solver->errors + candidate * solver->sides;
-    for (size_t i = 0; i < solver->problem->fold_count; i++)
-        if (can_hold_out(solver, solver->problem->folds[i]))
-            add_held_out_errors(solver, solver->problem->folds[i], ridge, errors);
+    for (size_t i = 0; i < solver->held_out_count; i++)
+        hold_out(solver, solver->held_out[i], ridge, solver->fold_errors + i * solver->sides);
     for (size_t t = 0; t < solver->targets; t++)
-        errors[t] = fabs(errors[t]); /* a perfect fit may round to either side of 0 */
+        solver->errors[candidate * solver->sides + t] = pool_errors(solver, t);
     solver->ridges[candidate] = ridge;
 }
 
@@ -146,9 +173,12 @@ static size_t best_candidate(const struct solver *solver, size_t target, size_t 
 
 static bool is_clearly_too_large(const struct solver *solver, size_t candidate, size_t period)
 {
+    if (solver->total->count < AMPLE_FRAMES * solver->total->features)
+        return false;
     for (size_t t = 0; t < period; t++) {
         const double least = least_error(solver, best_candidate(solver, t, period), t, period);
-        if (least_error(solver, candidate, t, period) <= CLEARLY_WORSE * least)
+        const bool useless = least > solver->total->squares[t];
+        if (useless || least_error(solver, candidate, t, period) <= CLEARLY_WORSE * least)
             return false;
     }
     return true;
@@ -206,15 +236,13 @@ static void solve_chosen(struct solver *solver, size_t candidate, struct ridge_s
 
 static void choose_ridges(const struct solver *solver, struct ridge_solution *solution)
 {
-    bool held_out = false;
-    for (size_t i = 0; i < solver->problem->fold_count; i++)
-        held_out |= can_hold_out(solver, solver->problem->folds[i]);
     for (size_t t = 0; t < solver->targets; t++) {
         const size_t best = best_candidate(solver, t, solver->targets);
         const double spread = solver->total->squares[t];
         solution->ridge[t] = solver->ridges[best];
-        solution->held_out_nmse[t] =
-            held_out && spread > 0 ? solver->errors[best * solver->sides + t] / spread : NAN;
+        solution->held_out_nmse[t] = solver->held_out_count > 0 && spread > 0
+                                         ? solver->errors[best * solver->sides + t] / spread
+                                         : NAN;
     }
 }
 
@@ -233,10 +261,14 @@ static struct solver solver_start(const struct ridge_problem *problem)
         .least_pivot = NEW_ARRAY(double, size),
         .w = NEW_ARRAY(double, (size * sides)),
         .scratch = NEW_ARRAY(double, (MATRIX_TILE * sides)),
+        .fold_errors = NEW_ARRAY(double, (RIDGE_FOLDS * sides)),
         .errors = NEW_ARRAY(double, (CANDIDATES * sides)),
     };
     for (size_t i = 0; i < problem->fold_count; i++)
         gram_join(solver.total, solver.total, problem->folds[i]);
+    for (size_t i = 0; i < problem->fold_count; i++)
+        if (problem->folds[i]->count > 0 && problem->folds[i]->count < solver.total->count)
+            solver.held_out[solver.held_out_count++] = problem->folds[i];
     for (size_t candidate = 0; candidate < CANDIDATES; candidate++)
         solver.ridges[candidate] = NAN;
     return solver;
@@ -249,16 +281,19 @@ static void solver_end(struct solver *solver)
     free(solver->least_pivot);
     free(solver->w);
     free(solver->scratch);
+    free(solver->fold_errors);
     free(solver->errors);
 }
 
 void ridge_solve(const struct ridge_problem *problem, struct ridge_solution *solution)
 {
     struct solver solver = solver_start(problem);
-    if (isnan(problem->ridge))
-        search_ridges(&solver);
-    else
+    if (!isnan(problem->ridge))
         try_ridge(&solver, 0, problem->ridge);
+    else if (solver.held_out_count == 0)
+        try_ridge(&solver, 0, pow(10, lowest_exponent(&solver) + BLIND_CANDIDATE));
+    else
+        search_ridges(&solver);
     choose_ridges(&solver, solution);
     for (size_t candidate = 0; candidate < CANDIDATES; candidate++)
         solve_chosen(&solver, candidate, solution);

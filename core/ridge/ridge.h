@@ -14,7 +14,7 @@
 #define RIDGE_MAX_FEATURES 5000
 
 struct ridge_problem {
-    struct gram *const *folds; /* some may be empty */
+    struct gram *const *folds; /* at most RIDGE_FOLDS; some may be empty */
     size_t fold_count;
     bool standardise;
     double ridge; /* NAN: each target gets the power of ten that predicts held-out folds best */

@@ -10,7 +10,9 @@
 /* The folds take turns, each for a run of this share of the frames so far. Long runs keep
  * neighbouring frames, which are alike, in one fold, whenever the training turns out to end. */
 #define RUN_SHARE 8
-#define SHORTEST_RUN 4
+/* The first runs fill the folds by the first solve, and keep a start-up transient in few of them.
+ */
+#define LONGEST_FIRST_RUN 64
 #define FRAMES_AVERAGED 16
 #define FEWEST_FRAMES_SOLVED 32
 /* A solve takes effect this share of its frames later, so that learning goes on beside it. */
@@ -146,6 +148,11 @@ static uint64_t first_solve(const struct rule *rule)
     return max_count(2 * rule->features, FEWEST_FRAMES_SOLVED);
 }
 
+static uint64_t first_run(const struct rule *rule)
+{
+    return min_count(first_solve(rule) / RIDGE_FOLDS, LONGEST_FIRST_RUN);
+}
+
 /* Until the first solve, the targets' mean is a far better output than 0, and costs nothing. */
 static void answer_with_mean(struct ridge_rule *ridge)
 {
@@ -167,7 +174,7 @@ static void advance(struct ridge_rule *ridge, size_t count)
     if (progress->learned == progress->run_end) {
         panel_flush(ridge->panel, ridge->sums.folds[progress->fold]);
         progress->fold = (progress->fold + 1) % ridge->fold_count;
-        progress->run_end += max_count(progress->learned / RUN_SHARE, SHORTEST_RUN);
+        progress->run_end += max_count(progress->learned / RUN_SHARE, first_run(&ridge->rule));
     }
     if (progress->learned == progress->next_solve && progress->blank) {
         answer_with_mean(ridge);
@@ -208,6 +215,7 @@ static void disown_job(struct ridge_rule *ridge)
 {
     if (ridge->job_state == JOB_RUNNING)
         ridge->job_state = JOB_UNWANTED;
+    ridge->until_poll = 0;
 }
 
 /* The weights in use stand in for the frames that are forgotten. */
@@ -219,7 +227,7 @@ static void ridge_restart(struct rule *rule)
     panel_clear(ridge->panel);
     linear_map_copy(ridge->sums.prior, 0, ridge->map, 0, rule->targets);
     ridge->progress = (struct progress){
-        .run_end = ridge->fold_count > 1 ? SHORTEST_RUN : UINT64_MAX,
+        .run_end = ridge->fold_count > 1 ? first_run(rule) : UINT64_MAX,
         .next_solve = first_solve(rule),
     };
     ridge->solve_wanted = false;

@@ -179,6 +179,14 @@ def test_the_rule_picks_its_ridge_and_ignores_the_block_size():
     assert small == large and small["main"]["test"]["ser"] < 1e-3
 
 
+def test_a_start_up_transient_does_not_dictate_the_ridge(fit):
+    config = {"task": {"kind": "narma"}, "source": {"kind": "esn", "nodes": 200},
+              "readouts": {"main": {"rule": "ridge", "lag": 0}, "fixed": {**PLAIN, "ridge": 1e-8}},
+              "run": {"washout": 0, "train": 4000, "frames": 6000}}
+    chosen, fixed = (readout["test"]["nrmse"] for readout in summary(config)["readouts"].values())
+    assert chosen < 1.1 * fixed and fit(config)["nrmse_mean"] < 1.1 * fixed
+
+
 def measured(name, **source):
     return {"kind": "file", "path": str(DATA / name), **source}
 
