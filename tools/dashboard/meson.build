@@ -1,1 +1,1 @@
-tool_sources += files()
+tool_sources += files('../../proto/publishers.c', '../../proto/subscriber.c', 'fields.c', 'terminal.c')

@@ -1,0 +1,329 @@
+#include "proto/subscriber.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <math.h>
+#include <zmq.h>
+
+#include "proto/endpoint.h"
+#include "proto/keys.h"
+#include "proto/publishers.h"
+
+#define MAX_MESSAGE_BYTES (256 << 20)
+#define MAX_PARTS 3
+#define WAIT_MS 100
+/* Short, since learning is at its most interesting when a run has just begun. */
+#define RECONNECT_MS 20
+#define ASK_EVERY 0.2
+#define KEEPALIVE_SECONDS 5
+#define STALE_AFTER 2.0
+#define STALE_AFTER_INTERVALS 2.5
+
+struct link {
+    char *endpoint;
+    void *socket;
+    bool encrypted;
+};
+
+struct subscriber {
+    struct subscriber_settings settings;
+    void *context, *monitor;
+    struct link telemetry, stream;
+    char **stream_topics;
+
+    bool answered;  /* the control socket, at least once */
+    bool connected; /* the telemetry */
+    bool greeted;   /* by metrics, so that the stream is known to be of the same run */
+    struct error problem;
+    double asked_at, connected_at, heard_at, timestamp;
+    double configured_interval, observed_interval;
+
+    zmq_msg_t parts[MAX_PARTS + 1]; /* the last takes whatever is too many */
+    char topic[256];
+    json_t *body;
+};
+
+static double now(void)
+{
+    return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
+}
+
+static void set_topics(const struct link *link, int option, const char *const *topics)
+{
+    for (size_t i = 0; link->socket && topics && topics[i]; i++)
+        zmq_setsockopt(link->socket, option, topics[i], strlen(topics[i]));
+}
+
+static void close_link(struct subscriber *subscriber, struct link *link)
+{
+    if (link == &subscriber->telemetry && link->socket) {
+        zmq_socket_monitor(link->socket, NULL, 0);
+        g_clear_pointer(&subscriber->monitor, zmq_close);
+        subscriber->connected = subscriber->greeted = false;
+    }
+    g_clear_pointer(&link->socket, zmq_close);
+    g_clear_pointer(&link->endpoint, g_free);
+}
+
+static void watch_connection(struct subscriber *subscriber)
+{
+    /* libzmq frees a name some time after its socket closes, so each monitor has a new one. */
+    g_autofree char *name = g_strdup_printf("inproc://%" G_GINT64_FORMAT, g_get_monotonic_time());
+    zmq_socket_monitor(subscriber->telemetry.socket, name,
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED);
+    subscriber->monitor = socket_new(subscriber->context, ZMQ_PAIR, -1);
+    socket_set(subscriber->monitor, ZMQ_RCVHWM, 0);
+    zmq_connect(subscriber->monitor, name);
+}
+
+static bool open_link(struct subscriber *subscriber, struct link *link, const char *endpoint,
+                      bool encrypted, struct error *error)
+{
+    if (g_strcmp0(endpoint, link->endpoint) == 0 && encrypted == link->encrypted)
+        return true;
+    close_link(subscriber, link);
+    if (!endpoint)
+        return true;
+    *link = (struct link){g_strdup(endpoint),
+                          socket_new(subscriber->context, ZMQ_SUB, MAX_MESSAGE_BYTES), encrypted};
+    socket_set(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
+    /* A computer that loses power closes no connection. */
+    socket_set(link->socket, ZMQ_TCP_KEEPALIVE, 1);
+    socket_set(link->socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
+    socket_set(link->socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);
+    if (link == &subscriber->telemetry) {
+        socket_set(link->socket, ZMQ_RCVHWM, 200);
+        set_topics(link, ZMQ_SUBSCRIBE, subscriber->settings.topics);
+        watch_connection(subscriber);
+    } else {
+        set_topics(link, ZMQ_SUBSCRIBE, (const char *const *)subscriber->stream_topics);
+    }
+    const struct control_address *keys = &subscriber->settings.control;
+    if (encrypted && !keys_secure_client(link->socket, keys->key, keys->server_key, error))
+        return false;
+    return zmq_connect(link->socket, endpoint) == 0 ||
+           error_input(error, "\"%s\" is not an endpoint; write tcp://HOST:PORT or ipc:///PATH",
+                       endpoint);
+}
+
+/* What the user gave wins over what was found. */
+static bool open_links(struct subscriber *subscriber, const char *telemetry, const char *stream,
+                       bool encrypted, struct error *error)
+{
+    const struct subscriber_settings *settings = &subscriber->settings;
+    telemetry = settings->telemetry ?: telemetry;
+    stream = settings->with_stream ? settings->stream ?: stream : NULL;
+    if (telemetry && g_strcmp0(telemetry, subscriber->telemetry.endpoint) != 0)
+        error_runtime(&subscriber->problem, "no daemon is publishing at %s", telemetry);
+    return open_link(subscriber, &subscriber->telemetry, telemetry, encrypted, error) &&
+           open_link(subscriber, &subscriber->stream, stream, encrypted, error);
+}
+
+static bool ask(struct subscriber *subscriber, struct error *error)
+{
+    const struct subscriber_settings *settings = &subscriber->settings;
+    struct publishers found;
+    const bool answered = publishers_ask(&settings->control, &found, error);
+    subscriber->asked_at = now();
+    if (!answered)
+        return false;
+    subscriber->answered = true;
+    subscriber->configured_interval = found.interval;
+    bool ok;
+    if (!found.telemetry && !settings->telemetry)
+        ok = error_runtime(error, "the daemon's publish.telemetry is off, or cannot be reached "
+                                  "from here; change it, or give --telemetry");
+    else if (found.encrypted && !settings->control.key)
+        ok = error_runtime(error, "the daemon publishes over CURVE; give --key and --server-key");
+    else
+        ok = open_links(subscriber, found.telemetry, found.stream, found.encrypted, error);
+    publishers_clear(&found);
+    return ok;
+}
+
+/* With --telemetry alone, the default control socket may well be another daemon's. */
+static bool may_ask(const struct subscriber *subscriber)
+{
+    return subscriber->settings.control.endpoint || !subscriber->settings.telemetry;
+}
+
+static bool find_at_first(struct subscriber *subscriber, struct error *error)
+{
+    const struct control_address *control = &subscriber->settings.control;
+    if (may_ask(subscriber) && ask(subscriber, &subscriber->problem))
+        return true;
+    if (subscriber->problem.kind == ERROR_INPUT) {
+        *error = subscriber->problem;
+        return false;
+    }
+    if (subscriber->answered)
+        return true;
+    /* A daemon that was named is waited for: the one on the default ports would be another. */
+    const bool guess = may_ask(subscriber) && !control->endpoint;
+    return open_links(subscriber, guess ? DEFAULT_TELEMETRY : NULL, guess ? DEFAULT_STREAM : NULL,
+                      control->key, error);
+}
+
+static bool check_keys(struct subscriber *subscriber, struct error *error)
+{
+    const struct control_address *keys = &subscriber->settings.control;
+    void *trial = socket_new(subscriber->context, ZMQ_SUB, 0);
+    const bool ok = keys_secure_client(trial, keys->key, keys->server_key, error);
+    zmq_close(trial);
+    return ok;
+}
+
+struct subscriber *subscriber_open(const struct subscriber_settings *settings, struct error *error)
+{
+    struct subscriber *subscriber = g_new(struct subscriber, 1);
+    *subscriber = (struct subscriber){*settings, zmq_ctx_new(), .heard_at = NAN, .timestamp = NAN};
+    for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
+        zmq_msg_init(&subscriber->parts[i]);
+    if (!check_keys(subscriber, error) || !find_at_first(subscriber, error))
+        g_clear_pointer(&subscriber, subscriber_close);
+    return subscriber;
+}
+
+void subscriber_close(struct subscriber *subscriber)
+{
+    for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
+        zmq_msg_close(&subscriber->parts[i]);
+    close_link(subscriber, &subscriber->telemetry);
+    close_link(subscriber, &subscriber->stream);
+    while (zmq_ctx_term(subscriber->context) != 0 && errno == EINTR)
+        continue;
+    g_strfreev(subscriber->stream_topics);
+    json_decref(subscriber->body);
+    g_free(subscriber);
+}
+
+void subscriber_follow(struct subscriber *subscriber, const char *const *topics)
+{
+    /* Subscriptions are counted, so a topic that is in both lists never lapses. */
+    set_topics(&subscriber->stream, ZMQ_SUBSCRIBE, topics);
+    set_topics(&subscriber->stream, ZMQ_UNSUBSCRIBE,
+               (const char *const *)subscriber->stream_topics);
+    g_strfreev(subscriber->stream_topics);
+    subscriber->stream_topics = g_strdupv((char **)topics);
+}
+
+static void follow_connection(struct subscriber *subscriber)
+{
+    uint16_t event = 0;
+    while (zmq_recv(subscriber->monitor, &event, sizeof event, ZMQ_DONTWAIT) > 0) {
+        zmq_recv(subscriber->monitor, NULL, 0, 0); /* the address */
+        if (event == ZMQ_EVENT_DISCONNECTED)
+            error_runtime(&subscriber->problem,
+                          subscriber->connected
+                              ? "the daemon at %s has gone"
+                              : "%s refused the connection; check --key and --server-key",
+                          subscriber->telemetry.endpoint);
+        subscriber->connected = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
+        subscriber->connected_at = now();
+        subscriber->greeted = false;
+    }
+}
+
+/* Gives the number of parts, and takes the topic from the first. */
+static size_t receive(struct subscriber *subscriber, const struct link *link)
+{
+    size_t count = 0;
+    for (bool more = link->socket; more;) {
+        zmq_msg_t *part = &subscriber->parts[MIN(count, MAX_PARTS)];
+        if (zmq_msg_recv(part, link->socket, ZMQ_DONTWAIT) >= 0) {
+            more = zmq_msg_more(part);
+            count++;
+        } else if (errno != EINTR) {
+            return 0;
+        }
+    }
+    snprintf(subscriber->topic, sizeof subscriber->topic, "%.*s",
+             (int)zmq_msg_size(subscriber->parts), (const char *)zmq_msg_data(subscriber->parts));
+    return count;
+}
+
+static void note_metrics(struct subscriber *subscriber)
+{
+    const double timestamp = json_number_value(json_object_get(subscriber->body, "timestamp"));
+    subscriber->observed_interval = subscriber->greeted ? timestamp - subscriber->timestamp : 0;
+    subscriber->timestamp = timestamp;
+    subscriber->heard_at = now();
+    subscriber->greeted = subscriber->connected;
+}
+
+static bool next_telemetry(struct subscriber *subscriber, struct message *message)
+{
+    if (receive(subscriber, &subscriber->telemetry) != 2)
+        return false;
+    zmq_msg_t *text = &subscriber->parts[1];
+    subscriber->body = json_loadb(zmq_msg_data(text), zmq_msg_size(text), 0, NULL);
+    if (!json_is_object(subscriber->body))
+        return false;
+    if (g_str_equal(subscriber->topic, "metrics"))
+        note_metrics(subscriber);
+    *message = (struct message){subscriber->topic, subscriber->body};
+    return true;
+}
+
+static bool next_block(struct subscriber *subscriber, struct message *message)
+{
+    zmq_msg_t *header = &subscriber->parts[1], *rows = &subscriber->parts[2];
+    if (receive(subscriber, &subscriber->stream) != 3 ||
+        zmq_msg_size(header) != sizeof message->header)
+        return false;
+    *message =
+        (struct message){subscriber->topic, .rows = zmq_msg_data(rows), .size = zmq_msg_size(rows)};
+    memcpy(&message->header, zmq_msg_data(header), sizeof message->header);
+    return message->header.version == PROTOCOL_VERSION;
+}
+
+/* The last blocks of a run may come just after its telemetry has closed. */
+static bool stream_is_due(const struct subscriber *subscriber)
+{
+    return subscriber->greeted ||
+           (!subscriber->connected && now() - subscriber->heard_at < WAIT_MS * 1e-3);
+}
+
+/* Also once after connecting, since a new daemon may have moved only its stream. */
+static void ask_again(struct subscriber *subscriber)
+{
+    if (!may_ask(subscriber) || now() - subscriber->asked_at < ASK_EVERY ||
+        (subscriber->connected && subscriber->asked_at > subscriber->connected_at))
+        return;
+    struct error problem;
+    /* While the default ports are being tried, their silence is the more useful news. */
+    if (!ask(subscriber, &problem) && (subscriber->answered || !subscriber->telemetry.socket))
+        subscriber->problem = problem;
+}
+
+bool subscriber_next(struct subscriber *subscriber, struct message *message)
+{
+    g_clear_pointer(&subscriber->body, json_decref);
+    ask_again(subscriber);
+    zmq_pollitem_t items[] = {
+        {subscriber->monitor, -1, ZMQ_POLLIN, 0},
+        {subscriber->telemetry.socket, -1, ZMQ_POLLIN, 0},
+        {stream_is_due(subscriber) ? subscriber->stream.socket : NULL, -1, ZMQ_POLLIN, 0},
+    };
+    zmq_poll(items, LENGTH_OF(items), WAIT_MS);
+    if (items[0].revents || items[1].revents)
+        follow_connection(subscriber);
+    if (items[1].revents)
+        return next_telemetry(subscriber, message);
+    return items[2].revents && stream_is_due(subscriber) && next_block(subscriber, message);
+}
+
+struct subscriber_status subscriber_status(const struct subscriber *subscriber)
+{
+    const double interval = fmax(subscriber->configured_interval, subscriber->observed_interval);
+    const double silence = now() - subscriber->heard_at;
+    const bool overdue = silence > fmax(STALE_AFTER, STALE_AFTER_INTERVALS * interval);
+    return (struct subscriber_status){
+        .state = !subscriber->greeted ? LINK_WAITING
+                 : overdue            ? LINK_STALE
+                                      : LINK_LIVE,
+        .problem = subscriber->connected ? NULL : subscriber->problem.text,
+        .silence = silence,
+        .has_stream = subscriber->stream.socket,
+    };
+}
