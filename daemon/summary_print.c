@@ -78,10 +78,12 @@ static void print_notes(const json_t *summary, FILE *out)
         print_note(name, json_object_get(report, "test"), "memory_capacity", "memory capacity",
                    out);
         print_note(name, report, "lag", "lag", out);
-        print_note(name, report, "skipped_frames", "unusable frames skipped:", out);
+        print_note(name, report, "skipped_frames", "frames skipped:", out);
         print_note(name, report, "divergences",
                    "DIVERGED and went back to earlier weights, times:", out);
     }
+    print_note(BASELINE_LABEL, json_object_get(json_object_get(summary, "baseline"), "test"),
+               "memory_capacity", "memory capacity", out);
     const json_t *source = json_object_get(summary, "source");
     print_note("source", source, "lost_samples", "samples lost:", out);
     print_note("source", source, "underruns", "DAC underruns:", out);

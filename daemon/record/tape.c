@@ -5,7 +5,9 @@
 #include "daemon/pipeline/tap.h"
 #include "daemon/sync/clock.h"
 
-#define RING_BYTES (16 << 20)
+/* A live source needs room for the disk's hiccups; for any other, less stays in the cache. */
+#define LIVE_RING_BYTES (16 << 20)
+#define RING_BYTES (4 << 20)
 #define MIN_RING_BLOCKS 8
 #define WEIGHTS_EVERY SECOND
 #define WEIGHTS_RING_ROWS 4
@@ -136,7 +138,8 @@ static size_t choose_ring_frames(const struct recorder *recorder,
     const size_t floats = source->shape.nodes + source->shape.inputs +
                           source->shape.targets * (1 + experiment->lane_count) +
                           (recorder->raw ? source->samples_per_frame : 0);
-    return MAX(RING_BYTES / (floats * sizeof(float) + sizeof(uint64_t)),
+    return MAX((source->live ? LIVE_RING_BYTES : RING_BYTES) /
+                   (floats * sizeof(float) + sizeof(uint64_t)),
                MIN_RING_BLOCKS * experiment->block_frames);
 }
 

@@ -45,8 +45,9 @@ void reader_free(struct reader *reader)
 
 bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *error)
 {
-    if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
-        return false;
+    while (reader->count == 0 && !reader->table->ended)
+        if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
+            return false;
     const struct selection *targets = &reader->roles.targets;
     struct symbol_evidence evidence = {0};
     for (size_t row = 0; row < reader->count; row++)

@@ -23,6 +23,8 @@ static bool starts_with(const struct input *input, const char *magic)
 static struct table *open_format(struct input *input, const char *path,
                                  const struct table_settings *settings, struct error *error)
 {
+    if (settings->dtype && input->size == COUNT_UNSET) /* a pipe, and no need to wait for it */
+        return raw_open(input, settings, error);
     /* One byte tells whether more are worth waiting for, since a row can be as short as "1\n". */
     if (!input_require(input, 1, error) ||
         (*input->next == NPY_MAGIC[0] && !input_require(input, NPY_PREFIX_SIZE, error)))

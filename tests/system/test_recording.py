@@ -20,7 +20,8 @@ RING = {
     "run": {"washout": 50, "train": 2000, "rate": 20000},
 }
 LIVE = {
-    "source": {"kind": "stream", "live": True, "dtype": "float32", "channels": 21, "target": 20},
+    "source": {"kind": "stream", "live": True, "dtype": "float32", "channels": 21, "target": 20,
+               "symbols": False},
     "readouts": {"main": {"rule": "nlms"}},
 }
 PER_FRAME = ["frames", "states", "targets", "flags", "outputs-main"]

@@ -8,7 +8,7 @@ import pytest
 
 from lab import BUILD, RESERVOIR, ROOT, Daemon, call, unsanitized
 
-SILENT = {"source": {"kind": "stream", "dtype": "float32", "channels": 2, "target": 1}}
+SILENT = {"source": {"kind": "stream", "dtype": "float32", "channels": 2}, "task": {}}
 
 
 def test_the_unit_is_valid_and_well_confined(tmp_path):

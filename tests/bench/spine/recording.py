@@ -12,7 +12,7 @@ from lab import BUILD, summary
 CONFIG = {
     "source": {"kind": "ring", "nodes": 50},
     "readouts": {"main": {"rule": "nlms"}},
-    "run": {"frames": 3_000_000, "baseline": False},
+    "run": {"frames": 8_000_000, "baseline": False},
 }
 
 
