@@ -77,7 +77,7 @@ char *config_tree_to_yaml(const json_t *tree)
     yaml_emitter_initialize(&emitter);
     yaml_emitter_set_output(&emitter, append, text);
     yaml_emitter_set_unicode(&emitter, 1);
-    yaml_emitter_set_width(&emitter, 90);
+    yaml_emitter_set_width(&emitter, -1);
     yaml_emitter_dump(&emitter, &document); /* frees the document */
     yaml_emitter_delete(&emitter);
     return g_string_free(text, false);

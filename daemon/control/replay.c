@@ -20,6 +20,7 @@ struct replay {
 struct job_mark {
     uint64_t frame;
     const char *readout;
+    bool used; /* a readout may ask at one frame about one job after another */
 };
 
 static const char *text_of(const json_t *object, const char *key)
@@ -126,11 +127,20 @@ static int compare_marks(const void *first, const void *second)
                                 : g_strcmp0(a->readout, b->readout);
 }
 
-static bool job_is_due(const void *context, const char *readout, uint64_t frame)
+static bool job_is_due(void *context, const char *readout, uint64_t frame)
 {
-    const GArray *jobs = context;
+    GArray *jobs = context;
     const struct job_mark wanted = {frame, readout};
-    return jobs->len && bsearch(&wanted, jobs->data, jobs->len, sizeof wanted, compare_marks);
+    unsigned index = 0;
+    if (!g_array_binary_search(jobs, &wanted, compare_marks, &index))
+        return false;
+    struct job_mark *marks = (struct job_mark *)jobs->data;
+    while (index > 0 && compare_marks(&marks[index - 1], &wanted) == 0)
+        index--;
+    for (; index < jobs->len && compare_marks(&marks[index], &wanted) == 0; index++)
+        if (!marks[index].used)
+            return marks[index].used = true;
+    return false;
 }
 
 static struct replay *replay_new(json_t *journal)

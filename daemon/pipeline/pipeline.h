@@ -56,8 +56,8 @@ struct stage {
 
 /* For a replay: whether slow work took effect at this frame in the recorded run. */
 struct job_schedule {
-    bool (*due)(const void *context, const char *readout, uint64_t frame);
-    const void *context;
+    bool (*due)(void *context, const char *readout, uint64_t frame);
+    void *context;
 };
 
 struct pipeline {

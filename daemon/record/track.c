@@ -7,6 +7,9 @@
 
 #include "proto/npy/npy.h"
 
+/* The page cache takes long writes fastest when they begin and end at round offsets. */
+#define WRITE_ALIGNMENT (256 << 10)
+
 static bool write_header(struct track *track, uint64_t rows)
 {
     char header[NPY_HEADER_SIZE], descr[8];
@@ -64,7 +67,10 @@ struct iovec track_pending(const struct track *track, off_t *offset)
     *offset = (off_t)(NPY_HEADER_SIZE + track->fifo.read);
     /* Half at most, so that the other half can fill while this is written. */
     const size_t most = MIN(track->fifo.size - index, (track->fifo.size + 1) / 2);
-    return (struct iovec){track->ring + index, MIN(used, most)};
+    size_t size = MIN(used, most);
+    if (size > WRITE_ALIGNMENT && index + size < track->fifo.size)
+        size -= ((size_t)*offset + size) % WRITE_ALIGNMENT;
+    return (struct iovec){track->ring + index, size};
 }
 
 void track_declare(struct track *track, uint64_t rows)

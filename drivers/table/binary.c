@@ -232,6 +232,8 @@ struct table *raw_open(struct input *input, const struct table_settings *setting
         const size_t part = min_count(left, input_available(input));
         input->next += part;
         left -= part;
+        if (left == 0 && input->size == COUNT_UNSET) /* a pipe may be silent for now */
+            return binary_open(input, &array, "raw binary", error);
         if (!input_require(input, 1, error))
             return NULL;
         if (input_available(input) == 0)
