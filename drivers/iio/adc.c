@@ -23,7 +23,8 @@ static void make_columns(struct adc *adc, const struct iio_config *iio, bool cou
     adc->targets = adc->inputs + iio->input.count;
     adc->marker = iio->marker ? adc->states + values : NULL;
     adc->counter = counted ? adc->states + adc->column_count - 1 : NULL;
-    adc->rails = g_new0(struct volt_range, iio->states.count);
+    adc->low_rails = g_new0(float, iio->states.count);
+    adc->high_rails = g_new0(float, iio->states.count);
 }
 
 static bool find(const struct adc *adc, const char *key, struct texts names, struct column *columns,
@@ -49,8 +50,11 @@ bool adc_find_columns(struct adc *adc, const struct iio_config *iio, struct erro
         !find(adc, "marker", (struct texts){!!iio->marker, &iio->marker}, adc->marker, error) ||
         !find(adc, "counter", (struct texts){!!counter, &counter}, adc->counter, error))
         return false;
-    for (size_t i = 0; i < iio->states.count; i++)
-        adc->rails[i] = column_rails(&adc->states[i]);
+    for (size_t i = 0; i < iio->states.count; i++) {
+        const struct volt_range rails = column_rails(&adc->states[i]);
+        adc->low_rails[i] = rails.low;
+        adc->high_rails[i] = rails.high;
+    }
     return true;
 }
 
@@ -83,7 +87,8 @@ void adc_close(struct adc *adc)
 {
     iio_stream_close(adc->stream);
     g_free(adc->states);
-    g_free(adc->rails);
+    g_free(adc->low_rails);
+    g_free(adc->high_rails);
 }
 
 bool adc_refill(struct adc *adc, struct error *error)
@@ -108,4 +113,33 @@ struct scans adc_take(struct adc *adc, size_t limit, struct stretch *stretch)
     adc->unread.data += taken.count * taken.step;
     adc->unread.count -= taken.count;
     return taken;
+}
+
+static bool trace_is_plain(const struct adc *adc)
+{
+    return !adc->marker && column_is_plain(adc->states, adc->unread.step);
+}
+
+size_t adc_trace_limit(const struct adc *adc, size_t wanted)
+{
+    return trace_is_plain(adc) ? wanted : min_count(wanted, TRACE_SAMPLES);
+}
+
+struct samples adc_trace(struct adc *adc, struct scans scans)
+{
+    const struct column *column = adc->states;
+    if (trace_is_plain(adc))
+        return (struct samples){SAMPLE_INT16,  scans.count,    scans.data, NULL,
+                                column->scale, column->offset, INT16_MIN,  INT16_MAX};
+    column_decode(column, scans, adc->trace[0], 1);
+    if (adc->marker)
+        column_decode(adc->marker, scans, adc->trace[1], 1);
+    return (struct samples){SAMPLE_FLOAT32,
+                            scans.count,
+                            adc->trace[0],
+                            adc->marker ? adc->trace[1] : NULL,
+                            1,
+                            0,
+                            adc->low_rails[0],
+                            adc->high_rails[0]};
 }

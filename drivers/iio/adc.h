@@ -1,9 +1,12 @@
 /* A capture: the configured channels, cut into stretches that have no hole. */
 #pragma once
 
+#include "core/framing/samples.h"
 #include "drivers/iio/instrument.h"
 #include "drivers/iio/loss.h"
 #include "drivers/iio/plan.h"
+
+#define TRACE_SAMPLES 8192
 
 struct adc {
     struct device device;
@@ -12,7 +15,9 @@ struct adc {
     /* Parts of one array, in this order. The last two may be NULL. */
     struct column *states, *inputs, *targets, *marker, *counter;
     size_t column_count;
-    struct volt_range *rails; /* of each state */
+    float *low_rails, *high_rails; /* of each state */
+
+    float trace[2][TRACE_SAMPLES]; /* the first state and the marker, decoded */
 
     struct loss loss;
     struct scans unread;    /* of the latest transfer */
@@ -30,3 +35,7 @@ void adc_close(struct adc *adc);
 REALTIME bool adc_refill(struct adc *adc, struct error *error);
 /* At most `limit` of the unread scans; *stretch says what was lost before them. */
 REALTIME struct scans adc_take(struct adc *adc, size_t limit, struct stretch *stretch);
+
+/* The first state of such scans as a trace, which is valid until the next call. */
+REALTIME size_t adc_trace_limit(const struct adc *adc, size_t wanted);
+REALTIME struct samples adc_trace(struct adc *adc, struct scans scans);

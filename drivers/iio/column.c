@@ -19,15 +19,28 @@ static double highest_code(const struct sample_format *format)
     return lowest_code(format) + ldexp(1, (int)format->bits) - 1;
 }
 
-INLINE float to_volts(double code, double scale, double offset)
+/* A float holds a code of up to 16 bits with room to spare, and twice as many fit in a vector. */
+INLINE float short_to_volts(int32_t code, float scale, float zero)
 {
-    return (float)(code * scale + offset);
+    return ((float)code - zero) * scale;
+}
+
+static float zero_code(const struct column *column)
+{
+    return (float)(-column->offset / column->scale);
+}
+
+INLINE float to_volts(const struct column *column, double code)
+{
+    if (column->format.bytes == 2)
+        return short_to_volts((int32_t)code, (float)column->scale, zero_code(column));
+    return (float)(code * column->scale + column->offset);
 }
 
 struct volt_range column_range(const struct column *column)
 {
-    const float a = to_volts(lowest_code(&column->format), column->scale, column->offset);
-    const float b = to_volts(highest_code(&column->format), column->scale, column->offset);
+    const float a = to_volts(column, lowest_code(&column->format));
+    const float b = to_volts(column, highest_code(&column->format));
     return (struct volt_range){fminf(a, b), fmaxf(a, b)};
 }
 
@@ -70,38 +83,66 @@ int64_t column_code(const struct column *column, const uint8_t *scan)
                      sign);
 }
 
-/* column_code() for up to 31 bits, in a form that vectorises once the sizes are constants. */
-INLINE void decode_narrow(const struct column *column, struct scans scans, unsigned bytes,
-                          float *restrict volts, size_t stride)
+/* column_code() for two bytes, in a form that vectorises once the steps are constants. */
+INLINE void decode_shorts(const struct column *column, const uint8_t *restrict at, size_t step,
+                          size_t count, bool big_endian, float *restrict volts, size_t stride)
 {
-    const struct sample_format format = column->format;
-    const double scale = column->scale, offset = column->offset;
-    const uint32_t mask = (1u << format.bits) - 1;
-    const int32_t sign = format.is_signed << (format.bits - 1);
-    const uint8_t *restrict at = scans.data + column->at;
-    for (size_t i = 0; i < scans.count; i++) {
-        const uint32_t word = (uint32_t)load(at + i * scans.step, bytes, format.big_endian);
-        const int32_t code = ((int32_t)((word >> format.shift) & mask) ^ sign) - sign;
-        volts[i * stride] = to_volts(code, scale, offset);
+    const float scale = (float)column->scale, zero = zero_code(column);
+    const unsigned shift = column->format.shift & 15;
+    const uint16_t mask = (uint16_t)((1u << column->format.bits) - 1);
+    const uint16_t sign = (uint16_t)(column->format.is_signed << (column->format.bits - 1));
+    for (size_t i = 0; i < count; i++) {
+        const uint16_t word = (uint16_t)load(at + i * step, 2, big_endian);
+        const uint16_t biased = ((uint16_t)(word >> shift) & mask) ^ sign;
+        volts[i * stride] = short_to_volts(biased - sign, scale, zero);
     }
 }
 
 void column_decode(const struct column *column, struct scans scans, float *volts, size_t stride)
 {
     const struct sample_format *format = &column->format;
-    if (format->bytes == 2 && scans.step == 2 && stride == 1) {
-        decode_narrow(column, (struct scans){scans.data, 2, scans.count}, 2, volts, 1);
+    const uint8_t *first = scans.data + column->at;
+    if (format->bytes == 2 && !format->big_endian && scans.step == 2 && stride == 1) {
+        decode_shorts(column, first, 2, scans.count, false, volts, 1);
     } else if (format->bytes == 2) {
-        decode_narrow(column, scans, 2, volts, stride);
-    } else if (format->bytes == 4 && format->bits < 32) {
-        decode_narrow(column, scans, 4, volts, stride);
+        decode_shorts(column, first, scans.step, scans.count, format->big_endian, volts, stride);
     } else {
         for (size_t i = 0; i < scans.count; i++) {
             const int64_t code = column_code(column, scans.data + i * scans.step);
-            volts[i * stride] = to_volts(format->is_signed ? (double)code : (double)(uint64_t)code,
-                                         column->scale, column->offset);
+            volts[i * stride] =
+                to_volts(column, format->is_signed ? (double)code : (double)(uint64_t)code);
         }
     }
+}
+
+bool column_is_plain(const struct column *column, size_t step)
+{
+    const struct sample_format *format = &column->format;
+    return step == 2 && format->bits == 16 && format->is_signed &&
+           format->big_endian == (BYTE_ORDER == BIG_ENDIAN);
+}
+
+bool columns_form_row(const struct column *columns, size_t count)
+{
+    const struct sample_format *like = &columns->format;
+    for (size_t i = 0; i < count; i++) {
+        const struct sample_format *format = &columns[i].format;
+        if (format->bytes != 2 || format->big_endian || format->bits != like->bits ||
+            format->shift != like->shift || format->is_signed != like->is_signed ||
+            columns[i].at != columns->at + 2 * i || columns[i].scale != columns->scale ||
+            columns[i].offset != columns->offset)
+            return false;
+    }
+    return true;
+}
+
+void row_decode(const struct column *first, size_t count, struct scans scans, float *volts,
+                size_t stride)
+{
+    const struct column column = *first; /* a copy, which the stores cannot alias */
+    for (size_t row = 0; row < scans.count; row++)
+        decode_shorts(&column, scans.data + row * scans.step + column.at, 2, count, false,
+                      volts + row * stride, 1);
 }
 
 struct code_range {

@@ -39,6 +39,14 @@ REALTIME int64_t column_nearest_code(const struct column *column, double volts,
 
 REALTIME void column_decode(const struct column *column, struct scans scans, float *volts,
                             size_t stride);
+/* Whether the scans are an array of int16_t as they lie, which needs no decoding. */
+bool column_is_plain(const struct column *column, size_t step);
+/* Whether row_decode() can do these: 16-bit neighbours that differ in nothing but their place. */
+bool columns_form_row(const struct column *columns, size_t count);
+/* As column_decode() for each column, but along the scans, and so in vectors. */
+REALTIME void row_decode(const struct column *first, size_t count, struct scans scans, float *volts,
+                         size_t stride);
+
 /* Clamps as column_nearest_code() does. Each value fills `hold`
  * scans. */
 REALTIME void column_encode(const struct column *column, const float *volts, size_t hold,

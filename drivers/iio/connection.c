@@ -96,7 +96,8 @@ static bool settle_timing(struct connection *connection, struct reporter reporte
 static bool set_up(struct connection *connection, struct reporter reporter, struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = {.to = iio->attributes, .originals = connection->originals};
+    struct attribute_change change = {.to = iio->attributes,
+                                      .originals = connection->legacy->originals};
     connection->instrument = instrument_open(iio->uri, error);
     if (!connection->instrument)
         return at_key("source.uri", error);
@@ -108,25 +109,25 @@ static bool set_up(struct connection *connection, struct reporter reporter, stru
            settle_timing(connection, reporter, error);
 }
 
-struct connection *connection_open(const struct config *config, struct dac_state *dac,
+struct connection *connection_open(const struct config *config, struct legacy *legacy,
                                    struct reporter reporter, struct error *error)
 {
     struct connection *connection = g_new0(struct connection, 1);
     connection->config = config_ref(config);
-    connection->originals = json_object();
-    connection->dac.next_frame = connection->first_frame = dac->next_frame;
+    connection->legacy = legacy;
+    connection->dac.next_frame = connection->first_frame = legacy->next_frame;
     if (set_up(connection, reporter, error) &&
-        (!dac->unparked || dac_start(&connection->dac, config, &connection->plan, error))) {
-        if (dac->unparked)
-            dac->unparked = !dac_park(&connection->dac);
+        (!legacy->unparked || dac_start(&connection->dac, config, &connection->plan, error))) {
+        if (legacy->unparked)
+            legacy->unparked = !dac_park(&connection->dac);
         return connection;
     }
-    connection_close(connection, dac);
+    connection_close(connection);
     return NULL;
 }
 
 /* The ADC goes first, so that it sees the first frame. */
-bool connection_start(struct connection *connection, struct dac_state *state, struct error *error)
+bool connection_start(struct connection *connection, struct error *error)
 {
     const struct config *config = connection->config;
     struct dac *dac = &connection->dac;
@@ -134,20 +135,20 @@ bool connection_start(struct connection *connection, struct dac_state *state, st
         return false;
     if (!adc_start(&connection->adc, &config->source.iio, &connection->plan, error))
         return false;
-    state->unparked = dac->column_count > 0;
+    connection->legacy->unparked = dac->column_count > 0;
     return true;
 }
 
-void connection_close(struct connection *connection, struct dac_state *dac)
+void connection_close(struct connection *connection)
 {
-    dac->next_frame = connection->dac.next_frame;
-    if (!dac->unparked && !connection->dac.stream)
+    struct legacy *legacy = connection->legacy;
+    legacy->next_frame = connection->dac.next_frame;
+    if (!legacy->unparked && !connection->dac.stream)
         connection->dac.column_count = 0; /* we have not touched it, so leave it as it is */
     if (dac_close(&connection->dac))
-        dac->unparked = false;
+        legacy->unparked = false;
     adc_close(&connection->adc);
     instrument_close(connection->instrument);
-    json_decref(connection->originals);
     config_unref(connection->config);
     g_free(connection);
 }
@@ -166,35 +167,48 @@ static bool same_but_for_attributes(const struct config *a, const struct config 
            x->samples_per_node == y->samples_per_node;
 }
 
-/* Whether the DAC's codes still stand for the same volts. */
-static bool dac_scale_holds(const struct connection *connection)
+/* False if the DAC cannot do what `config` asks. *same is whether its codes keep their volts. */
+static bool check_dac(const struct dac *dac, const struct config *config, bool *same,
+                      struct error *error)
 {
-    const struct dac *dac = &connection->dac;
     struct dac fresh = {.device = dac->device};
-    struct error ignored;
-    bool holds = !dac->column_count || dac_find_columns(&fresh, connection->config, &ignored);
-    for (size_t i = 0; holds && i < dac->column_count; i++)
-        holds = fresh.columns[i].scale == dac->columns[i].scale &&
+    const bool able = !dac->column_count || dac_find_columns(&fresh, config, error);
+    *same = able;
+    for (size_t i = 0; *same && i < dac->column_count; i++)
+        *same = fresh.columns[i].scale == dac->columns[i].scale &&
                 fresh.columns[i].offset == dac->columns[i].offset;
     g_free(fresh.columns);
-    return holds;
+    return able;
+}
+
+/* As far as can be told without stopping. */
+static bool could_reconnect(const struct connection *connection, const struct config *config,
+                            struct error *error)
+{
+    const double rate = config->source.iio.rate;
+    struct iio_plan plan;
+    bool same;
+    return iio_plan_make(&plan, config, isnan(rate) ? connection->plan.adc_rate : rate, 0, error) &&
+           (check_dac(&connection->dac, config, &same, error) || error->kind == ERROR_RUNTIME);
 }
 
 static enum reconfigured change_attributes(struct connection *connection, json_t *to,
                                            struct reporter reporter, struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = {iio->attributes, to, connection->originals};
+    struct attribute_change change = {iio->attributes, to, connection->legacy->originals};
     if (change.from == to || json_equal(change.from, to))
         return RECONFIGURED_NOTHING;
     if (attributes_change(connection->adc.device, &change, reporter, error)) {
+        bool same_scale;
         const bool in_place = !change.retimed && adc_find_columns(&connection->adc, iio, error) &&
-                              dac_scale_holds(connection);
+                              check_dac(&connection->dac, connection->config, &same_scale, error) &&
+                              same_scale;
         return in_place ? RECONFIGURED_ATTRIBUTES : RECONFIGURE_BY_RECONNECTING;
     }
     if (change.busy || error->kind == ERROR_RUNTIME)
         return RECONFIGURE_BY_RECONNECTING;
-    struct attribute_change undo = {to, iio->attributes, connection->originals};
+    struct attribute_change undo = {to, iio->attributes, connection->legacy->originals};
     struct error ignored;
     attributes_change(connection->adc.device, &undo, reporter, &ignored);
     return RECONFIGURE_REFUSED;
@@ -203,11 +217,14 @@ static enum reconfigured change_attributes(struct connection *connection, json_t
 enum reconfigured connection_reconfigure(struct connection *connection, const struct config *config,
                                          struct reporter reporter, struct error *error)
 {
+    const bool same = same_but_for_attributes(connection->config, config);
+    if (!same && !could_reconnect(connection, config, error))
+        return RECONFIGURE_REFUSED;
     const enum reconfigured result =
         change_attributes(connection, config->source.iio.attributes, reporter, error);
     if (result == RECONFIGURE_REFUSED || result == RECONFIGURE_BY_RECONNECTING)
         return result;
-    if (!same_but_for_attributes(connection->config, config))
+    if (!same)
         return RECONFIGURE_BY_RECONNECTING;
     config_unref(connection->config);
     connection->config = config_ref(config);

@@ -5,20 +5,21 @@
 #include "drivers/iio/attributes.h"
 #include "drivers/iio/dac.h"
 
+/* What outlasts a connection. */
+struct legacy {
+    json_t *originals;   /* of the attributes */
+    uint64_t next_frame; /* of the DAC */
+    bool unparked;
+};
+
 struct connection {
     struct config *config;
     struct instrument *instrument;
-    json_t *originals;
+    struct legacy *legacy;
     struct iio_plan plan;
     struct adc adc;
     struct dac dac;       /* it has no columns if there is none */
     uint64_t first_frame; /* that the DAC plays */
-};
-
-/* What outlasts a connection. */
-struct dac_state {
-    uint64_t next_frame;
-    bool unparked;
 };
 
 enum reconfigured {
@@ -29,11 +30,11 @@ enum reconfigured {
 };
 
 /* Neither captures nor plays yet. If it fails, it still tries to park a DAC that needs it. */
-struct connection *connection_open(const struct config *config, struct dac_state *dac,
+struct connection *connection_open(const struct config *config, struct legacy *legacy,
                                    struct reporter reporter, struct error *error);
-bool connection_start(struct connection *connection, struct dac_state *dac, struct error *error);
+bool connection_start(struct connection *connection, struct error *error);
 /* Parks the DAC, if it can. */
-void connection_close(struct connection *connection, struct dac_state *dac);
+void connection_close(struct connection *connection);
 
 /* Brings a running connection into line with `config`, if that can be done in place. */
 enum reconfigured connection_reconfigure(struct connection *connection, const struct config *config,

@@ -8,7 +8,8 @@
 
 /* So that a DAC whose clock is a little slow is not taken to have run dry. */
 #define CLOCK_ALLOWANCE 1.001
-#define PARK_SETTLING_SECONDS 0.02
+/* The safe level is played for this long, and given as long again to get out. */
+#define PARK_SECONDS 0.02
 
 static bool find_column(struct dac *dac, const struct dac_config *settings, const char *name,
                         struct column *column, struct error *error)
@@ -145,11 +146,12 @@ bool dac_park(struct dac *dac)
     if (!dac->stream || dac->broken)
         return false;
     const double queued_until = fmax(dac->dry_at, monotonic_seconds());
-    dac_prepare(dac, dac->block, NULL, NULL);
+    dac_prepare(dac, min_count(dac->block, (size_t)ceil(PARK_SECONDS * dac->frame_rate)), NULL,
+                NULL);
     if (!transfer(dac, &ran_dry, &ignored))
         return false;
-    const double out_at = queued_until + (double)dac->block / dac->frame_rate;
-    g_usleep((gulong)(1e6 * (fmax(out_at - monotonic_seconds(), 0) + PARK_SETTLING_SECONDS)));
+    const double out_at = queued_until + (double)dac->prepared / dac->frame_rate;
+    g_usleep((gulong)(1e6 * (fmax(out_at - monotonic_seconds(), 0) + PARK_SECONDS)));
     dac->dry_at = 0;
     return true;
 }

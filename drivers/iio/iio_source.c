@@ -10,7 +10,6 @@
 #include "drivers/iio/pacer.h"
 #include "drivers/iio/parallel.h"
 
-#define TRACE_SAMPLES 16384
 #define PARKED_SECONDS 1.0
 /* A closed loop is given up after this many underruns without a quiet spell between them. */
 #define UNDERRUNS_TO_FAIL 8
@@ -20,7 +19,7 @@
 struct progress {
     struct keeper *keeper;
     struct connection *connection; /* borrowed from the keeper, or NULL */
-    bool fresh, broken;            /* it has delivered nothing yet; a write to its DAC failed */
+    bool fresh, broken;            /* it has delivered nothing yet; it must be given up */
     struct error breakage;
     double last_arrival; /* 0 until the first scan of the run */
     uint64_t stale_scans;
@@ -40,7 +39,6 @@ struct iio_source {
     struct programme programme; /* for the keeper, until it takes it */
     struct waveform *waveform;  /* for the pacer */
     struct lock_scratch *scratch;
-    float *trace, *marker;
     struct progress now;
 };
 
@@ -84,9 +82,11 @@ static void disconnect(struct iio_source *iio, struct error *why)
     iio->source.status.waiting = true;
 }
 
-static void disconnect_for_reload(struct iio_source *iio)
+/* At the next transfer: until then, the framer may be reading the last one. */
+static void ask_to_reconnect(struct progress *now)
 {
-    disconnect(iio, &(struct error){.text = "the new settings need a new capture"});
+    now->broken = true;
+    now->breakage = (struct error){.text = "the new settings need a new capture"};
 }
 
 static bool borrow_connection(struct iio_source *iio, struct error *error)
@@ -104,7 +104,7 @@ static bool borrow_connection(struct iio_source *iio, struct error *error)
     now->stale_scans = now->underruns_seen = now->underrun_streak = 0;
     pacer_start(&now->pacer, now->connection);
     if (now->connection->config != iio->config) /* reloaded while it was connecting */
-        disconnect_for_reload(iio);
+        ask_to_reconnect(now);
     return true;
 }
 
@@ -261,20 +261,13 @@ static enum source_result iio_read_samples(struct source *source, struct samples
 {
     struct iio_source *iio = iio_of(source);
     bool resumed = false;
-    *samples = (struct samples){.type = SAMPLE_FLOAT32, .values = iio->trace, .scale = 1};
+    *samples = (struct samples){0};
     const enum source_result result = await_scans(iio, &resumed, error);
     if (result != SOURCE_MORE || !iio->now.connection)
         return result;
-    const struct adc *adc = &iio->now.connection->adc;
-    const struct delivery delivery = take_scans(iio, min_count(wanted, TRACE_SAMPLES));
-    column_decode(adc->states, delivery.scans, iio->trace, 1);
-    if (adc->marker) {
-        column_decode(adc->marker, delivery.scans, iio->marker, 1);
-        samples->marker = iio->marker;
-    }
-    samples->count = delivery.scans.count;
-    samples->clip_low = adc->rails->low;
-    samples->clip_high = adc->rails->high;
+    struct adc *adc = &iio->now.connection->adc;
+    const struct delivery delivery = take_scans(iio, adc_trace_limit(adc, wanted));
+    *samples = adc_trace(adc, delivery.scans);
     samples->lost = resumed || delivery.stretch.uncertain ? COUNT_UNSET : delivery.stretch.lost;
     samples->stale = delivery.stale;
     return SOURCE_MORE;
@@ -335,8 +328,8 @@ static bool iio_take_over(struct source *source, struct source *predecessor, str
     const bool drive_changed =
         connection && connection->dac.drive_columns && !same_drive(old->config, iio->config);
     if (result == RECONFIGURE_BY_RECONNECTING)
-        disconnect_for_reload(iio);
-    else if (result == RECONFIGURED_ATTRIBUTES || drive_changed)
+        ask_to_reconnect(&iio->now);
+    if (result != RECONFIGURED_NOTHING || drive_changed)
         mark_stale(&iio->now, drive_changed);
     return true;
 }
@@ -354,8 +347,6 @@ static void iio_close(struct source *source)
     programme_clear(&iio->programme);
     waveform_free(iio->waveform);
     lock_scratch_free(iio->scratch);
-    free(iio->trace);
-    free(iio->marker);
     free(iio);
 }
 
@@ -411,8 +402,6 @@ struct source *iio_source_open(const struct source_request *request, struct erro
     struct iio_source *iio = NEW(struct iio_source);
     iio->source = (struct source){.ops = &ops, .live = true};
     iio->config = config;
-    iio->trace = NEW_ARRAY(float, TRACE_SAMPLES);
-    iio->marker = NEW_ARRAY(float, TRACE_SAMPLES);
     iio->now.parallel.alignment =
         config->drive.given ? ALIGNED_BY_FRAMER : parallel_alignment(&config->source.iio);
     if (prepare(iio, request, error))

@@ -61,7 +61,8 @@ bool instrument_failed(struct error *error, int result, const char *format, ...)
     g_vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     iio_strerror(-result, why, sizeof why);
-    const bool refused = cure(-result) || result == -ENOENT || result == -ENOSYS;
+    const bool refused =
+        cure(-result) || result == -ENOENT || result == -ENOSYS || result == -EOPNOTSUPP;
     error_set(error, refused ? ERROR_INPUT : ERROR_RUNTIME, "%s: %s%s", what, why,
               cure(-result) ?: "");
     return false;
@@ -236,9 +237,8 @@ bool device_set_trigger(struct device device, const char *trigger, struct error 
     if (!device_exists(clock, error))
         return false;
     const int result = iio_device_set_trigger(find_device(device), find_device(clock));
-    return result >= 0 ||
-           instrument_failed(error, result, "cannot make %s the trigger of %s", trigger,
-                             device.name);
+    return result >= 0 || instrument_failed(error, result, "cannot make %s the trigger of %s",
+                                            trigger, device.name);
 }
 
 const char *device_trigger(struct device device)
@@ -294,7 +294,8 @@ static void lay_out(struct iio_stream *stream, struct device device, struct colu
             continue;
         const struct iio_data_format *format = iio_channel_get_data_format(channel);
         const size_t size = format->length / 8 * MAX(format->repeat, 1);
-        if (!last.channel || iio_channel_get_index(channel) != iio_channel_get_index(last.channel)) {
+        if (!last.channel ||
+            iio_channel_get_index(channel) != iio_channel_get_index(last.channel)) {
             at = round_up(end, size);
             if (at != end)
                 g_array_append_val(stream->landmarks, last);
@@ -321,9 +322,12 @@ static bool create_buffer(struct iio_stream *stream, struct device device, size_
 {
     struct iio_device *found = find_device(device);
     stream->library_step = iio_device_get_sample_size(found);
-    if (stream->library_step <= 0 || (device.output && (size_t)stream->library_step != stream->step))
-        return error_input(error, "libiio cannot stream these channels of %s together; choose "
-                           "channels of one size", device.name);
+    if (stream->library_step <= 0 ||
+        (device.output && (size_t)stream->library_step != stream->step))
+        return error_input(error,
+                           "libiio cannot stream these channels of %s together; choose "
+                           "channels of one size",
+                           device.name);
     /* A buffer is only bytes, so ask for as many of libiio's scans as make whole real ones. */
     while (stream->block * stream->step % (size_t)stream->library_step != 0)
         stream->block++;
@@ -332,9 +336,8 @@ static bool create_buffer(struct iio_stream *stream, struct device device, size_
         return instrument_failed(error, result, "cannot set the kernel buffers of %s", device.name);
     stream->buffer = iio_device_create_buffer(
         found, stream->block * stream->step / (size_t)stream->library_step, false);
-    return stream->buffer ||
-           instrument_failed(error, -errno, "cannot start %s%s", device.name,
-                             errno == EINVAL ? " (does it need a trigger?)" : "");
+    return stream->buffer || instrument_failed(error, -errno, "cannot start %s%s", device.name,
+                                               errno == EINVAL ? " (does it need a trigger?)" : "");
 }
 
 struct iio_stream *iio_stream_open(struct device device, struct column *columns, size_t count,

@@ -37,11 +37,12 @@ struct keeper {
     size_t event_count;
 
     /* The thread's own. */
-    struct dac_state dac;
+    struct legacy legacy;
     struct error last_failure;
 };
 
-/* With the lock held, as are all functions that take a keeper, up to keep_connected(). */
+/* Up to keep_connected(), all but queue_event() and keeper_free() are called with the lock held. */
+
 static bool wait_until(struct keeper *keeper, double deadline)
 {
     const struct timespec time = {(time_t)deadline, (long)(fmod(deadline, 1) * 1e9)};
@@ -63,7 +64,7 @@ static struct connection *open_connection(struct keeper *keeper, struct error *e
     struct config *config = config_ref(keeper->config);
     pthread_mutex_unlock(&keeper->lock);
     struct connection *connection =
-        connection_open(config, &keeper->dac, (struct reporter){&events}, error);
+        connection_open(config, &keeper->legacy, (struct reporter){&events}, error);
     pthread_mutex_lock(&keeper->lock);
     config_unref(config);
     return connection;
@@ -72,7 +73,7 @@ static struct connection *open_connection(struct keeper *keeper, struct error *e
 static void close_connection(struct keeper *keeper, struct connection *connection)
 {
     pthread_mutex_unlock(&keeper->lock);
-    connection_close(connection, &keeper->dac);
+    connection_close(connection);
     pthread_mutex_lock(&keeper->lock);
 }
 
@@ -132,7 +133,7 @@ static bool lend(struct keeper *keeper, struct connection *connection, struct er
     if (keeper->closing)
         return true;
     pthread_mutex_unlock(&keeper->lock);
-    const bool started = connection_start(connection, &keeper->dac, error);
+    const bool started = connection_start(connection, error);
     pthread_mutex_lock(&keeper->lock);
     if (!started)
         return false;
@@ -163,6 +164,7 @@ static void connect_once(struct keeper *keeper)
 static void keeper_free(struct keeper *keeper)
 {
     programme_clear(&keeper->programme);
+    json_decref(keeper->legacy.originals);
     config_unref(keeper->config);
     pthread_cond_destroy(&keeper->changed);
     pthread_mutex_destroy(&keeper->lock);
@@ -182,7 +184,7 @@ static void *keep_connected(void *context)
         while (!keeper->closing && wait_until(keeper, again))
             continue;
     }
-    if (keeper->dac.unparked)
+    if (keeper->legacy.unparked)
         connect_once(keeper);
     keeper->finished = true;
     const bool abandoned = keeper->abandoned;
@@ -198,6 +200,7 @@ struct keeper *keeper_new(const struct config *config, struct programme programm
     struct keeper *keeper = g_new0(struct keeper, 1);
     keeper->config = config_ref(config);
     keeper->programme = programme;
+    keeper->legacy.originals = json_object();
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -319,7 +322,7 @@ void keeper_close(struct keeper *keeper)
     while (!keeper->finished && wait_until(keeper, deadline))
         continue;
     const bool finished = keeper->finished;
-    if (drove && (!finished || keeper->dac.unparked))
+    if (drove && (!finished || keeper->legacy.unparked))
         g_warning("the instrument does not answer, so the DAC may not be parked");
     keeper->abandoned = !finished;
     if (!finished)

@@ -7,6 +7,7 @@
  * do not run far ahead of an input that has paused. */
 #define UNLOCKED_FRAMES (4 * LOCK_WINDOW)
 #define COMPLAIN_AFTER (32 * LOCK_WINDOW)
+#define SHORTEST_ROW 8 /* fewer channels are decoded faster one by one */
 
 enum alignment parallel_alignment(const struct iio_config *iio)
 {
@@ -60,6 +61,10 @@ size_t parallel_room(const struct parallel *parallel, const struct block *block,
 static void decode_all(const struct column *columns, size_t count, struct scans scans, float *rows,
                        size_t stride)
 {
+    if (count >= SHORTEST_ROW && columns_form_row(columns, count)) {
+        row_decode(columns, count, scans, rows, stride);
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         column_decode(&columns[i], scans, rows + i, stride);
 }
@@ -68,12 +73,13 @@ static void decode_states(const struct adc *adc, struct scans scans, struct bloc
                           uint8_t flags)
 {
     const size_t nodes = block->shape.nodes;
+    const float *low = adc->low_rails, *high = adc->high_rails;
     decode_all(adc->states, nodes, scans, block->states, block->stride);
     for (size_t row = 0; row < scans.count; row++) {
         const float *states = block->states + row * block->stride;
         int clipped = 0; /* no early exit, so that the loop vectorises */
         for (size_t i = 0; i < nodes; i++)
-            clipped |= (states[i] <= adc->rails[i].low) | (states[i] >= adc->rails[i].high);
+            clipped |= (states[i] <= low[i]) | (states[i] >= high[i]);
         block->flags[row] |= flags | (clipped ? FRAME_CLIPPED : 0);
     }
 }

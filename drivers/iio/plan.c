@@ -114,8 +114,6 @@ static void plan_queues(struct iio_plan *plan, const struct config *config)
     plan->adc_buffers = plan->dac_buffers = iio->kernel_buffers;
     plan->dac_block = (size_t)ceil(block_seconds * plan->frame_rate - 1e-6) ?: 1;
     plan->lead = plan->dac_block * plan->dac_buffers;
-    if (iio->dac.lockstep) /* what is in flight must fit in the ADC's queue */
-        plan->lead = plan->dac_block * max_count(plan->dac_buffers / 2, 2);
     if (config->feedback.given) {
         plan->lead = plan->dac_block = config->feedback.delay;
         plan->dac_buffers = MOST_DMA_BUFFERS;
@@ -124,6 +122,9 @@ static void plan_queues(struct iio_plan *plan, const struct config *config)
                 (size_t)CLAMP((double)iio->kernel_buffers * BLOCK_SECONDS / block_seconds,
                               iio->kernel_buffers, MOST_AUTO_BUFFERS);
     }
+    if (iio->dac.lockstep) /* all that is in flight must fit in the ADC's queue */
+        plan->adc_buffers = max_count(
+            plan->adc_buffers, 2 + (size_t)((double)plan->lead / plan->frame_rate / block_seconds));
     plan->timeout = iio->timeout + fmax(block_seconds, 1 / plan->frame_rate);
 }
 

@@ -25,7 +25,8 @@
 enum pace {
     PACE_CLOCK,    /* each converter has a clock; the ADC overflows and the DAC runs dry */
     PACE_LOCKSTEP, /* one scan for each sample that the DAC gets */
-    PACE_FREE,     /* the table, as fast as it is read */
+    PACE_FREE,     /* scans are made as fast as they are read */
+    PACE_FLOOD,    /* the same, but the table is encoded only once, so that it costs only a copy */
     PACE_PROBE,    /* as by the clock, and times the DAC's answer to each scan */
 };
 
@@ -170,6 +171,15 @@ static void run_in_lockstep(struct rig *rig)
 static void run_freely(struct rig *rig)
 {
     rig->room = SIZE_MAX;
+    while (rig->out->len < BATCH_BYTES)
+        convert(rig, 0);
+    flush(rig);
+    convert(rig, 0); /* so that await() has something to write */
+}
+
+static void flood(struct rig *rig)
+{
+    rig->room = SIZE_MAX;
     while (rig->out->len < rig->physics.table_size / rig->adc.voltages * rig->adc.step)
         convert(rig, 0);
     const ssize_t size =
@@ -201,10 +211,12 @@ static void step(struct rig *rig)
         run_in_lockstep(rig);
     else if (rig->pace == PACE_PROBE)
         probe(rig);
-    if (rig->pace != PACE_FREE)
-        flush(rig);
-    else if (rig->adc.pipe >= 0)
+    if (rig->adc.pipe >= 0 && rig->pace == PACE_FREE)
         run_freely(rig);
+    else if (rig->adc.pipe >= 0 && rig->pace == PACE_FLOOD)
+        flood(rig);
+    else
+        flush(rig);
 }
 
 static bool obey(struct rig *rig)
@@ -255,7 +267,8 @@ int main(int count, char **arguments)
     if (count != 5 || chdir(arguments[1]) != 0)
         g_error("usage: stand_in FOLDER PHYSICS PACE PPM");
     rig.physics.kind = choose(arguments[2], (const char *[]){"table", "ring", "optical", NULL});
-    rig.pace = choose(arguments[3], (const char *[]){"clock", "lockstep", "free", "probe", NULL});
+    rig.pace =
+        choose(arguments[3], (const char *[]){"clock", "lockstep", "free", "flood", "probe", NULL});
     rig.ppm = g_ascii_strtod(arguments[4], NULL);
     rig.out = g_byte_array_new();
     rig.played = fopen("played", "wb");

@@ -12,11 +12,16 @@ from rig.benches import (CHANNEL, RING_NODES, SLIP, Recording, capture, dac, fro
                          ring_bench, ring_rig, run, wait_until_parked)
 
 PARK = 250
+DRIVE = {"nodes": 50, "rate": 200000, "samples_per_node": 2}
 SINE = {"kind": "sine", "cycle": 23.7}
 
 
 def scored(frames):
     return lambda now: now["readouts"]["main"]["test"]["frames"] >= frames
+
+
+def score_more(daemon, frames):
+    daemon.until(scored(daemon.status()["readouts"]["main"]["test"]["frames"] + frames))
 
 
 def misaligned(got, column):
@@ -26,22 +31,41 @@ def misaligned(got, column):
     return np.flatnonzero(got.usable)[abs(np.polyval(fit, inputs) - wire) > 0.02 * wire.std()]
 
 
+def optical_rig():
+    return Rig("optical", adc=[S16], extra=None, ppm=80)
+
+
+def optical_bench(uri, **source):
+    return {"task": CHANNEL, "drive": DRIVE, "run": {"train": 2500},
+            **capture(uri, states="voltage0", rate=370000, dac=dac(), **source)}
+
+
 @pytest.mark.parametrize("uri", URIS)
 def test_it_drives_an_optical_loop_locks_and_equalises(uri):
-    with Rig("optical", adc=[S16], extra=None, ppm=80) as rig:
-        config = {
-            "task": CHANNEL,
-            "drive": {"nodes": 50, "rate": 200000, "samples_per_node": 2},
-            **capture(rig.serve(uri), states="voltage0", rate=370000, kernel_buffers=120, dac=dac()),
-            "run": {"train": 2500},
-        }
-        with rig.daemon(config) as daemon:
+    with optical_rig() as rig:
+        with rig.daemon(optical_bench(rig.serve(uri), kernel_buffers=120)) as daemon:
             daemon.until(scored(6000))
             result = daemon.stop()
         assert rig.underruns() == result["source"]["underruns"] == 0
     assert result["framer"]["locked"] and result["framer"]["inverted"]
     assert result["framer"]["ppm"] == pytest.approx(80, abs=20)
     assert result["readouts"]["main"]["test"]["ser"] < 1e-3
+
+
+def test_the_framer_locks_again_after_a_stall_and_after_a_dead_iiod():
+    with optical_rig() as rig:
+        with rig.daemon(optical_bench(rig.serve(NETWORK), kernel_buffers=40)) as daemon:
+            score_more(daemon, 500)
+            with frozen(daemon.process):
+                time.sleep(0.7)  # the stall is the fault; a longer one does no harm
+            daemon.until(lambda now: now["source"]["underruns"] and now["source"]["lost_samples"])
+            score_more(daemon, 1000)
+            rig.kill_iiod()
+            rig.start_iiod()
+            daemon.until(lambda now: now["source"]["reconnects"])
+            score_more(daemon, 1000)
+            result = daemon.stop()
+    assert result["readouts"]["main"]["test"]["ser"] < 5e-3
 
 
 @pytest.mark.parametrize("uri, kind, zero", [("local:", "le:s12/16>>4", 0),
@@ -72,7 +96,7 @@ def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
                 time.sleep(0.6)  # the stall is the fault; a longer one does no harm
             daemon.until(lambda now: now["source"]["underruns"] > 0)
             logged(daemon, "follows the task, at its frame", times=2)
-            daemon.until(scored(daemon.status()["readouts"]["main"]["test"]["frames"] + 500))
+            score_more(daemon, 500)
             daemon.stop()
         assert rig.underruns() >= 1
     assert_slips_are_flagged(Recording(tmp_path), RING_NODES)
@@ -114,6 +138,7 @@ def test_a_reload_changes_what_the_dac_plays_without_a_break(tmp_path):
         config = ring_bench(states=voltages(RING_NODES + 1), kernel_buffers=60)
         with rig.daemon(config, f"record.path={tmp_path}") as daemon:
             daemon.until(lambda now: now["readouts"]["main"]["train"]["frames"] > 300)
+            assert "spans -2.048" in daemon.set("source.dac.max=9", ok=False)["error"]
             daemon.set("task.linear_gain=0.99")
             daemon.advance(5500)
             result = daemon.stop()
@@ -152,7 +177,7 @@ def test_a_generator_runs_free_through_the_framer():
     with Rig("optical", "lockstep", adc=[S16], extra=None) as rig:
         config = {
             "task": SINE,
-            "drive": {"nodes": 50, "rate": 200000, "samples_per_node": 2},
+            "drive": DRIVE,
             **capture(states="voltage0", rate=200000, dac=dac(lockstep=True)),
             "feedback": {"delay": 4},
         }

@@ -1,1 +1,1 @@
-core_tests += files()
+product_tests += files('iio_test.c')
