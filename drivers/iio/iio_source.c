@@ -11,6 +11,7 @@
 #include "drivers/iio/parallel.h"
 
 #define PARKED_SECONDS 1.0
+#define GENERATOR_WAIT 0.2
 /* A closed loop is given up after this many underruns without a quiet spell between them. */
 #define UNDERRUNS_TO_FAIL 8
 #define QUIET_FRAMES 5000
@@ -23,6 +24,8 @@ struct progress {
     struct error breakage;
     double last_arrival; /* 0 until the first scan of the run */
     uint64_t stale_scans;
+    bool outage_told;
+    double silence; /* seconds waited for the first scan of the run */
 
     struct parallel parallel;
     struct pacer pacer;
@@ -74,9 +77,12 @@ static void disconnect(struct iio_source *iio, struct error *why)
     struct progress *now = &iio->now;
     keeper_return(now->keeper, !now->fresh, why);
     now->connection = NULL;
-    if (!keeper_interrupted(now->keeper) && (!now->fresh || now->last_arrival == 0))
+    if (keeper_interrupted(now->keeper))
+        return;
+    if (!now->outage_told)
         event_raise(&iio->source.events, why->kind ? EVENT_ERROR : EVENT_INFO, "disconnected",
                     iio->source.next_frame, "%s; reconnecting", why->text);
+    now->outage_told = true;
     if (now->last_arrival == 0) /* a generator may start while we are not listening */
         parallel_restart(&now->parallel, &iio->source, 0, iio->config->source.iio.dac.lockstep);
     iio->source.status.waiting = true;
@@ -131,7 +137,7 @@ static uint64_t resume(struct iio_source *iio, double arrival)
                     "the first sample is taken to be the task's first frame, which holds only if "
                     "the generator clocks the ADC; otherwise give source.input or source.target");
     iio->source.status.reconnects += again;
-    iio->source.status.waiting = now->fresh = false;
+    iio->source.status.waiting = now->fresh = now->outage_told = false;
     return lost;
 }
 
@@ -173,6 +179,24 @@ static bool count_underruns(struct iio_source *iio, struct error *error)
                          1e3 * (double)connection->plan.lead / connection->plan.frame_rate);
 }
 
+/* Counting must not miss the first scan, so it waits for the generator for as long as it takes. */
+static bool awaiting_generator(struct iio_source *iio)
+{
+    struct progress *now = &iio->now;
+    if (now->last_arrival > 0 || now->broken || now->parallel.alignment != ALIGNED_BY_COUNT ||
+        now->connection->dac.column_count ||
+        iio_stream_await(now->connection->adc.stream, GENERATOR_WAIT))
+        return false;
+    const double timeout = now->connection->plan.timeout, before = now->silence;
+    now->silence += GENERATOR_WAIT;
+    if (before < timeout && now->silence >= timeout)
+        event_raise(
+            &iio->source.events, EVENT_WARNING, "waiting", 0,
+            "no samples from the ADC after a timeout of %.2g s; waiting for its clock or trigger",
+            timeout);
+    return true;
+}
+
 /* False after a fault, which it has dealt with. */
 static bool transfer(struct iio_source *iio)
 {
@@ -202,7 +226,8 @@ static enum source_result await_scans(struct iio_source *iio, bool *resumed, str
         disconnect(iio, &now->breakage);
         return SOURCE_END;
     }
-    if (!now->connection || now->connection->adc.unread.count > 0 || !transfer(iio))
+    if (!now->connection || now->connection->adc.unread.count > 0 || awaiting_generator(iio) ||
+        !transfer(iio))
         return SOURCE_MORE;
     iio->source.acquired_ns = now->connection->adc.arrived_ns;
     const double arrival = (double)iio->source.acquired_ns * 1e-9;

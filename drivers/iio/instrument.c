@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <iio.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "drivers/iio/uri.h"
@@ -385,6 +386,12 @@ static bool layout_holds(const struct iio_stream *stream)
             return false;
     }
     return iio_buffer_step(stream->buffer) == stream->library_step;
+}
+
+bool iio_stream_await(struct iio_stream *stream, double seconds)
+{
+    struct pollfd readable = {iio_buffer_get_poll_fd(stream->buffer), POLLIN};
+    return readable.fd < 0 || poll(&readable, 1, (int)(1000 * seconds)) > 0;
 }
 
 bool iio_stream_refill(struct iio_stream *stream, struct scans *scans, struct error *error)

@@ -50,6 +50,8 @@ void iio_stream_close(struct iio_stream *stream);
 /* From another thread: the transfer under way fails, and so does every later one. */
 void iio_stream_cancel(struct iio_stream *stream);
 
+/* Waits for samples without taking any. Over a network it cannot, and is true at once. */
+bool iio_stream_await(struct iio_stream *stream, double seconds);
 /* The scans are valid until the next transfer. */
 REALTIME bool iio_stream_refill(struct iio_stream *stream, struct scans *scans,
                                 struct error *error);

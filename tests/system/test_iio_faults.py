@@ -65,6 +65,16 @@ def test_counting_does_not_pretend_to_outlast_a_break(tmp_path):
     assert not got.usable[-1] and not got.ramp_offsets()[got.usable].any()
 
 
+def test_counting_waits_for_the_generator_to_start():
+    with Rig() as rig:
+        rig.silence()
+        with rig.daemon(capture(timeout=0.1)) as daemon:
+            logged(daemon, "waiting for its clock or trigger")
+            assert "reconnecting" not in daemon.log()
+            rig.resume()
+            daemon.until(lambda now: now["readouts"]["main"]["train"]["frames"] > 0)
+
+
 def test_it_waits_for_an_instrument_that_is_not_up_yet():
     with Rig() as rig, rig.daemon(capture(NETWORK)) as daemon:
         logged(daemon, "cannot reach ip:127.0.0.1")
