@@ -1,0 +1,192 @@
+"""Pictures of recordings, sweeps and searches. Those with `axes` draw there, or on a new figure."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .protocol import Array, PathLike
+from .recording import Readout, Recording
+from .results import read_results
+
+Table = dict[str, Array]
+
+MARKED_EVENTS = ("reloaded", "command", "retrain", "diverged", "dropped", "record_loss")
+MAX_MARKS = 50
+SHOWN_FRAMES = 200
+MAX_LEGEND = 12
+FIGURE_NAMES = {"ser": "Symbol error rate", "nmse": "NMSE", "step": "Step size"}
+USUAL_FIGURES = (r"nrmse_mean", r"readouts\.[^.]+\.test\.ser", r"readouts\.[^.]+\.test\.nmse",
+                 r"readouts\.[^.]+\.train\.ser", r"readouts\.[^.]+\.train\.nmse")
+
+
+def literal(text: str) -> str:
+    """Keeps matplotlib from reading a name as mathematics, or hiding it from the legend."""
+    return re.sub("^_", " _", text).replace("$", r"\$")
+
+
+def prepare(axes: Axes | None, x_label: str, y_label: str) -> Axes:
+    axes = axes or plt.subplots(layout="constrained")[1]
+    axes.set(xlabel=literal(x_label), ylabel=literal(y_label))
+    axes.grid(True, alpha=0.3)
+    return axes
+
+
+def add_legend(axes: Axes) -> None:
+    if 0 < len(axes.get_legend_handles_labels()[1]) <= MAX_LEGEND:
+        axes.legend(fontsize="small")
+
+
+def log_if_wide(axes: Axes, axis: str, values: Array) -> None:
+    """A log axis cannot show 0, so its bottom is linear if there is one."""
+    positive = values[values > 0]
+    if len(positive) and positive.max() >= 20 * positive.min() and not np.any(values < 0):
+        scale = getattr(axes, f"set_{axis}scale")
+        if np.any(values == 0):
+            scale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.5)
+            getattr(axes, f"set_{axis}lim")(0, 2 * positive.max())
+        else:
+            scale("log")
+
+
+def pool(windows: Array, figure: str, starts: Array) -> tuple[Array, Array]:
+    """The end frame and the mean figure of each group of windows, given where they start."""
+    known = np.isfinite(windows[figure])
+    weights = np.where(known, windows["scored"], 0)
+    sums = np.add.reduceat(np.where(known, windows[figure], 0) * weights, starts)
+    with np.errstate(invalid="ignore"):
+        return (np.maximum.reduceat(windows["frame"], starts),
+                sums / np.add.reduceat(weights, starts))
+
+
+def learning_curves(run: Recording, figure: str | None = None, *, points: int = 300,
+                    axes: Axes | None = None) -> Axes:
+    """Each readout's "ser", "nmse" or "step", with neighbouring windows pooled to `points`."""
+    figure = figure or ("ser" if run.manifest["symbols"] else "nmse")
+    if figure not in FIGURE_NAMES:
+        raise ValueError(f'"{figure}" is not in a learning curve; choose from {list(FIGURE_NAMES)}')
+    axes = prepare(axes, "Frame", FIGURE_NAMES[figure])
+    drawn = [np.empty(0)]
+    for name, readout in run.readouts.items():
+        if count := len(readout.windows):
+            frames, values = pool(readout.windows, figure, np.arange(0, count, -(-count // points)))
+            axes.plot(frames, values, ".-", markersize=2, linewidth=1, label=literal(name))
+            drawn.append(values)
+    for event in [each for each in run.events if each["kind"] in MARKED_EVENTS][:MAX_MARKS]:
+        axes.axvline(event["frame"], color="grey", linestyle=":", linewidth=1)
+        axes.text(event["frame"], 0.98, event["kind"], transform=axes.get_xaxis_transform(),
+                  rotation=90, ha="right", va="top", color="grey", fontsize="x-small")
+    log_if_wide(axes, "y", np.concatenate(drawn))
+    add_legend(axes)
+    return axes
+
+
+def draw_states(run: Recording, axes: Axes) -> None:
+    shown = run.states[-SHOWN_FRAMES:]
+    image = axes.imshow(shown.T, aspect="auto", origin="lower", interpolation="nearest")
+    axes.set(xlabel=f"The last {len(shown)} frames", ylabel="Node")
+    axes.figure.colorbar(image, label="State")
+
+
+def draw_outputs(readout: Readout, axes: Axes) -> None:
+    prepare(axes, f"Output of {readout.name}", "Frames, of the last 10,000")
+    outputs = readout.outputs[-10_000:, 0]
+    axes.hist(outputs[np.isfinite(outputs)], bins=100)
+
+
+def draw_weights(readout: Readout, axes: Axes) -> None:
+    prepare(axes, "Feature", f"Last weights of {readout.name}")
+    if len(readout.weights):
+        axes.plot(readout.weights[-1].T, ".-", linewidth=0.7)
+
+
+def recording(run: Recording | PathLike, readout: str | None = None) -> Figure:
+    """The learning curves and the last states, with one readout's outputs and weights."""
+    run = run if isinstance(run, Recording) else Recording(run)
+    if not len(run):
+        raise ValueError(f"{run.path} holds no frames")
+    figure, panels = plt.subplot_mosaic("CCC;SOW", figsize=(11, 7), layout="constrained")
+    figure.suptitle(literal(run.path.name))
+    learning_curves(run, axes=panels["C"])
+    draw_states(run, panels["S"])
+    if readout or run.readouts:
+        name = readout or ("main" if "main" in run.readouts else next(iter(run.readouts)))
+        draw_outputs(run.readouts[name], panels["O"])
+        draw_weights(run.readouts[name], panels["W"])
+    return figure
+
+
+def column(table: Table, name: str) -> Array:
+    if name not in table:
+        close = difflib.get_close_matches(name, table, 3, 0.3)
+        raise ValueError(f'the table has no column "{name}"; the nearest are {close}')
+    return table[name]
+
+
+def usual_figure(table: Table) -> str:
+    for pattern in USUAL_FIGURES:
+        for name, values in table.items():
+            if re.fullmatch(pattern, name) and np.isfinite(values).any():
+                return name
+    raise ValueError("the table has no error rate or NMSE; name the column to draw")
+
+
+def groups(table: Table, keys: Sequence[str], rows: Array) -> dict[tuple[Any, ...], Array]:
+    """Those rows, split by the values of the keys, in order of appearance."""
+    found: dict[tuple[Any, ...], list[int]] = {}
+    for row in rows:
+        found.setdefault(tuple(table[key][row] for key in keys), []).append(row)
+    return {values: np.array(members) for values, members in found.items()}
+
+
+def sweep(path: PathLike, y: str | None = None, x: str | None = None, *, label: str = "",
+          axes: Axes | None = None) -> Axes:
+    """`y` against the key `x`, a line for each value of the other keys: the median of the
+    repeats, in a band from their least to their greatest. Failed points are left out."""
+    table = read_results(path)
+    names = list(table)
+    if "rank" in table:
+        raise ValueError(f"{path} is the history of a search; draw it with search()")
+    keys = [name for name in names[:names.index("repeat")] if name != "seed"] or ["seed"]
+    x, y = x or max(keys, key=lambda key: len(set(table[key]))), y or usual_figure(table)
+    places, values = column(table, x), column(table, y).astype(float)
+    others = [key for key in keys if key != x]
+    axes = prepare(axes, x, y)
+    for setting, rows in groups(table, others, np.flatnonzero(np.isfinite(values))).items():
+        points = sorted(groups(table, [x], rows).items())
+        at = [literal(place) if isinstance(place, str) else place for (place,), _ in points]
+        low, middle, high = np.transpose([np.quantile(values[of], [0, 0.5, 1]) for _, of in points])
+        words = [label, *(f"{key} = {value}" for key, value in zip(others, setting))]
+        line, = axes.plot(at, middle, "o-", markersize=4,
+                          label=literal(", ".join(filter(None, words))))
+        axes.fill_between(at, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    if places.dtype.kind in "if" and not np.allclose(np.diff(np.unique(places), 2), 0):
+        log_if_wide(axes, "x", places)
+    log_if_wide(axes, "y", values)
+    add_legend(axes)
+    return axes
+
+
+def search(path: PathLike, y: str = "score", *, label: str = "", axes: Axes | None = None) -> Axes:
+    """`y` in each generation: that of the best candidate, and the median of all (dashed)."""
+    table = read_results(path)
+    values = column(table, y).astype(float)
+    generations = groups({"": column(table, "generation")}, [""],
+                         np.flatnonzero(np.isfinite(values)))
+    at, rank = [generation for generation, in generations], table["rank"]
+    best = [values[rows[rank[rows] == rank[rows].min()]].mean() for rows in generations.values()]
+    median = [np.median(values[rows]) for rows in generations.values()]
+    axes = prepare(axes, "Generation", y)
+    prefix = literal(label) + ", " if label else ""
+    line, = axes.plot(at, best, label=prefix + "best")
+    axes.plot(at, median, "--", color=line.get_color(), linewidth=1, label=prefix + "median")
+    log_if_wide(axes, "y", np.array(best + median))
+    add_legend(axes)
+    return axes
