@@ -66,7 +66,7 @@ static bool redo_step(struct pieces *pieces, size_t step, float *peaks)
 static bool wash_out(struct pieces *pieces)
 {
     const struct wiring *wiring = &pieces->wiring;
-    pass_on(pieces->activity.cells, wiring->mask + 1, pieces->kernels->lanes);
+    pass_on(pieces->activity.cells, 2 * ring_cells(wiring), pieces->kernels->lanes);
     pass_on(pieces->activity.states, wiring->slots, pieces->kernels->lanes);
     float *peaks = NEW_ARRAY(float, pieces->stride);
     size_t needed = wiring->max_delay;
@@ -88,7 +88,7 @@ static bool run_in_pieces(const struct network *network, const float *inputs, si
     if (length < MIN_DELAYS_A_PIECE * network->max_delay)
         return false;
     struct pieces pieces = {kernels,
-                            wiring_with_taps(network),
+                            wiring_with_taps(network, kernels->lanes),
                             .inputs = inputs,
                             .states = states,
                             .count = count,

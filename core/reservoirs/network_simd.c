@@ -1,6 +1,7 @@
 #include "core/reservoirs/network_simd.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/simd/maths.h"
 
@@ -24,26 +25,26 @@ ALWAYS_INLINE void add_strip(vfloat sums[2][STRIP_VECTORS], const struct strip *
 {
 #pragma GCC unroll 16
     for (size_t v = 0; v < STRIP_VECTORS; v++) {
-        const vwords words = ((const vwords *)strip->words)[v];
-        sums[0][v] = vfloat_fma((vfloat)(words & 0xFFFF0000), vfloat_all(cell), sums[0][v]);
-        sums[1][v] = vfloat_fma((vfloat)(words << 16), vfloat_all(cell), sums[1][v]);
+        const vwords words = ((const vwords *)strip->weights)[v];
+        sums[0][v] = vfloat_fma((vfloat)FIRST_OF(words), vfloat_all(cell), sums[0][v]);
+        sums[1][v] = vfloat_fma((vfloat)SECOND_OF(words), vfloat_all(cell), sums[1][v]);
     }
 }
 
 static void sum_tile(const struct wiring *wiring, const struct activity *activity, size_t tile)
 {
-    const uint32_t now = activity->now, mask = wiring->mask, *offsets = wiring->strip_offsets;
+    const float *past = activity->cells + activity->oldest * wiring->width;
+    const uint32_t *offsets = wiring->strip_offsets;
     const size_t end = wiring->ends[tile];
     vfloat sums[STRIP_GROUP][2][STRIP_VECTORS] = {0};
     size_t i = tile ? wiring->ends[tile - 1] : 0;
     for (; i + STRIP_GROUP <= end; i += STRIP_GROUP) {
 #pragma GCC unroll 16
         for (size_t k = 0; k < STRIP_GROUP; k++)
-            add_strip(sums[k], &wiring->strips[i + k],
-                      activity->cells[(now + offsets[i + k]) & mask]);
+            add_strip(sums[k], &wiring->strips[i + k], past[offsets[i + k]]);
     }
     for (; i < end; i++)
-        add_strip(sums[0], &wiring->strips[i], activity->cells[(now + offsets[i]) & mask]);
+        add_strip(sums[0], &wiring->strips[i], past[offsets[i]]);
 #pragma GCC unroll 16
     for (size_t v = 0; v < TILE_SLOTS / FLOAT_LANES; v++) {
         vfloat sum = sums[0][v / STRIP_VECTORS][v % STRIP_VECTORS];
@@ -63,28 +64,48 @@ static void sum_strips(const struct wiring *wiring, struct activity *activity)
         sum_tile(wiring, activity, activity->backward ? tiles - 1 - i : i);
 }
 
+ALWAYS_INLINE const void *cell_at(const void *past, uint32_t offset)
+{
+    return (const char *)past + offset;
+}
+
+ALWAYS_INLINE float float_of(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static void sum_taps(const struct wiring *wiring, const struct activity *activity)
 {
-    const uint32_t now = activity->now, mask = wiring->mask;
-    const struct tap *tap = wiring->taps;
+    const float *past = activity->cells + activity->oldest * wiring->width;
+    const struct tap_group *group = wiring->taps;
     for (size_t slot = 0; slot < wiring->nodes; slot++) {
         float sums[TAP_GROUP] = {0};
-        for (const struct tap *end = wiring->taps + wiring->ends[slot]; tap < end;
-             tap += TAP_GROUP) {
+        for (; group < wiring->taps + wiring->ends[slot]; group++) {
 #pragma GCC unroll 16
-            for (size_t k = 0; k < TAP_GROUP; k++)
-                sums[k] += tap[k].weight * activity->cells[(now + tap[k].offset) & mask];
+            for (size_t k = 0; k < TAP_GROUP; k++) {
+                const weight_pair pair = group->weights[k / 2];
+                sums[k] += float_of(k % 2 ? SECOND_OF(pair) : FIRST_OF(pair)) *
+                           *(const float *)cell_at(past, group->offsets[k]);
+            }
         }
         activity->sums[slot] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
 }
 
+ALWAYS_INLINE void advance(const struct wiring *wiring, struct activity *activity)
+{
+    activity->oldest = activity->oldest + 1 < wiring->max_delay ? activity->oldest + 1 : 0;
+}
+
 static void step(const struct wiring *wiring, struct activity *activity, const float *inputs,
                  float *states)
 {
-    const uint32_t now = activity->now, mask = wiring->mask;
+    const size_t copy = ring_cells(wiring);
+    float *entry = activity->cells + row_start(wiring, activity, 1) + wiring->nodes;
     for (size_t k = 0; k < wiring->inputs; k++)
-        activity->cells[(now - wiring->inputs + k) & mask] = finite_or_zero(inputs[k]);
+        entry[k] = entry[copy + k] = finite_or_zero(inputs[k]);
     if (wiring->strips)
         sum_strips(wiring, activity);
     else
@@ -95,29 +116,41 @@ static void step(const struct wiring *wiring, struct activity *activity, const f
                      next_state(vfloat_load(activity->states + i), sum,
                                 vfloat_load(wiring->keep + i), vfloat_load(wiring->gain + i)));
     }
-    for (size_t slot = 0; slot < wiring->nodes; slot++) {
-        const uint32_t node = wiring->node_in[slot];
-        states[node] = activity->cells[(now + node) & mask] = activity->states[slot];
+    for (size_t slot = 0; slot < wiring->nodes; slot++)
+        states[wiring->node_in[slot]] = activity->states[slot];
+    float *row = activity->cells + activity->oldest * wiring->width;
+    memcpy(row, states, wiring->nodes * sizeof *row);
+    memcpy(row + copy, states, wiring->nodes * sizeof *row);
+    advance(wiring, activity);
+}
+
+/* Loads bound this, so two weights come in one. */
+ALWAYS_INLINE void add_taps(vfloat sums[TAP_GROUP], const struct tap_group *group,
+                            const vfloat *past)
+{
+#pragma GCC unroll 16
+    for (size_t k = 0; k < TAP_GROUP; k++) {
+        const vwords pair = (vwords)vfloat_all(float_of(group->weights[k / 2]));
+        sums[k] = vfloat_fma((vfloat)(k % 2 ? SECOND_OF(pair) : FIRST_OF(pair)),
+                             *(const vfloat *)cell_at(past, group->offsets[k]), sums[k]);
     }
-    activity->now = now + wiring->width;
 }
 
 static void sum_taps_in_lanes(const struct wiring *wiring, const struct activity *activity)
 {
-    const uint32_t now = activity->now, mask = wiring->mask;
-    const vfloat *cells = (const vfloat *)activity->cells;
-    const struct tap *tap = wiring->taps;
+    const vfloat *past = (const vfloat *)activity->cells + activity->oldest * wiring->width;
+    const struct tap_group *group = wiring->taps;
     for (size_t slot = 0; slot < wiring->nodes; slot++) {
-        vfloat sums[TAP_GROUP] = {0};
-        for (const struct tap *end = wiring->taps + wiring->ends[slot]; tap < end;
-             tap += TAP_GROUP) {
-#pragma GCC unroll 16
-            for (size_t k = 0; k < TAP_GROUP; k++)
-                sums[k] = vfloat_fma(vfloat_all(tap[k].weight), cells[(now + tap[k].offset) & mask],
-                                     sums[k]);
+        const struct tap_group *end = wiring->taps + wiring->ends[slot];
+        vfloat even[TAP_GROUP] = {vfloat_all(wiring->bias[slot])}, odd[TAP_GROUP] = {0};
+        for (; group + 1 < end; group += 2) {
+            add_taps(even, group, past);
+            add_taps(odd, group + 1, past);
         }
+        if (group < end)
+            add_taps(even, group++, past);
         ((vfloat *)activity->sums)[slot] =
-            (sums[0] + sums[1]) + (sums[2] + sums[3]) + wiring->bias[slot];
+            ((even[0] + odd[0]) + (even[1] + odd[1])) + ((even[2] + odd[2]) + (even[3] + odd[3]));
     }
 }
 
@@ -148,16 +181,13 @@ ALWAYS_INLINE void transpose(vfloat rows[FLOAT_LANES])
     }
 }
 
-static void write_rows(const struct wiring *wiring, const struct activity *activity,
-                       float *const *states)
+static void write_rows(const vfloat *cells, size_t nodes, float *const *states)
 {
-    const vfloat *cells = (const vfloat *)activity->cells;
-    const size_t nodes = wiring->nodes, now = activity->now, mask = wiring->mask;
     for (size_t node = 0; node < row_stride(nodes); node += FLOAT_LANES) {
         vfloat square[FLOAT_LANES];
 #pragma GCC unroll 16
         for (size_t i = 0; i < FLOAT_LANES; i++)
-            square[i] = node + i < nodes ? cells[(now + node + i) & mask] : (vfloat){0};
+            square[i] = node + i < nodes ? cells[node + i] : (vfloat){0};
         transpose(square);
 #pragma GCC unroll 16
         for (size_t lane = 0; lane < FLOAT_LANES; lane++)
@@ -168,19 +198,23 @@ static void write_rows(const struct wiring *wiring, const struct activity *activ
 static void step_lanes(const struct wiring *wiring, struct activity *activity,
                        const float *const *inputs, float *const *states)
 {
-    const uint32_t now = activity->now, mask = wiring->mask;
+    const size_t copy = ring_cells(wiring);
     vfloat *cells = (vfloat *)activity->cells, *state = (vfloat *)activity->states;
-    for (size_t k = 0; k < wiring->inputs; k++)
+    vfloat *entry = cells + row_start(wiring, activity, 1) + wiring->nodes;
+    for (size_t k = 0; k < wiring->inputs; k++) {
         for (size_t lane = 0; lane < FLOAT_LANES; lane++)
-            cells[(now - wiring->inputs + k) & mask][lane] = finite_or_zero(inputs[lane][k]);
+            entry[k][lane] = finite_or_zero(inputs[lane][k]);
+        entry[copy + k] = entry[k];
+    }
     sum_taps_in_lanes(wiring, activity);
+    vfloat *row = cells + activity->oldest * wiring->width;
     for (size_t slot = 0; slot < wiring->nodes; slot++) {
         state[slot] = next_state(state[slot], ((const vfloat *)activity->sums)[slot],
                                  vfloat_all(wiring->keep[slot]), vfloat_all(wiring->gain[slot]));
-        cells[(now + wiring->node_in[slot]) & mask] = state[slot];
+        row[wiring->node_in[slot]] = row[copy + wiring->node_in[slot]] = state[slot];
     }
-    write_rows(wiring, activity, states);
-    activity->now = now + wiring->width;
+    write_rows(row, wiring->nodes, states);
+    advance(wiring, activity);
 }
 
 static bool replace_row(float *restrict row, const float *restrict fresh, float *restrict peaks,

@@ -6,8 +6,8 @@
 /* A network in motion. Each cell, sum and state is one float for `step`, and `lanes` floats for
  * `step_lanes`, which runs that many copies of the network on different inputs. */
 struct activity {
-    uint32_t now;  /* where the next frame will start in the ring */
-    float *cells;  /* [mask + 1] */
+    size_t oldest; /* the row that the next frame will replace */
+    float *cells;  /* [2][max_delay][width] */
     float *sums;   /* [slots] */
     float *states; /* [slots] */
     bool backward; /* the way that the last step went through the tiles */
@@ -27,6 +27,19 @@ struct network_kernels {
 };
 
 SIMD_DECLARE(struct network_kernels, network_kernels);
+
+static inline size_t ring_cells(const struct wiring *wiring)
+{
+    return wiring->max_delay * wiring->width;
+}
+
+/* Where the row of `age` frames ago starts in the first copy of the ring. */
+static inline size_t row_start(const struct wiring *wiring, const struct activity *activity,
+                               size_t age)
+{
+    const size_t row = activity->oldest + wiring->max_delay - age;
+    return (row < wiring->max_delay ? row : row - wiring->max_delay) * wiring->width;
+}
 
 struct activity activity_new(const struct wiring *wiring, size_t lanes);
 void activity_release(struct activity *activity);

@@ -1,5 +1,6 @@
 /* A network as a reservoir, frame by frame. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/reservoirs/network_simd.h"
@@ -14,7 +15,7 @@ struct stepper {
 struct activity activity_new(const struct wiring *wiring, size_t lanes)
 {
     return (struct activity){
-        .cells = NEW_ARRAY(float, (lanes * (wiring->mask + 1))),
+        .cells = NEW_ARRAY(float, (lanes * 2 * ring_cells(wiring))),
         .sums = NEW_ARRAY(float, (lanes * wiring->slots)),
         .states = NEW_ARRAY(float, (lanes * wiring->slots)),
     };
@@ -47,13 +48,14 @@ static void stepper_take_over(struct reservoir *reservoir, const struct reservoi
     const struct stepper *from = stepper_of(old);
     const struct wiring *wiring = &stepper_of(reservoir)->wiring;
     struct activity *activity = &stepper_of(reservoir)->activity;
-    const uint32_t now = activity->now = from->activity.now;
-    for (uint32_t back = 1; back <= min_count(wiring->mask, from->wiring.mask) + 1; back++)
-        activity->cells[(now - back) & wiring->mask] =
-            from->activity.cells[(now - back) & from->wiring.mask];
+    const size_t row_size = wiring->width * sizeof(float);
+    for (size_t age = 1; age <= min_count(wiring->max_delay, from->wiring.max_delay); age++)
+        memcpy(activity->cells + row_start(wiring, activity, age),
+               from->activity.cells + row_start(&from->wiring, &from->activity, age), row_size);
+    memcpy(activity->cells + ring_cells(wiring), activity->cells, wiring->max_delay * row_size);
+    const float *latest = activity->cells + row_start(wiring, activity, 1);
     for (size_t slot = 0; slot < wiring->nodes; slot++)
-        activity->states[slot] =
-            activity->cells[(now - wiring->width + wiring->node_in[slot]) & wiring->mask];
+        activity->states[slot] = latest[wiring->node_in[slot]];
 }
 
 static void stepper_free(struct reservoir *reservoir)

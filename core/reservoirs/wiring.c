@@ -73,7 +73,7 @@ static struct wiring without_links(const struct network *network)
         .nodes = network->nodes,
         .inputs = network->inputs,
         .max_delay = network->max_delay,
-        .width = (uint32_t)(network->nodes + network->inputs),
+        .width = network->nodes + network->inputs,
         .slots = slots,
         .node_in = NEW_ARRAY(uint32_t, network->nodes),
         .bias = NEW_ARRAY(float, slots),
@@ -81,44 +81,44 @@ static struct wiring without_links(const struct network *network)
         .gain = NEW_ARRAY(float, slots),
         .ends = NEW_ARRAY(size_t, slots),
     };
-    /* A frame is summed before it is stored, so it may overwrite the oldest one. */
-    while (wiring.mask + 1 < wiring.width * wiring.max_delay)
-        wiring.mask = 2 * wiring.mask + 1;
     fill_slots(&wiring, network);
     return wiring;
 }
 
-/* Negative, modulo the ring. */
 static uint32_t offset_of(const struct wiring *wiring, const struct link *link)
 {
-    return (link->source - link->delay * wiring->width) & wiring->mask;
+    return (uint32_t)((wiring->max_delay - link->delay) * wiring->width + link->source);
 }
 
-static void add_taps(struct wiring *wiring, const struct network *network)
-{
-    wiring->taps = NEW_ARRAY(struct tap, network->link_count + TAP_GROUP * network->nodes);
-    size_t end = 0;
-    for (size_t slot = 0; slot < network->nodes; slot++) {
-        const struct neuron *neuron = &network->neurons[wiring->node_in[slot]];
-        for (size_t i = 0; i < neuron->link_count; i++)
-            wiring->taps[end + i] =
-                (struct tap){offset_of(wiring, &neuron->links[i]), neuron->links[i].weight};
-        end += round_up(neuron->link_count, TAP_GROUP);
-        wiring->ends[slot] = end;
-    }
-}
-
-static void put_weight(struct strip *strip, size_t place, float weight)
+static void put_weight(weight_pair *pair, bool second, float weight)
 {
     uint32_t bits;
     memcpy(&bits, &weight, sizeof bits);
-    strip->words[place % (TILE_SLOTS / 2)] |= place < TILE_SLOTS / 2 ? bits : bits >> 16;
+    *pair |= second ? bits >> 16 : bits;
+}
+
+static void add_taps(struct wiring *wiring, const struct network *network, size_t lanes)
+{
+    wiring->taps = NEW_ARRAY(struct tap_group, network->link_count / TAP_GROUP + network->nodes);
+    size_t end = 0;
+    for (size_t slot = 0; slot < network->nodes; slot++) {
+        const struct neuron *neuron = &network->neurons[wiring->node_in[slot]];
+        for (size_t i = 0; i < neuron->link_count; i++) {
+            struct tap_group *group = &wiring->taps[end + i / TAP_GROUP];
+            group->offsets[i % TAP_GROUP] =
+                (uint32_t)(offset_of(wiring, &neuron->links[i]) * lanes * sizeof(float));
+            put_weight(&group->weights[i % TAP_GROUP / 2], i % 2, neuron->links[i].weight);
+        }
+        end += round_up(neuron->link_count, TAP_GROUP) / TAP_GROUP;
+        wiring->ends[slot] = end;
+    }
 }
 
 /* Counts the strips, and fills them in if they have been allocated. */
 static size_t lay_strips(struct wiring *wiring, const struct network *network)
 {
-    uint32_t *latest = NEW_ARRAY(uint32_t, wiring->mask + 1); /* each offset's last strip, plus 1 */
+    /* Each offset's last strip, plus 1. */
+    uint32_t *latest = NEW_ARRAY(uint32_t, (wiring->max_delay * wiring->width));
     uint32_t count = 0, tile_start = 0;
     for (size_t slot = 0; slot < network->nodes; slot++) {
         const struct neuron *neuron = &network->neurons[wiring->node_in[slot]];
@@ -131,7 +131,8 @@ static size_t lay_strips(struct wiring *wiring, const struct network *network)
             if (wiring->strips) {
                 const size_t strip = latest[offset] - 1;
                 wiring->strip_offsets[strip] = offset;
-                put_weight(&wiring->strips[strip], slot % TILE_SLOTS, neuron->links[i].weight);
+                put_weight(&wiring->strips[strip].weights[slot % (TILE_SLOTS / 2)],
+                           slot % TILE_SLOTS >= TILE_SLOTS / 2, neuron->links[i].weight);
             }
         }
         wiring->ends[slot / TILE_SLOTS] = count;
@@ -140,10 +141,10 @@ static size_t lay_strips(struct wiring *wiring, const struct network *network)
     return count;
 }
 
-struct wiring wiring_with_taps(const struct network *network)
+struct wiring wiring_with_taps(const struct network *network, size_t lanes)
 {
     struct wiring wiring = without_links(network);
-    add_taps(&wiring, network);
+    add_taps(&wiring, network, lanes);
     return wiring;
 }
 
@@ -152,7 +153,7 @@ struct wiring wiring_for_steps(const struct network *network)
     struct wiring wiring = without_links(network);
     const size_t strips = lay_strips(&wiring, network);
     if (TAPS_A_STRIP * (double)strips > (double)network->link_count) {
-        add_taps(&wiring, network);
+        add_taps(&wiring, network, 1);
     } else {
         wiring.strips = NEW_ARRAY(struct strip, strips);
         wiring.strip_offsets = NEW_ARRAY(uint32_t, strips);

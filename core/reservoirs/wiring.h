@@ -1,7 +1,8 @@
 /* A network laid out for the kernels.
  *
- * The past lies in a ring of cells: for each frame the neurons' states, then the inputs of the
- * frame after it. So any link is a weight and a fixed offset from where the present frame starts.
+ * The past is a ring of max_delay rows of cells: a frame's states, then the inputs of the frame
+ * after it. The ring is kept twice, end to end, so that it always reads on from its oldest row
+ * without wrapping. Any link is then a weight and a fixed offset from that row.
  *
  * The kernels visit the neurons in slots, with neighbours in space side by side. Neighbours hear a
  * sender after about the same delay, so they read the same cells. */
@@ -13,34 +14,40 @@
 #define TILE_SLOTS 32
 #define TAP_GROUP 4
 
-struct tap {
-    uint32_t offset;
-    float weight;
+/* Two weights share a word, each as the high half of a float: the first high, the second low. */
+typedef uint32_t weight_pair;
+
+#define FIRST_OF(pair) ((pair)&0xFFFF0000)
+#define SECOND_OF(pair) ((pair) << 16)
+
+/* Some of the links into one slot. */
+struct tap_group {
+    uint32_t offsets[TAP_GROUP]; /* in bytes */
+    weight_pair weights[TAP_GROUP / 2];
 };
 
-/* The weights from one cell to a whole tile. Word i holds the high half of slot i's weight in its
- * own high half, and that of slot i + TILE_SLOTS / 2 in its low half. */
+/* The weights from one cell to a whole tile: the first half's are the first of each pair. */
 struct strip {
-    uint32_t words[TILE_SLOTS / 2];
+    weight_pair weights[TILE_SLOTS / 2];
 };
 
 struct wiring {
     size_t nodes, inputs, max_delay;
-    uint32_t width; /* cells a frame */
-    uint32_t mask;  /* cells in the ring, less one */
+    size_t width; /* cells a row */
 
     size_t slots;
     uint32_t *node_in;         /* [nodes]: the neuron in each slot */
     float *bias, *keep, *gain; /* [slots]: state = keep * state + gain * tanh(sum + bias) */
 
     /* The links, as either taps or strips. */
-    size_t *ends; /* where each slot's taps end, or each tile's strips */
-    struct tap *taps;
+    size_t *ends; /* where each slot's groups end, or each tile's strips */
+    struct tap_group *taps;
     struct strip *strips;
     uint32_t *strip_offsets;
 };
 
-struct wiring wiring_with_taps(const struct network *network);
+/* For cells of `lanes` floats. */
+struct wiring wiring_with_taps(const struct network *network, size_t lanes);
 /* With strips if they would be full enough to be faster, and otherwise with taps. */
 struct wiring wiring_for_steps(const struct network *network);
 void wiring_release(struct wiring *wiring);
