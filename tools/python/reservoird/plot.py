@@ -66,6 +66,18 @@ def pool(windows: Array, figure: str, starts: Array) -> tuple[Array, Array]:
                 sums / np.add.reduceat(weights, starts))
 
 
+def mark_events(run: Recording, axes: Axes) -> None:
+    """Of events too close together to tell apart, only the first is marked."""
+    left, right = axes.get_xlim()
+    marked = -np.inf
+    for event in run.events:
+        if event["kind"] in MARKED_EVENTS and event["frame"] - marked > (right - left) / MAX_MARKS:
+            marked = event["frame"]
+            axes.axvline(marked, color="grey", linestyle=":", linewidth=1)
+            axes.text(marked, 0.98, event["kind"], transform=axes.get_xaxis_transform(),
+                      rotation=90, ha="right", va="top", color="grey", fontsize="x-small")
+
+
 def learning_curves(run: Recording, figure: str | None = None, *, points: int = 300,
                     axes: Axes | None = None) -> Axes:
     """Each readout's "ser", "nmse" or "step", with neighbouring windows pooled to `points`."""
@@ -79,10 +91,7 @@ def learning_curves(run: Recording, figure: str | None = None, *, points: int = 
             frames, values = pool(readout.windows, figure, np.arange(0, count, -(-count // points)))
             axes.plot(frames, values, ".-", markersize=2, linewidth=1, label=literal(name))
             drawn.append(values)
-    for event in [each for each in run.events if each["kind"] in MARKED_EVENTS][:MAX_MARKS]:
-        axes.axvline(event["frame"], color="grey", linestyle=":", linewidth=1)
-        axes.text(event["frame"], 0.98, event["kind"], transform=axes.get_xaxis_transform(),
-                  rotation=90, ha="right", va="top", color="grey", fontsize="x-small")
+    mark_events(run, axes)
     log_if_wide(axes, "y", np.concatenate(drawn))
     add_legend(axes)
     return axes
@@ -91,8 +100,8 @@ def learning_curves(run: Recording, figure: str | None = None, *, points: int = 
 def draw_states(run: Recording, axes: Axes) -> None:
     shown = run.states[-SHOWN_FRAMES:]
     image = axes.imshow(shown.T, aspect="auto", origin="lower", interpolation="nearest")
-    axes.set(xlabel=f"The last {len(shown)} frames", ylabel="Node")
-    axes.figure.colorbar(image, label="State")
+    axes.set(xlabel=f"States of the last {len(shown)} frames", ylabel="Node")
+    axes.figure.colorbar(image, cax=axes.inset_axes([1.03, 0, 0.04, 1]))
 
 
 def draw_outputs(readout: Readout, axes: Axes) -> None:
@@ -174,15 +183,24 @@ def sweep(path: PathLike, y: str | None = None, x: str | None = None, *, label: 
     return axes
 
 
-def search(path: PathLike, y: str = "score", *, label: str = "", axes: Axes | None = None) -> Axes:
-    """`y` in each generation: that of the best candidate, and the median of all (dashed)."""
+def running_median(values: Sequence[Any], reach: int) -> list[float]:
+    return [float(np.median(values[max(i - reach, 0):i + reach + 1])) for i in range(len(values))]
+
+
+def search(path: PathLike, y: str = "score", *, smooth: int = 0, label: str = "",
+           axes: Axes | None = None) -> Axes:
+    """`y` in each generation: that of the best candidate, and the median of all (dashed).
+
+    With `smooth`, each point is the median over that many generations on either side.
+    """
     table = read_results(path)
     values = column(table, y).astype(float)
-    generations = groups({"": column(table, "generation")}, [""],
-                         np.flatnonzero(np.isfinite(values)))
-    at, rank = [generation for generation, in generations], table["rank"]
+    rank = column(table, "rank")
+    generations = groups(table, ["generation"], np.flatnonzero(np.isfinite(values)))
+    at = [generation for generation, in generations]
     best = [values[rows[rank[rows] == rank[rows].min()]].mean() for rows in generations.values()]
     median = [np.median(values[rows]) for rows in generations.values()]
+    best, median = running_median(best, smooth), running_median(median, smooth)
     axes = prepare(axes, "Generation", y)
     prefix = literal(label) + ", " if label else ""
     line, = axes.plot(at, best, label=prefix + "best")
