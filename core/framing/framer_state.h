@@ -22,7 +22,8 @@ struct lock {
     int64_t from;                /* the window's first sample */
     struct search search;
     struct timing found;
-    size_t seen; /* frames in the window where it was */
+    size_t seen;            /* frames in the window where it was */
+    struct timing sighting; /* the first place that fitted, though it gave no lock; or all 0 */
     struct marker marker;
 
     int64_t lost_at;                 /* the position where the last lock ended */

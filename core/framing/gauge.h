@@ -6,7 +6,7 @@
 #include "core/framing/drive.h"
 
 /* The latest inputs, newest first. */
-#define HISTORY 6
+#define HISTORY 4
 
 struct gauge {
     struct store store;

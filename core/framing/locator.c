@@ -13,9 +13,11 @@
  * does at one place in 10^12, or if it is high outright, since a smooth input fits at many. */
 #define SIGNIFICANCE 50
 #define HIGH_FIT 0.65
+#define HIGH_FIT_FAR_AWAY 0.97
 
 #define PERFECT_MISMATCH 0.01 /* the rough timing of the readings costs as much */
 #define DISTANCE_PENALTY 0.25
+#define RANK_HANDICAP 2000 /* frames */
 #define POLARITY_PENALTY 2
 
 void locator_init(struct locator *locator)
@@ -110,14 +112,23 @@ static double measure_fits(struct locator *locator, struct gauge *gauge, int64_t
     return mean_of(locator->fits, positions);
 }
 
+static double distance_from_hints(const struct locator *locator, int64_t position)
+{
+    double distance = INFINITY;
+    for (size_t i = 0; i < LOCATOR_HINTS; i++) {
+        const double handicap = i > 0 && locator->hints.ranked ? RANK_HANDICAP : 0;
+        distance =
+            fmin(distance, fabs((double)(position - locator->hints.positions[i])) + handicap);
+    }
+    return distance;
+}
+
 static void consider(struct locator *locator, int64_t position, double fit, float product)
 {
     struct match *best = &locator->best;
     if (best->rivals > 0 && position == best->position)
         return;
-    double distance = INFINITY;
-    for (size_t i = 0; i < LOCATOR_HINTS; i++)
-        distance = fmin(distance, fabs((double)(position - locator->hints.positions[i])));
+    const double distance = distance_from_hints(locator, position);
     const double mismatch = fmax(1 - fit, 0);
     const double cost = log(mismatch + PERFECT_MISMATCH) + DISTANCE_PENALTY * log1p(distance) +
                         (product * (float)locator->hints.polarity < 0 ? POLARITY_PENALTY : 0);
@@ -131,7 +142,9 @@ void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, si
     /* One more on each side, to tell a peak from a slope. */
     const double mean = measure_fits(locator, gauge, first - 1, positions + 2);
     const double by_chance = fmax(mean, 1 / (double)locator->count);
-    const double enough = fmin(SIGNIFICANCE * by_chance, HIGH_FIT);
+    const bool near =
+        positions < LOCATOR_BLOCK || distance_from_hints(locator, first) <= LOCATOR_BLOCK;
+    const double enough = fmin(SIGNIFICANCE * by_chance, near ? HIGH_FIT : HIGH_FIT_FAR_AWAY);
     const float *fits = locator->fits + 1;
     for (int64_t i = 0; i < (int64_t)positions; i++) {
         if (fits[i] > enough && fits[i] >= fits[i - 1] && fits[i] >= fits[i + 1])

@@ -11,6 +11,7 @@
 /* What decides between places that fit equally, as with a periodic input. */
 struct hints {
     int64_t positions[LOCATOR_HINTS]; /* likely ones, for the first reading */
+    bool ranked;                      /* the first is much likelier than the others */
     int polarity;                     /* 1 or -1 as it was before, or 0 */
 };
 

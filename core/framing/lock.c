@@ -80,15 +80,19 @@ static struct hints gather_hints(const struct framer *framer)
     const struct lock *lock = &framer->lock;
     if (framer->status.ever_locked) {
         const struct timing expected = timing_from(framer->cutter.timing, lock->from, 0);
-        return (struct hints){{expected.position, 0, lock->lost_at},
-                              framer->status.inverted ? -1 : 1};
+        return (struct hints){
+            {expected.position, 0, lock->lost_at}, true, framer->status.inverted ? -1 : 1};
     }
+    const int64_t elapsed = llrint((double)lock->from / nominal_frame(framer));
     if (lock->marker.edge >= 0) {
-        const int64_t marked =
-            llrint((double)(lock->from - lock->marker.edge) / nominal_frame(framer));
-        return (struct hints){{marked, marked, 0}};
+        const double since = (double)(lock->from - lock->marker.edge) / nominal_frame(framer);
+        return (struct hints){{llrint(since), elapsed, 0}, true};
     }
-    return (struct hints){{llrint((double)lock->from / nominal_frame(framer)), 0, 0}};
+    /* It may have seen the drive begin, which alone fixes the place of a periodic input. */
+    if (lock->sighting.node > 0)
+        return (struct hints){{timing_from(lock->sighting, lock->from, 0).position, elapsed, 0},
+                              true};
+    return (struct hints){{elapsed, 0, 0}};
 }
 
 /* The furthest that attempts get, more often than by chance. */
@@ -227,6 +231,8 @@ bool lock_step(struct framer *framer)
     const struct hints hints = gather_hints(framer);
     const enum search_outcome outcome =
         search_attempt(&lock->search, &framer->gauge, lock->from, lock->seen, &hints, &lock->found);
+    if (outcome >= SEARCH_WRONG_MASK && lock->sighting.node == 0)
+        lock->sighting = lock->found;
     if (outcome == SEARCH_FOUND)
         lock->state = SURVEYING;
     else

@@ -37,7 +37,8 @@ void search_release(struct search *search);
 REALTIME void search_restart(struct search *search);
 
 /* Looks at `frames` + 2 frames from sample `from`. The sweep starts from the last hint.
- * `timing` is then good to about a quarter of a node. */
+ * `timing` is then good to about a quarter of a node,
+ * and to a few frames from SEARCH_WRONG_MASK on. */
 REALTIME enum search_outcome search_attempt(struct search *search, struct gauge *gauge,
                                             int64_t from, size_t frames, const struct hints *hints,
                                             struct timing *timing);

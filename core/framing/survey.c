@@ -200,13 +200,13 @@ bool survey_find_start(struct survey *survey, struct gauge *gauge, const struct 
         const float reading = read_frame(gauge, aperture, &timing, history);
         if (watch_judge(watch, history, reading) == VERDICT_SLIPPED)
             break;
-        good = watch->score == 0 ? back : good;
+        good = watch_unease(watch) == 0 ? back : good;
     }
-    if (back > most && !watch_uneasy(watch))
+    if (back > most && watch_unease(watch) < 0.25)
         good = most;
     else
         good = good > SETTLING_FRAMES ? good - SETTLING_FRAMES : 0;
-    watch->score = 0;
+    watch_calm(watch);
     survey->timing = timing_after(start, -good);
     return true;
 }

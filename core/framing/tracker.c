@@ -5,7 +5,7 @@
 
 /* Earlier inputs are fitted too, only so that their echoes do not count as noise. */
 enum {
-    LAGS = 4,
+    LAGS = HISTORY,
     EARLY = LAGS,
     PROMPT
 };

@@ -4,7 +4,9 @@
 #include <string.h>
 
 enum {
-    ONE = HISTORY,
+    SQUARE = HISTORY,
+    CUBE,
+    ONE,
     READING,
     TERMS = READING
 };
@@ -15,24 +17,41 @@ enum {
 #define QUIET 0.05 /* of the input's usual variance */
 
 /* Surprises are squared errors, in units of the noise. */
-#define GAIN_TOLERANCE 0.012
+#define GROSS_SHARE 0.1 /* of the signal */
+#define FINE_SHARE 0.01
+#define SHIFT_DOUBT 0.5
+#define LINGERING 6 /* frames for which a smooth input's errors are much the same */
 #define EXPECTED_SURPRISE 7.0
 #define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
-#define WILD_SURPRISE 100.0
+#define WILD_SURPRISE 40.0
 #define ALARM 100.0
 
 void watch_restart(struct watch *watch, const struct gauge *gauge)
 {
+    const struct task *task = gauge->task;
     *watch = (struct watch){
         .kernels = gauge->store.kernels,
-        .tolerance = GAIN_TOLERANCE + 0.15 * timing_swing(gauge->nominal),
+        .middle = (task->input_max + task->input_min) / 2,
+        .per_range =
+            task->input_max > task->input_min ? 1 / (task->input_max - task->input_min) : 0,
+        .fine_share = FINE_SHARE + 0.15 * timing_swing(gauge->nominal),
     };
+    watch_calm(watch);
+}
+
+static void list_terms(const struct watch *watch, const float history[HISTORY], float *terms)
+{
+    const float input = (history[0] - watch->middle) * watch->per_range;
+    memcpy(terms, history, HISTORY * sizeof *terms);
+    terms[SQUARE] = input * input;
+    terms[CUBE] = input * input * input;
+    terms[ONE] = 1;
 }
 
 void watch_learn(struct watch *watch, const float history[HISTORY], float reading)
 {
-    float terms[MOMENT_TERMS] = {[ONE] = 1, [READING] = reading};
-    memcpy(terms, history, HISTORY * sizeof *terms);
+    float terms[MOMENT_TERMS] = {[READING] = reading};
+    list_terms(watch, history, terms);
     watch->kernels->add_products(terms, watch->moments.sums);
 }
 
@@ -80,26 +99,53 @@ static double least(double a, double b)
     return a < b ? a : b;
 }
 
+static double squared(double value)
+{
+    return value * value;
+}
+
+static double accumulate(double score, double evidence)
+{
+    score += least(evidence, LARGEST_SURPRISE);
+    return score > 0 ? score : 0;
+}
+
+/* How much better a neighbour's prediction fits, but no more than a true shift would make it. */
+static double shift_evidence(const struct watch *watch, double reading, double prediction)
+{
+    if (isnan(watch->last_reading))
+        return 0;
+    const double shifted =
+        least(squared(watch->last_reading - prediction), squared(reading - watch->last_prediction));
+    return least(squared(reading - prediction) - shifted,
+                 squared(prediction - watch->last_prediction));
+}
+
 enum verdict watch_judge(struct watch *watch, const float history[HISTORY], float reading)
 {
     if (!watch->trained)
         return VERDICT_ALIGNED;
-    double predicted = watch->model[ONE];
-    for (size_t i = 0; i < HISTORY; i++)
-        predicted += watch->model[i] * history[i];
-    const double error = reading - predicted, swing = reading - watch->mean;
-    const double slack = watch->tolerance * predicted;
-    const double per_noise = 1 / (watch->noise + slack * slack);
-    const double surprise = error * error * per_noise;
-
+    float terms[TERMS];
+    list_terms(watch, history, terms);
+    double prediction = 0;
+    for (size_t i = 0; i < TERMS; i++)
+        prediction += watch->model[i] * terms[i];
+    const double power = watch->signal + squared(prediction - watch->mean);
+    const double per_gross = 1 / (watch->noise + squared(GROSS_SHARE) * power);
+    const double surprise = squared(reading - prediction) * per_gross;
     /* On a noisy bench no error is large, but the mean then predicts better than the model does. */
-    const double expected = least(EXPECTED_SURPRISE, swing * swing * per_noise + 0.25);
-    const double score = watch->score + least(surprise, LARGEST_SURPRISE) - expected;
-    watch->score = score > 0 ? score : 0;
-    if (score > ALARM)
+    const double expected =
+        least(EXPECTED_SURPRISE, squared(reading - watch->mean) * per_gross + 0.25);
+    watch->gross_score = accumulate(watch->gross_score, surprise - expected);
+
+    const double fine = LINGERING * watch->noise + squared(watch->fine_share) * power;
+    watch->shift_score = accumulate(
+        watch->shift_score, shift_evidence(watch, reading, prediction) / fine - SHIFT_DOUBT);
+    watch->last_reading = reading;
+    watch->last_prediction = prediction;
+    if (watch->gross_score > ALARM || watch->shift_score > ALARM)
         return VERDICT_SLIPPED;
-    const bool wild = surprise > WILD_SURPRISE && error * error > 0.1 * watch->signal;
-    return wild ? VERDICT_WILD : VERDICT_ALIGNED;
+    return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
 }
 
 double watch_correlation(const struct watch *watch)
@@ -107,7 +153,13 @@ double watch_correlation(const struct watch *watch)
     return watch->signal > 0 ? sqrt(watch->signal / (watch->signal + watch->noise)) : 0;
 }
 
-bool watch_uneasy(const struct watch *watch)
+double watch_unease(const struct watch *watch)
 {
-    return watch->score > ALARM / 4;
+    return fmax(watch->gross_score, watch->shift_score) / ALARM;
+}
+
+void watch_calm(struct watch *watch)
+{
+    watch->gross_score = watch->shift_score = 0;
+    watch->last_reading = watch->last_prediction = NAN;
 }

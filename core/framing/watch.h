@@ -1,6 +1,6 @@
-/* Notices misaligned frames. It predicts each frame's reading from the latest inputs, and adds up
- * the surprises, as a CUSUM test does. The prediction is close enough to show the loss of a whole
- * frame of a smooth input, which a correlation would miss. */
+/* Notices misaligned frames. It predicts each frame's reading from the latest inputs, and keeps two
+ * CUSUM scores: one for errors too large to be the bench's nonlinearity, and one for readings that
+ * fit the next or the last frame better, as when a whole frame of a smooth input is lost. */
 #pragma once
 
 #include "core/framing/gauge.h"
@@ -9,11 +9,13 @@
 struct watch {
     const struct framing_kernels *kernels;
     struct moments moments;
-    double model[HISTORY + 1];  /* a gain for each input, and a constant */
-    double mean, signal, noise; /* of the readings; the last two are variances */
-    double usual_spread;        /* the input's variance */
-    double tolerance;           /* errors of this share of a reading count as noise too */
-    double score;
+    double model[MOMENT_TERMS - 1]; /* a gain for each input, a square, a cube and a constant */
+    float middle, per_range;        /* of the task's input */
+    double mean, signal, noise;     /* of the readings; the last two are variances */
+    double usual_spread;            /* the input's variance */
+    double fine_share; /* errors of this share of the signal count as noise in the second score */
+    double gross_score, shift_score;
+    double last_reading, last_prediction; /* NAN at first */
     bool trained;
 };
 
@@ -32,5 +34,7 @@ REALTIME bool watch_refit(struct watch *watch);
 REALTIME enum verdict watch_judge(struct watch *watch, const float history[HISTORY], float reading);
 /* Between the readings and their prediction. */
 REALTIME double watch_correlation(const struct watch *watch);
-/* Whether the last few frames were surprising, if not yet enough for the alarm. */
-REALTIME bool watch_uneasy(const struct watch *watch);
+/* How near the alarm is, from 0 to 1. */
+REALTIME double watch_unease(const struct watch *watch);
+/* Clears the scores, and keeps the model. */
+REALTIME void watch_calm(struct watch *watch);

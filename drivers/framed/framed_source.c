@@ -166,6 +166,8 @@ static struct task *open_tasks(struct framed *framed, const struct config *confi
 {
     if (framed->raw->feedback)
         return framed->raw->task;
+    if (framed->raw->task)
+        framed->raw->task->events = (struct event_sink){0}; /* or each would come twice */
     framed->scout = task_open(config, error);
     framed->source.task = framed->scout ? task_open(config, error) : NULL;
     return framed->source.task;
