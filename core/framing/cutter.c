@@ -9,6 +9,7 @@ void cutter_init(struct framer *framer)
 {
 
     framer->cutter.until_reading = 1;
+    framer->cutter.changed_until = INT64_MIN;
     aperture_init(&framer->cutter.aperture, framer->gauge.nominal);
 }
 
@@ -146,7 +147,10 @@ static uint8_t check(struct framer *framer, float reading, uint8_t marks, const 
     struct cutter *cutter = &framer->cutter;
     if (framer->lock.state != LOCKED || cutter->timing.position < cutter->good_from)
         return FRAME_UNLOCKED;
-    if (marks & FRAME_STALE)
+    const int64_t start = cutter->timing.whole;
+    const bool changed =
+        start < cutter->changed_until && cutter_need(framer) > cutter->changed_from;
+    if (changed || marks & FRAME_STALE)
         watch_restart(&cutter->watch, &framer->gauge);
     if (marks & (FRAME_STALE | FRAME_INVALID))
         return 0;

@@ -200,7 +200,10 @@ void framer_follow(struct framer *framer, const struct framer *successor)
     framer->taken = framer->fed.count;
     framer->task = successor->task;
     gauge_follow(&framer->gauge, &successor->gauge);
-    watch_restart(&framer->cutter.watch, &framer->gauge);
+    struct cutter *cutter = &framer->cutter;
+    if (cutter->timing.whole >= cutter->changed_until)
+        cutter->changed_from = framer->gauge.store.end;
+    cutter->changed_until = framer->gauge.store.end;
 }
 
 struct framer_status framer_status(const struct framer *framer)

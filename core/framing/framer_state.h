@@ -40,6 +40,8 @@ struct cutter {
 
     struct tracker tracker;
     struct watch watch;
+    int64_t changed_from,
+        changed_until; /* reloads may have changed the bench between these samples */
     uint32_t dice;
     size_t until_reading, readings;
     int64_t corrected_at; /* position */

@@ -43,7 +43,7 @@ static void shifted_mask(const struct drive *drive, size_t input, int shift, boo
 static size_t list_patterns(const struct drive *drive, size_t input, size_t nodes, float *rows)
 {
 
-    const int earliest = nodes >= 12 ? -2 : -1, latest = (int)min_count(nodes / 4, MAX_ECHOES);
+    const int earliest = nodes >= 12 && drive->inputs == 1 ? -2 : -1, latest = (int)min_count(nodes / 4, MAX_ECHOES);
     const size_t most = min_count(max_count(3, nodes / 2), MAX_UNKNOWNS);
     size_t count = 0;
     for (int turn = 0; turn <= 2 * MAX_ECHOES; turn++) {

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 
 #define SIZE 4096
-#define MAX_MEMORY 0.8
+#define MAX_MEMORY 0.95
 
 /* A fit is a squared correlation. It counts if it is this many times the mean one, which chance
  * does at one place in 10^12, or if it is high outright, since a smooth input fits at many. */
@@ -15,8 +15,8 @@
 #define HIGH_FIT 0.65
 #define HIGH_FIT_FAR_AWAY 0.97
 
-#define PERFECT_MISMATCH 0.01 /* the rough timing of the readings costs as much */
-#define DISTANCE_PENALTY 0.25
+#define PERFECT_MISMATCH 0.003 /* differences below this mean nothing */
+#define DISTANCE_PENALTY 0.2
 #define RANK_HANDICAP 2000 /* frames */
 #define POLARITY_PENALTY 2
 
@@ -152,9 +152,7 @@ void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, si
     }
 }
 
-bool locator_sure(const struct locator *locator)
+bool locator_unrivalled(const struct locator *locator)
 {
-    const struct match *best = &locator->best;
-    const bool alone = best->rivals == 1 && locator->memory < MAX_MEMORY / 2;
-    return alone || (best->rivals > 0 && best->mismatch < PERFECT_MISMATCH);
+    return locator->best.rivals == 1 && locator->memory < MAX_MEMORY / 2;
 }

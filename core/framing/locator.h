@@ -39,5 +39,5 @@ REALTIME void locator_start(struct locator *locator, const float *readings, size
 /* Updates `best` with the positions from `first`, of which there are at most LOCATOR_BLOCK. */
 REALTIME void locator_try(struct locator *locator, struct gauge *gauge, int64_t first,
                           size_t positions);
-/* Whether looking further could not find a better place. */
-REALTIME bool locator_sure(const struct locator *locator);
+/* Whether just one place fits, and the input is too irregular for another to do so. */
+REALTIME bool locator_unrivalled(const struct locator *locator);

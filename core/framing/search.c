@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 
+#include "core/framing/survey.h"
 #include "core/memory.h"
 
 #define FAINT_TURN 4 /* frames that hardly stand out are looked up at every so many attempts */
-#define NEARBY 8     /* frames by which an echo may have misled the first look-up */
+#define CLOSE_MISMATCH 0.03
+#define NEARBY 12 /* frames by which an echo may have misled the first look-up */
 
 void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget)
 {
@@ -40,7 +42,14 @@ static void try_hints(struct locator *locator, struct gauge *gauge)
     }
 }
 
-static void sweep(struct search *search, struct gauge *gauge)
+static bool satisfied(const struct locator *locator, double mismatch)
+{
+    return locator_unrivalled(locator) ||
+           (locator->best.rivals > 0 && locator->best.mismatch < mismatch);
+}
+
+/* Looks further afield, until it has a place with less than this mismatch. */
+static void sweep(struct search *search, struct gauge *gauge, double mismatch)
 {
     struct locator *locator = &search->locator;
     const struct task *task = gauge->task;
@@ -48,7 +57,7 @@ static void sweep(struct search *search, struct gauge *gauge)
     const uint64_t stop = search->swept + search->budget;
     if (search->attempts < search->resting_until)
         return;
-    for (; search->swept < stop && !locator_sure(locator); search->swept += LOCATOR_BLOCK) {
+    for (; search->swept < stop && !satisfied(locator, mismatch); search->swept += LOCATOR_BLOCK) {
         if (search->swept >= range) {
             search->swept = 0;
             search->resting_until = 4 * search->attempts;
@@ -77,18 +86,41 @@ static void read_with_mask(struct search *search, struct gauge *gauge,
     }
 }
 
-/* The edge gave the phase; the probe, which is blind to echoes, now gives the exact position. */
-static bool settle_position(struct search *search, struct gauge *gauge, size_t frames,
-                            const struct hints *hints, int64_t rough, struct timing *timing)
+static void read_with_probe(struct search *search, struct gauge *gauge, const struct timing *timing,
+                            size_t frames)
 {
     for (size_t i = 0; i < frames; i++) {
         const struct timing at = timing_after(*timing, (int64_t)i);
         search->readings[i] = gauge_read(gauge, &gauge->whole_node, &at, 0);
     }
+}
+
+/* The probe is blind to echoes, so it gives the exact position. */
+static bool look_nearby(struct search *search, struct gauge *gauge, size_t frames,
+                        const struct hints *hints, struct timing *timing)
+{
+    read_with_probe(search, gauge, timing, frames);
     locator_start(&search->locator, search->readings, frames, hints);
-    const int64_t first = rough - NEARBY;
-    locator_try(&search->locator, gauge, first, 2 * NEARBY + 1);
-    timing->position = search->locator.best.position;
+    locator_try(&search->locator, gauge, timing->position - NEARBY, 2 * NEARBY + 1);
+    if (search->locator.best.rivals > 0)
+        timing->position = search->locator.best.position;
+    return search->locator.best.rivals > 0;
+}
+
+/* A smooth input nearly repeats in many places, and only readings with a precise timing tell them
+ * apart. Any of those places is good enough to find that timing. */
+static bool look_again(struct search *search, struct gauge *gauge, int64_t from, size_t frames,
+                       const struct hints *hints, struct timing *timing)
+{
+    struct survey survey;
+    if (!survey_clock(&survey, gauge, *timing, frames, frames, 0))
+        return false;
+    *timing = timing_from(survey.timing, from, 0);
+    look_nearby(search, gauge, frames, hints, timing);
+    try_hints(&search->locator, gauge);
+    sweep(search, gauge, CLOSE_MISMATCH);
+    if (search->locator.best.rivals > 0)
+        timing->position = search->locator.best.position;
     return search->locator.best.rivals > 0;
 }
 
@@ -106,18 +138,19 @@ enum search_outcome search_attempt(struct search *search, struct gauge *gauge, i
     locator_start(locator, search->readings, frames, hints);
     try_hints(locator, gauge);
     if (comb.steady)
-        sweep(search, gauge);
+        sweep(search, gauge, 1);
     if (locator->best.rivals == 0)
         return comb.steady ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
 
+    const bool unrivalled = locator_unrivalled(locator);
     *timing = comb.timing;
     timing->position = locator->best.position;
     if (!response_find_edge(&search->meter, gauge, timing, frames))
         return SEARCH_WRONG_MASK;
     *timing = timing_from(*timing, from, 0);
-    return settle_position(search, gauge, frames, hints, locator->best.position, timing)
-               ? SEARCH_FOUND
-               : SEARCH_UNSTEADY;
+    const bool nearby = look_nearby(search, gauge, frames, hints, timing);
+    const bool found = unrivalled ? nearby : look_again(search, gauge, from, frames, hints, timing);
+    return found ? SEARCH_FOUND : SEARCH_UNSTEADY;
 }
 
 const char *search_explain(enum search_outcome outcome)

@@ -9,7 +9,7 @@ enum {
     EARLY = LAGS,
     PROMPT
 };
-#define RIDGE 0.01
+#define RIDGE 0.25 /* large, since a smooth input says little about which lag is which */
 
 #define EARLY_SHARE 0.47
 #define NODES_PER_IMBALANCE 1.4 /* true within a factor of 2, from no filter to a slow one */
@@ -17,13 +17,14 @@ enum {
 #define SMALLEST_JUMP 0.07 /* nodes */
 #define LARGEST_ERROR 0.55
 #define SLOW_SLIDE 0.09 /* samples between two corrections */
-#define QUIET 0.05      /* of the usual power */
+#define LEAST_SCATTER 1e-6
+#define QUIET 0.05 /* of the usual power */
 
 /* Of a second-order loop: the shares of an error that go to the phase and to the rate. */
 struct loop_gains {
     double phase, rate;
 };
-static const struct loop_gains steady = {0.22, 0.025}, chasing = {0.5, 0.16},
+static const struct loop_gains steady = {0.18, 0.015}, chasing = {0.65, 0.22},
                                creeping = {0.6, 0.015};
 
 void timing_error_add(struct moments *moments, struct gauge *gauge, const struct timing *timing,
@@ -75,16 +76,21 @@ static bool jumped(const struct tracker *tracker, double late, double samples_pe
            fabs(late) > fmax(LARGEST_ERROR + swing, noise);
 }
 
-static const struct loop_gains *choose_gains(const struct tracker *tracker,
-                                             const struct timing *timing, size_t frames)
+static struct loop_gains choose_gains(const struct tracker *tracker, const struct timing *timing,
+                                      size_t frames)
 {
-    const double swing = timing_swing(timing->node);
-    if (fabs(tracker->lag) > 0.015 + 1.5 * sqrt(tracker->scatter) + swing / 2)
-        return &chasing;
     /* A swing too slow to average out must not wind up the rate. Following it in phase is right:
      * the error swings just when a sample crosses an edge. */
-    const double slid = remainder(timing->node, 1) * (double)(frames * timing->nodes);
-    return swing > SMALLEST_JUMP / 2 && fabs(slid) < SLOW_SLIDE ? &creeping : &steady;
+    const double slid = fabs(remainder(timing->node, 1)) * (double)(frames * timing->nodes);
+    const double swing = slid < 3 * SLOW_SLIDE ? timing_swing(timing->node) : 0;
+    const struct loop_gains calm =
+        swing > SMALLEST_JUMP / 2 && slid < SLOW_SLIDE ? creeping : steady;
+    /* Errors that keep their sign mean a drifting clock, which a quicker loop follows closer. */
+    const double lag = fmax(fabs(tracker->lag) - swing / 2, 0);
+    const double excess = lag * lag / (tracker->scatter + LEAST_SCATTER);
+    const double haste = excess * excess / (excess * excess + 1);
+    return (struct loop_gains){calm.phase + haste * (chasing.phase - calm.phase),
+                               calm.rate + haste * (chasing.rate - calm.rate)};
 }
 
 bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t frames)
@@ -102,8 +108,8 @@ bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t fram
     tracker->errors[1] = tracker->errors[0];
     tracker->errors[0] = error.late;
 
-    const struct loop_gains *gains = choose_gains(tracker, timing, frames);
-    timing_shift(timing, -gains->phase * error.late * timing->node);
-    timing->node *= 1 - gains->rate * error.late / (double)(frames * timing->nodes);
+    const struct loop_gains gains = choose_gains(tracker, timing, frames);
+    timing_shift(timing, -gains.phase * error.late * timing->node);
+    timing->node *= 1 - gains.rate * error.late / (double)(frames * timing->nodes);
     return true;
 }

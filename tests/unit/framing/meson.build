@@ -1,1 +1,1 @@
-core_tests += files()
+core_tests += files('framer_test.c', 'framing_kernels_test.c')
