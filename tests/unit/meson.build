@@ -15,14 +15,14 @@ subdir('spine')
 
 fs = import('fs')
 test_main = static_library('test_main', 'main.c', dependencies: [core, check])
-groups = [[core_tests, [core]]]
+groups = [[core_tests, [core], 'core']]
 if not get_option('core_only')
-  groups += [[product_tests, [tool_support]]]
+  groups += [[product_tests, [tool_support], 'unit']]
 endif
 foreach group : groups
   foreach source : group[0]
     name = fs.stem(source)
     program = executable(name, source, link_with: test_main, dependencies: group[1] + [check])
-    test(name, program, suite: 'unit', timeout: 600)
+    test(name, program, suite: group[2], env: {'OPENBLAS_NUM_THREADS': '1'}, timeout: 600)
   endforeach
 endforeach

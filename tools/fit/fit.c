@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "daemon/sync/thread.h"
+
 #include "core/simd/isa.h"
 #include "tools/fit/report.h"
 
@@ -16,6 +18,8 @@ struct others {
     struct trial *trials;
     struct error *errors; /* one for each trial */
     _Atomic bool failed;
+    size_t count;
+    _Atomic size_t taken;
 };
 
 static bool run_trial(struct trial *trial, const struct config *config,
@@ -28,12 +32,8 @@ static bool run_trial(struct trial *trial, const struct config *config,
     return false;
 }
 
-static void run_other(void *item, void *context)
+static void run_other(struct others *others, struct trial *trial)
 {
-    struct others *others = context;
-    struct trial *trial = item;
-    if (others->failed)
-        return;
     const size_t index = trial - others->trials;
     struct error *error = &others->errors[index];
     g_autofree char *seed =
@@ -44,23 +44,28 @@ static void run_other(void *item, void *context)
     config_unref(config);
 }
 
+static void *take_others(void *context)
+{
+    struct others *others = context;
+    for (size_t next; !others->failed && (next = ++others->taken) < others->count;)
+        run_other(others, &others->trials[next]);
+    return NULL;
+}
+
 static bool run_others(struct trial *trials, size_t count, const struct config *config,
                        const struct fit_request *request, struct error *error)
 {
     struct error *errors = g_new0(struct error, count);
-    struct others others = {config, *request, trials, errors};
+    struct others others = {config, *request, trials, errors, .count = count};
     others.request.events = (struct event_sink){0};
-    if (count > 2 && request->threads > 1 &&
-        feature_count(&trials->weights->layout) <= MAX_PARALLEL_FEATURES) {
-        GThreadPool *pool =
-            g_thread_pool_new(run_other, &others, (int)request->threads, false, NULL);
-        for (size_t i = 1; i < count; i++)
-            g_thread_pool_push(pool, &trials[i], NULL);
-        g_thread_pool_free(pool, false, true);
-    } else {
-        for (size_t i = 1; i < count; i++)
-            run_other(&trials[i], &others);
-    }
+    const bool parallel = feature_count(&trials->weights->layout) <= MAX_PARALLEL_FEATURES;
+    const size_t threads = parallel ? MIN(request->threads, count - 1) : 1;
+    g_autofree pthread_t *helpers = g_new(pthread_t, threads);
+    for (size_t i = 1; i < threads; i++)
+        helpers[i] = thread_start("fit", take_others, &others);
+    take_others(&others);
+    for (size_t i = 1; i < threads; i++)
+        pthread_join(helpers[i], NULL);
     for (size_t i = count; i-- > 1;)
         if (errors[i].kind != ERROR_NONE)
             *error = errors[i];
