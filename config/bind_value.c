@@ -102,6 +102,12 @@ static json_t *bind_text(struct binding *binding, const struct option_spec *spec
                          const struct node *node, const char **field, struct error *error)
 {
     const bool path = spec->type == OPTION_PATH;
+    /* To YAML, the URI local: is a key without a value. */
+    if (node->kind == NODE_MAPPING && node_length(node) == 1 && node_is_blank(node_at(node, 0)) &&
+        node->override && !path) {
+        *field = binding_keep(binding, g_strconcat(node_at(node, 0)->key, ":", NULL));
+        return json_string(*field);
+    }
     if (node->kind != NODE_SCALAR || (path && !*node->text)) {
         refuse_type(spec, node, path ? "a path" : "text", error);
         return NULL;

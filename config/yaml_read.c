@@ -53,7 +53,10 @@ static bool refuse_syntax(const struct reader *reader)
         error_input(reader->error, "not valid YAML: %s %s from line %zu", parser->problem,
                     parser->context, parser->context_mark.line + 1);
     } else {
-        error_input(reader->error, "not valid YAML: %s", parser->problem);
+        error_input(
+            reader->error,
+            "not valid YAML: %s; check the indentation, and quote any value with a colon in it",
+            parser->problem);
     }
     return locate(reader, line);
 }
