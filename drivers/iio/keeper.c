@@ -4,6 +4,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "drivers/clock.h"
 
@@ -25,11 +26,12 @@ struct keeper {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     _Atomic bool interrupted;
+    struct keeper *next_abandoned;
 
     struct config *config;
     struct programme programme;
     struct connection *running; /* from its start until the reader has given it back */
-    bool wanted, worked, closing, finished, abandoned;
+    bool wanted, worked, closing, finished;
     bool tried, ever_started;
     double rate, queue_seconds;
     struct error fatal, dac_failure;
@@ -41,7 +43,7 @@ struct keeper {
     struct error last_failure;
 };
 
-/* Up to keep_connected(), all but queue_event() and keeper_free() are called with the lock held. */
+/* Up to keep_connected(), all but queue_event() are called with the lock held. */
 
 static bool wait_until(struct keeper *keeper, double deadline)
 {
@@ -161,16 +163,6 @@ static void connect_once(struct keeper *keeper)
         close_connection(keeper, connection);
 }
 
-static void keeper_free(struct keeper *keeper)
-{
-    programme_clear(&keeper->programme);
-    json_decref(keeper->legacy.originals);
-    config_unref(keeper->config);
-    pthread_cond_destroy(&keeper->changed);
-    pthread_mutex_destroy(&keeper->lock);
-    g_free(keeper);
-}
-
 static void *keep_connected(void *context)
 {
     struct keeper *keeper = context;
@@ -187,11 +179,8 @@ static void *keep_connected(void *context)
     if (keeper->legacy.unparked)
         connect_once(keeper);
     keeper->finished = true;
-    const bool abandoned = keeper->abandoned;
     pthread_cond_broadcast(&keeper->changed);
     pthread_mutex_unlock(&keeper->lock);
-    if (abandoned)
-        keeper_free(keeper);
     return NULL;
 }
 
@@ -309,6 +298,24 @@ bool keeper_interrupted(const struct keeper *keeper)
     return keeper->interrupted;
 }
 
+static void keeper_free(struct keeper *keeper)
+{
+    programme_clear(&keeper->programme);
+    json_decref(keeper->legacy.originals);
+    config_unref(keeper->config);
+    pthread_cond_destroy(&keeper->changed);
+    pthread_mutex_destroy(&keeper->lock);
+    g_free(keeper);
+}
+
+/* Its thread is stuck in libiio and may wake at any time, so it is kept until the process ends. */
+static void abandon(struct keeper *keeper)
+{
+    static struct keeper *_Atomic abandoned;
+    pthread_detach(keeper->thread);
+    keeper->next_abandoned = atomic_exchange(&abandoned, keeper);
+}
+
 void keeper_close(struct keeper *keeper)
 {
     if (!keeper)
@@ -324,13 +331,12 @@ void keeper_close(struct keeper *keeper)
     const bool finished = keeper->finished;
     if (drove && (!finished || keeper->legacy.unparked))
         g_warning("the instrument does not answer, so the DAC may not be parked");
-    keeper->abandoned = !finished;
-    if (!finished)
-        pthread_detach(keeper->thread);
     pthread_mutex_unlock(&keeper->lock);
     if (finished) {
         pthread_join(keeper->thread, NULL);
         keeper_free(keeper);
+    } else {
+        abandon(keeper);
     }
 }
 

@@ -73,8 +73,9 @@ class Rig:
         return self.path(device, name).read_text().strip("\0\n")
 
     def __enter__(self):
-        self.process = subprocess.Popen([BUILD / "tests/rig/stand_in", self.folder, *self.arguments],
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.process = subprocess.Popen(
+            [BUILD / "tests/rig/stand_in", self.folder, *self.arguments],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         answer = self.process.stdout.readline().decode().strip()
         if answer != "ready":
             self.__exit__()
@@ -101,7 +102,7 @@ class Rig:
     def _listening(self):
         tables = Path(f"/proc/{self.process.pid}/net").glob("tcp*")
         sockets = [line.split() for table in tables for line in table.read_text().splitlines()]
-        return any(fields[1].endswith(f":{IIOD_PORT:X}") and fields[3] == "0A" for fields in sockets)
+        return any(row[1].endswith(f":{IIOD_PORT:X}") and row[3] == "0A" for row in sockets)
 
     def kill_iiod(self):
         if self.iiod:

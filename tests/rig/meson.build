@@ -2,5 +2,8 @@
 stand_in = executable(
   'stand_in',
   files('converter.c', 'isolate.c', 'physics.c', 'stand_in.c'),
+  # A kernel keeps time however slow the program under test is.
+  c_args: ['-O2', '-fno-sanitize=all'],
+  link_args: '-fno-sanitize=all',
   dependencies: [glib, cc.find_library('m')],
 )

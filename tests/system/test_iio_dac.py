@@ -6,13 +6,14 @@ import time
 import numpy as np
 import pytest
 
-from lab import summary
+from lab import SANITIZER, summary
 from rig import ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
 from rig.benches import (CHANNEL, RING_NODES, SLIP, Recording, capture, dac, frozen, logged,
                          ring_bench, ring_rig, run, wait_until_parked)
 
 PARK = 250
-DRIVE = {"nodes": 50, "rate": 200000, "samples_per_node": 2}
+SLOWER = 1 if SANITIZER == "none" else 4
+DRIVE = {"nodes": 50, "rate": 200000 / SLOWER, "samples_per_node": 2}
 SINE = {"kind": "sine", "cycle": 23.7}
 
 
@@ -37,16 +38,17 @@ def optical_rig():
 
 def optical_bench(uri, **source):
     return {"task": CHANNEL, "drive": DRIVE, "run": {"train": 2500},
-            **capture(uri, states="voltage0", rate=370000, dac=dac(), **source)}
+            **capture(uri, states="voltage0", rate=370000 / SLOWER, dac=dac(), **source)}
 
 
 @pytest.mark.parametrize("uri", URIS)
 def test_it_drives_an_optical_loop_locks_and_equalises(uri):
     with optical_rig() as rig:
-        with rig.daemon(optical_bench(rig.serve(uri), kernel_buffers=120)) as daemon:
+        with rig.daemon(optical_bench(rig.serve(uri), kernel_buffers=120 * SLOWER)) as daemon:
             daemon.until(scored(6000))
             result = daemon.stop()
         assert rig.underruns() == result["source"]["underruns"] == 0
+    print("SER", result["readouts"]["main"]["test"]["ser"], "at", result["framer"]["ppm"], "ppm")
     assert result["framer"]["locked"] and result["framer"]["inverted"]
     assert result["framer"]["ppm"] == pytest.approx(80, abs=20)
     assert result["readouts"]["main"]["test"]["ser"] < 1e-3
@@ -178,7 +180,7 @@ def test_a_generator_runs_free_through_the_framer():
         config = {
             "task": SINE,
             "drive": DRIVE,
-            **capture(states="voltage0", rate=200000, dac=dac(lockstep=True)),
+            **capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=True)),
             "feedback": {"delay": 4},
         }
         done = run(rig, config, "run={train: 2000, frames: 3000}")
@@ -205,7 +207,8 @@ def test_a_delay_that_the_bench_cannot_meet_is_refused():
 
 
 def test_a_loop_that_keeps_running_dry_is_given_up():
-    with ring_rig(rate=1000) as rig, rig.daemon(generator("local:", 8, False), wait=False) as daemon:
+    config = generator("local:", 8, False)
+    with ring_rig(rate=1000) as rig, rig.daemon(config, wait=False) as daemon:
         while daemon.process.poll() is None:
             with frozen(daemon.process):
                 time.sleep(0.02)

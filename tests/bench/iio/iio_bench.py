@@ -83,8 +83,8 @@ def latency() -> None:
                 peer.extend(rig.latencies()[between:][150:-10])
         for name, share in (("median", 50), ("p99", 99)):
             mine, bare = np.percentile(ours, share), np.percentile(peer, share)
-            print(f"ADC to DAC, {uri}, {name}: {mine * 1e6:.1f} us, a bare echo {bare * 1e6:.1f} us: "
-                  f"{mine / bare:.2f}x (target at most 1.25x)")
+            print(f"ADC to DAC, {uri}, {name}: {mine * 1e6:.1f} us, "
+                  f"a bare echo {bare * 1e6:.1f} us: {mine / bare:.2f}x (target at most 1.25x)")
 
 
 if __name__ == "__main__":
