@@ -5,7 +5,8 @@
 #include "core/tasks/task.h"
 
 /* Samples behind each search and each check. A slip is seen by the end of the next window. */
-#define LOCK_WINDOW (SLIP_HORIZON / 2)
+#define LOCK_WINDOW 128
+_Static_assert(2 * LOCK_WINDOW <= SLIP_HORIZON, "a slip must be flagged in time");
 
 /* Where to look, as the task's frame for the first sample of the window. */
 struct lock_hint {

@@ -263,7 +263,7 @@ static unsigned choose(const char *word, const char *const *words)
 
 int main(int count, char **arguments)
 {
-    static struct rig rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
+    struct rig rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
     if (count != 5 || chdir(arguments[1]) != 0)
         g_error("usage: stand_in FOLDER PHYSICS PACE PPM");
     rig.physics.kind = choose(arguments[2], (const char *[]){"table", "ring", "optical", NULL});

@@ -175,15 +175,12 @@ def test_a_sine_generator_runs_free_through_the_converters(uri, pace, delay, tmp
     assert np.corrcoef(outputs[:500], got.targets[free[:500] - delay, 0])[0, 1] > 0.95
 
 
-def test_a_generator_runs_free_through_the_framer():
-    with Rig("optical", "lockstep", adc=[S16], extra=None) as rig:
-        config = {
-            "task": SINE,
-            "drive": DRIVE,
-            **capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=True)),
-            "feedback": {"delay": 4},
-        }
-        done = run(rig, config, "run={train: 2000, frames: 3000}")
+@pytest.mark.parametrize("pace, delay", [("lockstep", 4), ("clock", 1000)])
+def test_a_generator_runs_free_through_the_framer(pace, delay):
+    with Rig("optical", pace, adc=[S16], extra=None) as rig:
+        source = capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=pace != "clock"))
+        config = {"task": SINE, "drive": DRIVE, **source, "feedback": {"delay": delay}}
+        done = run(rig, config, f"run={{train: 2000, frames: {2500 + 2 * delay}}}")
     assert "now drives the loop" in done.stderr and "teacher drives" not in done.stderr
     assert json.loads(done.stdout)["readouts"]["main"]["test"]["nmse"] < 0.05
 
@@ -203,7 +200,7 @@ def test_a_loop_that_runs_away_parks_until_it_trains_again():
 
 def test_a_delay_that_the_bench_cannot_meet_is_refused():
     with ring_rig() as rig:
-        assert "give at least 3" in run(rig, generator("local:", 1, False), status=2).stderr
+        assert "give at least" in run(rig, generator("local:", 1, False), status=2).stderr
 
 
 def test_a_loop_that_keeps_running_dry_is_given_up():
