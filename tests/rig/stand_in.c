@@ -184,7 +184,9 @@ static void flood(struct rig *rig)
         convert(rig, 0);
     const ssize_t size =
         write(rig->adc.pipe, rig->out->data + rig->sent, rig->out->len - rig->sent);
-    rig->sent = (rig->sent + MAX(size, 0)) % rig->out->len;
+    rig->sent += MAX(size, 0);
+    if (rig->sent == rig->out->len)
+        rig->sent = 0;
 }
 
 static void probe(struct rig *rig)

@@ -58,7 +58,7 @@ def streaming() -> None:
     trace = {**learning, **capture(states="voltage0", rate=held * 1e6, kernel_buffers=4096),
              "drive": {"nodes": NODES, "rate": 1e6, "samples_per_node": 1}}
     parallel = {**learning, **capture(states=voltages(NODES), rate=1e5, kernel_buffers=4096)}
-    for device, pace, samples in (("makes each scan", "free", 40000000),
+    for device, pace, samples in (("makes each scan", "free", 100000000),
                                   ("only copies memory", "flood", 200000000)):
         print(f"From a device that {device}:")
         compare_streaming("a trace", codes.reshape(-1, 1).repeat(held, 0), trace, pace, samples)
