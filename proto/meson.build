@@ -4,8 +4,10 @@ proto_sources = files(
   'endpoint.c',
   'json.c',
   'keys.c',
+  'publishers.c',
   'readout_json.c',
   'recording.c',
+  'subscriber.c',
   'weights_json.c',
 )
 proto_dependencies = [core, glib, jansson, zmq]

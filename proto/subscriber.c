@@ -11,6 +11,8 @@
 
 #define MAX_MESSAGE_BYTES (256 << 20)
 #define MAX_PARTS 3
+#define BACKLOG 200
+#define BLOCK_BACKLOG 10000
 #define WAIT_MS 100
 /* Short, since learning is at its most interesting when a run has just begun. */
 #define RECONNECT_MS 20
@@ -23,19 +25,20 @@ struct link {
     char *endpoint;
     void *socket;
     bool encrypted;
+    char **topics;
 };
 
 struct subscriber {
     struct subscriber_settings settings;
     void *context, *monitor;
-    struct link telemetry, stream;
-    char **stream_topics;
+    /* Previews come in bursts, which on a shared connection would crowd out the other blocks. */
+    struct link telemetry, blocks, previews;
 
     bool answered;  /* the control socket, at least once */
     bool connected; /* the telemetry */
     bool greeted;   /* by metrics, so that the stream is known to be of the same run */
     struct error problem;
-    double asked_at, connected_at, heard_at, timestamp;
+    double asked_at, connected_at, heard_at, block_at, timestamp;
     double configured_interval, observed_interval;
 
     zmq_msg_t parts[MAX_PARTS + 1]; /* the last takes whatever is too many */
@@ -48,7 +51,7 @@ static double now(void)
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-static void set_topics(const struct link *link, int option, const char *const *topics)
+static void set_topics(const struct link *link, int option, char **topics)
 {
     for (size_t i = 0; link->socket && topics && topics[i]; i++)
         zmq_setsockopt(link->socket, option, topics[i], strlen(topics[i]));
@@ -84,20 +87,18 @@ static bool open_link(struct subscriber *subscriber, struct link *link, const ch
     close_link(subscriber, link);
     if (!endpoint)
         return true;
-    *link = (struct link){g_strdup(endpoint),
-                          socket_new(subscriber->context, ZMQ_SUB, MAX_MESSAGE_BYTES), encrypted};
+    link->endpoint = g_strdup(endpoint);
+    link->encrypted = encrypted;
+    link->socket = socket_new(subscriber->context, ZMQ_SUB, MAX_MESSAGE_BYTES);
+    socket_set(link->socket, ZMQ_RCVHWM, link == &subscriber->blocks ? BLOCK_BACKLOG : BACKLOG);
     socket_set(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
     /* A computer that loses power closes no connection. */
     socket_set(link->socket, ZMQ_TCP_KEEPALIVE, 1);
     socket_set(link->socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
     socket_set(link->socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);
-    if (link == &subscriber->telemetry) {
-        socket_set(link->socket, ZMQ_RCVHWM, 200);
-        set_topics(link, ZMQ_SUBSCRIBE, subscriber->settings.topics);
+    set_topics(link, ZMQ_SUBSCRIBE, link->topics);
+    if (link == &subscriber->telemetry)
         watch_connection(subscriber);
-    } else {
-        set_topics(link, ZMQ_SUBSCRIBE, (const char *const *)subscriber->stream_topics);
-    }
     const struct control_address *keys = &subscriber->settings.control;
     if (encrypted && !keys_secure_client(link->socket, keys->key, keys->server_key, error))
         return false;
@@ -116,7 +117,8 @@ static bool open_links(struct subscriber *subscriber, const char *telemetry, con
     if (telemetry && g_strcmp0(telemetry, subscriber->telemetry.endpoint) != 0)
         error_runtime(&subscriber->problem, "no daemon is publishing at %s", telemetry);
     return open_link(subscriber, &subscriber->telemetry, telemetry, encrypted, error) &&
-           open_link(subscriber, &subscriber->stream, stream, encrypted, error);
+           open_link(subscriber, &subscriber->blocks, stream, encrypted, error) &&
+           open_link(subscriber, &subscriber->previews, stream, encrypted, error);
 }
 
 static bool ask(struct subscriber *subscriber, struct error *error)
@@ -179,6 +181,7 @@ struct subscriber *subscriber_open(const struct subscriber_settings *settings, s
     *subscriber = (struct subscriber){*settings, zmq_ctx_new(), .heard_at = NAN, .timestamp = NAN};
     for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
         zmq_msg_init(&subscriber->parts[i]);
+    subscriber->telemetry.topics = g_strdupv((char **)settings->topics);
     if (!check_keys(subscriber, error) || !find_at_first(subscriber, error))
         g_clear_pointer(&subscriber, subscriber_close);
     return subscriber;
@@ -188,23 +191,34 @@ void subscriber_close(struct subscriber *subscriber)
 {
     for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
         zmq_msg_close(&subscriber->parts[i]);
-    close_link(subscriber, &subscriber->telemetry);
-    close_link(subscriber, &subscriber->stream);
+    struct link *links[] = {&subscriber->telemetry, &subscriber->blocks, &subscriber->previews};
+    for (size_t i = 0; i < LENGTH_OF(links); i++) {
+        close_link(subscriber, links[i]);
+        g_strfreev(links[i]->topics);
+    }
     while (zmq_ctx_term(subscriber->context) != 0 && errno == EINTR)
         continue;
-    g_strfreev(subscriber->stream_topics);
     json_decref(subscriber->body);
     g_free(subscriber);
 }
 
+static void follow(struct link *link, bool previews, const char *const *topics)
+{
+    g_autoptr(GStrvBuilder) own = g_strv_builder_new();
+    for (; *topics; topics++)
+        if (g_str_has_prefix(*topics, "preview/") == previews)
+            g_strv_builder_add(own, *topics);
+    g_auto(GStrv) old = link->topics;
+    link->topics = g_strv_builder_end(own);
+    /* Subscriptions are counted, so a topic that is in both lists never lapses. */
+    set_topics(link, ZMQ_SUBSCRIBE, link->topics);
+    set_topics(link, ZMQ_UNSUBSCRIBE, old);
+}
+
 void subscriber_follow(struct subscriber *subscriber, const char *const *topics)
 {
-    /* Subscriptions are counted, so a topic that is in both lists never lapses. */
-    set_topics(&subscriber->stream, ZMQ_SUBSCRIBE, topics);
-    set_topics(&subscriber->stream, ZMQ_UNSUBSCRIBE,
-               (const char *const *)subscriber->stream_topics);
-    g_strfreev(subscriber->stream_topics);
-    subscriber->stream_topics = g_strdupv((char **)topics);
+    follow(&subscriber->blocks, false, topics);
+    follow(&subscriber->previews, true, topics);
 }
 
 static void follow_connection(struct subscriber *subscriber)
@@ -265,15 +279,16 @@ static bool next_telemetry(struct subscriber *subscriber, struct message *messag
     return true;
 }
 
-static bool next_block(struct subscriber *subscriber, struct message *message)
+static bool next_block(struct subscriber *subscriber, const struct link *link,
+                       struct message *message)
 {
     zmq_msg_t *header = &subscriber->parts[1], *rows = &subscriber->parts[2];
-    if (receive(subscriber, &subscriber->stream) != 3 ||
-        zmq_msg_size(header) != sizeof message->header)
+    if (receive(subscriber, link) != 3 || zmq_msg_size(header) != sizeof message->header)
         return false;
     *message =
         (struct message){subscriber->topic, .rows = zmq_msg_data(rows), .size = zmq_msg_size(rows)};
     memcpy(&message->header, zmq_msg_data(header), sizeof message->header);
+    subscriber->block_at = now();
     return message->header.version == PROTOCOL_VERSION;
 }
 
@@ -281,7 +296,8 @@ static bool next_block(struct subscriber *subscriber, struct message *message)
 static bool stream_is_due(const struct subscriber *subscriber)
 {
     return subscriber->greeted ||
-           (!subscriber->connected && now() - subscriber->heard_at < WAIT_MS * 1e-3);
+           (!subscriber->connected &&
+            now() - fmax(subscriber->heard_at, subscriber->block_at) < WAIT_MS * 1e-3);
 }
 
 /* Also once after connecting, since a new daemon may have moved only its stream. */
@@ -303,14 +319,17 @@ bool subscriber_next(struct subscriber *subscriber, struct message *message)
     zmq_pollitem_t items[] = {
         {subscriber->monitor, -1, ZMQ_POLLIN, 0},
         {subscriber->telemetry.socket, -1, ZMQ_POLLIN, 0},
-        {stream_is_due(subscriber) ? subscriber->stream.socket : NULL, -1, ZMQ_POLLIN, 0},
+        {subscriber->previews.socket, -1, ZMQ_POLLIN, 0},
+        {subscriber->blocks.socket, -1, ZMQ_POLLIN, 0},
     };
-    zmq_poll(items, LENGTH_OF(items), WAIT_MS);
+    zmq_poll(items, stream_is_due(subscriber) ? LENGTH_OF(items) : 2, WAIT_MS);
     if (items[0].revents || items[1].revents)
         follow_connection(subscriber);
     if (items[1].revents)
         return next_telemetry(subscriber, message);
-    return items[2].revents && stream_is_due(subscriber) && next_block(subscriber, message);
+    const struct link *link = items[2].revents ? &subscriber->previews : &subscriber->blocks;
+    return (items[2].revents || items[3].revents) && stream_is_due(subscriber) &&
+           next_block(subscriber, link, message);
 }
 
 struct subscriber_status subscriber_status(const struct subscriber *subscriber)
@@ -324,6 +343,6 @@ struct subscriber_status subscriber_status(const struct subscriber *subscriber)
                                       : LINK_LIVE,
         .problem = subscriber->connected ? NULL : subscriber->problem.text,
         .silence = silence,
-        .has_stream = subscriber->stream.socket,
+        .has_stream = subscriber->blocks.socket,
     };
 }

@@ -19,14 +19,20 @@ const char *text_at(const json_t *object, const char *path)
     return json_string_value(value_at(object, path)) ?: "";
 }
 
-bool is_another_run(const json_t *before, const json_t *after)
+bool note_new_run(json_t *events, size_t limit, const json_t *before, const json_t *after)
 {
-    /* A run that began after the earlier message cannot have sent it. */
-    return !before || number_at(after, "seq") <= number_at(before, "seq") ||
-           number_at(after, "seconds") < number_at(before, "seconds") ||
-           (number_at(after, "seq") != number_at(before, "seq") + 1 &&
-            number_at(after, "timestamp") - number_at(after, "seconds") >
-                number_at(before, "timestamp"));
+    const double start = number_at(after, "timestamp") - number_at(after, "seconds");
+    const double missed = number_at(after, "seq") - number_at(before, "seq") - 1;
+    /* The clock alone does not tell, since it may be set during a run. */
+    const bool another = missed < 0 || number_at(after, "seconds") < number_at(before, "seconds") ||
+                         (missed > 0 && start > number_at(before, "timestamp"));
+    if (another) {
+        json_auto_t *event =
+            json_pack("{so si ss ss ss}", "timestamp", json_number_or_null(start), "frame", 0,
+                      "kind", "new_run", "level", "info", "message", "a new run began");
+        append_keeping(events, event, limit);
+    }
+    return another;
 }
 
 bool is_news(const json_t *event)

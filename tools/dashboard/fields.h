@@ -9,8 +9,9 @@ json_t *value_at(const json_t *object, const char *path);
 double number_at(const json_t *object, const char *path);    /* or NAN */
 const char *text_at(const json_t *object, const char *path); /* or "" */
 
-/* Whether two metrics in a row come from different runs. `before` may be NULL. */
-bool is_another_run(const json_t *before, const json_t *after);
+/* Whether two metrics in a row come from different runs; if so, a list of events says it too.
+ * `before` is NULL at first. */
+bool note_new_run(json_t *events, size_t limit, const json_t *before, const json_t *after);
 /* All events but the greeting, which everyone gets whenever anyone subscribes. */
 bool is_news(const json_t *event);
 

@@ -65,11 +65,8 @@ void terminal_take(struct terminal *terminal, const struct message *message)
             append_keeping(terminal->events, message->body, EVENTS_SHOWN);
         return;
     }
-    if (is_another_run(terminal->metrics, message->body)) {
+    if (note_new_run(terminal->events, EVENTS_SHOWN, terminal->metrics, message->body))
         g_clear_pointer(&terminal->trends, json_decref);
-        if (terminal->metrics)
-            json_array_clear(terminal->events);
-    }
     json_decref(terminal->metrics);
     terminal->metrics = json_incref(message->body);
     if (monotonic_seconds() - terminal->trend_at >= TREND_EVERY)

@@ -1,0 +1,1 @@
+product_tests += files('dashboard_test.c')

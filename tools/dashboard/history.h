@@ -1,0 +1,54 @@
+/* All that the dashboard remembers of a run. Its size depends only on the number of readouts. */
+#pragma once
+
+#include <glib.h>
+
+#include "tools/dashboard/curve.h"
+#include "tools/dashboard/marks.h"
+#include "tools/dashboard/tail.h"
+
+#define TRACE_SAMPLES 2048
+#define OUTPUT_ROWS 2048
+
+enum mark_kind {
+    MARK_RELOAD,
+    MARK_RETRAIN,
+    MARK_COMMAND,
+    MARK_GAP,
+    MARK_KINDS
+};
+
+struct readout_history {
+    struct curve curve;
+    uint64_t next_seq; /* of the windows; 0 before the first */
+    struct tail outputs, targets;
+};
+
+/* Raw samples from the start of one block. */
+struct excerpt {
+    uint64_t first;
+    size_t count;
+    float samples[TRACE_SAMPLES];
+    struct timing_row timing; /* all zeros if the framer placed no frame in them */
+};
+
+struct history {
+    struct subscriber_status status;
+    json_t *metrics, *weights; /* the latest, or NULL */
+    json_t *events;            /* the latest, of earlier runs too */
+    bool finished;
+    GHashTable *readouts; /* name -> struct readout_history */
+    struct marks marks[MARK_KINDS];
+    struct tail states;
+    struct excerpt trace, next_trace;
+    uint64_t next_sample;
+};
+
+struct history *history_new(void);
+void history_free(struct history *history);
+
+void history_set_status(struct history *history, struct subscriber_status status);
+/* Whether the readouts have changed, and with them history_topics(). */
+bool history_take(struct history *history, const struct message *message);
+/* What it needs of the stream. Release it with g_strfreev. */
+char **history_topics(const struct history *history);

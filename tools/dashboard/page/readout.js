@@ -1,0 +1,135 @@
+// The chosen readout: its outputs, their histogram, and its weights.
+import { Chart, seriesColour, shade, themeColour } from "./chart.js";
+import { extent, figure, floats, say, whole } from "./dom.js";
+
+const SYMBOLS = [-3, -1, 1, 3];
+const SYMBOL_COLOURS = ["#5b6ee1", "#2aa7b8", "#e3a72f", "#e2664f"];
+const BINS = 100;
+const MOST_BARS = 300;
+
+const outputs = new Chart("outputs");
+const histogram = new Chart("histogram");
+const weights = new Chart("weights");
+
+/**
+ * @param {Chosen} chosen
+ * @param {[number, number][]} pairs
+ * @param {boolean} symbols
+ * @param {string} colour
+ */
+function drawOutputs(chosen, pairs, symbols, colour) {
+  const { end, length, frame } = chosen.pairs ? chosen.pairs.stretch : { end: 0, length: 0, frame: 0 };
+  const shown = pairs.slice(end - Math.min(length, symbols ? 50 : length), end);
+  const hasValue = shown.some((pair) => pair.some(Number.isFinite));
+  /** @type {Row[]} */
+  const rows = shown.map(([output, target], index) => [index - shown.length + 1, target, output]);
+  outputs.draw(hasValue ? rows : [], {
+    colors: [themeColour("command"), colour],
+    xRangePad: 4,
+    ...(symbols && {
+      y: { ticker: () => SYMBOLS.map((v) => ({ v, label: String(v) })), valueRange: [-4, 4] },
+      series: { 1: { strokeWidth: 0.6 }, 2: { strokeWidth: 0, drawPoints: true, pointSize: 2.6 } },
+    }),
+  }, String(symbols));
+  say("outputs-note", hasValue ? `grey: target · up to frame ${whole(frame)}` : "");
+}
+
+/**
+ * Whatever lies outside the range counts in the outermost bins.
+ * @param {number[][]} groups
+ * @param {number} reach the range is from -reach to reach
+ * @returns {Row[]}
+ */
+function countInBins(groups, reach) {
+  const width = (2 * reach) / BINS;
+  const counts = groups.map((values) => {
+    const bins = new Array(BINS + 1).fill(0);
+    for (const value of values) bins[Math.max(0, Math.min(Math.floor((value + reach) / width), BINS - 1))]++;
+    return bins;
+  });
+  return counts[0].map((_, bin) => [bin * width - reach, ...counts.map((bins) => bins[bin])]);
+}
+
+/**
+ * @param {[number, number][]} pairs
+ * @param {boolean} symbols
+ * @param {string} colour
+ */
+function drawHistogram(pairs, symbols, colour) {
+  const scored = pairs.filter((pair) => pair.every(Number.isFinite));
+  const groups = symbols
+    ? SYMBOLS.map((symbol) => scored.filter((pair) => pair[1] === symbol).map((pair) => pair[0]))
+    : [scored.map(([output, target]) => output - target)];
+  const reach = symbols ? 4.5 : extent(groups[0].map(Math.abs))[1] * 1.05 || 1;
+  histogram.draw(scored.length ? countInBins(groups, reach) : [], {
+    colors: symbols ? SYMBOL_COLOURS : [colour],
+    stepPlot: true,
+    fillGraph: true,
+    fillAlpha: 0.55,
+    strokeWidth: 0,
+    includeZero: true,
+    yRangePad: null,
+    ...(symbols && {
+      x: { ticker: () => SYMBOLS.map((v) => ({ v, label: String(v) })) },
+      /** @type {(canvas: CanvasRenderingContext2D, area: Area, graph: Dygraph) => void} */
+      underlayCallback: (canvas, area, graph) => {
+        canvas.fillStyle = themeColour("command");
+        for (const threshold of [-2, 0, 2]) shade(canvas, area, graph, threshold, threshold);
+      },
+    }),
+  }, String(symbols));
+  say("histogram-title", symbols ? "Outputs by symbol" : "Output minus target");
+  say("histogram-note", scored.length ? `${whole(scored.length)} recent frames` : "");
+}
+
+/**
+ * @param {{drawingContext: CanvasRenderingContext2D, dygraph: Dygraph, color: string,
+ *          points: {canvasx: number, canvasy: number}[], plotArea: Area}} plot
+ */
+function plotBars({ drawingContext, dygraph, color, points, plotArea }) {
+  const zero = dygraph.toDomYCoord(0);
+  const width = Math.max(1, (0.7 * plotArea.w) / points.length);
+  drawingContext.fillStyle = color;
+  for (const { canvasx, canvasy } of points) {
+    drawingContext.fillRect(canvasx - width / 2, canvasy, width, zero - canvasy);
+  }
+}
+
+/**
+ * Where there are more weights than room for bars, each bar is the largest of its neighbours.
+ * @param {Chosen} chosen
+ * @param {string} colour
+ */
+function drawWeights(chosen, colour) {
+  const values = floats(chosen.weights ? chosen.weights.values : "");
+  const stride = Math.ceil(values.length / MOST_BARS);
+  /** @type {Row[]} */
+  const rows = [];
+  for (let first = 0; first < values.length; first += stride) {
+    const [low, high] = extent(values.subarray(first, first + stride));
+    if (low <= high) rows.push([first, -low > high ? low : high]);
+  }
+  weights.draw(rows, {
+    colors: [colour],
+    plotter: plotBars,
+    includeZero: true,
+    dateWindow: [-stride, values.length],
+    x: { axisLabelFormatter: (/** @type {number} */ x) => (x >= 0 && Number.isInteger(x) ? String(x) : "") },
+  });
+  const intercept = chosen.weights && chosen.weights.intercept;
+  say("weights-note", rows.length ? `${values.length} features · intercept ${figure(intercept)}` : "");
+}
+
+/**
+ * @param {Chosen} chosen
+ * @param {number} index among the readouts
+ * @param {boolean} symbols
+ */
+export function drawReadout(chosen, index, symbols) {
+  const values = floats(chosen.pairs ? chosen.pairs.values : "").map((v) => (Number.isFinite(v) ? v : NaN));
+  /** @type {[number, number][]} */
+  const pairs = Array.from({ length: values.length / 2 }, (_, i) => [values[2 * i], values[2 * i + 1]]);
+  drawOutputs(chosen, pairs, symbols, seriesColour(index));
+  drawHistogram(pairs, symbols, seriesColour(index));
+  drawWeights(chosen, seriesColour(index));
+}

@@ -1,0 +1,100 @@
+/** Little-endian floats in base64: float32 unless it says otherwise. */
+type Packed = string;
+type Figure = number | null;
+type ScoreName = "ser" | "nmse";
+
+interface Scores {
+  frames: number;
+  errors: Figure;
+  ser: Figure;
+  nmse: Figure;
+}
+
+interface ReadoutReport {
+  state: string;
+  train: Scores;
+  test: Scores;
+  ser: Figure;
+  nmse: Figure;
+}
+
+interface Metrics {
+  frame: number;
+  generation: number;
+  seconds: number;
+  rate: Figure;
+  dropped_frames: number;
+  baseline: ReadoutReport | null;
+  latency: { p50: Figure; p99: Figure };
+  source: { waiting: boolean; lost_samples: number; underruns: number };
+  framer: { locked: boolean; ppm: Figure; latency: Figure; clipping: Figure } | null;
+  recording: { frames: number; lost_frames: number; error: string | null } | null;
+}
+
+interface RunEvent {
+  timestamp: number;
+  frame: number;
+  level: string;
+  readout?: string | null;
+  message: string;
+}
+
+interface Chosen {
+  name: string;
+  /** An index into `targets`. */
+  target: number;
+  targets: number[] | null;
+  weights: { values: Packed; intercept: Figure } | null;
+  /** Output and target by turns. The `length` pairs before index `end` are consecutive, up to `frame`. */
+  pairs: { values: Packed; stretch: { end: number; length: number; frame: number } } | null;
+}
+
+interface Trace {
+  samples: Packed;
+  frame: number;
+  /** Where that frame begins among the samples. */
+  start: number;
+  /** 0 without a lock. */
+  samples_per_node: number;
+  window: [number, number];
+}
+
+/** The answer to GET /view. */
+interface View {
+  link: { state: string; problem: string; silence: Figure; has_stream: boolean };
+  metrics: Metrics | null;
+  /** Windows are float64 rows, as on the stream. */
+  readouts: { name: string; report: ReadoutReport; windows: Packed }[];
+  /** For each kind, float64 pairs of first and last frame. */
+  marks: Record<string, Packed>;
+  chosen: Chosen | null;
+  states: { values: Packed; columns: number; stride: number; nodes: number } | null;
+  trace: Trace | null;
+  events: RunEvent[];
+}
+
+/** What the user has picked. */
+interface Choice {
+  readout: string;
+  target: string;
+  span: string;
+  score: string;
+  scale: string;
+}
+
+/** x, then a value for each series: null where it has no point, NaN where its line breaks. */
+type Row = [number, ...Figure[]];
+type Area = { x: number; y: number; w: number; h: number };
+
+/** As much of dygraphs as the page uses. */
+declare class Dygraph {
+  static PLUGINS: object[];
+  static Plugins: { Legend: object };
+  static defaultInteractionModel: object;
+  constructor(element: HTMLElement, rows: Row[], options: object);
+  updateOptions(options: object): void;
+  resize(): void;
+  destroy(): void;
+  toDomXCoord(x: number): number;
+  toDomYCoord(y: number): number;
+}

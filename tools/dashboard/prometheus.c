@@ -1,0 +1,112 @@
+#include "tools/dashboard/prometheus.h"
+
+#include <math.h>
+
+#include "tools/dashboard/fields.h"
+
+/* A name that ends in _total is a counter. */
+struct family {
+    const char *name, *path, *help;
+};
+
+static const struct family of_run[] = {
+    {"frames_total", "frames", "Frames so far, lost ones included."},
+    {"dropped_frames_total", "dropped_frames", "Frames that were lost."},
+    {"dropped_messages_total", "dropped_messages", "Messages that reached no reader."},
+    {"frames_per_second", "rate", "The rate of late."},
+    {"run_seconds", "seconds", "Time since the run began."},
+    {"generation", "generation", "Of the configuration: 1, and one more for each reload."},
+    {"latency_median_seconds", "latency.p50", "From acquiring a block to its outputs."},
+    {"latency_p99_seconds", "latency.p99", "The 99th percentile of the latency."},
+    {"latency_max_seconds", "latency.max", "The longest latency of the run."},
+    {"source_waiting", "source.waiting", "1 while the instrument is waited for."},
+    {"source_lost_samples_total", "source.lost_samples", "Samples that the source lost."},
+    {"source_underruns_total", "source.underruns", "Times that the DAC ran dry."},
+    {"source_reconnects_total", "source.reconnects", "Times that the instrument came back."},
+    {"framer_locked", "framer.locked", "1 while the framer follows the drive."},
+    {"framer_latency_seconds", "framer.latency", "From the drive to the trace."},
+    {"framer_clock_offset_ppm", "framer.ppm", "Of the ADC's clock against the DAC's."},
+    {"framer_correlation", "framer.correlation", "Of the trace with the drive."},
+    {"framer_clipping_ratio", "framer.clipping", "The share of samples that are clipped."},
+    {"recording_frames_total", "recording.frames", "Frames in the present recording."},
+    {"recording_lost_frames_total", "recording.lost_frames", "Frames missing from it."},
+    {"baseline_ser", "baseline.ser", "Symbol error rate of the linear baseline's latest window."},
+    {"baseline_nmse", "baseline.nmse", "NMSE of the linear baseline's latest window."},
+};
+
+/* Scores start afresh on a command and go back after a slip, so they are no counters. */
+static const struct family of_readout[] = {
+    {"readout_ser", "ser", "Symbol error rate of the latest window."},
+    {"readout_nmse", "nmse", "NMSE of the latest window."},
+    {"readout_step", "step", "Step size of gradient descent."},
+    {"readout_train_frames", "train.frames", "Frames scored in training."},
+    {"readout_train_errors", "train.errors", "Symbol errors in training."},
+    {"readout_train_nmse", "train.nmse", "NMSE over all of training."},
+    {"readout_test_frames", "test.frames", "Frames scored in the test."},
+    {"readout_test_errors", "test.errors", "Symbol errors in the test."},
+    {"readout_test_ser", "test.ser", "Symbol error rate over all of the test."},
+    {"readout_test_nmse", "test.nmse", "NMSE over all of the test."},
+    {"readout_skipped_frames_total", "skipped_frames", "Frames neither learned from nor scored."},
+    {"readout_divergences_total", "divergences", "Times that the readout blew up."},
+    {"readout_retrains_total", "retrains", "Times that training started over by itself."},
+};
+
+static const struct family up = {"up", NULL, "1 while fresh metrics come from a daemon."};
+static const struct family training = {"readout_training", NULL, "1 while in training."};
+
+static void put_heading(GString *out, const struct family *family)
+{
+    g_string_append_printf(out, "# HELP reservoird_%s %s\n# TYPE reservoird_%s %s\n", family->name,
+                           family->help, family->name,
+                           g_str_has_suffix(family->name, "_total") ? "counter" : "gauge");
+}
+
+static void put_sample(GString *out, const struct family *family, const char *readout, double value)
+{
+    if (isnan(value))
+        return;
+    g_string_append_printf(out, "reservoird_%s", family->name);
+    if (readout) {
+        g_autoptr(GString) label = g_string_new(readout);
+        g_string_replace(label, "\\", "\\\\", 0);
+        g_string_replace(label, "\"", "\\\"", 0);
+        g_string_append_printf(out, "{readout=\"%s\"}", label->str);
+    }
+    g_string_append_printf(out, " %.16g\n", value);
+}
+
+static double value_of(const json_t *object, const struct family *family)
+{
+    if (family == &training)
+        return g_str_equal(text_at(object, "state"), "training");
+    const json_t *value = value_at(object, family->path);
+    return json_is_boolean(value) ? json_is_true(value) : number_at(object, family->path);
+}
+
+static void put_readouts(GString *out, const struct family *family, const json_t *metrics)
+{
+    const char *name;
+    json_t *report;
+    put_heading(out, family);
+    json_object_foreach (value_at(metrics, "readouts"), name, report)
+        put_sample(out, family, name, value_of(report, family));
+}
+
+char *prometheus_text(const struct history *history)
+{
+    /* Old figures are left out: a graph would show them as a steady experiment. */
+    const bool live = history->status.state == LINK_LIVE && !history->finished;
+    GString *out = g_string_new("");
+    put_heading(out, &up);
+    put_sample(out, &up, NULL, live);
+    if (!live)
+        return g_string_free(out, false);
+    for (size_t i = 0; i < LENGTH_OF(of_run); i++) {
+        put_heading(out, &of_run[i]);
+        put_sample(out, &of_run[i], NULL, value_of(history->metrics, &of_run[i]));
+    }
+    put_readouts(out, &training, history->metrics);
+    for (size_t i = 0; i < LENGTH_OF(of_readout); i++)
+        put_readouts(out, &of_readout[i], history->metrics);
+    return g_string_free(out, false);
+}

@@ -1,0 +1,148 @@
+#include "tools/dashboard/view.h"
+
+#include "proto/json.h"
+#include "tools/dashboard/fields.h"
+
+#define STRETCH_FRAMES 120
+
+/* Arrays go as base64, which costs both ends far less than printing and parsing numbers. */
+static json_t *packed(const void *data, size_t bytes)
+{
+    g_autofree char *text = g_base64_encode(data, bytes);
+    return json_string_nocheck(text);
+}
+
+static json_t *curves_json(const struct history *history, enum curve_span span)
+{
+    json_t *curves = json_array(), *report;
+    const char *name;
+    json_object_foreach (value_at(history->metrics, "readouts"), name, report) {
+        const struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
+        struct window points[CURVE_POINTS];
+        const size_t count = curve_read(&readout->curve, span, points);
+        json_array_append_new(curves, json_pack("{ss sO so}", "name", name, "report", report,
+                                                "windows", packed(points, count * sizeof *points)));
+    }
+    return curves;
+}
+
+static json_t *marks_json(const struct history *history)
+{
+    static const char *const names[MARK_KINDS] = {"reload", "retrain", "command", "gap"};
+    json_t *kinds = json_object();
+    for (size_t kind = 0; kind < MARK_KINDS; kind++) {
+        const struct marks *marks = &history->marks[kind];
+        json_object_set_new(kinds, names[kind],
+                            packed(marks->items, marks->count * sizeof *marks->items));
+    }
+    return kinds;
+}
+
+/* Consecutive frames among the pairs. */
+struct stretch {
+    size_t end, length;
+    uint64_t last_frame;
+};
+
+/* Outputs and targets come in separate messages, and either may have been lost. */
+static json_t *pairs_json(const struct readout_history *readout, size_t target)
+{
+    const struct tail *outputs = &readout->outputs, *targets = &readout->targets;
+    if (target >= outputs->width || outputs->width != targets->width || target % outputs->stride)
+        return json_null();
+    float pairs[OUTPUT_ROWS][2];
+    size_t count = 0;
+    struct stretch latest = {0}, best = {0}; /* the latest that is long enough, or the longest */
+    for (size_t i = 0, j = 0; i < tail_length(outputs) && j < tail_length(targets);) {
+        const uint64_t frame = tail_frame(outputs, i), target_frame = tail_frame(targets, j);
+        if (frame == target_frame) {
+            pairs[count][0] = tail_row(outputs, i)[target / outputs->stride];
+            pairs[count++][1] = tail_row(targets, j)[target / outputs->stride];
+            const size_t length = frame == latest.last_frame + 1 ? latest.length + 1 : 1;
+            latest = (struct stretch){count, MIN(length, STRETCH_FRAMES), frame};
+            best = latest.length >= best.length ? latest : best;
+        }
+        i += frame <= target_frame;
+        j += frame >= target_frame;
+    }
+    return json_pack("{so s{so so so}}", "values", packed(pairs, count * sizeof *pairs), "stretch",
+                     "end", json_count(best.end), "length", json_count(best.length), "frame",
+                     json_count(best.last_frame));
+}
+
+static json_t *weights_json(const json_t *weights, size_t target)
+{
+    const json_t *row = json_array_get(value_at(weights, "weights"), target);
+    if (!row)
+        return json_null();
+    const size_t count = json_array_size(row);
+    g_autofree float *values = g_new(float, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)json_number_or_nan(json_array_get(row, i));
+    return json_pack("{so sO?}", "values", packed(values, count * sizeof *values), "intercept",
+                     json_array_get(value_at(weights, "intercept"), target));
+}
+
+static json_t *chosen_json(const struct history *history, const struct view_choice *choice)
+{
+    const char *name =
+        g_hash_table_contains(history->readouts, choice->readout)
+            ? choice->readout
+            : json_object_iter_key(json_object_iter(value_at(history->metrics, "readouts")));
+    if (!name)
+        return json_null();
+    const json_t *weights = json_object_get(value_at(history->weights, "readouts"), name);
+    const size_t target =
+        choice->target < json_array_size(value_at(weights, "targets")) ? choice->target : 0;
+    return json_pack("{ss so sO? so so}", "name", name, "target", json_count(target), "targets",
+                     value_at(weights, "targets"), "weights", weights_json(weights, target),
+                     "pairs", pairs_json(g_hash_table_lookup(history->readouts, name), target));
+}
+
+static json_t *states_json(const struct tail *states)
+{
+    const size_t rows = tail_length(states), row_bytes = states->columns * sizeof(float);
+    if (!rows)
+        return json_null();
+    g_autofree char *values = g_malloc_n(rows, row_bytes);
+    for (size_t row = 0; row < rows; row++)
+        memcpy(values + row * row_bytes, tail_row(states, row), row_bytes);
+    return json_pack("{so so so so}", "values", packed(values, rows * row_bytes), "columns",
+                     json_count(states->columns), "stride", json_count(states->stride), "nodes",
+                     json_count(states->width));
+}
+
+static json_t *trace_json(const struct excerpt *trace)
+{
+    const struct timing_row *timing = &trace->timing;
+    if (!trace->count)
+        return json_null();
+    return json_pack(
+        "{so so so so s[oo]}", "samples", packed(trace->samples, trace->count * sizeof(float)),
+        "frame", json_number_or_null(timing->frame), "start",
+        json_number_or_null(timing->first_sample - (double)trace->first), "samples_per_node",
+        json_number_or_null(timing->samples_per_node), "window",
+        json_number_or_null(timing->window_start), json_number_or_null(timing->window_end));
+}
+
+static json_t *link_json(const struct history *history)
+{
+    static const char *const states[] = {
+        [LINK_WAITING] = "waiting", [LINK_STALE] = "stale", [LINK_LIVE] = "live"};
+    const struct subscriber_status *status = &history->status;
+    return json_pack("{ss so so sb}", "state",
+                     history->finished ? "finished" : states[status->state], "problem",
+                     json_text(status->problem ?: ""), "silence",
+                     json_number_or_null(status->silence), "has_stream", status->has_stream);
+}
+
+json_t *view_json(const struct history *history, const struct view_choice *choice)
+{
+    json_t *metrics = json_copy(history->metrics);
+    json_object_del(metrics, "readouts"); /* they go in a list, since JavaScript reorders keys */
+    return json_pack("{so so? so so so so so sO}", "link", link_json(history), "metrics", metrics,
+                     "readouts", curves_json(history, choice->span), "marks", marks_json(history),
+                     "chosen", chosen_json(history, choice), "states",
+                     states_json(&history->states), "trace", trace_json(&history->trace), "events",
+                     history->events);
+}
