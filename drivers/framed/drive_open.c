@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "core/memory.h"
 #include "drivers/table/table.h"
 
 static bool read_settings(const struct config *config, struct drive_settings *settings,
@@ -78,11 +79,11 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
     if (!read_settings(config, &settings, error))
         return NULL;
     const char *path = config->drive.mask_file;
-    g_autofree float *mask = path ? g_new(float, (settings.nodes * task->inputs)) : NULL;
-    if (path && !load_mask(path, settings.nodes, task->inputs, mask, error))
-        return NULL;
-    struct drive *drive = drive_new(&settings, task, config->source.seed, mask);
-    if (check_mask(drive, path, error))
+    float *mask = path ? NEW_ARRAY(float, (settings.nodes * task->inputs)) : NULL;
+    const bool loaded = !path || load_mask(path, settings.nodes, task->inputs, mask, error);
+    struct drive *drive = loaded ? drive_new(&settings, task, config->source.seed, mask) : NULL;
+    free(mask);
+    if (drive && check_mask(drive, path, error))
         return drive;
     drive_free(drive);
     return NULL;

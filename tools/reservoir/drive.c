@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "drivers/drivers.h"
@@ -81,6 +82,11 @@ static bool output_is(const char *suffix)
     return g_str_has_suffix(name, suffix);
 }
 
+static bool output_is_text(void)
+{
+    return output_is(".csv") || output_is(".txt");
+}
+
 static bool write_waveform(FILE *file, const struct waveform *waveform)
 {
     if (output_is(".npy")) {
@@ -88,23 +94,24 @@ static bool write_waveform(FILE *file, const struct waveform *waveform)
         npy_header_write(header, "<f4", sample_count(waveform), 0);
         fwrite(header, sizeof header, 1, file);
     }
-    const bool text = output_is(".csv") || output_is(".txt");
+    const bool text = output_is_text();
     struct task *task = waveform->task;
     const size_t frame_samples = drive_samples_per_frame(waveform->drive);
     const size_t batch = min_count(1 + BATCH_SAMPLES / frame_samples, MAX_BLOCK_FRAMES);
-    g_autofree float *inputs = g_new(float, (batch * task->inputs));
-    g_autofree float *targets = g_new(float, (batch * task->targets));
-    g_autofree uint8_t *flags = g_new(uint8_t, batch);
-    g_autofree float *samples = g_new(float, (batch * frame_samples));
+    struct block *block =
+        block_new(&(struct frame_shape){0, task->inputs, task->targets}, batch, 0);
+    float *samples = g_new(float, (batch * frame_samples));
     for (uint64_t first = 0; first < waveform->frames && !ferror(file); first += batch) {
         const size_t frames = min_count(batch, waveform->frames - first);
-        task_fill(task, first, frames, inputs, targets, flags);
-        drive_samples(waveform->drive, inputs, frames, samples);
+        task_fill(task, first, frames, block->inputs, block->targets, block->flags);
+        drive_samples(waveform->drive, block->inputs, frames, samples);
         if (text)
             write_text(file, samples, frames * frame_samples, waveform->drive->samples_per_node);
         else
             fwrite(samples, sizeof *samples, frames * frame_samples, file);
     }
+    block_free(block);
+    g_free(samples);
     return !ferror(file);
 }
 
@@ -130,10 +137,11 @@ static bool check_room(const struct waveform *waveform, struct error *error)
                        bytes);
 }
 
-/* A file appears only once it is whole. A pipe or a device is written in place. */
+/* A file appears only once it is whole. A pipe, a device or a link is written in place. */
 static bool save(const struct waveform *waveform, struct error *error)
 {
-    if (g_file_test(output, G_FILE_TEST_EXISTS) && !g_file_test(output, G_FILE_TEST_IS_REGULAR))
+    struct stat existing;
+    if (lstat(output, &existing) == 0 && !S_ISREG(existing.st_mode))
         return write_file(output, waveform) ||
                error_input(error, "%s: %s", output, g_strerror(errno));
     if (!check_room(waveform, error))
@@ -170,9 +178,10 @@ static void report(const struct waveform *waveform, const struct invocation *inv
     const bool seamless = waveform->frames % waveform->task->period == 0;
     explain_loop(waveform, invocation);
     if (!invocation->json) {
-        fprintf(stderr,
-                "%s: %" PRIu64 " frames in %.0f samples; play it at %.10g samples/s (%g s)\n",
-                output, waveform->frames, samples, rate, samples / rate);
+        fprintf(
+            stderr, "%s: %" PRIu64 " frames in %.0f samples%s; play it at %.10g samples/s (%g s)\n",
+            output, waveform->frames, samples,
+            output_is(".npy") || output_is_text() ? "" : " of raw float32", rate, samples / rate);
         return;
     }
     json_t *result = json_pack("{sIsIsfsfsfsb}", "frames", (json_int_t)waveform->frames, "samples",
