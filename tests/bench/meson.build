@@ -10,6 +10,7 @@ bench = declare_dependency(
 # Peers get every advantage, including the ones that our own code does without.
 peer_flags = ['-O3', '-march=native', '-ffast-math', '-ffp-contract=fast']
 
+subdir('dashboard')
 subdir('files')
 subdir('framing')
 subdir('iio')

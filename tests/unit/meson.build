@@ -2,6 +2,7 @@
 core_tests = []
 product_tests = []
 
+subdir('dashboard')
 subdir('files')
 subdir('framing')
 subdir('iio')

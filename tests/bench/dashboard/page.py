@@ -37,24 +37,27 @@ def cpu_seconds(process):
 
 
 def main():
-    with open_browser() as page, Daemon(*RUN) as daemon:
+    with Daemon(*RUN) as daemon:
         alone = rate(daemon)
-        with Dashboard("--control", daemon.control) as dashboard:
+        with Dashboard("--control", daemon.control):
             print(f"daemon: {alone / 1e6:.1f} M frames/s alone, "
                   f"{rate(daemon) / alone:.2f}x that with the dashboard")
-            watchers = [subprocess.Popen([RESERVOIR, "watch", "--control", daemon.control],
-                                         stdout=subprocess.DEVNULL) for _ in range(3)]
-            daemon.subscribe("block/", stream=True, rcvhwm=1)
-            page.get(dashboard.url)
-            time.sleep(1)
-            before = cpu_seconds(dashboard.process)
-            frames, updates = map(np.diff, page.execute_async_script(MEASURE, SECONDS))
-            share = (cpu_seconds(dashboard.process) - before) / SECONDS
-            status = Path(f"/proc/{dashboard.process.pid}/status").read_text()
-            watched = daemon.stop()
-            for watcher in watchers:
-                watcher.terminate()
-                watcher.wait()
+
+    with open_browser() as page, Daemon(*RUN) as daemon, \
+            Dashboard("--control", daemon.control) as dashboard:
+        watchers = [subprocess.Popen([RESERVOIR, "watch", "--control", daemon.control],
+                                     stdout=subprocess.DEVNULL) for _ in range(3)]
+        daemon.subscribe("block/", stream=True, rcvhwm=1)
+        page.get(dashboard.url)
+        time.sleep(1)
+        before = cpu_seconds(dashboard.process)
+        frames, updates = map(np.diff, page.execute_async_script(MEASURE, SECONDS))
+        share = (cpu_seconds(dashboard.process) - before) / SECONDS
+        status = Path(f"/proc/{dashboard.process.pid}/status").read_text()
+        for watcher in watchers:
+            watcher.terminate()
+            watcher.wait()
+        watched = daemon.stop()
     print(f"page: {len(frames) / SECONDS:.0f} frames/s, longest {frames.max():.0f} ms; "
           f"new data every {np.median(updates):.0f} ms, longest {updates.max():.0f} ms")
     print(f"dashboard: {share:.0%} of a core, {int(status.split('VmHWM:')[1].split()[0]) >> 10} MB")
