@@ -95,7 +95,8 @@ static const struct option_table network_options = {(const struct option_spec[])
              "each."},
     {OPTION(MATRIX, input_scale), .min = 0, .max = MAX_SCALE, .reload = RELOAD_LIVE,
      .help = "Multiplies input weights drawn from (-0.5, 0.5), laid out as input_connectivity. "
-             "Left out, it is chosen to suit the range of the task's input."},
+             "Left out, it is 0.4 for one input that peaks between 0.012 and 12, and scaled in "
+             "steps of 32 for others."},
     {OPTION(MATRIX, input_mean), "0", MEAN,
      .help = "Added to the input weights, laid out as input_connectivity."},
     {0},

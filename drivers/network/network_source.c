@@ -28,11 +28,15 @@ static bool suits_inputs(const struct network_config *config, size_t inputs, str
            check_inputs("input_y", config->layout.input_y.count, "values", inputs, error);
 }
 
-/* Keeps a typical neuron where tanh bends but does not saturate, whatever the input's units. */
+/* Keeps the neurons out of saturation whatever the input's units. It moves only in wide steps, and
+ * not at all for ordinary signals: another noise level or another file of the same kind must meet
+ * the same network, or trained weights would no longer fit. */
 static double suitable_input_scale(const struct task *task)
 {
+    const double usual_scale = 0.4, highest_usual_peak = 12, step = 32;
     const double peak = fmaxf(fabsf(task->input_min), fabsf(task->input_max));
-    return 0.5 / ((isnormal(peak) ? peak : 1) * sqrt((double)task->inputs));
+    const double steps = isnormal(peak) ? ceil(log(peak / highest_usual_peak) / log(step)) : 0;
+    return usual_scale / pow(step, steps < 0 ? steps + 1 : steps) / sqrt((double)task->inputs);
 }
 
 static struct network *draw(const struct source_config *source, const struct task *task,

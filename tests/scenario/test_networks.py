@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from lab import CONFIGS, Daemon, as_options, refusal, reservoir_json, summary, write_config
+from lab import (CONFIGS, Daemon, as_options, refusal, reservoir_json, summary, unsanitized,
+                 write_config)
 
 RUN = {"washout": 200, "train": 3000, "frames": 6000}
 SQUARE = np.array([[0, 0], [3, 0], [0, 4], [3, 4]])
@@ -30,6 +31,23 @@ def fit(config, *overrides):
 def test_nodes_alone_give_a_good_reservoir(kind, task, bound):
     config = {"task": task, "source": {"kind": kind, "nodes": 100}, "run": RUN}
     assert score(config)["nrmse"] < bound
+
+
+def echo_task(path, inputs):
+    np.save(path, np.column_stack([inputs, np.roll(inputs, 2)]))
+    return {"task": {"kind": "file", "path": str(path), "input": "0", "target": "1"},
+            "source": {"kind": "esn", "nodes": 50}, "run": {"washout": 50, "train": 1000}}
+
+
+@pytest.mark.parametrize("units", [1e-7, 1, 255, 1e6])
+def test_weights_carry_over_to_another_file_in_any_units(tmp_path, units):
+    first, second = units * np.random.default_rng(1).uniform(0, [[1], [0.9]], (2, 2000))
+    weights = tmp_path / "weights.json"
+    own = reservoir_json("fit", write_config(tmp_path, echo_task(tmp_path / "a.npy", first)),
+                         "--set", "fit.max_lag=0", "-o", weights)["nrmse_mean"]
+    other = echo_task(tmp_path / "b.npy", second)
+    carried = score(other, f"readouts.main.weights={weights}", "run.train=0")["nrmse"]
+    assert carried < 1.5 * own < 0.3
 
 
 def test_a_ddn_without_distances_is_an_esn():
@@ -112,3 +130,24 @@ def test_bad_positions_are_refused(tmp_path, text, source, message):
 ])
 def test_bad_settings_are_refused(source, message):
     assert message in refusal(narma(**source))
+
+
+@unsanitized
+@pytest.mark.parametrize("name, bound, max_lag", [
+    ("esn-1", 1.1 * 0.1588, 0), ("esn-1-bias", 0.12, 0), ("ddn-1", 1.1 * 0.0639, 15),
+    ("esn-4", 1.1 * 0.0848, 0), ("esn-4-bias", 0.08, 0), ("ddn-4", 1.1 * 0.0391, 15),
+    ("ddn-on-time", 0.04, 0), ("ddn-narma10", 0.0195, 15),
+])
+def test_shipped_networks_reach_their_figures(name, bound, max_lag):
+    result = fit(CONFIGS / f"{name}.yaml", "fit.networks=2")
+    assert result["nrmse_mean"] < bound and result["lag"] <= max_lag
+    assert score(CONFIGS / f"{name}.yaml")["nrmse"] < bound
+
+
+@unsanitized
+@pytest.mark.parametrize("search", sorted(CONFIGS.glob("searches/*.yaml")), ids=lambda p: p.stem)
+def test_shipped_searches_run(tmp_path, search):
+    brief = ["evolve.generations=1", "evolve.population=4", "evolve.final_repeats=1",
+             "run={washout: 100, train: 400, frames: 700}", "fit.validation=100"]
+    result = reservoir_json("evolve", search, "-o", tmp_path / "best", *as_options(brief))
+    assert result["evaluations"] == 4 + 5 and result["score"] > 0
