@@ -57,6 +57,16 @@ def test_collected_frames_are_the_recorded_ones(tmp_path, nodes):
     assert np.all(got["flags"] == Flag.TARGET_KNOWN)
 
 
+def test_a_stream_goes_on_after_collecting_and_after_an_interrupt():
+    with Daemon(RING, "run.rate=max", "run.block=64") as daemon:
+        with Stream("flags", endpoint=daemon.stream, **PATIENT) as stream:
+            last = stream.collect(1, timeout=100)["frames"][0]
+            assert stream.receive().first == last + 1
+            stream._connection.receive(None)  # as far as an interrupted call may have got
+            with pytest.warns(DataLost):
+                assert stream.receive().lost_messages == 1
+
+
 def test_a_slow_reader_is_told_what_it_missed():
     with Daemon(RING, "run.rate=max", "run.block=16", "readouts.main.rule=nlms") as daemon:
         with Stream("states", endpoint=daemon.stream, **PATIENT) as stream:
@@ -168,6 +178,14 @@ def test_every_row_that_is_fed_arrives(tmp_path, vacant):
     run = Recording.latest(tmp_path)
     assert np.array_equal(np.hstack([run.states, run.targets]), rows.astype(np.float32))
     assert list(run.frames[:2]) == [0, 8] and run.inputs.shape == (len(rows), 0)
+
+
+def test_a_script_that_never_closes_its_feed_loses_nothing(vacant):
+    script = f"import numpy, reservoird; feed = reservoird.Feed({vacant!r}, 3, wait=100); " \
+             "feed.send(numpy.ones((50_000, 3)))"
+    with Daemon(fed(vacant)) as daemon:
+        call(sys.executable, "-c", script, env={"PYTHONPATH": str(ROOT / "tools/python")})
+        daemon.until(lambda now: now["frames"] == 50_000)
 
 
 def test_a_feed_refuses_what_would_be_misread_and_notices_a_death(vacant):

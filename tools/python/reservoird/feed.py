@@ -33,7 +33,8 @@ class Feed(Closing):
             raise ValueError(f"a row cannot have {channels} channels")
         self.next_row = 0
         self._message_rows = MAX_FEED_BYTES // (channels * self.dtype.itemsize)
-        self._connection = Connection(zmq.PUSH, endpoint, wait, sndhwm=QUEUED_MESSAGES)
+        self._connection = Connection(zmq.PUSH, endpoint, wait, sndhwm=QUEUED_MESSAGES,
+                                      linger=FLUSH_MS)
         self._socket = self._connection.socket
         self._look_at = 0.0
 
@@ -88,12 +89,12 @@ class Feed(Closing):
         with contextlib.suppress(DaemonGone):
             self._send_message(np.empty(0))
             self._connection.await_departure()
-        self._connection.close()
+        self.close()
 
     def close(self) -> None:
         """Leaves the daemon running, after giving queued rows two seconds to get there."""
-        if not self._socket.closed and not self._connection.gone():
-            self._socket.linger = FLUSH_MS
+        if not self._socket.closed and self._connection.gone():
+            self._socket.linger = 0
         self._connection.close()
 
     def __exit__(self, *exception: object) -> None:

@@ -50,8 +50,9 @@ def log_if_wide(axes: Axes, axis: str, values: Array) -> None:
     if len(positive) and positive.max() >= 20 * positive.min() and not np.any(values < 0):
         scale = getattr(axes, f"set_{axis}scale")
         if np.any(values == 0):
-            scale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.5)
-            getattr(axes, f"set_{axis}lim")(0, 2 * positive.max())
+            decade = 10 ** np.floor(np.log10(positive.min()))
+            scale("symlog", linthresh=decade, linscale=0.5)
+            getattr(axes, f"set_{axis}lim")(-0.1 * decade, 2 * positive.max())
         else:
             scale("log")
 

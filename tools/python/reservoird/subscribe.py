@@ -20,6 +20,7 @@ from .protocol import HEADER, Array, Json, PathLike
 
 ARRAY = re.compile(r"states|inputs|targets|flags|samples|timing"
                    r"|readouts/[^/]+/(outputs|targets|windows)")
+TOPICS = {topic.encode(): topic for topic in protocol.TOPICS}
 DTYPES = {code.encode(): np.dtype("<" + code) for code in ("f4", "f8", "u1")}
 # Below this, copying a message costs less than pyzmq's wrapper for libzmq's own buffer.
 ZERO_COPY_ITEMS = 16384
@@ -101,7 +102,8 @@ class Telemetry(Subscriber[Message]):
         self._next_seq: dict[str, int] = {}
 
     def receive(self, timeout: float | None = None) -> Message:
-        topic = self._connection.receive(timeout).decode()
+        while (topic := TOPICS.get(self._connection.receive(timeout))) is None:
+            pass  # the rest of a message that Ctrl-C cut in two
         body = json.loads(self._socket.recv())
         self._check_version(body["protocol"])
         seq = body["seq"]
@@ -149,7 +151,14 @@ class Stream(Subscriber[Block]):
                          curve_options(key, server_key))
 
     def receive(self, timeout: float | None = None) -> Block:
-        track = self._tracks[self._connection.receive(timeout)]
+        for queue in self._queues.values():
+            if queue:  # what collect() left over
+                return queue.popleft()
+        return self._read(timeout)
+
+    def _read(self, timeout: float | None) -> Block:
+        while (track := self._tracks.get(self._connection.receive(timeout))) is None:
+            pass  # the rest of a message that Ctrl-C cut in two
         recv = self._socket.recv
         version, dtype, generation, seq, first, rows, columns = HEADER.unpack(recv())
         data = recv() if rows * columns < ZERO_COPY_ITEMS else recv(copy=False).buffer
@@ -194,8 +203,9 @@ class Stream(Subscriber[Block]):
                 used = max(end - block.first, 0)
                 if used == len(block.rows):
                     self._queues[block.name].popleft()
-                else:
+                elif used:
                     block.first, block.rows = block.first + used, block.rows[used:]
+                    block.lost_messages = block.lost_rows = 0
             if end > first:
                 return {"frames": np.arange(first, end), **run}
 
@@ -205,5 +215,5 @@ class Stream(Subscriber[Block]):
             while not queue:
                 if time.monotonic() > deadline:
                     raise TimeoutError(f"no {name} came in {timeout:g} s; does the run have them?")
-                block = self.receive(timeout)
+                block = self._read(timeout)
                 self._queues[block.name].append(block)
