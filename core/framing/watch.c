@@ -21,6 +21,7 @@ enum {
 #define FINE_SHARE 0.01
 #define SHIFT_DOUBT 0.5
 #define LINGERING 6 /* frames for which a smooth input's errors are much the same */
+#define LEAST_EXPECTED 0.25
 #define EXPECTED_SURPRISE 7.0
 #define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
 #define WILD_SURPRISE 40.0
@@ -37,6 +38,11 @@ void watch_restart(struct watch *watch, const struct gauge *gauge)
         .fine_share = FINE_SHARE + 0.15 * timing_swing(gauge->nominal),
     };
     watch_calm(watch);
+}
+
+static double squared(double value)
+{
+    return value * value;
 }
 
 static void list_terms(const struct watch *watch, const float history[HISTORY], float *terms)
@@ -61,6 +67,16 @@ static double variance_of(const struct moments *moments, size_t term)
     return moments->sums[term][term] / count - mean * mean;
 }
 
+static double gross_noise(const struct watch *watch, double power)
+{
+    return watch->noise + squared(GROSS_SHARE) * power;
+}
+
+static double fine_noise(const struct watch *watch, double power)
+{
+    return LINGERING * watch->noise + squared(watch->fine_share) * power;
+}
+
 static void fit(struct watch *watch)
 {
     const struct moments *moments = &watch->moments;
@@ -74,6 +90,8 @@ static void fit(struct watch *watch)
     watch->mean = products[ONE] / count;
     watch->noise = fmax(unexplained / (count - TERMS), 1e-6 * variance);
     watch->signal = fmax(variance - watch->noise, 0);
+    watch->negligible = fmin(LEAST_EXPECTED * gross_noise(watch, watch->signal),
+                             SHIFT_DOUBT * fine_noise(watch, watch->signal));
 }
 
 bool watch_refit(struct watch *watch)
@@ -99,11 +117,6 @@ static double least(double a, double b)
     return a < b ? a : b;
 }
 
-static double squared(double value)
-{
-    return value * value;
-}
-
 static double accumulate(double score, double evidence)
 {
     score += least(evidence, LARGEST_SURPRISE);
@@ -121,6 +134,22 @@ static double shift_evidence(const struct watch *watch, double reading, double p
                  squared(prediction - watch->last_prediction));
 }
 
+static enum verdict score(struct watch *watch, double reading, double prediction)
+{
+    const double power = watch->signal + squared(prediction - watch->mean);
+    const double per_gross = 1 / gross_noise(watch, power);
+    const double surprise = squared(reading - prediction) * per_gross;
+    /* On a noisy bench no error is large, but the mean then predicts better than the model does. */
+    const double expected =
+        least(EXPECTED_SURPRISE, squared(reading - watch->mean) * per_gross + LEAST_EXPECTED);
+    const double shifted = shift_evidence(watch, reading, prediction) / fine_noise(watch, power);
+    watch->gross_score = accumulate(watch->gross_score, surprise - expected);
+    watch->shift_score = accumulate(watch->shift_score, shifted - SHIFT_DOUBT);
+    if (watch->gross_score > ALARM || watch->shift_score > ALARM)
+        return VERDICT_SLIPPED;
+    return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
+}
+
 enum verdict watch_judge(struct watch *watch, const float history[HISTORY], float reading)
 {
     if (!watch->trained)
@@ -130,22 +159,12 @@ enum verdict watch_judge(struct watch *watch, const float history[HISTORY], floa
     double prediction = 0;
     for (size_t i = 0; i < TERMS; i++)
         prediction += watch->model[i] * terms[i];
-    const double power = watch->signal + squared(prediction - watch->mean);
-    const double per_gross = 1 / (watch->noise + squared(GROSS_SHARE) * power);
-    const double surprise = squared(reading - prediction) * per_gross;
-    /* On a noisy bench no error is large, but the mean then predicts better than the model does. */
-    const double expected =
-        least(EXPECTED_SURPRISE, squared(reading - watch->mean) * per_gross + 0.25);
-    watch->gross_score = accumulate(watch->gross_score, surprise - expected);
-
-    const double fine = LINGERING * watch->noise + squared(watch->fine_share) * power;
-    watch->shift_score = accumulate(
-        watch->shift_score, shift_evidence(watch, reading, prediction) / fine - SHIFT_DOUBT);
+    const bool calm = watch->gross_score + watch->shift_score == 0 &&
+                      squared(reading - prediction) < watch->negligible;
+    const enum verdict verdict = calm ? VERDICT_ALIGNED : score(watch, reading, prediction);
     watch->last_reading = reading;
     watch->last_prediction = prediction;
-    if (watch->gross_score > ALARM || watch->shift_score > ALARM)
-        return VERDICT_SLIPPED;
-    return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
+    return verdict;
 }
 
 double watch_correlation(const struct watch *watch)

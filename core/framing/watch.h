@@ -14,6 +14,7 @@ struct watch {
     double mean, signal, noise;     /* of the readings; the last two are variances */
     double usual_spread;            /* the input's variance */
     double fine_share; /* errors of this share of the signal count as noise in the second score */
+    double negligible; /* a squared error below this could raise neither score */
     double gross_score, shift_score;
     double last_reading, last_prediction; /* NAN at first */
     bool trained;

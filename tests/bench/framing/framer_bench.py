@@ -12,22 +12,21 @@ CASES = [(50, 2, 200_000), (50, 4, 100_000), (50, 8, 100_000), (50, 50, 30_000),
          (7, 8, 500_000)]
 
 
-def numpy_seconds(trace, nodes, hold):
+def numpy_seconds(trace, nodes, hold, dtype):
     cube = trace[:len(trace) // (nodes * hold) * nodes * hold].reshape(-1, nodes, hold)
-    return min(timeit.timeit(lambda: cube.mean(axis=2, dtype=dtype), number=1)
-               for dtype in (np.float64, np.float32, np.float32))
+    return min(timeit.repeat(lambda: cube.mean(axis=2, dtype=dtype), number=1, repeat=2))
 
 
 def main(program):
-    print("nodes  samples/node    MS/s  first lock  NumPy MS/s  ratio")
+    print(f"nodes  samples/node    MS/s  first lock  times mean()  times float32 (target {TARGET})")
     for nodes, hold, frames in CASES:
         with tempfile.NamedTemporaryFile() as file:
             command = [program, *map(str, (nodes, hold, frames)), file.name]
             seconds, locking = map(float, subprocess.check_output(command).split()[-2:])
             trace = np.fromfile(file.name, np.int16)
-        peer, millions = numpy_seconds(trace, nodes, hold), len(trace) / 1e6
-        print(f"{nodes:5} {hold:13} {millions / seconds:7.0f} {locking * 1e3:8.1f} ms "
-              f"{millions / peer:11.0f} {peer / seconds:6.1f} (target {TARGET})")
+        plain, single = (numpy_seconds(trace, nodes, hold, dtype) for dtype in (None, np.float32))
+        print(f"{nodes:5} {hold:13} {len(trace) / 1e6 / seconds:7.0f} {locking * 1e3:8.1f} ms "
+              f"{plain / seconds:13.1f} {single / seconds:14.1f}")
 
 
 if __name__ == "__main__":
