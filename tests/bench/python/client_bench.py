@@ -44,8 +44,7 @@ def bench_stream(nodes, block):
 
         socket.poll()
         daemon.set("run.rate=max")
-        daemon.until(lambda now: now["dropped_messages"] and now["frame"] > 2000 * block)
-        daemon.set("run.rate=1")
+        time.sleep(0.5)  # both readers' queues fill
         for _ in range(20):  # the first blocks were paced, and so are short
             rows, _ = bare(), stream.receive()
         compare(f"stream, blocks of {len(rows)} x {nodes}", stream.receive, bare, 100)
