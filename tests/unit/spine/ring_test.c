@@ -42,12 +42,12 @@ static void check_ring(size_t nodes)
         block->count = min_count(first % 7 + 1, FRAMES - first);
         memcpy(block->inputs, inputs + first * INPUTS, block->count * INPUTS * sizeof *inputs);
         ring->ops->run(ring, block);
-        double worst = 0;
+        size_t wrong = 0;
         for (size_t row = 0; row < block->count; row++)
             for (size_t i = 0; i < block->stride; i++)
-                worst = fmax(worst, fabs(block->states[row * block->stride + i] -
-                                         (i < nodes ? expected[(first + row) * nodes + i] : 0)));
-        ck_assert_double_lt(worst, 3e-6);
+                wrong += !(fabs(block->states[row * block->stride + i] -
+                                (i < nodes ? expected[(first + row) * nodes + i] : 0)) < 3e-6);
+        ck_assert_uint_eq(wrong, 0);
     }
     block_free(block);
     reservoir_free(ring);
