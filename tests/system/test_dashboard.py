@@ -44,7 +44,8 @@ def windows(view):
 def test_the_page_in_a_browser(tmp_path):
     control = f"ipc://{tmp_path}/c"
     bench = [CONFIGS / "optoelectronic.yaml", f"control.endpoint={control}", "run.rate=2000",
-             "run.window=100", "readouts=" + json.dumps(RING["readouts"], ensure_ascii=False)]
+             "run.frames=1e9", "run.window=100",
+             "readouts=" + json.dumps(RING["readouts"], ensure_ascii=False)]
 
     def text(selector):
         return page.execute_script(
@@ -124,7 +125,7 @@ def test_without_the_stream_the_curve_comes_from_the_metrics():
         assert not view["link"]["has_stream"]
 
 
-def test_gaps_are_marked_and_malformed_messages_are_passed_over(tmp_path):
+def test_losses_are_shown_and_malformed_messages_are_passed_over(tmp_path):
     def metrics(seq, frame, dropped):
         body = {"seq": seq, "frame": frame, "dropped_frames": dropped, "readouts": {"main": {}}}
         telemetry.send_multipart([b"metrics", json.dumps(body).encode()])
@@ -157,6 +158,8 @@ def test_gaps_are_marked_and_malformed_messages_are_passed_over(tmp_path):
             states(2, 1000, np.arange(2000, dtype="<f4").tobytes())
             view = dashboard.until(lambda view: view["states"] and len(windows(view)) == 4 and
                                    view["metrics"]["frame"] == 400, "span=latest")
+            telemetry.send_multipart([b"events", b'{"kind": "finished", "level": "error"}'])
+            dashboard.until(lambda view: view["link"]["state"] == "failed")
     np.testing.assert_array_equal(windows(view)[:, 4], [0.5, 0.5, np.nan, 0.5])
     assert unpack(view["marks"]["gap"], "<f8", 2).tolist() == [[100, 300]]
     np.testing.assert_array_equal(unpack(view["states"]["values"], "<f4", 200).ravel(),

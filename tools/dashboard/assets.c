@@ -5,7 +5,7 @@
 #define DYGRAPHS "/usr/share/javascript/dygraphs/dygraph.min.js"
 
 #define DECLARE(path, name) \
-    extern unsigned char name[]; \
+    extern unsigned char(name)[]; \
     extern unsigned int name##_len;
 PAGE_FILES(DECLARE)
 

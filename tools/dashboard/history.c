@@ -34,7 +34,7 @@ static void forget_run(struct history *history)
     memset(history->marks, 0, sizeof history->marks);
     tail_clear(&history->states);
     history->trace.count = history->next_trace.count = 0;
-    history->finished = false;
+    history->ending = NULL;
 }
 
 void history_free(struct history *history)
@@ -135,7 +135,8 @@ static void take_event(struct history *history, json_t *event)
     for (size_t i = 0; i < LENGTH_OF(marked); i++)
         if (g_str_equal(kind, marked[i]) && isfinite(frame))
             marks_add(&history->marks[i], frame, frame);
-    history->finished |= g_str_equal(kind, "finished");
+    if (g_str_equal(kind, "finished"))
+        history->ending = g_str_equal(text_at(event, "level"), "error") ? "failed" : "finished";
     if (!is_news(event))
         return;
     /* Not their details, which can be as large as a configuration. */
@@ -194,25 +195,39 @@ static void take_windows(struct readout_history *readout, const struct message *
     readout->next_seq = message->header.seq + 1;
 }
 
-static void take_block(struct history *history, const struct message *message)
+static void take_shared_array(struct history *history, const char *array,
+                              const struct message *message)
 {
-    g_auto(GStrv) path = g_strsplit(message->topic, "/", 0);
-    const size_t depth = g_strv_length(path);
-    struct readout_history *readout =
-        depth == 4 ? g_hash_table_lookup(history->readouts, path[2]) : NULL;
-    const char *array = depth == 2 ? path[1] : "", *own_array = readout ? path[3] : "";
     if (holds(message, array, ARRAY_STATES))
         tail_add(&history->states, message);
     else if (holds(message, array, ARRAY_SAMPLES))
         take_samples(history, message);
     else if (holds(message, array, ARRAY_TIMING))
         take_timing(history, message);
-    else if (holds(message, own_array, ARRAY_OUTPUTS))
+}
+
+static void take_readout_array(struct readout_history *readout, const char *array,
+                               const struct message *message)
+{
+    if (holds(message, array, ARRAY_OUTPUTS))
         tail_add(&readout->outputs, message);
-    else if (holds(message, own_array, ARRAY_ALIGNED_TARGETS))
+    else if (holds(message, array, ARRAY_ALIGNED_TARGETS))
         tail_add(&readout->targets, message);
-    else if (holds(message, own_array, ARRAY_WINDOWS))
+    else if (holds(message, array, ARRAY_WINDOWS))
         take_windows(readout, message);
+}
+
+/* The topic is FAMILY/ARRAY or FAMILY/readouts/NAME/ARRAY. */
+static void take_block(struct history *history, const struct message *message)
+{
+    g_auto(GStrv) path = g_strsplit(message->topic, "/", 0);
+    const size_t depth = g_strv_length(path);
+    struct readout_history *readout =
+        depth == 4 ? g_hash_table_lookup(history->readouts, path[2]) : NULL;
+    if (readout)
+        take_readout_array(readout, path[3], message);
+    else if (depth == 2)
+        take_shared_array(history, path[1], message);
 }
 
 bool history_take(struct history *history, const struct message *message)

@@ -36,8 +36,8 @@ struct history {
     struct subscriber_status status;
     json_t *metrics, *weights; /* the latest, or NULL */
     json_t *events;            /* the latest, of earlier runs too */
-    bool finished;
-    GHashTable *readouts; /* name -> struct readout_history */
+    const char *ending;        /* "finished" or "failed", once the daemon has said so */
+    GHashTable *readouts;      /* name -> struct readout_history */
     struct marks marks[MARK_KINDS];
     struct tail states;
     struct excerpt trace, next_trace;

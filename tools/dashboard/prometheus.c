@@ -95,7 +95,7 @@ static void put_readouts(GString *out, const struct family *family, const json_t
 char *prometheus_text(const struct history *history)
 {
     /* Old figures are left out: a graph would show them as a steady experiment. */
-    const bool live = history->status.state == LINK_LIVE && !history->finished;
+    const bool live = history->status.state == LINK_LIVE && !history->ending;
     GString *out = g_string_new("");
     put_heading(out, &up);
     put_sample(out, &up, NULL, live);

@@ -12,6 +12,21 @@ static json_t *packed(const void *data, size_t bytes)
     return json_string_nocheck(text);
 }
 
+/* Without the scores of each target, which the page does not show. */
+static json_t *brief_report(const json_t *report)
+{
+    json_t *brief = json_object();
+    static const char *const keys[] = {"state", "ser", "nmse"}, *const phases[] = {"train", "test"};
+    for (size_t i = 0; i < LENGTH_OF(keys); i++)
+        json_object_set(brief, keys[i], value_at(report, keys[i]));
+    for (size_t i = 0; i < LENGTH_OF(phases); i++) {
+        json_t *scores = json_copy(value_at(report, phases[i]));
+        json_object_del(scores, "targets");
+        json_object_set_new(brief, phases[i], scores);
+    }
+    return brief;
+}
+
 static json_t *curves_json(const struct history *history, enum curve_span span)
 {
     json_t *curves = json_array(), *report;
@@ -20,8 +35,9 @@ static json_t *curves_json(const struct history *history, enum curve_span span)
         const struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
         struct window points[CURVE_POINTS];
         const size_t count = curve_read(&readout->curve, span, points);
-        json_array_append_new(curves, json_pack("{ss sO so}", "name", name, "report", report,
-                                                "windows", packed(points, count * sizeof *points)));
+        json_array_append_new(curves,
+                              json_pack("{ss so so}", "name", name, "report", brief_report(report),
+                                        "windows", packed(points, count * sizeof *points)));
     }
     return curves;
 }
@@ -75,11 +91,12 @@ static json_t *weights_json(const json_t *weights, size_t target)
     const json_t *row = json_array_get(value_at(weights, "weights"), target);
     if (!row)
         return json_null();
-    const size_t count = json_array_size(row);
-    g_autofree float *values = g_new(float, count);
-    for (size_t i = 0; i < count; i++)
-        values[i] = (float)json_number_or_nan(json_array_get(row, i));
-    return json_pack("{so sO?}", "values", packed(values, count * sizeof *values), "intercept",
+    g_autoptr(GByteArray) values = g_byte_array_new();
+    for (size_t i = 0; i < json_array_size(row); i++) {
+        const float weight = (float)json_number_or_nan(json_array_get(row, i));
+        g_byte_array_append(values, (const guint8 *)&weight, sizeof weight);
+    }
+    return json_pack("{so sO?}", "values", packed(values->data, values->len), "intercept",
                      json_array_get(value_at(weights, "intercept"), target));
 }
 
@@ -104,10 +121,10 @@ static json_t *states_json(const struct tail *states)
     const size_t rows = tail_length(states), row_bytes = states->columns * sizeof(float);
     if (!rows)
         return json_null();
-    g_autofree char *values = g_malloc_n(rows, row_bytes);
+    g_autoptr(GByteArray) values = g_byte_array_new();
     for (size_t row = 0; row < rows; row++)
-        memcpy(values + row * row_bytes, tail_row(states, row), row_bytes);
-    return json_pack("{so so so so}", "values", packed(values, rows * row_bytes), "columns",
+        g_byte_array_append(values, (const guint8 *)tail_row(states, row), row_bytes);
+    return json_pack("{so so so so}", "values", packed(values->data, values->len), "columns",
                      json_count(states->columns), "stride", json_count(states->stride), "nodes",
                      json_count(states->width));
 }
@@ -130,8 +147,7 @@ static json_t *link_json(const struct history *history)
     static const char *const states[] = {
         [LINK_WAITING] = "waiting", [LINK_STALE] = "stale", [LINK_LIVE] = "live"};
     const struct subscriber_status *status = &history->status;
-    return json_pack("{ss so so sb}", "state",
-                     history->finished ? "finished" : states[status->state], "problem",
+    return json_pack("{ss so so sb}", "state", history->ending ?: states[status->state], "problem",
                      json_text(status->problem ?: ""), "silence",
                      json_number_or_null(status->silence), "has_stream", status->has_stream);
 }

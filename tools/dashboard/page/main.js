@@ -35,6 +35,8 @@ function showLink({ link, metrics }) {
     showState("waiting", `Waiting for a daemon: ${link.problem || "no metrics yet"}.`);
   } else if (link.state === "finished") {
     showState("finished", `The run ended ${age} ago. The next one will appear here.`);
+  } else if (link.state === "failed") {
+    showState("failed", `The run failed ${age} ago. The daemon's log says why.`);
   } else if (link.state !== "live") {
     showState("stale", `What you see is ${age} old: ${link.problem || "the daemon is silent"}.`);
   } else {
