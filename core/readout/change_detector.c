@@ -11,10 +11,17 @@
 #define LEVEL_FACTOR 1.5
 #define DEVIATIONS 6
 #define SPARE_ERRORS 5
+/* On a hard channel the count of errors hides a change that their size shows plainly. */
+#define SQUARE_FACTOR 2
 
 static double error_rate(const struct outcome *outcome)
 {
     return (double)outcome->errors / (double)outcome->count;
+}
+
+static double mean_square(const struct outcome *outcome)
+{
+    return outcome->squared_error / (double)outcome->count;
 }
 
 static void measure_level(struct change_detector *detector, const struct outcome *part)
@@ -23,8 +30,10 @@ static void measure_level(struct change_detector *detector, const struct outcome
     if (detector->level.count < (uint64_t)FIRST_LEVEL_SYMBOLS
                                     << min_count(detector->levels, DOUBLINGS))
         return;
-    if (detector->levels <= DOUBLINGS || error_rate(&detector->level) < detector->best)
+    if (detector->levels <= DOUBLINGS || error_rate(&detector->level) < detector->best) {
         detector->best = error_rate(&detector->level);
+        detector->best_square = mean_square(&detector->level);
+    }
     detector->levels++;
     detector->level = (struct outcome){0};
 }
@@ -45,5 +54,7 @@ bool change_detector_feed(struct change_detector *detector, const struct outcome
     detector->rate = error_rate(&latest);
     const double usual = detector->best * (double)latest.count;
     return detector->levels && detector->rate > threshold &&
-           (double)latest.errors > LEVEL_FACTOR * usual + DEVIATIONS * sqrt(usual) + SPARE_ERRORS;
+           ((double)latest.errors >
+                LEVEL_FACTOR * usual + DEVIATIONS * sqrt(usual) + SPARE_ERRORS ||
+            mean_square(&latest) > SQUARE_FACTOR * detector->best_square);
 }

@@ -13,9 +13,11 @@ struct change_detector {
     struct outcome level; /* the longer stretch now being measured */
     uint64_t levels;      /* such stretches so far */
     double best;          /* the lowest error rate of the longest of them */
+    double best_square;   /* and that stretch's mean square error */
     double rate;          /* over `parts` */
 };
 
-/* True if the error rate is now above `threshold`, and also well above the best so far. */
+/* True if the error rate is now above `threshold`, and things are also much worse than at their
+ * best. */
 REALTIME bool change_detector_feed(struct change_detector *detector, const struct outcome *recent,
                                    double threshold);

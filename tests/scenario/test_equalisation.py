@@ -64,6 +64,13 @@ def test_the_paper_s_rule_retrains_once_for_a_switch_to_a_hard_channel():
     assert 0.03 < result["ser"] < 0.07
 
 
+def test_the_paper_s_rule_also_retrains_when_a_hard_channel_turns_easy():
+    result = main(PAPER, "task.noise_amplitude=0", "task.linear_gain=[0.7, 1]",
+                  "task.switch_every=700000", "run.train=always", "run.frames=1400000")
+    assert result["retrains"] == 1
+    assert result["ser"] < 0.015
+
+
 def test_decisions_between_pilots_follow_a_drifting_channel():
     readouts = summary(CONFIGS / "pilots.yaml", "run.frames=202100")["readouts"]
     assert readouts["main"]["train"]["frames"] == 2000 + 4000
