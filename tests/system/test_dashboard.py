@@ -21,11 +21,13 @@ RING = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 20},
         "run": {"rate": 2000, "window": 100}}
 PROMTOOL = shutil.which(os.environ.get("PROMTOOL", "promtool"))
 
-# Axes and grids are grey, so colour is data.
+# Axes and grids are grey, so colour is data. Reading one canvas twice would draw a warning.
 COLOURED_PIXELS = """
     const canvas = document.querySelector(`#${arguments[0]} canvas`);
-    if (!canvas || !canvas.checkVisibility({visibilityProperty: true})) return 0;
-    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    if (!canvas?.width || !canvas.checkVisibility({visibilityProperty: true})) return 0;
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, 0, canvas.width, canvas.height);
     let count = 0;
     for (let i = 0; i < data.length; i += 4) {
         count += data[i + 3] > 100 && Math.abs(data[i] - data[i + 2]) > 60;
