@@ -77,6 +77,16 @@ static bool apply_override(struct loaded *loaded, const char *override, struct e
     return true;
 }
 
+/* With links followed, so that ".." leads where it does in a shell. A pipe lies in no folder. */
+static char *folder_of(const char *path)
+{
+    const bool piped =
+        g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    g_autofree char *folder = g_path_get_dirname(piped ? "." : path);
+    char real[PATH_MAX];
+    return g_canonicalize_filename(realpath(folder, real) ?: folder, NULL);
+}
+
 /* Takes over `root`. */
 static struct config *build(struct node *root, size_t override_count, const char *path,
                             const char *const *overrides, struct error *error)
@@ -90,8 +100,7 @@ static struct config *build(struct node *root, size_t override_count, const char
     binding->specs = g_hash_table_new(g_str_hash, g_str_equal);
     binding->left_out = json_object();
     binding->keys = g_ptr_array_new_null_terminated(1, NULL, true);
-    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
-    binding->directory = binding_keep(binding, g_path_get_dirname(absolute));
+    binding->directory = binding_keep(binding, folder_of(path));
     config->path = binding_keep(binding, g_strdup(path));
 
     bool ok = true;

@@ -6,6 +6,7 @@
 
 #include "daemon/control/gate.h"
 #include "daemon/control/replay.h"
+#include "daemon/opening.h"
 #include "daemon/signals.h"
 #include "proto/endpoint.h"
 
@@ -14,6 +15,7 @@ struct daemon {
     struct gate *gate;
     struct config *config;
     struct steering steering;
+    json_t *empty_summary; /* if it was stopped while the source was opening */
 };
 
 /* The sockets come before anything is written, so that a second daemon leaves no trace. */
@@ -26,11 +28,13 @@ static bool set_up(struct daemon *daemon, struct error *error)
         return false;
     if (!steering_bind(steering, daemon->context, config, error) ||
         !(steering->monitor = monitor_open(daemon->context, steering->pipeline, config, error)) ||
-        !(steering->experiment = experiment_new(config, &steering->pipeline->host, error)))
+        !checkpoints_claim(steering, config, error))
         return false;
-    signals_connect(&steering->pipeline->monitor_bell, &steering->pipeline->steering_bell);
+    steering->experiment = opening_run(steering, config, &daemon->empty_summary, error);
+    if (!steering->experiment)
+        return daemon->empty_summary;
     if (!monitor_attach(steering->monitor, daemon->context, steering->experiment, error) ||
-        !replay_start(steering, error) || !steering_resume(steering, error))
+        !replay_start(steering, error) || !checkpoints_resume(steering, error))
         return false;
     experiment_tune(steering->experiment);
     if (!config->record.path || !config->record.start)
@@ -48,7 +52,7 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
     json_object_set_new(summary, "recording", status);
     const char *failure = json_string_value(json_object_get(status, "error"));
     const bool lost = json_integer_value(json_object_get(status, "lost_frames")) > 0;
-    return !experiment_repeats(steering->experiment) || !(failure || lost) ||
+    return !steering->experiment->repeats || !(failure || lost) ||
            error_runtime(error, "cannot write to %s: %s",
                          json_string_value(json_object_get(status, "path")),
                          failure ?: "the disk was full");
@@ -65,8 +69,7 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
     steering_join(steering);
     experiment_close_source(steering->experiment); /* hardware is made safe before slow saving */
 
-    if (steering_checkpoints(steering))
-        steering_checkpoint(steering);
+    const bool saved = checkpoints_write(steering, error);
     steering_announce(steering, pipeline->failed ? EVENT_ERROR : EVENT_INFO, "finished",
                       pipeline->progress.frames,
                       json_pack("{so}", "summary", json_deep_copy(*summary)), "%s",
@@ -77,7 +80,7 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
     const bool recorded = finish_recording(steering, *summary, error);
     if (pipeline->failed)
         *error = pipeline->error;
-    return recorded && !pipeline->failed;
+    return saved && recorded && !pipeline->failed;
 }
 
 static void tear_down(struct daemon *daemon)
@@ -87,7 +90,9 @@ static void tear_down(struct daemon *daemon)
     endpoint_close(steering->socket);
     monitor_close(steering->monitor);
     experiment_free(steering->experiment);
-    pipeline_free(steering->pipeline);
+    checkpoints_release(steering);
+    if (!daemon->empty_summary)
+        pipeline_free(steering->pipeline);
     while (zmq_ctx_term(daemon->context) != 0 && errno == EINTR)
         continue;
     gate_join(daemon->gate);
@@ -103,10 +108,14 @@ bool daemon_run(const char *config_path, const char *const *overrides, json_t **
         return false;
     daemon.context = zmq_ctx_new();
     daemon.steering = (struct steering){config_path, overrides, pipeline_new()};
+    signals_connect(&daemon.steering.pipeline->monitor_bell,
+                    &daemon.steering.pipeline->steering_bell);
     bool ok = replay_open(&daemon.steering, &daemon.config, error);
     if (ok && !(ok = set_up(&daemon, error)))
         config_locate(daemon.config, error);
-    ok = ok && run(&daemon.steering, summary, error);
+    *summary = daemon.empty_summary;
+    if (ok && !daemon.empty_summary)
+        ok = run(&daemon.steering, summary, error);
     ok = replay_close(daemon.steering.replay, error) && ok;
     tear_down(&daemon);
     return ok;

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <math.h>
+#include <sys/stat.h>
 
 #include "core/memory.h"
 #include "proto/readout_json.h"
@@ -166,6 +167,16 @@ static bool open_source(struct experiment *experiment, const struct experiment *
                        experiment->config->path);
 }
 
+bool source_is_piped(const struct config *config)
+{
+    const struct source_config *source = &config->source;
+    struct stat status;
+    if (source->kind != SOURCE_FILE)
+        return source->kind == SOURCE_STREAM && !source->stream.endpoint;
+    return g_str_equal(source->file.path, "-") ||
+           (stat(source->file.path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
                                 struct error *error)
@@ -174,6 +185,8 @@ static struct experiment *build(const struct config *config, const struct experi
     experiment->config = config_ref(config);
     experiment->generation = old ? old->generation + 1 : 1;
     experiment->host = host;
+    experiment->repeats = config->source.kind != SOURCE_IIO &&
+                          config->source.kind != SOURCE_STREAM && !source_is_piped(config);
     bool ok = true;
     if (old && !rebuild->source) {
         experiment->source = old->source;

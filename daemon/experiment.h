@@ -48,6 +48,8 @@ struct experiment {
     uint64_t generation; /* from 1 */
     const struct experiment_host *host;
     size_t block_frames;
+    bool
+        repeats; /* another run gives the same frames; an instrument's or a pipe's come only once */
 
     struct source *source;
     struct source_owner *source_owner;
@@ -72,12 +74,8 @@ struct experiment *experiment_successor(const struct experiment *old, const stru
 void experiment_close_source(struct experiment *experiment);
 void experiment_free(struct experiment *experiment);
 
-/* Whether running it again gives the same frames. Those from an instrument come only once. */
-static inline bool experiment_repeats(const struct experiment *experiment)
-{
-    const enum source_kind kind = experiment->config->source.kind;
-    return kind != SOURCE_IIO && kind != SOURCE_STREAM;
-}
+/* Whether the source is a table on standard input or in a named pipe. */
+bool source_is_piped(const struct config *config);
 
 /* One of the user's readouts, or NULL. */
 struct lane *experiment_lane(const struct experiment *experiment, const char *name);

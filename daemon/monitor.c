@@ -134,7 +134,7 @@ static void take_snapshot(struct monitor *monitor)
         log_status(line);
     }
     /* A measurement is worth having without its recording; any other run can be made again. */
-    if (monitor->announcer.failure_told && experiment_repeats(monitor->experiment))
+    if (monitor->announcer.failure_told && monitor->experiment->repeats)
         pipeline_stop(monitor->pipeline);
     snapshot->state = SNAPSHOT_IDLE;
 

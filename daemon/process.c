@@ -1,14 +1,25 @@
 #include "daemon/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "core/simd/isa.h"
 
+/* Otherwise a recording or a socket would take the place of a closed one, and get its text. */
+static void occupy_standard_descriptors(void)
+{
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
 bool process_start(const char *name, struct error *error)
 {
+    occupy_standard_descriptors();
     g_set_prgname(name);
     /* Text only: numbers keep their decimal point in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");

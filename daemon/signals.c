@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "daemon/sync/clock.h"
+#include "drivers/clock.h"
 
 /* A signal repeated sooner is the same wish, as when one goes to a process and then to its group.
  */

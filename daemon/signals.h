@@ -3,7 +3,7 @@
 
 #include "daemon/sync/bell.h"
 
-/* Until signals_connect(), SIGINT and SIGTERM simply kill: nothing has begun that needs ending. */
+/* Until signals_connect(), SIGINT and SIGTERM simply kill: only the configuration is being read. */
 void signals_install(void);
 /* From now on a signal rings one of these. */
 void signals_connect(struct bell *stop, struct bell *reload);

@@ -3,7 +3,7 @@
 
 #include "daemon/experiment.h"
 #include "daemon/summary.h"
-#include "daemon/sync/clock.h"
+#include "drivers/clock.h"
 
 enum source_result experiment_read(const struct experiment *experiment, struct block *block,
                                    size_t limit, struct error *error)

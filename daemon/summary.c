@@ -1,5 +1,9 @@
 #include "daemon/summary.h"
 
+#include <math.h>
+
+#include "core/memory.h"
+#include "core/readout/report.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
@@ -36,4 +40,18 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
                      progress->seconds, "readouts", readouts, "baseline", baseline, "source",
                      source_json(&progress->source), "framer", framer_json(&progress->source),
                      "redraws", json_count(progress->redraws));
+}
+
+json_t *summary_of_no_frames(const struct config *config)
+{
+    struct readout_report *report = memory_new(1, sizeof *report + 2 * sizeof(struct moments));
+    *report = (struct readout_report){.lag = LAG_UNKNOWN, .step = NAN, .targets = 1};
+    report->latest.ser = report->latest.nmse = NAN;
+    json_t *summary =
+        summary_json(&(struct experiment){0}, &(struct progress){.source.waiting = true});
+    for (size_t i = 0; i < config->readouts.count; i++)
+        json_object_set_new(json_object_get(summary, "readouts"), config->readouts.names[i],
+                            report_to_json(report));
+    free(report);
+    return summary;
 }

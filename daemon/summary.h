@@ -28,5 +28,7 @@ REALTIME static inline void progress_note_source(struct progress *progress,
 
 /* From the reports of the latest lane_look(). */
 json_t *summary_json(const struct experiment *experiment, const struct progress *progress);
+/* For a run whose source has not opened yet. */
+json_t *summary_of_no_frames(const struct config *config);
 /* A summary, or a status, as a table for people. */
 void summary_print(const json_t *summary, FILE *out);

@@ -3,11 +3,14 @@
 #include <stdint.h>
 #include <time.h>
 
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
 static inline int64_t monotonic_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
+    return now.tv_sec * SECOND + now.tv_nsec;
 }
 
 static inline double monotonic_seconds(void)

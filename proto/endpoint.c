@@ -37,7 +37,10 @@ static bool in_use(const char *endpoint, struct error *error)
 
 static bool bind_plainly(void *socket, const char *endpoint, struct error *error)
 {
-    if (zmq_bind(socket, endpoint) == 0)
+    /* libzmq binds to addresses and interfaces, but not to host names. */
+    g_autoptr(GString) address = g_string_new(endpoint);
+    g_string_replace(address, "tcp://localhost:", "tcp://127.0.0.1:", 1);
+    if (zmq_bind(socket, address->str) == 0)
         return true;
     if (errno == EADDRINUSE)
         return in_use(endpoint, error);

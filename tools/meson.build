@@ -6,7 +6,7 @@ subdir('fit')
 subdir('search')
 
 tool_support = declare_dependency(
-  link_with: static_library('tools', tool_sources + files('reservoir/print.c'), dependencies: tool_dependencies),
+  link_with: static_library('tools', tool_sources, dependencies: tool_dependencies),
   dependencies: tool_dependencies,
 )
 

@@ -64,8 +64,7 @@ json_t *steering_set_weights(struct steering *steering, const json_t *weights, c
     struct order order = {ORDER_SET_WEIGHTS};
     const bool ok = gather_weights(steering->experiment, weights, &order, error) &&
                     steering_order(steering, &order, error);
-    for (size_t i = 0; i < MAX_LANES; i++)
-        free(order.weights[i]);
+    order_free_weights(&order);
     if (!ok)
         return NULL;
     steering_announce(
@@ -158,8 +157,9 @@ static json_t *carry_out(struct steering *steering, const struct request *reques
     }
 }
 
-json_t *steering_answer(struct steering *steering, const char *bytes, size_t size)
+json_t *steering_answer(void *context, const char *bytes, size_t size)
 {
+    struct steering *steering = context;
     struct request request;
     struct error error;
     json_t *fields =
@@ -169,8 +169,7 @@ json_t *steering_answer(struct steering *steering, const char *bytes, size_t siz
         monitor_catch_up(steering->monitor);
     request_clear(&request);
     if (!fields)
-        return json_pack("{sb so si}", "ok", false, "error", json_text(error.text), "status",
-                         error.kind);
+        return request_refusal(&error);
     json_t *reply = json_pack("{sb so}", "ok", true, "generation",
                               json_count(steering->experiment->generation));
     json_object_update_new(reply, fields);

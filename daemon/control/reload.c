@@ -1,5 +1,6 @@
 /* Works out what a new configuration changes, builds that, and has it swapped in. */
 #include "daemon/control/replay.h"
+#include "daemon/control/setup.h"
 #include "daemon/control/steering.h"
 #include "proto/json.h"
 
@@ -49,7 +50,7 @@ static bool note_change(struct changes *changes, const char *key, const struct o
         config_locate(changes->new, error);
         return false;
     }
-    if (in_section(key, (const char *[]){"seed", "task", "source", "drive", "feedback", NULL}))
+    if (setup_has_key(key))
         changes->rebuild.source = true;
     json_array_append_new(changes->keys, json_string(key));
     return true;
@@ -129,13 +130,17 @@ json_t *steering_change(struct steering *steering, const struct config *config,
         return NULL;
     replay_mark_rebuilt(recorded, config, &changes.rebuild);
     struct experiment *new = experiment_successor(old, config, &changes.rebuild, error);
-    struct order order = {ORDER_RELOAD, new};
-    bool ok = new &&replay_prime(recorded, new, error);
+    struct order order = {ORDER_RELOAD, new, differs(old->config, config, "run.train")};
+    struct error announced;
+    if (new != NULL && changes.rebuild.source) /* the weights so far are the old set-up's */
+        checkpoints_write(steering, &announced);
+    bool ok = new != NULL &&replay_prime(recorded, new, error) &&
+              checkpoints_claim(steering, config, error);
     json_auto_t *recipe = ok ? replay_recipe(new, old) : NULL;
     if (ok && steering->recorder)
         ok = (order.tape = tape_new(steering->recorder, new, steering->tape, error)) != NULL;
     if (!ok || !steering_order(steering, &order, error)) {
-        tape_free(order.tape);
+        tape_discard(order.tape);
         experiment_free(new);
         return NULL;
     }

@@ -38,14 +38,11 @@ static bool is_kind(const json_t *event, const char *kind)
     return g_strcmp0(text_of(event, "kind"), kind) == 0;
 }
 
-/* The keys that decide the outputs. Files of weights may be gone by the time of a replay. */
+/* The keys that decide the outputs. */
 static json_t *deciding_settings(const struct config *config)
 {
-    json_t *readouts = json_deep_copy(config_lookup(config, "readouts")), *readout;
-    const char *name;
-    json_object_foreach (readouts, name, readout)
-        json_object_del(readout, "weights");
-    json_t *settings = json_pack("{so}", "readouts", readouts);
+    json_t *settings =
+        json_pack("{so}", "readouts", json_deep_copy(config_lookup(config, "readouts")));
     for (size_t i = 0; i < LENGTH_OF(schedule_keys); i++)
         json_object_set_new(settings, schedule_keys[i],
                             json_deep_copy(config_lookup(config, schedule_keys[i])));
@@ -64,7 +61,8 @@ json_t *replay_recipe(const struct experiment *experiment, const struct experime
             json_object_set_new(start, "weights", weights_to_json(lane->first_weights));
         json_object_set_new(built, lane->name, start);
     }
-    return json_pack("{so so}", "settings", deciding_settings(experiment->config), "built", built);
+    return json_pack("{so so so?}", "settings", deciding_settings(experiment->config), "built",
+                     built, "task", json_deep_copy(config_lookup(experiment->config, "task")));
 }
 
 void replay_mark_rebuilt(const json_t *recipe, const struct config *config, struct rebuild *rebuild)
@@ -92,18 +90,31 @@ bool replay_prime(const json_t *recipe, struct experiment *experiment, struct er
     return true;
 }
 
-static struct config *follow_recipe(const struct config *config, const json_t *recipe,
+static void add_override(GPtrArray *overrides, const json_t *settings, const char *key)
+{
+    char *value = json_dumps(json_object_get(settings, key), JSON_ENCODE_ANY);
+    g_ptr_array_add(overrides, g_strconcat(key, "=", value, NULL));
+    free(value);
+}
+
+/* Takes all of the recipe's settings, or else only the readouts or the schedule that `config` says
+ * nothing of. No other keys: a recording from elsewhere must not steer anything else. */
+static struct config *follow_recipe(const struct config *config, const json_t *recipe, bool all,
                                     struct error *error)
 {
-    const json_t *settings = json_object_get(recipe, "settings");
+    json_auto_t *settings = json_deep_copy(json_object_get(recipe, "settings"));
+    const char *name;
+    json_t *readout;
+    /* The files may be gone by now; the recipe has what was in them. */
+    json_object_foreach (json_object_get(settings, "readouts"), name, readout)
+        json_object_del(readout, "weights");
     g_autoptr(GPtrArray) overrides = g_ptr_array_new_null_terminated(1, g_free, true);
-    /* Only these keys: a recording from elsewhere must not steer anything else. */
-    for (size_t i = 0; i <= LENGTH_OF(schedule_keys); i++) {
-        const char *key = i ? schedule_keys[i - 1] : "readouts";
-        char *value = json_dumps(json_object_get(settings, key), JSON_ENCODE_ANY);
-        g_ptr_array_add(overrides, g_strconcat(key, "=", value, NULL));
-        free(value);
-    }
+    if (all || !config_given(config, "readouts"))
+        add_override(overrides, settings, "readouts");
+    const bool scheduled = config_given(config, "run.washout") || config_given(config, "run.train");
+    for (size_t i = 0; i < LENGTH_OF(schedule_keys); i++)
+        if (all || !(scheduled || config_given(config, schedule_keys[i])))
+            add_override(overrides, settings, schedule_keys[i]);
     return config_derive(config, (const char *const *)overrides->pdata, error);
 }
 
@@ -175,20 +186,25 @@ bool replay_open(struct steering *steering, struct config **config, struct error
         return false;
     json_auto_t *journal = recording_read_journal(folder, error);
     const json_t *recipe = first_recipe(journal);
-    if (!recipe || asks_for_other_settings(*config, recipe)) {
+    if (!recipe) {
         if (journal)
-            log_line(EVENT_INFO, "%s, so its reloads and commands are not replayed",
-                     recipe ? "the readouts or the schedule differ from the recording's"
-                            : "the recording began in the middle of a run");
+            log_line(EVENT_INFO, "the recording began in the middle of a run, so its readouts, "
+                                 "reloads and commands are not replayed");
         return journal;
     }
-    struct config *recorded = follow_recipe(*config, recipe, error);
+    const bool exact = !asks_for_other_settings(*config, recipe);
+    struct config *recorded = follow_recipe(*config, recipe, exact, error);
     if (!recorded) {
         error_prefix(error, "%s: cannot replay the recorded readouts; give your own: ", folder);
         return false;
     }
     config_unref(*config);
     *config = recorded;
+    if (!exact) {
+        log_line(EVENT_INFO, "the readouts or the schedule differ from the recording's, so its "
+                             "reloads and commands are not replayed");
+        return true;
+    }
     steering->replay = replay_new(journal);
     if (manifest.live)
         steering->pipeline->job_schedule =
@@ -238,7 +254,7 @@ static json_t *repeat(struct steering *steering, const json_t *event, struct err
         return steering_command(
             steering, text_of(event, "command") ?: "", text_of(event, "readout"),
             json_is_integer(frames) ? (uint64_t)json_integer_value(frames) : COUNT_UNSET, error);
-    struct config *config = follow_recipe(steering->experiment->config, recipe, error);
+    struct config *config = follow_recipe(steering->experiment->config, recipe, true, error);
     json_t *reply = config ? steering_change(steering, config, recipe, error) : NULL;
     config_unref(config);
     return reply;

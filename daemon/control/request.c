@@ -1,6 +1,9 @@
 #include "daemon/control/request.h"
 
 #include <glib.h>
+#include <zmq.h>
+
+#include "proto/json.h"
 
 #define MAX_NAME_BYTES 100
 #define MAX_VALUES 1000
@@ -86,4 +89,27 @@ void request_clear(struct request *request)
 {
     g_free(request->values);
     json_decref(request->json);
+}
+
+json_t *request_refusal(const struct error *error)
+{
+    return json_pack("{sb so si}", "ok", false, "error", json_text(error->text), "status",
+                     error->kind);
+}
+
+void request_serve(void *socket, json_t *(*answer)(void *context, const char *bytes, size_t size),
+                   void *context)
+{
+    zmq_msg_t request;
+    zmq_msg_init(&request);
+    if (zmq_msg_recv(&request, socket, ZMQ_DONTWAIT) >= 0) {
+        size_t size = zmq_msg_size(&request);
+        for (; zmq_msg_more(&request); size = 0) /* a request has one part */
+            zmq_msg_recv(&request, socket, 0);
+        json_auto_t *reply = answer(context, zmq_msg_data(&request), size);
+        char *text = json_dumps(reply, JSON_COMPACT);
+        zmq_send(socket, text, strlen(text), 0);
+        free(text);
+    }
+    zmq_msg_close(&request);
 }

@@ -35,3 +35,8 @@ struct request {
 /* Call request_clear() whatever the result. */
 bool request_parse(const char *bytes, size_t size, struct request *request, struct error *error);
 void request_clear(struct request *request);
+
+json_t *request_refusal(const struct error *error);
+/* If a request is waiting on the REP socket, sends what `answer` makes of its bytes. */
+void request_serve(void *socket, json_t *(*answer)(void *context, const char *bytes, size_t size),
+                   void *context);

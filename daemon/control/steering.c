@@ -3,6 +3,7 @@
 #include <zmq.h>
 
 #include "daemon/control/replay.h"
+#include "daemon/control/request.h"
 #include "daemon/signals.h"
 #include "daemon/sync/thread.h"
 #include "proto/control_client.h"
@@ -45,22 +46,6 @@ bool steering_order(struct steering *steering, struct order *order, struct error
     return true;
 }
 
-static void serve_request(struct steering *steering)
-{
-    zmq_msg_t request;
-    zmq_msg_init(&request);
-    if (zmq_msg_recv(&request, steering->socket, ZMQ_DONTWAIT) >= 0) {
-        size_t size = zmq_msg_size(&request);
-        for (; zmq_msg_more(&request); size = 0) /* a request has one part */
-            zmq_msg_recv(&request, steering->socket, 0);
-        json_auto_t *reply = steering_answer(steering, zmq_msg_data(&request), size);
-        char *text = json_dumps(reply, JSON_COMPACT);
-        zmq_send(steering->socket, text, strlen(text), 0);
-        free(text);
-    }
-    zmq_msg_close(&request);
-}
-
 static bool has_news(const struct steering *steering)
 {
     return steering->pipeline->finished || signals_reload_wanted() || replay_is_due(steering);
@@ -86,17 +71,15 @@ static void *steer(void *argument)
     int64_t checkpointed = monotonic_ns();
     while (!steering->pipeline->finished) {
         if (wait_for_news(steering))
-            serve_request(steering);
-        if (signals_take_reload()) {
-            struct error error; /* it has been announced */
+            request_serve(steering->socket, steering_answer, steering);
+        struct error error; /* it has been announced */
+        if (signals_take_reload())
             json_decref(steering_reload(steering, &error));
-        }
         if (replay_is_due(steering))
             replay_advance(steering);
         const double every = steering->experiment->config->control.checkpoint_every;
-        if (steering_checkpoints(steering) &&
-            (double)(monotonic_ns() - checkpointed) > every * SECOND) {
-            steering_checkpoint(steering);
+        if ((double)(monotonic_ns() - checkpointed) > every * SECOND) {
+            checkpoints_write(steering, &error);
             checkpointed = monotonic_ns();
         }
     }

@@ -14,6 +14,7 @@ struct steering {
     struct recorder *recorder;
     struct tape *tape;
     struct replay *replay;
+    struct checkpoints *checkpoints;
 
     void *socket;
     pthread_t thread;
@@ -31,8 +32,8 @@ bool steering_order(struct steering *steering, struct order *order, struct error
     announce(monitor_announcer((steering)->monitor), level, kind, frame, \
              (steering)->experiment->generation, __VA_ARGS__)
 
-/* commands.c: the reply to the bytes of a request, whatever they are. */
-json_t *steering_answer(struct steering *steering, const char *request, size_t size);
+/* commands.c: the reply to the bytes of a request, whatever they are. `context` is the steering. */
+json_t *steering_answer(void *context, const char *bytes, size_t size);
 
 /* Each of the rest announces what it did, and gives the fields of the reply, or NULL. */
 
@@ -59,6 +60,14 @@ json_t *steering_save(struct steering *steering, const char *name, const char *r
                       struct error *error);
 json_t *steering_load(struct steering *steering, const char *name, const char *readout, bool force,
                       struct error *error);
-bool steering_checkpoints(const struct steering *steering);
-void steering_checkpoint(struct steering *steering);
-bool steering_resume(struct steering *steering, struct error *error);
+char *storage_path(const struct steering *steering, const char *name, const struct lane *lane);
+/* Fills an empty order with the present weights. Free them whatever the result. */
+bool storage_fetch(struct steering *steering, const char *readout, struct order *order,
+                   struct error *error);
+
+/* checkpoint.c. Each does nothing for a configuration without checkpoints. */
+/* Takes the state directory of `config` for this daemon alone. */
+bool checkpoints_claim(struct steering *steering, const struct config *config, struct error *error);
+void checkpoints_release(struct steering *steering);
+bool checkpoints_resume(struct steering *steering, struct error *error);
+bool checkpoints_write(struct steering *steering, struct error *error);

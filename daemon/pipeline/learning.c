@@ -59,7 +59,7 @@ void learning_take(struct pipeline *pipeline, const struct parcel *parcel)
     pipeline->progress.source = parcel->source.source;
     pipeline->progress.redraws = parcel->source.redraws;
     /* Once told to stop, only frames that cannot be had again are worth the wait. */
-    if (!pipeline->stopping || !experiment_repeats(pipeline->learning.experiment))
+    if (!pipeline->stopping || !pipeline->learning.experiment->repeats)
         learn(pipeline, parcel);
     if (parcel->order) {
         if (!parcel->order->failed)

@@ -18,6 +18,7 @@ struct order {
     enum order_kind kind;
 
     struct experiment *successor; /* reload */
+    bool new_training;            /* reload: run.train has changed */
     struct tape *tape;            /* reload, record: what to record on from now; may be NULL */
 
     bool chosen[MAX_LANES]; /* command */
@@ -35,3 +36,4 @@ struct order {
 
 /* The readouts' share of the order. */
 REALTIME void order_apply(const struct order *order, const struct experiment *experiment);
+void order_free_weights(struct order *order);

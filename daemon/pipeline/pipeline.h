@@ -9,7 +9,7 @@
 #include "daemon/pipeline/tap.h"
 #include "daemon/summary.h"
 #include "daemon/sync/bell.h"
-#include "daemon/sync/clock.h"
+#include "drivers/clock.h"
 
 /* No wait is longer, so that an idle thread still shows the watchdog that it is alive. */
 #define IDLE_WAIT (50 * MILLISECOND)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "daemon/sync/bell.h"
-#include "daemon/sync/clock.h"
 #include "daemon/sync/fifo.h"
 #include "daemon/sync/thread.h"
+#include "drivers/clock.h"
 
 /* A readout has a job or two under way at most. */
 #define MAX_JOBS (8 * MAX_LANES)

@@ -1,9 +1,10 @@
 #include "daemon/record/tape.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "daemon/pipeline/tap.h"
-#include "daemon/sync/clock.h"
+#include "drivers/clock.h"
 
 /* A live source needs room for the disk's hiccups; for any other, less stays in the cache. */
 #define LIVE_RING_BYTES (16 << 20)
@@ -161,7 +162,7 @@ struct tape *tape_new(struct recorder *recorder, const struct experiment *experi
     for (size_t i = 0; ok && i < lane_count(tape); i++)
         ok = add_lane_tracks(tape, i, previous, error);
     if (!ok)
-        g_clear_pointer(&tape, tape_free);
+        g_clear_pointer(&tape, tape_discard);
     return tape;
 }
 
@@ -185,6 +186,18 @@ void tape_free(struct tape *tape)
     }
     free(tape->numbers);
     free(tape);
+}
+
+void tape_discard(struct tape *tape)
+{
+    for (size_t i = 0; tape && i < lane_count(tape); i++) {
+        for (size_t j = 0; j < LANE_TRACKS; j++) {
+            const struct track *track = tape->lanes[i].tracks[j];
+            if (track && track->tapes == 1)
+                unlink(track->path);
+        }
+    }
+    tape_free(tape);
 }
 
 /* Eight bytes an item, as windows are. */

@@ -8,6 +8,8 @@
 struct tape *tape_new(struct recorder *recorder, const struct experiment *experiment,
                       const struct tape *previous, struct error *error);
 void tape_free(struct tape *tape);
+/* Instead, for one that was never used: also removes the files that it made. */
+void tape_discard(struct tape *tape);
 
 /* Whether to go on to tape_write(): there is room, or a disk that failed. If not, it has slept. */
 REALTIME bool tape_await_room(struct tape *tape, const struct block *block);

@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "daemon/sync/clock.h"
+#include "drivers/clock.h"
 
 void bell_init(struct bell *bell)
 {

@@ -184,6 +184,20 @@ static bool open_arrays(struct playback *playback, const char *folder,
                        RECORDING_MANIFEST);
 }
 
+/* The file that made a recording may have been edited and reloaded while that ran. */
+static bool was_reloaded_with(const char *folder, const json_t *task)
+{
+    struct error unreadable;
+    json_auto_t *journal = recording_read_journal(folder, &unreadable);
+    size_t index;
+    json_t *event;
+    json_array_foreach (journal, index, event) {
+        if (json_equal(task, json_object_get(json_object_get(event, "replay"), "task")))
+            return true;
+    }
+    return false;
+}
+
 static bool asks_for_another_task(const struct config *config)
 {
     if (!config->task.given)
@@ -194,7 +208,7 @@ static bool asks_for_another_task(const struct config *config)
     const bool other =
         recorded && !json_equal(config_lookup(config, "task"), config_lookup(recorded, "task"));
     config_unref(recorded);
-    return other;
+    return other && !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
 }
 
 bool source_is_recording(const struct config *config)

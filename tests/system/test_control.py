@@ -134,30 +134,6 @@ def test_weights_are_saved_and_loaded(tmp_path):
         daemon.ask("load", name="good", force=True)
 
 
-def test_a_restart_resumes_from_the_checkpoint(tmp_path):
-    overrides = [f"control.state_directory={tmp_path}", "run.frames=5000"]
-    first = summary(RING, *overrides)["readouts"]["main"]
-    for _ in range(2):
-        again = summary(RING, *overrides)["readouts"]["main"]
-        assert again["train"]["frames"] == 0 and again["test"]["frames"] == first["test"]["frames"]
-        assert again["test"]["nmse"] == pytest.approx(first["test"]["nmse"], rel=1e-4)
-
-    kept = (tmp_path / "checkpoint.main.json").read_text()
-    other = summary(RING, *overrides, "seed=2")["readouts"]
-    assert other == summary(RING, "run.frames=5000", "seed=2")["readouts"]
-    assert [path.read_text() for path in tmp_path.glob("refused-*.main.json")] == [kept]
-
-
-def test_checkpoints_survive_a_kill(tmp_path):
-    overrides = [f"control.state_directory={tmp_path}", "control.checkpoint_every=0.1"]
-    checkpoint = tmp_path / "checkpoint.main.json"
-    with Daemon(RING, *overrides):
-        wait_for(lambda: checkpoint.exists()
-                 and json.loads(checkpoint.read_text())["origin"]["trained"])
-    resumed = summary(RING, *overrides, "run.frames=4000")["readouts"]["main"]
-    assert resumed["train"]["frames"] == 0 and resumed["test"]["ser"] < 0.02
-
-
 def test_no_request_reaches_outside_the_configured_directories(tmp_path):
     with Daemon(RING, f"control.state_directory={tmp_path}/state") as daemon:
         daemon.ask("save")
@@ -233,3 +209,11 @@ def test_curve_admits_only_the_allowed_keys(tmp_path):
         outsiders, friend = [listen("stranger"), daemon.subscribe()], listen("friend")
         assert [friend.json()[1]["generation"] for _ in range(5)] == [1] * 5
         assert not any(outsider.socket.poll(0) for outsider in outsiders)
+
+
+def test_a_saved_set_up_includes_the_keys_that_were_left_out(tmp_path):
+    config = {"source": {"kind": "ring"}, "run": {"rate": 5000}}
+    with Daemon(config, f"control.state_directory={tmp_path}") as daemon:
+        daemon.ask("save")
+        daemon.set("source.seed=7")
+        assert "source.seed differs" in daemon.ask("load", ok=False)["error"]

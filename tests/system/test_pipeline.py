@@ -166,3 +166,36 @@ def test_bad_usage_and_unreadable_files_exit_with_2(tmp_path):
 def test_the_reference_page_is_that_of_the_tables():
     page = call(RESERVOIRD, "--reference").stdout
     assert page == (ROOT / "docs" / "options.md").read_text(), "run: reservoird --reference"
+
+
+@pytest.mark.parametrize("source, sent", [("{kind: stream, target: y}", b""),
+                                          ("{kind: file, path: '-', target: y}", b"x,")])
+def test_it_answers_and_stops_while_a_pipe_is_silent(source, sent):
+    with Daemon(SLOW, f"source={source}", stdin=subprocess.PIPE, wait=False) as daemon:
+        daemon.process.stdin.write(sent)
+        daemon.process.stdin.flush()
+        assert daemon.status()["source"]["waiting"]
+        assert "has not begun" in daemon.ask("freeze", ok=False)["error"]
+        result = daemon.stop(signal.SIGINT)
+        assert not list(daemon.folder.glob("control"))
+    assert result["frames"] == 0 and result["readouts"]["main"]["test"]["nmse"] is None
+
+
+def test_closed_output_spoils_no_recording(tmp_path):
+    (tmp_path / "a.yaml").write_text("source: {kind: ring}\nrun: {frames: 99}\nrecord: {path: r}")
+    command = [RESERVOIRD, tmp_path / "a.yaml", *as_options(NO_SOCKETS)]
+    call("sh", "-c", '"$@" <&- 2>&-', "sh", *command)
+    assert np.load(only_recording(tmp_path / "r") / "states.npy").shape == (99, 50)
+    for redirection in (">&-", ">/dev/full"):
+        done = call("sh", "-c", f'"$@" {redirection}', "sh", *command, status=1)
+        assert "standard output" in done.stderr
+
+
+def test_paths_lead_where_they_would_in_a_shell(tmp_path):
+    text = "source: {kind: ring}\nrecord: {path: ../runs}"
+    (tmp_path / "lab" / "configs").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "lab" / "configs")
+    (tmp_path / "link" / "a.yaml").write_text(text)
+    for path in (tmp_path / "link" / "a.yaml", "/dev/stdin"):
+        done = call(RESERVOIRD, path, "--check", "--json", input=text, cwd=tmp_path / "link")
+        assert json.loads(done.stdout)["record"]["path"] == str(tmp_path / "lab" / "runs")

@@ -130,3 +130,7 @@ def test_the_defaults_are_loopback_and_a_private_socket(tmp_path, monkeypatch):
             status = [RESERVOIRD.with_name("reservoir"), "status"]
             wait_for(lambda: subprocess.run(status, capture_output=True).returncode == 0)
             assert (other.folder / "reservoird" / "control").stat().st_mode & 0o077 == 0
+
+
+def test_localhost_can_be_bound():
+    assert summary(RING, "publish.telemetry=tcp://localhost:*", "run.frames=10")["frames"] == 10

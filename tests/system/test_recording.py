@@ -156,6 +156,50 @@ def test_other_readouts_and_tasks_can_be_tried_on_a_recording(tmp_path):
     assert "task" in refusal(playing(folder), "task={kind: narma}")
 
 
+def test_an_idea_keeps_what_it_does_not_name(tmp_path):
+    summary(RING, "run.frames=3000", f"record.path={tmp_path}")
+    for idea in ["readouts={idea: {rule: nlms}}", "run={train: 500}"]:
+        assert summary(playing(only_recording(tmp_path)), idea)["readouts"] == \
+            summary(RING, idea, "run.frames=3000")["readouts"]
+
+
+def test_other_weights_can_be_tried_on_a_recording(tmp_path):
+    for seed in (1, 2):
+        summary(RING, "run.frames=3000", f"seed={seed}",
+                f"control.state_directory={tmp_path}/{seed}")
+    good, bad = (f"readouts.main.weights={tmp_path}/{seed}/checkpoint.main.json" for seed in (1, 2))
+    summary(RING, "run={frames: 1000, train: 0}", good, f"record.path={tmp_path}/a")
+    config = {**RING, **playing(only_recording(tmp_path / "a")), "run": {}}
+    nmse = [summary(config, one)["readouts"]["main"]["test"]["nmse"] for one in (good, bad)]
+    assert nmse[0] < 0.1 < nmse[1]
+
+
+def test_the_file_as_it_was_reloaded_replays_its_recording(tmp_path):
+    edited = {**RING, "task": {"snr_db": 12, "delay": 2}}
+    with Daemon(RING, f"record.path={tmp_path}") as daemon:
+        daemon.reload(edited)
+        daemon.advance(500)
+        original = daemon.stop()
+    replayed = summary({**edited, **playing(only_recording(tmp_path))})
+    assert replayed["readouts"] == original["readouts"]
+
+
+def test_a_refused_reload_leaves_no_files_in_the_way(tmp_path):
+    with Daemon(RING, f"record.path={tmp_path}") as daemon:
+        obstacle = only_recording(tmp_path) / "weights-new.2.npy"
+        obstacle.mkdir()
+        daemon.set("readouts.new={rule: nlms}", ok=False)
+        obstacle.rmdir()
+        daemon.set("readouts.new={rule: nlms}")
+
+
+def test_inspect_takes_a_recording_and_its_parent_is_explained(tmp_path):
+    summary(RING, "run.frames=300", f"record.path={tmp_path}")
+    found = reservoir_json("inspect", only_recording(tmp_path))
+    assert (found["rows"], len(found["columns"])) == (300, 20)
+    assert "one run inside" in refusal(playing(tmp_path))
+
+
 @pytest.mark.parametrize("name, damage, message", [
     ("states.npy", lambda data: data[:-10], "truncated"),
     ("flags.npy", lambda data: b"", "flags.npy"),

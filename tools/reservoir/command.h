@@ -32,9 +32,6 @@ struct command {
     bool (*run)(const struct invocation *invocation, struct error *error);
 };
 
-/* Prints one line of JSON on standard output. */
-void command_print_json(const json_t *value);
-
 extern const struct command dashboard_command, devices_command, drive_command, evolve_command,
     fit_command, freeze_command, inspect_command, keygen_command, load_command, record_command,
     reload_command, reset_command, save_command, set_command, status_command, sweep_command,

@@ -1,6 +1,7 @@
 /* `reservoir devices`: what an instrument offers, and a configuration to start from. */
 #include <stdio.h>
 
+#include "daemon/process.h"
 #include "drivers/iio/instrument.h"
 #include "tools/reservoir/command.h"
 
@@ -143,7 +144,7 @@ static bool run(const struct invocation *invocation, struct error *error)
     json_auto_t *result =
         json_pack("{ss sO ss?}", "uri", uri, "devices", devices, "configuration", configuration);
     if (invocation->json)
-        command_print_json(result);
+        process_print_json(result);
     else
         print_all(devices, configuration);
     return true;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "daemon/process.h"
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
 #include "proto/npy/npy.h"
@@ -187,7 +188,7 @@ static void report(const struct waveform *waveform, const struct invocation *inv
     json_t *result = json_pack("{sIsIsfsfsfsb}", "frames", (json_int_t)waveform->frames, "samples",
                                (json_int_t)samples, "rate", rate, "seconds", samples / rate,
                                "scale", waveform->drive->scale, "loop", seamless);
-    command_print_json(result);
+    process_print_json(result);
     json_decref(result);
 }
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "daemon/process.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 #include "tools/fit/fit.h"
@@ -172,7 +173,7 @@ static bool run(const struct invocation *invocation, struct error *error)
     if (!result || (output && !weights_save(output, weights, NULL, error)))
         return false;
     if (invocation->json)
-        command_print_json(result);
+        process_print_json(result);
     else
         print_text(result);
     return true;

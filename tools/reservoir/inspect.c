@@ -3,8 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/process.h"
 #include "drivers/table/table.h"
 #include "proto/json.h"
+#include "proto/recording.h"
 #include "tools/reservoir/command.h"
 
 /* Of the finite values of each column. */
@@ -70,7 +72,7 @@ static void print_json(const struct table *table, const struct statistics *stati
         json_pack("{ss so so so so}", "format", table->format, "rows", json_count(statistics->rows),
                   "empty_rows", json_count(table->skipped), "warning",
                   table->warning ? json_text(table->warning) : json_null(), "columns", columns);
-    command_print_json(result);
+    process_print_json(result);
     json_decref(result);
 }
 
@@ -131,8 +133,10 @@ static bool run(const struct invocation *invocation, struct error *error)
     struct config *config = configure(error);
     if (!config)
         return false;
-    struct table *table =
-        table_open(invocation->operands[0], &config->source.file.columns.table, error);
+    const char *path = invocation->operands[0];
+    g_autofree char *states =
+        recording_exists(path) ? g_build_filename(path, "states.npy", NULL) : NULL;
+    struct table *table = table_open(states ?: path, &config->source.file.columns.table, error);
     const bool ok = table && inspect(table, invocation->json, error);
     table_close(table);
     config_unref(config);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "daemon/process.h"
 #include "proto/keys.h"
 #include "tools/reservoir/command.h"
 
@@ -11,7 +12,7 @@ static bool run(const struct invocation *invocation, struct error *error)
         return false;
     json_auto_t *result = json_pack("{ss}", "public_key", public_key);
     if (invocation->json)
-        command_print_json(result);
+        process_print_json(result);
     else
         printf("The secret key is in %s, and the public key in %s.pub\n", path, path);
     return true;

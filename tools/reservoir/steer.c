@@ -1,6 +1,7 @@
 /* The commands that are one request to a running daemon. */
 #include <stdio.h>
 
+#include "daemon/process.h"
 #include "daemon/status_line.h"
 #include "daemon/summary.h"
 #include "proto/json.h"
@@ -73,7 +74,7 @@ static bool ask(const struct invocation *invocation, const char *verb, json_t *f
     json_object_update_new(request, fields);
     json_auto_t *reply = control_request(&invocation->control, request, error);
     if (reply)
-        (invocation->json ? command_print_json : print)(reply);
+        (invocation->json ? process_print_json : print)(reply);
     return reply;
 }
 

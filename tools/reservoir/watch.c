@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "daemon/process.h"
 #include "daemon/signals.h"
 #include "proto/json.h"
 #include "tools/dashboard/terminal.h"
@@ -51,7 +52,7 @@ static void print_line(const struct message *message)
 {
     json_auto_t *line = json_pack("{so}", "topic", json_text(message->topic));
     json_object_update(line, message->body);
-    command_print_json(line);
+    process_print_json(line);
     fflush(stdout);
 }
 

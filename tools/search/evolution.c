@@ -1,4 +1,5 @@
 #include "tools/search/evolution.h"
+#include "daemon/process.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -201,7 +202,7 @@ static void print_result(const struct evolution *evolution, enum finalist winner
                       finalist_names[winner], "generations", json_count(evolution->generation),
                       "evaluations", json_count(search->progress.done), "best", values, "yaml",
                       json_text(search->yaml_path), "csv", json_text(search->csv_path));
-        command_print_json(result);
+        process_print_json(result);
         return;
     }
     const char *key;

@@ -1,4 +1,5 @@
 #include "tools/search/grid.h"
+#include "daemon/process.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -141,7 +142,7 @@ static void print_result(const struct grid *grid, size_t failed)
         json_auto_t *result =
             json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count), "failed",
                       json_count(failed), "resumed", json_count(resumed), "csv", json_text(path));
-        command_print_json(result);
+        process_print_json(result);
     } else {
         printf("Wrote %s: %zu evaluations, %zu failed", path, count, failed);
         if (resumed)
