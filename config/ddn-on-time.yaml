@@ -1,37 +1,57 @@
-# A delay network that answers NARMA-10 at lag 0, with the paper's random weights.
+# A delay network that answers NARMA-10 at lag 0, in time with its input. Like ddn-narma10.yaml it
+# is designed for this task: fixed weights form the product u(n) u(n-9).
 # Rounded from the result of: reservoir evolve config/searches/ddn-on-time.yaml
 seed: 1
 task: {kind: narma}
 source:
   kind: ddn
   nodes: 300
-  clusters: 7  # relay, mixer, memory, slow, fast, bend, output
-  share: [6.76, 22.9, 44.8, 26.8, 6.8, 70.3, 145]
-  leak: [1, 0.103, 0.396, 0.201, 0.776, 0.135, 0.632]
-  bias_scale: [0, 4.2, 0.72, 0.0104, 0.0233, 0.317, 0.587]
-  input_scale: [0.253, 3.7, 0.00318, 0.000135, 0.164, 0.0359, 0.00694]
+  clusters: 10  # relay, sum, difference, product, copy, memory, slow, bend, fast, output
+  share: [1, 1, 1, 1, 1, 12, 6, 67, 60, 150]
+  leak: [1, 1, 1, 1, 1, 0.711, 0.0861, 0.1, 0.346, 0.0849]
+  bias_scale: [0, 0, 0, 0, 0, 1.28, 0.0227, 0.547, 1.63, 0.749]
+  bias_mean: [0, 0.627, 0.627, 0, 0, 0, 0, 0, 0, 0]
+  input_scale: 0
+  input_mean: [0.03125, 0.125, 0.125, 0, 0, 0, 0, 0, 0, 0]
   connectivity:
-    - [0, 0.818,     0,     0,     0,      0,       0]  # relay
-    - [0,     0, 0.203, 0.444, 0.736,      0,   0.266]  # mixer
-    - [0,     0, 0.186,     0,     0,  0.945,       0]  # memory
-    - [0,     0,     0, 0.303,     0,  0.183,   0.487]  # slow
-    - [0,     0,     0,     0,     0,  0.732, 0.00151]  # fast
-    - [0,     0,     0,     0,     0, 0.0274,  0.0826]  # bend
-    - [0,     0,     0,     0,     0,      0,       0]  # output
+    - [0, 1, 1, 1, 1,    0,     0,     0,      1,      0]  # relay
+    - [0, 0, 0, 1, 0,    0,     0,     0,      1,      0]  # sum
+    - [0, 0, 0, 1, 0,    0,     0,     0,      1,      0]  # difference
+    - [0, 0, 0, 0, 0,  0.9,     1,     1,      1,      1]  # product
+    - [0, 0, 0, 0, 0,    0,     0,     0,      0,      0]  # copy
+    - [0, 0, 0, 0, 0, 0.83,     0, 0.944, 0.0848, 0.0338]  # memory
+    - [0, 0, 0, 0, 0,    0, 0.085, 0.483,   0.57,   0.94]  # slow
+    - [0, 0, 0, 0, 0,    0,     0,     0, 0.0777, 0.0713]  # bend
+    - [0, 0, 0, 0, 0,    0,     0,     0,      0,      0]  # fast
+    - [0, 0, 0, 0, 0,    0,     0,     0,      0,      0]  # output
   weight_scale:
-    - [0, 17.5,     0,      0,    0,      0,      0]  # relay
-    - [0,    0, 0.262,   1.55, 1.19,      0,    1.2]  # mixer
-    - [0,    0, 0.656,      0,    0,  0.582,      0]  # memory
-    - [0,    0,     0, 0.0889,    0,   9.76, 0.0653]  # slow
-    - [0,    0,     0,      0,    0, 0.0505,   2.13]  # fast
-    - [0,    0,     0,      0,    0,  0.317,  0.685]  # bend
-    - [0,    0,     0,      0,    0,      0,      0]  # output
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # relay
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # sum
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # difference
+    - [0, 0, 0, 0, 0,  15.4,   9.51,  2.82,  8.95, 24.4]  # product
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # copy
+    - [0, 0, 0, 0, 0, 0.361,      0, 0.453, 0.303, 2.93]  # memory
+    - [0, 0, 0, 0, 0,     0, 0.0421,  85.8,  3.69,  109]  # slow
+    - [0, 0, 0, 0, 0,     0,      0,     0,  2.93,  8.4]  # bend
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # fast
+    - [0, 0, 0, 0, 0,     0,      0,     0,     0,    0]  # output
+  weight_mean:
+    - [0, 4, -4, 5.53, 4, 0, 0, 0, 88.5, 0]  # relay
+    - [0, 0,  0,   -1, 0, 0, 0, 0,  -16, 0]  # sum
+    - [0, 0,  0,    1, 0, 0, 0, 0,   16, 0]  # difference
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # product
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # copy
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # memory
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # slow
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # bend
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # fast
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # output
   input_x: 1
-  input_y: 2
+  input_y: 1.8
   x: 1
-  y: [3.08, 2, 2.421, 1.987, 2.663, 1.978, 2.086]
+  y: [0.82, 2, 2, 2.2, 2, 2.191, 2.104, 2.361, 2.2, 2.365]
   spread_x: 0
-  spread_y: [0, 0, 0.473, 0.024, 0.173, 0.0412, 0.075]
+  spread_y: [0, 0, 0, 0, 0, 0.564, 0.0746, 0.39, 0, 0.196]
 readouts:
   main: {rule: ridge, lag: 0}
 run: {washout: 400, train: 8000, frames: 22400}

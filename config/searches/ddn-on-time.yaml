@@ -1,55 +1,77 @@
-# Searches for a delay network that answers NARMA-10 at lag 0, with the paper's random weights.
-# A relay 5 frames from the input brings u(n-9) back to mixers beside it, whose outputs hold
-# u(n) u(n-9). Three linear clusters remember those, and two nonlinear ones combine the memories.
-# The starting values are rounded from earlier searches.
+# Searches for a delay network that answers NARMA-10 at lag 0. It is the design of ddn-narma10.yaml,
+# with two additions that save a frame each: a copy of u(n-9), with which the readout forms the
+# newest product itself, and fast neurons that form it as the product neuron does. The long
+# validation lets most generations meet one of the series' rare excursions.
 seed: 1
 task: {kind: narma}
-run: {washout: 400, train: 8000, frames: 22400}
-fit: {validation: 4000, max_lag: 0}
+run: {washout: 400, train: 8000, frames: 40000}
+fit: {validation: 20000, max_lag: 0}
 source:
   kind: ddn
   nodes: 300
-  clusters: 7  # relay, mixer, memory, slow, fast, bend, output
-  share: [13, 17, 38, 16, 11, 60, 144]
-  leak: [1, 0.094, 0.4, 0.17, 0.64, 0.15, 0.66]
-  bias_scale: [0, 3.5, 0.3, 0.018, 0.06, 0.56, 4.1]
-  input_scale: [0.1, 3.3, 0.0018, 0.00037, 0.059, 0.048, 0.01]
+  clusters: 10  # relay, sum, difference, product, copy, memory, slow, bend, fast, output
+  share: [1, 1, 1, 1, 1, 12, 6, 67, 60, 150]
+  leak: [1, 1, 1, 1, 1, 0.6, 0.1, 0.14, 0.5, 0.15]
+  bias_scale: [0, 0, 0, 0, 0, 0.1, 0.05, 0.1, 3, 3]
+  bias_mean: [0, 0.627, 0.627, 0, 0, 0, 0, 0, 0, 0]
+  input_scale: 0
+  input_mean: [0.03125, 0.125, 0.125, 0, 0, 0, 0, 0, 0, 0]
   connectivity:
-    - [0, 1,    0,     0, 0,     0,      0]  # relay
-    - [0, 0, 0.33,  0.31, 1,     0,   0.67]  # mixer
-    - [0, 0, 0.14,     0, 0,  0.35,      0]  # memory
-    - [0, 0,    0, 0.092, 0,   0.1,      1]  # slow
-    - [0, 0,    0,     0, 0,     1, 0.0021]  # fast
-    - [0, 0,    0,     0, 0, 0.016,  0.074]  # bend
-    - [0, 0,    0,     0, 0,     0,      0]  # output
+    - [0, 1, 1, 1, 1,   0,   0,   0,   1,    0]  # relay
+    - [0, 0, 0, 1, 0,   0,   0,   0,   1,    0]  # sum
+    - [0, 0, 0, 1, 0,   0,   0,   0,   1,    0]  # difference
+    - [0, 0, 0, 0, 0, 0.9,   1,   1,   1,    1]  # product
+    - [0, 0, 0, 0, 0,   0,   0,   0,   0,    0]  # copy
+    - [0, 0, 0, 0, 0, 0.5,   0, 0.3, 0.3, 0.05]  # memory
+    - [0, 0, 0, 0, 0,   0, 0.1, 0.7, 0.7,  0.9]  # slow
+    - [0, 0, 0, 0, 0,   0,   0,   0, 0.1,  0.2]  # bend
+    - [0, 0, 0, 0, 0,   0,   0,   0,   0,    0]  # fast
+    - [0, 0, 0, 0, 0,   0,   0,   0,   0,    0]  # output
   weight_scale:
-    - [0, 28,    0,     0,    0,     0,    0]  # relay
-    - [0,  0,  0.3,  0.93, 0.31,     0,    1]  # mixer
-    - [0,  0, 0.47,     0,    0,  0.65,    0]  # memory
-    - [0,  0,    0, 0.093,    0,    29, 0.15]  # slow
-    - [0,  0,    0,     0,    0, 0.024,  2.4]  # fast
-    - [0,  0,    0,     0,    0,  0.85,  1.1]  # bend
-    - [0,  0,    0,     0,    0,     0,    0]  # output
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # relay
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # sum
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # difference
+    - [0, 0, 0, 0, 0,   2,   25,   2, 8,  40]  # product
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # copy
+    - [0, 0, 0, 0, 0, 0.8,    0, 0.1, 2, 0.5]  # memory
+    - [0, 0, 0, 0, 0,   0, 0.05,   9, 5,  10]  # slow
+    - [0, 0, 0, 0, 0,   0,    0,   0, 3,   5]  # bend
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # fast
+    - [0, 0, 0, 0, 0,   0,    0,   0, 0,   0]  # output
+  weight_mean:
+    - [0, 4, -4, 5.53, 4, 0, 0, 0, 88.5, 0]  # relay
+    - [0, 0,  0,   -1, 0, 0, 0, 0,  -16, 0]  # sum
+    - [0, 0,  0,    1, 0, 0, 0, 0,   16, 0]  # difference
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # product
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # copy
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # memory
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # slow
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # bend
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # fast
+    - [0, 0,  0,    0, 0, 0, 0, 0,    0, 0]  # output
   input_x: 1
-  input_y: 2
+  input_y: 1.8
   x: 1
-  y: [3.08, 2, 2.33, 1.89, 2.3, 1.86, 1.96]
+  y: [0.82, 2, 2, 2.2, 2, 2.2, 2.2, 2.3, 2.2, 2.1]
   spread_x: 0
-  spread_y: [0, 0, 0.32, 0.014, 0.13, 0.11, 0.046]
+  spread_y: [0, 0, 0, 0, 0, 0.4, 0.1, 1, 0, 0.15]
 evolve:
-  generations: 300
-  population: 32
-  sigma: 0.04
+  generations: 200
+  population: 24
+  sigma: 0.05
   final_repeats: 60
   keys:
-    source.share: {min: 2, max: 1000, log: true}
-    source.leak: {min: 0.02, max: 1, log: true}
-    source.leak.0: [0.99, 1]
-    source.connectivity: {min: 0.001, max: 1, log: true, sigma: 0.06}
-    source.*_scale: {min: 1e-4, max: 100, log: true}
-    source.spread_y: {min: 0.001, max: 4, log: true, sigma: 0.06}
-    source.y.2: [0, 4]
-    source.y.3: [0, 4]
-    source.y.4: [0, 4]
+    source.*_scale: {min: 1e-3, max: 1000, log: true}
+    source.spread_y: {min: 0.001, max: 4, log: true}
+    source.leak.5: {min: 0.02, max: 1, log: true}
+    source.leak.6: {min: 0.02, max: 1, log: true}
+    source.leak.7: {min: 0.02, max: 1, log: true}
+    source.leak.8: {min: 0.02, max: 1, log: true}
+    source.leak.9: {min: 0.02, max: 1, log: true}
+    source.connectivity.5: {min: 0.001, max: 1, log: true}
+    source.connectivity.6: {min: 0.001, max: 1, log: true}
+    source.connectivity.7: {min: 0.001, max: 1, log: true}
     source.y.5: [0, 4]
     source.y.6: [0, 4]
+    source.y.7: [0, 4]
+    source.y.9: [0, 4]

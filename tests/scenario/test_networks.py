@@ -96,6 +96,15 @@ def test_positions_set_the_nodes_and_their_delays(tmp_path, name, text):
     assert (delays["links"], delays["max"], delays["mean"]) == (16, 5, (1 + 3 + 4 + 5) / 4)
 
 
+def test_a_reload_cannot_change_the_number_of_positions(tmp_path):
+    np.save(tmp_path / "chip.npy", SQUARE)
+    config = {**narma(positions=str(tmp_path / "chip.npy")), "run": {"rate": 20000}}
+    with Daemon(config) as daemon:
+        np.save(tmp_path / "chip.npy", SQUARE[:3])
+        daemon.set("source.speed=1", ok=False)
+        daemon.advance(100)
+
+
 def test_positions_may_name_each_cluster(tmp_path):
     (tmp_path / "chip.csv").write_text("x,y,cluster\n0,0,0\n3,0,1\n0,4,1\n3,4,0\n")
     config = narma(positions="chip.csv", speed=1, clusters=2, connectivity=[[1, 0], [0, 0]])
