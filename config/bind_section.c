@@ -157,6 +157,20 @@ static bool check_stranger(const struct section *section, const struct node *str
     return blame(section, stranger->key);
 }
 
+/* To YAML, {kind:ring} is one key. This comes first, since the real key then seems to be missing.
+ */
+static bool check_spaces(const struct section *section)
+{
+    for (size_t i = 0; i < node_length(section->node); i++) {
+        const char *key = node_at(section->node, i)->key;
+        if (strchr(key, ':')) {
+            error_input(section->error, "put a space after the colon");
+            return blame(section, key);
+        }
+    }
+    return true;
+}
+
 static bool check_keys(const struct section *section)
 {
     for (size_t i = 0; i < node_length(section->node); i++) {
@@ -249,7 +263,7 @@ json_t *bind_section(struct binding *binding, const struct option_table *table, 
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct part));
     struct section section = {binding, path, node, entries, parts, error};
     json_auto_t *resolved = json_object();
-    if (!gather(&section, table, settings) || !check_keys(&section) ||
+    if (!check_spaces(&section) || !gather(&section, table, settings) || !check_keys(&section) ||
         !bind_entries(&section, resolved) || !run_checks(&section))
         return NULL;
     if (node || !is_opt_in(table))

@@ -39,16 +39,29 @@ static bool locate(const struct reader *reader, size_t line)
 #define refuse(reader, ...) \
     (error_input((reader)->error, __VA_ARGS__), locate(reader, line_of(reader)))
 
+static size_t line_at(const struct reader *reader, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < min_count(offset, reader->size); i++)
+        line += reader->text[i] == '\n';
+    return line;
+}
+
 static bool refuse_syntax(const struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     size_t line = parser->problem_mark.line + 1;
+    const char *no_break = memmem(reader->text, reader->size, "\u00a0", strlen("\u00a0"));
     if (parser->error == YAML_READER_ERROR) {
-        for (size_t i = 0; i < min_count(parser->problem_offset, reader->size); i++)
-            line += reader->text[i] == '\n';
+        line = line_at(reader, parser->problem_offset);
         error_input(reader->error, "%s; save the file as plain UTF-8 text", parser->problem);
     } else if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t') {
         error_input(reader->error, "YAML is indented with spaces, not tabs");
+    } else if (no_break) {
+        error_input(reader->error,
+                    "not valid YAML: %s; line %zu has a no-break space, as text copied from a "
+                    "page often does",
+                    parser->problem, line_at(reader, (size_t)(no_break - reader->text)));
     } else if (parser->context) {
         error_input(reader->error, "not valid YAML: %s %s from line %zu", parser->problem,
                     parser->context, parser->context_mark.line + 1);

@@ -108,7 +108,9 @@ json_t *control_request(const struct control_address *address, json_t *request, 
     zmq_connect(call.monitor, "inproc://monitor");
 
     json_t *reply = NULL;
-    if (keys_secure_client(call.socket, address->key, address->server_key, error) &&
+    /* A local socket has no CURVE, though the keys may be needed for the daemon's publishers. */
+    const bool local = g_str_has_prefix(call.endpoint, "ipc://");
+    if ((local || keys_secure_client(call.socket, address->key, address->server_key, error)) &&
         send_request(&call, request, error) && await_reply(&call, error))
         reply = receive_reply(&call, error);
     json_decref(request);

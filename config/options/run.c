@@ -36,18 +36,37 @@ const struct option_table run_options = {(const struct option_spec[]){
 }};
 #undef SETTINGS
 
+static bool check_endpoint(const char *key, const char *endpoint, struct error *error)
+{
+    return !endpoint || strstr(endpoint, "://") ||
+           error_input(error,
+                       "%s: \"%.100s\" is not an endpoint; write tcp://127.0.0.1:PORT, "
+                       "ipc:///PATH or off",
+                       key, endpoint);
+}
+
+static bool check_publish(void *settings, struct error *error)
+{
+    const struct publish_config *publish = settings;
+    return check_endpoint("telemetry", publish->telemetry, error) &&
+           check_endpoint("stream", publish->stream, error);
+}
+
 #define SETTINGS struct publish_config
-const struct option_table publish_options = {(const struct option_spec[]){
-    {OPTION(TEXT, telemetry), "tcp://127.0.0.1:9872", .word = "off",
-     .help = "Where metrics, weights, outputs and events are published as JSON."},
-    {OPTION(TEXT, stream), "tcp://127.0.0.1:9873", .word = "off",
-     .help = "Where every state, target and output is published in binary blocks."},
-    {OPTION(REAL, interval), "0.1", .min = 0.001, .max = 3600, .unit = "s", .reload = RELOAD_LIVE,
-     .help = "Time between telemetry messages."},
-    {OPTION(BOOL, encrypt), "false",
-     .help = "Serve only the subscribers in control.allowed_keys, over CURVE."},
-    {0},
-}};
+const struct option_table publish_options = {
+    (const struct option_spec[]){
+        {OPTION(TEXT, telemetry), "tcp://127.0.0.1:9872", .word = "off",
+         .help = "Where metrics, weights, outputs and events are published as JSON."},
+        {OPTION(TEXT, stream), "tcp://127.0.0.1:9873", .word = "off",
+         .help = "Where every state, target and output is published in binary blocks."},
+        {OPTION(REAL, interval), "0.1", .min = 0.001, .max = 3600, .unit = "s",
+         .reload = RELOAD_LIVE, .help = "Time between telemetry messages."},
+        {OPTION(BOOL, encrypt), "false",
+         .help = "Serve only the subscribers in control.allowed_keys, over CURVE."},
+        {0},
+    },
+    .check = check_publish,
+};
 #undef SETTINGS
 
 static bool check_control(void *settings, struct error *error)
@@ -59,6 +78,8 @@ static bool check_control(void *settings, struct error *error)
                            control->key ? "key" : "allowed_keys");
     const bool local = !control->endpoint || strcmp(control->endpoint, "default") == 0 ||
                        strncmp(control->endpoint, "ipc://", 6) == 0;
+    if (!local && !check_endpoint("endpoint", control->endpoint, error))
+        return false;
     if (!local && !control->key)
         return error_input(error, "endpoint: anything but ipc:// needs CURVE; set control.key and "
                                   "control.allowed_keys (`reservoir keygen` makes keys)");

@@ -44,6 +44,11 @@ void publisher_close(struct publisher *publisher)
     g_free(publisher);
 }
 
+void publisher_set_backlog(struct publisher *publisher, int backlog)
+{
+    socket_set(publisher->socket, ZMQ_SNDHWM, backlog);
+}
+
 void *publisher_socket(const struct publisher *publisher)
 {
     return publisher->socket;

@@ -8,6 +8,8 @@
 struct publisher *publisher_open(void *context, const struct config *config, const char *endpoint,
                                  int backlog, struct error *error);
 void publisher_close(struct publisher *publisher);
+/* Anew, for the subscribers that are connected now. */
+void publisher_set_backlog(struct publisher *publisher, int backlog);
 
 /* Readable when subscriptions change; NULL without an endpoint. */
 void *publisher_socket(const struct publisher *publisher);

@@ -6,7 +6,10 @@
 #include "proto/messages.h"
 #include "proto/readout_json.h"
 
+/* Messages that may wait for each slow subscriber: fewer once they are large, as weights can be. */
 #define BACKLOG 200
+#define MIN_BACKLOG 16
+#define BACKLOG_BYTES (16 << 20)
 
 static const char *const topic_names[TOPIC_COUNT] = {"metrics", "weights", "outputs", "events"};
 
@@ -37,7 +40,10 @@ void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, con
                   json_count(telemetry->seq[topic]++), "protocol", PROTOCOL_VERSION);
     json_object_update(message, (json_t *)body);
     char *text = json_dumps(message, JSON_COMPACT);
-    publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, strlen(text));
+    const size_t size = strlen(text), affordable = BACKLOG_BYTES / size;
+    if (affordable < BACKLOG)
+        publisher_set_backlog(telemetry->publisher, MAX((int)affordable, MIN_BACKLOG));
+    publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, size);
     free(text);
 }
 

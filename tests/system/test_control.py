@@ -217,3 +217,10 @@ def test_a_saved_set_up_includes_the_keys_that_were_left_out(tmp_path):
         daemon.ask("save")
         daemon.set("source.seed=7")
         assert "source.seed differs" in daemon.ask("load", ok=False)["error"]
+
+
+def test_a_client_with_keys_can_use_a_local_socket(tmp_path):
+    reservoir("keygen", tmp_path / "a")
+    with Daemon(RING) as daemon:
+        reservoir("status", "--control", daemon.control, "--key", tmp_path / "a",
+                  "--server-key", tmp_path / "a.pub")

@@ -107,7 +107,8 @@ def test_a_live_source_that_outruns_learning_drops_and_counts(tmp_path):
     rows = np.random.default_rng(1).normal(size=(400_000, 17)).astype("<f4")
     rows[:, 16] = np.arange(len(rows))
     config = {
-        "source": {"kind": "stream", "live": True, "dtype": "float32", "channels": 17, "target": 16},
+        "source": {"kind": "stream", "live": True, "dtype": "float32", "channels": 17,
+                   "target": 16},
         "readouts": {"main": {"rule": "rls", "history": 12}},
         "run": {"baseline": False},
         "record": {"path": str(tmp_path)},
@@ -199,3 +200,12 @@ def test_paths_lead_where_they_would_in_a_shell(tmp_path):
     for path in (tmp_path / "link" / "a.yaml", "/dev/stdin"):
         done = call(RESERVOIRD, path, "--check", "--json", input=text, cwd=tmp_path / "link")
         assert json.loads(done.stdout)["record"]["path"] == str(tmp_path / "lab" / "runs")
+
+
+@pytest.mark.parametrize("text, message", [
+    ("source: {kind:ring}", "source.kind:ring: put a space after the colon"),
+    ("seed:\u00a01\nsource: {kind: ring}", "line 1 has a no-break space"),
+    ("source: {kind: ring}\npublish: {stream: 9873}", ':2: publish.stream: "9873" is not an'),
+])
+def test_a_check_names_the_slip_of_the_pen(text, message):
+    assert message in call(RESERVOIRD, "/dev/stdin", "--check", input=text, status=2).stderr

@@ -94,6 +94,24 @@ def test_a_stalled_subscriber_changes_nothing_and_costs_little_memory():
     assert result["readouts"] == summary(config, f"run.frames={result['frames']}")["readouts"]
 
 
+@unsanitized
+def test_large_weights_do_not_pile_up_for_a_stalled_subscriber():
+    config = {"source": {"kind": "ring", "nodes": 1500}, "task": {"kind": "memory"},
+              "readouts": {"main": {"rule": "nlms"}}, "run": {"rate": 200, "baseline": False}}
+    with Daemon(config) as daemon:
+        def resident():
+            return int(Path(f"/proc/{daemon.process.pid}/statm").read_text().split()[1]) * 4096
+
+        daemon.advance(60)
+        stalled = daemon.subscribe("weights", rcvhwm=1).socket
+        size = len(stalled.recv_multipart()[1])
+        before = resident()
+        for _ in range(60_000_000 // size):
+            stalled.subscribe("weights")  # each brings the weights at once
+            daemon.ask("train")
+        assert resident() - before < 45e6
+
+
 @pytest.mark.parametrize("key", ["publish.telemetry", "publish.stream", "control.endpoint"])
 def test_a_second_daemon_fails_and_leaves_the_first_alone(tmp_path, key):
     with Daemon(RING) as first:
