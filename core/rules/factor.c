@@ -17,7 +17,7 @@ void factor_init(struct factor *factor, size_t features, size_t targets)
         .vectors = width / lanes,
         .growth = 1,
         .rows = NEW_ARRAY(double, (width * (FACTOR_ROWS + 1))),
-        .moves = NEW_ARRAY(double, (kernels->band * (FACTOR_ROWS + 1) * 2 * lanes)),
+        .moves = NEW_ARRAY(double, (kernels->band * (FACTOR_ROWS + lanes) * 2 * lanes)),
         .column = NEW_ARRAY(double, width),
     };
     const size_t triangle = factor_tiles_before(factor, factor->panels) * lanes * lanes;

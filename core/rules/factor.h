@@ -52,8 +52,6 @@ struct factor_kernels {
                      const struct linear_map *anchor);
     void (*get_weights)(struct factor *factor, struct linear_map *weights);
     void (*set_weights)(struct factor *factor, const struct linear_map *weights);
-    /* Puts a cleared factor at these weights, once `origin` is set. */
-    void (*begin)(struct factor *factor, const struct linear_map *weights);
 };
 
 SIMD_DECLARE(struct factor_kernels, factor_kernels);
@@ -63,7 +61,8 @@ void factor_release(struct factor *factor);
 REALTIME void factor_clear(struct factor *factor);
 REALTIME void factor_copy(struct factor *factor, const struct factor *from);
 
-/* L' is stored in square tiles, a vector wide: panel by panel, each from its diagonal onwards. */
+/* L' is stored in square tiles, a vector wide: panel by panel, each from its diagonal onwards.
+ * A tile is stored by rows, but one on the diagonal by diagonals, of which the first is unused. */
 static inline size_t factor_tiles_before(const struct factor *factor, size_t panel)
 {
     return panel * (2 * factor->vectors + 1 - panel) / 2;

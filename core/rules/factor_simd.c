@@ -9,24 +9,28 @@
 #include "core/simd/vector.h"
 
 #define LANES DOUBLE_LANES
-/* Panels whose pivots are worked out side by side. */
-#define BAND 8
+/* Panels that pass over a strip together. */
+#define BAND 16
 /* Tiles that stay in registers while all rows pass through them. */
 #define TILES_AT_ONCE (LANES == 2 ? 4 : 2)
+/* Tiles that fit into the time that a diagonal tile spends waiting. */
+#define TILES_IN_PASSING (LANES == 8 ? 1 : 2)
 /* Vectors of the rows that stay in the cache while a band of panels passes over them. */
 #define STRIP 32
 /* One more than needed, or all of a row's vectors would compete for one set of the cache. */
 #define ROW_PITCH (FACTOR_ROWS + 1)
+/* Steps after its first by which a row has left a diagonal tile. */
+#define SKEW (LANES - 1)
 
-/* What one row does to one panel. */
+/* What one step does to a panel. Lane i is for pivot i, and for the row that came i steps ago. */
 struct move {
-    vdouble minus_p, gain;
+    vdouble p, gain;
 };
 
 struct sweep {
     struct factor factor;
     size_t count;
-    vdouble t[FACTOR_ROWS]; /* in every lane; starts at 1 / the row's weight */
+    double t[FACTOR_ROWS]; /* starts at 1 / the row's weight */
 };
 
 ALWAYS_INLINE vdouble *tile_at(const struct factor *factor, size_t panel, size_t vector)
@@ -36,8 +40,10 @@ ALWAYS_INLINE vdouble *tile_at(const struct factor *factor, size_t panel, size_t
 
 ALWAYS_INLINE double *entry_at(const struct factor *factor, size_t pivot, size_t column)
 {
-    return (double *)(tile_at(factor, pivot / LANES, column / LANES) + pivot % LANES) +
-           column % LANES;
+    vdouble *tile = tile_at(factor, pivot / LANES, column / LANES);
+    if (pivot / LANES == column / LANES)
+        return (double *)(tile + (column - pivot)) + pivot % LANES;
+    return (double *)(tile + pivot % LANES) + column % LANES;
 }
 
 ALWAYS_INLINE vdouble *row_vector(const struct factor *factor, size_t row, size_t vector)
@@ -51,65 +57,34 @@ ALWAYS_INLINE double *row_target(const struct factor *factor, size_t row, size_t
     return (double *)row_vector(factor, row, column / LANES) + column % LANES;
 }
 
-ALWAYS_INLINE struct move *move_at(const struct factor *factor, size_t panel, size_t row)
+ALWAYS_INLINE struct move *moves_of(const struct factor *factor, size_t panel)
 {
-    return (struct move *)factor->moves + panel % BAND * ROW_PITCH + row;
+    return (struct move *)factor->moves + panel % BAND * (FACTOR_ROWS + LANES);
 }
 
-ALWAYS_INLINE vdouble running_sums(vdouble values)
+/* What a sweep left of a target. In a diagonal tile it acts as a pivot that learns nothing. */
+ALWAYS_INLINE double residual(const struct factor *factor, size_t row, size_t target)
 {
-    const vdouble zero = {0};
-    values += VDOUBLE_SHIFT_IN(zero, values, 1);
-#if LANES > 2
-    values += VDOUBLE_SHIFT_IN(zero, values, 2);
-#endif
-#if LANES > 4
-    values += VDOUBLE_SHIFT_IN(zero, values, 4);
-#endif
-    return values;
+    const size_t column = 1 + factor->features + target, lane = column % LANES;
+    if (column / LANES < factor->panels)
+        return moves_of(factor, column / LANES)[row + lane].p[lane];
+    return *row_target(factor, row, target);
 }
 
-/* The panel's p, by substitution through its diagonal tile. */
-ALWAYS_INLINE vdouble find_pivots(const vdouble *diagonal, vdouble x)
+/* Passes one row through `width` neighbouring tiles. `moves` starts at the row's first step. */
+ALWAYS_INLINE void apply_moves(const struct move *moves, vdouble *restrict tiles,
+                               vdouble *restrict row, size_t width)
 {
-#pragma GCC unroll 8
-    for (size_t i = 0; i + 1 < LANES; i++) {
-        vdouble unit = {0};
-        unit[i] = 1;
-        x = vdouble_fma(vdouble_all(x[i]), unit - diagonal[i], x);
-    }
-    return x;
-}
-
-ALWAYS_INLINE void find_move(const struct factor *factor, size_t panel, vdouble p, vdouble *t,
-                             struct move *move)
-{
-    vdouble *stored = (vdouble *)factor->uncertainty + panel;
-    const vdouble uncertainty =
-        vdouble_min(*stored * factor->growth, ((const vdouble *)factor->ceiling)[panel]);
-    const vdouble spread = p * uncertainty;
-    const vdouble after = *t + running_sums(p * spread), inverse = 1 / after;
-    *stored = uncertainty * VDOUBLE_SHIFT_IN(*t, after, 1) * inverse;
-    *t = vdouble_all(after[LANES - 1]);
-    move->minus_p = -p;
-    move->gain = spread * inverse;
-}
-
-/* Passes one row through `width` neighbouring tiles. In a diagonal tile, the ones on the diagonal
- * turn each x[i] into an exact 0, which keeps the tile triangular. */
-ALWAYS_INLINE void apply_move(const struct move *move, vdouble *restrict tiles,
-                              vdouble *restrict row, size_t width)
-{
-    const double *minus_p = (const double *)&move->minus_p, *gain = (const double *)&move->gain;
     vdouble x[TILES_AT_ONCE];
     for (size_t w = 0; w < width; w++)
         x[w] = row[w * ROW_PITCH];
 #pragma GCC unroll 8
     for (size_t i = 0; i < LANES; i++) {
+        const double *p = (const double *)&moves[i].p, *gain = (const double *)&moves[i].gain;
         for (size_t w = 0; w < width; w++) {
             vdouble line = tiles[w * LANES + i];
             KEEP_IN_REGISTER(line);
-            x[w] = vdouble_fma(vdouble_all(minus_p[i]), line, x[w]);
+            x[w] = vdouble_fma(vdouble_all(p[i]), -line, x[w]);
             tiles[w * LANES + i] = vdouble_fma(vdouble_all(gain[i]), x[w], line);
         }
     }
@@ -117,41 +92,109 @@ ALWAYS_INLINE void apply_move(const struct move *move, vdouble *restrict tiles,
         row[w * ROW_PITCH] = x[w];
 }
 
-/* A row's way through a panel is one long chain of latencies, and the next row must wait for its
- * end. So the band's panels work at once, each a row behind the one before it. */
-ALWAYS_INLINE void advance_wave(struct sweep *sweep, const struct factor *factor, size_t front,
-                                size_t first, size_t last, size_t band_end)
+/* A row's way through a diagonal tile is one long chain of latencies. So the tile works as a
+ * systolic array: each lane is a pivot, and hands its row on to the next lane at every step. */
+struct array {
+    vdouble diagonals[LANES], uncertainty, ceiling;
+    vdouble x[LANES + 1]; /* x[d] is the column d places after the lane's pivot */
+    vdouble t, growth;
+};
+
+ALWAYS_INLINE vdouble hand_on(double first, vdouble lanes)
 {
-    vdouble p[BAND];
-    for (size_t panel = first; panel <= last; panel++)
-        p[panel - first] =
-            find_pivots(tile_at(factor, panel, panel), *row_vector(factor, front - panel, panel));
-    for (size_t panel = first; panel <= last; panel++) {
-        struct move *move = move_at(factor, panel, front - panel);
-        find_move(factor, panel, p[panel - first], &sweep->t[front - panel], move);
-        ((vdouble *)factor->column)[panel] = move->gain;
-    }
-    for (size_t panel = first; panel <= last; panel++) {
-        const struct move *move = move_at(factor, panel, front - panel);
-        vdouble *tile = tile_at(factor, panel, panel);
-        vdouble *row = row_vector(factor, front - panel, panel);
-        for (size_t vector = panel; vector < band_end; vector++, tile += LANES, row += ROW_PITCH)
-            apply_move(move, tile, row, 1);
-    }
+    return VDOUBLE_SHIFT_IN(vdouble_all(first), lanes, 1);
 }
 
-static void sweep_band(struct sweep *sweep, size_t start, size_t end)
+/* Rows of zeros, with a growth of 1, change nothing: they fill and drain the array. */
+ALWAYS_INLINE struct move step_array(struct array *array, const double *row, double t,
+                                     double growth)
 {
-    const struct factor factor = sweep->factor;
+#pragma GCC unroll 8
+    for (size_t d = 0; d < LANES; d++)
+        array->x[d] = hand_on(row[d], array->x[d + 1]);
+    array->growth = hand_on(growth, array->growth);
+    const vdouble p = array->x[0], before = hand_on(t, array->t);
+    const vdouble uncertainty = vdouble_min(array->uncertainty * array->growth, array->ceiling);
+    array->t = vdouble_fma(p * p, uncertainty, before);
+    array->uncertainty = uncertainty * (before / array->t);
+    const vdouble gain = p * uncertainty / array->t;
+#pragma GCC unroll 8
+    for (size_t d = 1; d < LANES; d++) {
+        array->x[d] = vdouble_fma(-p, array->diagonals[d], array->x[d]);
+        array->diagonals[d] = vdouble_fma(gain, array->x[d], array->diagonals[d]);
+    }
+    return (struct move){p, gain};
+}
+
+/* Each step waits for a division, which leaves time for the `width` tiles after this one. */
+ALWAYS_INLINE void sweep_diagonal(struct sweep *sweep, size_t panel, size_t width)
+{
+    static const double zeros[LANES];
+    const struct factor *factor = &sweep->factor;
+    vdouble *tile = tile_at(factor, panel, panel), *rows = row_vector(factor, 0, panel);
+    struct move *moves = moves_of(factor, panel);
     const size_t count = sweep->count;
-    for (size_t front = start; front + 1 < end + count; front++)
-        advance_wave(sweep, &factor, front, front < start + count ? start : front + 1 - count,
-                     min_count(front, end - 1), end);
+    struct array array = {
+        .uncertainty = ((vdouble *)factor->uncertainty)[panel],
+        .ceiling = ((vdouble *)factor->ceiling)[panel],
+        .t = vdouble_all(1),
+        .growth = vdouble_all(1),
+    };
+#pragma GCC unroll 8
+    for (size_t d = 1; d < LANES; d++)
+        array.diagonals[d] = tile[d];
+    for (size_t step = 0; step < count + SKEW; step++) {
+        if (step < count)
+            moves[step] = step_array(&array, (double *)&rows[step], sweep->t[step], factor->growth);
+        else
+            moves[step] = step_array(&array, zeros, 1, 1);
+        if (step < SKEW)
+            continue;
+        const size_t done = step - SKEW;
+        sweep->t[done] = array.t[LANES - 1];
+        apply_moves(moves + done, tile + LANES, rows + ROW_PITCH + done, width);
+    }
+#pragma GCC unroll 8
+    for (size_t d = 1; d < LANES; d++)
+        tile[d] = array.diagonals[d];
+    ((vdouble *)factor->uncertainty)[panel] = array.uncertainty;
+}
+
+/* A lone row would leave all lanes of the array idle but one. This is that lane's arithmetic. */
+static void pass_diagonal(struct sweep *sweep, size_t panel)
+{
+    const struct factor *factor = &sweep->factor;
+    double *restrict diagonals = (double *)tile_at(factor, panel, panel);
+    double *restrict stored = factor->uncertainty + panel * LANES;
+    const double *row = (double *)row_vector(factor, 0, panel);
+    const vdouble uncertainty = vdouble_min(vdouble_load(stored) * factor->growth,
+                                            vdouble_load(factor->ceiling + panel * LANES));
+    struct move *moves = moves_of(factor, panel);
+    double x[LANES], t = sweep->t[0];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < LANES; i++)
+        x[i] = row[i];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < LANES; i++) {
+        const double p = x[i], before = t;
+        t = double_fma(p * p, uncertainty[i], before);
+        stored[i] = uncertainty[i] * (before / t);
+        const double gain = p * uncertainty[i] / t;
+#pragma GCC unroll 8
+        for (size_t d = 1; i + d < LANES; d++) {
+            double *entry = diagonals + d * LANES + i;
+            x[i + d] = double_fma(-p, *entry, x[i + d]);
+            *entry = double_fma(gain, x[i + d], *entry);
+        }
+        moves[i].p[i] = p;
+        moves[i].gain[i] = gain;
+    }
+    sweep->t[0] = t;
 }
 
 ALWAYS_INLINE void sweep_tiles(const struct sweep *sweep, size_t panel, size_t vector, size_t width)
 {
-    const struct move *moves = move_at(&sweep->factor, panel, 0);
+    const struct move *moves = moves_of(&sweep->factor, panel);
     vdouble *rows = row_vector(&sweep->factor, 0, vector);
     vdouble *tiles = tile_at(&sweep->factor, panel, vector), held[TILES_AT_ONCE * LANES];
     const size_t count = sweep->count;
@@ -159,33 +202,47 @@ ALWAYS_INLINE void sweep_tiles(const struct sweep *sweep, size_t panel, size_t v
     for (size_t i = 0; i < width * LANES; i++)
         held[i] = tiles[i];
     for (size_t row = 0; row < count; row++)
-        apply_move(moves + row, held, rows + row, width);
+        apply_moves(moves + row, held, rows + row, width);
 #pragma GCC unroll 16
     for (size_t i = 0; i < width * LANES; i++)
         tiles[i] = held[i];
 }
 
-static void sweep_beyond_band(const struct sweep *sweep, size_t start, size_t end)
+static void sweep_vectors(const struct sweep *sweep, size_t panel, size_t vector, size_t end)
 {
-    for (size_t first = end; first < sweep->factor.vectors; first += STRIP) {
-        const size_t last = min_count(first + STRIP, sweep->factor.vectors);
-        for (size_t panel = start; panel < end; panel++) {
-            size_t vector = first;
-            for (; vector + TILES_AT_ONCE <= last; vector += TILES_AT_ONCE)
-                sweep_tiles(sweep, panel, vector, TILES_AT_ONCE);
-            for (; vector < last; vector++)
-                sweep_tiles(sweep, panel, vector, 1);
-        }
-    }
+    for (; vector + TILES_AT_ONCE <= end; vector += TILES_AT_ONCE)
+        sweep_tiles(sweep, panel, vector, TILES_AT_ONCE);
+    for (; vector < end; vector++)
+        sweep_tiles(sweep, panel, vector, 1);
 }
 
-/* The rows are zero before `first_panel`. Leaves the last row's gains in `column`. */
+static void sweep_panel(struct sweep *sweep, size_t panel, size_t end)
+{
+    size_t next = panel + 1;
+    if (sweep->count == 1) {
+        pass_diagonal(sweep, panel);
+    } else if (next + TILES_IN_PASSING <= end) {
+        sweep_diagonal(sweep, panel, TILES_IN_PASSING);
+        next += TILES_IN_PASSING;
+    } else {
+        sweep_diagonal(sweep, panel, 0);
+    }
+    sweep_vectors(sweep, panel, next, end);
+    for (size_t i = 0; i < LANES; i++)
+        sweep->factor.column[panel * LANES + i] = moves_of(&sweep->factor, panel)[i].gain[i];
+}
+
+/* The rows are zero before `first_panel`. Leaves the first row's gains in `column`. */
 static void run_sweep(struct sweep *sweep, size_t first_panel)
 {
-    for (size_t start = first_panel; start < sweep->factor.panels; start += BAND) {
-        const size_t end = min_count(start + BAND, sweep->factor.panels);
-        sweep_band(sweep, start, end);
-        sweep_beyond_band(sweep, start, end);
+    const size_t panels = sweep->factor.panels, vectors = sweep->factor.vectors;
+    for (size_t start = first_panel; start < panels; start += BAND) {
+        const size_t end = min_count(start + BAND, panels);
+        for (size_t panel = start; panel < end; panel++)
+            sweep_panel(sweep, panel, end);
+        for (size_t first = end; first < vectors; first += STRIP)
+            for (size_t panel = start; panel < end; panel++)
+                sweep_vectors(sweep, panel, first, min_count(first + STRIP, vectors));
     }
 }
 
@@ -207,7 +264,7 @@ ALWAYS_INLINE void load_frame(const struct factor *factor, const float *features
 static void finish_with_decisions(const struct factor *factor, float *outputs)
 {
     for (size_t target = 0; target < factor->targets; target++) {
-        outputs[target] = (float)-*row_target(factor, 0, target);
+        outputs[target] = (float)-residual(factor, 0, target);
         const double decision = nearest_symbol(outputs[target]);
         for (size_t pivot = 0; pivot <= factor->features; pivot++)
             *entry_at(factor, pivot, 1 + factor->features + target) +=
@@ -222,7 +279,7 @@ static void learn(struct factor *shared, const struct batch *batch)
     sweep.factor = factor;
     sweep.count = batch->count;
     for (size_t row = 0; row < batch->count; row++) {
-        sweep.t[row] = vdouble_all(1);
+        sweep.t[row] = 1;
         load_frame(&factor, batch->features + row * row_stride(factor.features), row);
         for (size_t target = 0; batch->targets && target < factor.targets; target++)
             *row_target(&factor, row, target) = batch->targets[row * factor.targets + target];
@@ -234,7 +291,7 @@ static void learn(struct factor *shared, const struct batch *batch)
     }
     for (size_t target = 0; target < factor.targets; target++)
         for (size_t row = 0, i = target; row < batch->count; row++, i += factor.targets)
-            batch->outputs[i] = (float)(batch->targets[i] - *row_target(&factor, row, target));
+            batch->outputs[i] = (float)(batch->targets[i] - residual(&factor, row, target));
 }
 
 /* A penalty is a row that holds only its feature, with that feature's anchors as targets. */
@@ -245,7 +302,7 @@ static void penalise(struct factor *factor, const struct penalty *penalties, siz
     sweep.factor.growth = 1;
     for (size_t row = 0; row < count; row++) {
         const size_t feature = penalties[row].feature;
-        sweep.t[row] = vdouble_all(1 / penalties[row].amount);
+        sweep.t[row] = 1 / penalties[row].amount;
         for (size_t vector = 0; vector < factor->vectors; vector++)
             *row_vector(factor, row, vector) = (vdouble){0};
         (*row_vector(factor, row, (feature + 1) / LANES))[(feature + 1) % LANES] = 1;
@@ -255,12 +312,12 @@ static void penalise(struct factor *factor, const struct penalty *penalties, siz
     run_sweep(&sweep, (penalties[0].feature + 1) / LANES);
 }
 
-/* The panel's rows of L' times `column`. */
+/* The panel's rows of L' times `column`, without the diagonal tile. */
 static void multiply_panel(const struct factor *factor, size_t panel, double products[LANES])
 {
-    const vdouble *tile = tile_at(factor, panel, panel), *column = (vdouble *)factor->column;
+    const vdouble *tile = tile_at(factor, panel, panel + 1), *column = (vdouble *)factor->column;
     vdouble sums[LANES] = {0};
-    for (size_t vector = panel; vector < factor->panels; vector++, tile += LANES)
+    for (size_t vector = panel + 1; vector < factor->panels; vector++, tile += LANES)
         for (size_t i = 0; i < LANES; i++)
             sums[i] = vdouble_fma(tile[i], column[vector], sums[i]);
     for (size_t i = 0; i < LANES; i++)
@@ -285,7 +342,7 @@ static void substitute_back(const struct factor *factor, size_t target)
         for (size_t i = pivots; i--;) {
             weights[i] = *entry_at(factor, first + i, 1 + factor->features + target) - known[i];
             for (size_t above = 0; above < i; above++)
-                known[above] += diagonal[above][i] * weights[i];
+                known[above] += diagonal[i - above][above] * weights[i];
         }
     }
 }
@@ -326,18 +383,14 @@ static void set_weights(struct factor *factor, const struct linear_map *map)
         for (size_t pivot = 0; pivot <= factor->features; pivot++) {
             if (pivot % LANES == 0)
                 multiply_panel(factor, pivot / LANES, products);
-            *entry_at(factor, pivot, 1 + factor->features + target) = products[pivot % LANES];
+            double sum = products[pivot % LANES] + factor->column[pivot];
+            for (size_t later = pivot + 1; later % LANES; later++)
+                sum += *entry_at(factor, pivot, later) * factor->column[later];
+            *entry_at(factor, pivot, 1 + factor->features + target) = sum;
         }
     }
 }
 
-static void begin(struct factor *factor, const struct linear_map *map)
-{
-    for (size_t pivot = 0; pivot <= factor->features; pivot++)
-        *entry_at(factor, pivot, pivot) = 1;
-    set_weights(factor, map);
-}
-
 const struct factor_kernels SIMD_DEFINE(factor_kernels) = {
-    LANES, BAND, learn, penalise, get_weights, set_weights, begin,
+    LANES, BAND, learn, penalise, get_weights, set_weights,
 };

@@ -107,7 +107,7 @@ void prior_begin(struct prior *prior, struct factor *factor, const float *featur
             set_first_ridge(prior, factor, i, current_ridge(prior));
         }
     }
-    factor->kernels->begin(factor, prior->anchor);
+    factor->kernels->set_weights(factor, prior->anchor);
 }
 
 static void wake_features(struct prior *prior, struct factor *factor, const float *features)

@@ -103,6 +103,16 @@ ALWAYS_INLINE vdouble vdouble_fma(vdouble a, vdouble b, vdouble c)
     return DOUBLE_FMA(a, b, c);
 }
 
+/* Rounds as a lane of vdouble_fma() does. */
+ALWAYS_INLINE double double_fma(double a, double b, double c)
+{
+#if defined(__AVX2__) || defined(__aarch64__)
+    return __builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
 /* Sums of all lanes, by halves. */
 ALWAYS_INLINE float vfloat_sum(vfloat value)
 {
