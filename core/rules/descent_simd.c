@@ -13,21 +13,25 @@
  * enough other work for that, and too few registers. */
 #define CHAINS 2
 #define SHORT_ROW 4 /* vectors */
+/* More than a few targets go in groups, which share the loading of the frames. */
+#define FEW_TARGETS 8
+#define TARGETS_AT_ONCE (FLOAT_LANES / 4)
 
 /* All but `vectors` are known at compile time. */
 struct shape {
     enum descent_mode mode;
     size_t vectors, chains;
-    size_t frames; /* in this pass: 1 or 2 */
+    size_t frames, targets; /* in this pass: up to 2, and up to TARGETS_AT_ONCE */
 };
 
 struct pass {
     const float *features[2], *last[2], *scale, *centre;
     float *seen[2], *weights;
+    size_t stride;
 };
 
 struct sums {
-    vfloat dot[CHAINS], overlap[CHAINS], power[CHAINS];
+    vfloat dot[TARGETS_AT_ONCE][CHAINS], overlap[CHAINS], power[CHAINS];
 };
 
 /* What all targets share in a frame. */
@@ -40,8 +44,11 @@ struct frame {
 ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
                                struct sums *sums, size_t i, size_t chain, struct shape shape)
 {
-    vfloat weights = vfloat_load(pass->weights + i), scale = {0}, centre = {0};
-    const vfloat last[2] = {vfloat_load(pass->last[0] + i), vfloat_load_once(pass->last[1] + i)};
+    vfloat weights[TARGETS_AT_ONCE], scale = {0}, centre = {0};
+    for (size_t t = 0; t < shape.targets; t++)
+        weights[t] = vfloat_load(pass->weights + t * pass->stride + i);
+    const vfloat last[2] = {vfloat_load_once(pass->last[0] + i),
+                            vfloat_load_once(pass->last[1] + i)};
     if (shape.mode == DESCENT_STANDARDISED) {
         scale = vfloat_load_once(pass->scale + i);
         centre = vfloat_load_once(pass->centre + i);
@@ -54,13 +61,17 @@ ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *la
             z = (z - centre) * scale;
             vfloat_store(pass->seen[k] + i, z);
         }
-        weights = vfloat_fma(vfloat_all(lagging->changes[k]), last[k], weights);
-        sums[k].dot[chain] = vfloat_fma(weights, z, sums[k].dot[chain]);
+#pragma GCC unroll 4
+        for (size_t t = 0; t < shape.targets; t++) {
+            weights[t] = vfloat_fma(vfloat_all(lagging[t].changes[k]), last[k], weights[t]);
+            sums[k].dot[t][chain] = vfloat_fma(weights[t], z, sums[k].dot[t][chain]);
+        }
         sums[k].overlap[chain] = vfloat_fma(before, z, sums[k].overlap[chain]);
         sums[k].power[chain] = vfloat_fma(z, z, sums[k].power[chain]);
         before = z;
     }
-    vfloat_store(pass->weights + i, weights);
+    for (size_t t = 0; t < shape.targets; t++)
+        vfloat_store(pass->weights + t * pass->stride + i, weights[t]);
 }
 
 /* The compiler drops whichever sums the caller does not read. */
@@ -114,19 +125,62 @@ ALWAYS_INLINE float gain_for(const struct descent *descent, float power, const f
     return curve->rate / power;
 }
 
+/* Leaves the group's dot products where its outputs will be. Their lanes are summed together. */
+ALWAYS_INLINE void take_group(const struct descent *descent, const struct frame *frames,
+                              struct pass pass, size_t first, struct shape shape)
+{
+    struct lagging lagging[TARGETS_AT_ONCE];
+    struct sums sums[2];
+    for (size_t t = 0; t < TARGETS_AT_ONCE; t++)
+        lagging[t] = descent->lagging[first + t];
+    pass.weights += first * pass.stride;
+    take_row(&pass, lagging, sums,
+             (struct shape){DESCENT_FLAT, shape.vectors, 1, shape.frames, TARGETS_AT_ONCE});
+    vfloat dots[2 * TARGETS_AT_ONCE];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 2 * TARGETS_AT_ONCE; i++)
+        dots[i] = sums[i / TARGETS_AT_ONCE].dot[i % TARGETS_AT_ONCE][0];
+#pragma GCC unroll 4
+    for (size_t left = TARGETS_AT_ONCE; left; left /= 2)
+        for (size_t i = 0; i < left; i++)
+            dots[i] = vfloat_pair_sums(dots[2 * i], dots[2 * i + 1]);
+    const vfloat totals = vfloat_pair_sums(dots[0], dots[0]);
+    for (size_t k = 0; k < shape.frames; k++)
+        for (size_t t = 0; t < TARGETS_AT_ONCE; t++)
+            frames[k].outputs[first + t] = totals[k * TARGETS_AT_ONCE + t];
+}
+
+/* Takes the targets from 1 on, in whole groups. Returns the first one that is left. */
+ALWAYS_INLINE size_t learn_groups(const struct descent *descent, const struct frame *frames,
+                                  struct pass pass, struct shape shape)
+{
+    struct lagging *lagging = descent->lagging;
+    const float constant = descent->constant;
+    size_t end = 1;
+    for (; end + TARGETS_AT_ONCE <= descent->targets; end += TARGETS_AT_ONCE)
+        take_group(descent, frames, pass, end, shape);
+    for (size_t k = 0; k < shape.frames; k++) {
+        const struct frame frame = frames[k];
+        for (size_t target = 1; target < end; target++)
+            finish_frame(&frame, target, frame.outputs[target], constant, &lagging[target]);
+    }
+    return end;
+}
+
 ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const struct frame *frames,
                                        struct pass pass, struct shape shape)
 {
+    size_t target = descent->targets > FEW_TARGETS ? learn_groups(descent, frames, pass, shape) : 1;
     shape.mode = DESCENT_FLAT;
     shape.chains = CHAINS;
-    for (size_t target = 1; target < descent->targets; target++) {
+    for (; target < descent->targets; target++) {
         struct lagging lagging = descent->lagging[target];
         struct sums sums[2];
-        pass.weights += row_stride(descent->features);
+        pass.weights = descent->weights + target * pass.stride;
         take_row(&pass, &lagging, sums, shape);
 #pragma GCC unroll 2
         for (size_t k = 0; k < shape.frames; k++)
-            finish_frame(&frames[k], target, total(sums[k].dot, shape), descent->constant,
+            finish_frame(&frames[k], target, total(sums[k].dot[0], shape), descent->constant,
                          &lagging);
         descent->lagging[target] = lagging;
     }
@@ -146,6 +200,7 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
         descent->centre,
         {seen[0], seen[1]},
         descent->weights,
+        stride,
     };
     struct sums sums[2];
     struct frame frames[2];
@@ -161,7 +216,7 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
             batch->targets ? batch->targets + (row + k) * targets : NULL,
             batch->outputs + (row + k) * targets,
         };
-        finish_frame(&frames[k], 0, total(sums[k].dot, shape), descent->constant, lagging);
+        finish_frame(&frames[k], 0, total(sums[k].dot[0], shape), descent->constant, lagging);
         if (standardised) {
             pass.features[k] = pass.seen[k];
             descent->spare[k] = descent->last[0];
@@ -188,6 +243,7 @@ ALWAYS_INLINE void learn_rows(struct descent *restrict descent, const struct bat
     struct lagging lagging = descent->lagging[0];
     float *const own[2] = {descent->last[0], descent->last[1]};
     size_t row = first;
+    shape.targets = 1;
     for (shape.frames = 2; row + 2 <= end; row += 2)
         learn_pass(descent, &lagging, batch, row, shape);
     shape.frames = 1;

@@ -130,6 +130,23 @@ ALWAYS_INLINE float vfloat_sum(vfloat value)
     return four[0] + four[1];
 }
 
+#if FLOAT_LANES == 16
+#define EVERY_OTHER_LANE(n) \
+    (n), (n) + 2, (n) + 4, (n) + 6, (n) + 8, (n) + 10, (n) + 12, (n) + 14, (n) + 16, (n) + 18, \
+        (n) + 20, (n) + 22, (n) + 24, (n) + 26, (n) + 28, (n) + 30
+#elif FLOAT_LANES == 8
+#define EVERY_OTHER_LANE(n) (n), (n) + 2, (n) + 4, (n) + 6, (n) + 8, (n) + 10, (n) + 12, (n) + 14
+#else
+#define EVERY_OTHER_LANE(n) (n), (n) + 2, (n) + 4, (n) + 6
+#endif
+
+/* The sums of neighbouring lanes: those of `a`, then those of `b`. */
+ALWAYS_INLINE vfloat vfloat_pair_sums(vfloat a, vfloat b)
+{
+    return __builtin_shufflevector(a, b, EVERY_OTHER_LANE(0)) +
+           __builtin_shufflevector(a, b, EVERY_OTHER_LANE(1));
+}
+
 ALWAYS_INLINE double vdouble_sum(vdouble value)
 {
 #if DOUBLE_LANES == 8
