@@ -73,15 +73,6 @@ static float *candidates_of(const struct lag_search *search, size_t row)
     return search->candidates + row * search->lags * search->targets;
 }
 
-void lag_search_keep(struct lag_search *search, const struct stretch *stretch)
-{
-    memcpy(search->features + search->count * search->stride, stretch->features,
-           stretch->count * search->stride * sizeof(float));
-    for (size_t i = 0; i < stretch->count; i++)
-        memcpy(candidates_of(search, search->count++), stretch->targets + i * search->targets,
-               search->lags * search->targets * sizeof(float));
-}
-
 static struct batch kept_frames(const struct lag_search *search, size_t row, size_t end)
 {
     return (struct batch){row, min_count(end - row, TALLY_GROUP),
@@ -89,17 +80,47 @@ static struct batch kept_frames(const struct lag_search *search, size_t row, siz
                           search->outputs};
 }
 
+static size_t fitted_share(size_t frames)
+{
+    return frames - frames / 4;
+}
+
+static void unfit(struct lag_search *search)
+{
+    search->scout->ops->reset(search->scout);
+    search->fitted = 0;
+}
+
+static void fit_up_to(struct lag_search *search, size_t end)
+{
+    struct rule *scout = search->scout;
+    while (search->fitted < end) {
+        const struct batch batch = kept_frames(search, search->fitted, end);
+        scout->ops->learn(scout, &batch);
+        search->fitted += batch.count;
+    }
+}
+
+/* Fitting as the frames come spares a live source one long stall at the end. */
+void lag_search_keep(struct lag_search *search, const struct stretch *stretch)
+{
+    if (search->fitted > search->count)
+        unfit(search); /* it has learned from frames that were taken back */
+    memcpy(search->features + search->count * search->stride, stretch->features,
+           stretch->count * search->stride * sizeof(float));
+    for (size_t i = 0; i < stretch->count; i++)
+        memcpy(candidates_of(search, search->count++), stretch->targets + i * search->targets,
+               search->lags * search->targets * sizeof(float));
+    fit_up_to(search, fitted_share(search->count));
+}
+
 static void validate(struct lag_search *search)
 {
     struct rule *scout = search->scout;
-    const size_t split = search->count - search->count / 4;
-    scout->ops->reset(scout);
-    for (size_t row = 0; row < split; row += TALLY_GROUP) {
-        const struct batch batch = kept_frames(search, row, split);
-        scout->ops->learn(scout, &batch);
-    }
-    if (scout->ops->conclude)
-        scout->ops->conclude(scout, split);
+    const size_t split = fitted_share(search->count);
+    if (search->fitted > split)
+        unfit(search);
+    fit_up_to(search, split);
     tally_restart(&search->tally, NULL);
     for (size_t row = split; row < search->count; row += TALLY_GROUP) {
         const struct batch batch = kept_frames(search, row, search->count);

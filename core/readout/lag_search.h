@@ -8,9 +8,10 @@
 
 struct lag_search {
     size_t count, capacity; /* frames kept; the owner may lower the count */
+    size_t fitted;          /* of those, the ones that the scout has learned from */
     size_t stride, targets, lags;
-    float *features;   /* [capacity][stride] */
-    float *candidates; /* [capacity][lags][targets] */
+    float *features;    /* [capacity][stride] */
+    float *candidates;  /* [capacity][lags][targets] */
     struct rule *scout; /* learns all the lags at once, on one matrix */
     struct tally tally;
     float *outputs, *chosen; /* for one batch */
