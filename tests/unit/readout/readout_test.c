@@ -145,13 +145,14 @@ START_TEST(nothing_reaches_across_an_unusable_frame_or_a_gap)
 /* The two rigs differ only in what their misaligned frames hold. */
 START_TEST(misaligned_frames_leave_no_trace)
 {
-    const size_t slip = (const size_t[]){1023, 1024, 1025, 2200, 3200, 5000}[_i];
+    const size_t slip = (const size_t[]){1023, 1024, 1025, 2200, 3200, 5000, 760}[_i];
+    const bool seeks = _i == 3 || _i == 6;
     struct rig *rigs[] = {rig_new(3), rig_new(3)};
     for (size_t row = slip - SLIP_HORIZON; row < slip; row++)
         *state_at(rigs[1], row, 0) *= -1;
     for (size_t i = 0; i < 2; i++) {
-        rigs[i]->settings.lag_choice = _i == 3 ? LAG_AUTO : LAG_GIVEN;
-        rigs[i]->settings.lag = _i == 3 ? 0 : 3;
+        rigs[i]->settings.lag_choice = seeks ? LAG_AUTO : LAG_GIVEN;
+        rigs[i]->settings.lag = seeks ? 0 : 3;
         rigs[i]->frames->shape.may_slip = true;
         rigs[i]->frames->flags[slip] |= FRAME_SLIP;
         rig_run(rigs[i], FRAMES);
@@ -336,7 +337,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_lag_pairs_a_state_with_an_earlier_or_later_target, 0, 4);
     tcase_add_loop_test(tests, a_lag_that_is_found_is_as_good_as_one_given, 0, 2);
     tcase_add_loop_test(tests, nothing_reaches_across_an_unusable_frame_or_a_gap, 0, 2);
-    tcase_add_loop_test(tests, misaligned_frames_leave_no_trace, 0, 6);
+    tcase_add_loop_test(tests, misaligned_frames_leave_no_trace, 0, 7);
     tcase_add_test(tests, a_readout_that_blows_up_returns_to_its_last_good_weights);
     tcase_add_test(tests, a_wild_state_in_the_test_leaves_the_weights_alone);
     tcase_add_test(tests, between_pilots_it_learns_from_decisions_and_never_from_targets);
