@@ -8,12 +8,23 @@ bench = declare_dependency(
   dependencies: core,
 )
 # Peers get every advantage, including the ones that our own code does without.
-peer_flags = ['-O3', '-march=native', '-ffast-math', '-ffp-contract=fast']
+# A build with -Dc_args=-march=haswell shows a processor that has only AVX2, for both sides.
+processor = ' '.join(get_option('c_args')).contains('-march=') ? get_option('c_args') : ['-march=native']
+peer_flags = processor + ['-O3', '-ffast-math', '-ffp-contract=fast']
+
+# OpenBLAS falls back to old kernels on a processor that is newer than itself.
+untimed_environment = test_environment
+if cc.get_define('__AVX512BW__', args: processor) != ''
+  test_environment += {'OPENBLAS_CORETYPE': 'SkylakeX'}
+elif cc.get_define('__AVX2__', args: processor) != ''
+  test_environment += {'OPENBLAS_CORETYPE': 'Haswell', 'RESERVOIRD_ISA': 'avx2'}
+endif
 
 subdir('dashboard')
 subdir('files')
 subdir('framing')
 subdir('iio')
+subdir('interfaces')
 subdir('networks')
 subdir('python')
 subdir('readout')
@@ -22,3 +33,5 @@ subdir('rules')
 subdir('search')
 subdir('tasks')
 subdir('spine')
+
+test_environment = untimed_environment

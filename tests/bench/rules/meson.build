@@ -14,6 +14,7 @@ benchmark(
     dependencies: [bench, liquid],
     build_by_default: false,
   ),
+  env: test_environment,
   timeout: 300,
 )
 executable('rls_soak', 'rls_soak.c', dependencies: bench, build_by_default: false)
