@@ -3,9 +3,10 @@ import sys
 
 import numpy as np
 import zmq
+from numpy.typing import NDArray
 
 
-def acquire() -> np.ndarray:
+def acquire() -> NDArray[np.float64]:
     """Stands in for an instrument: 1000 rows of four states and a target."""
     u = np.random.uniform(-1, 1, (1000, 1))
     return np.hstack([np.sin(u * [0.5, 1, 2, 3] + [0, 1, 2, 3]), u**2])
