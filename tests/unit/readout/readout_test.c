@@ -161,8 +161,9 @@ START_TEST(misaligned_frames_leave_no_trace)
     ck_assert_double_eq(trained(rigs[0]).nmse, trained(rigs[1]).nmse);
     ck_assert_double_eq(tested(rigs[0]).nmse, tested(rigs[1]).nmse);
     ck_assert_double_lt(tested(rigs[1]).nmse, GOOD_NMSE);
+    const size_t reach = seeks ? rigs[1]->settings.max_lag : 3;
     ck_assert_uint_ge(rigs[1]->report->skipped, SLIP_HORIZON);
-    ck_assert_uint_le(rigs[1]->report->skipped, 2 * SLIP_HORIZON + 3);
+    ck_assert_uint_le(rigs[1]->report->skipped, 2 * SLIP_HORIZON + reach);
     rig_free(rigs[0]);
     rig_free(rigs[1]);
 }
