@@ -1,7 +1,9 @@
 """Reloads, commands, saved weights, and who may ask for them."""
 
 import copy
+import fcntl
 import json
+import os
 import signal
 import socket
 from pathlib import Path
@@ -224,3 +226,14 @@ def test_a_client_with_keys_can_use_a_local_socket(tmp_path):
     with Daemon(RING) as daemon:
         reservoir("status", "--control", daemon.control, "--key", tmp_path / "a",
                   "--server-key", tmp_path / "a.pub")
+
+
+def test_a_log_that_nobody_reads_holds_nothing_up():
+    ours, theirs = os.pipe()
+    os.write(theirs, bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
+    with Daemon(RING, stderr=theirs) as daemon, open(ours, "rb") as log:
+        os.close(theirs)
+        daemon.ask("freeze")
+        log.read(fcntl.fcntl(ours, fcntl.F_GETPIPE_SZ))
+        daemon.stop()
+        assert b"lines are missing" in log.read()
