@@ -11,7 +11,7 @@ const struct option_table fit_options = {(const struct option_spec[]){
     {OPTION(COUNT, max_lag), "auto", .max = MAX_LAG, .word = "auto", .unit = "frames",
      .reload = RELOAD_LIVE,
      .help = "Lags from 0 to this are tried. Auto is 15, but keeps a lag that the first readout "
-             "gives, and lag 0 where the task is to predict or recall its input."},
+             "gives, and lag 0 where the target is the input at another time."},
     {OPTION(COUNT, networks), "1", .min = 1, .max = MAX_FIT_NETWORKS, .reload = RELOAD_LIVE,
      .help = "Simulated reservoirs to fit, with seeds that count up from source.seed."},
     {0},

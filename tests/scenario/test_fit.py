@@ -92,6 +92,29 @@ def test_a_prediction_is_not_made_easy_by_answering_late(fit):
     assert [point["lag"] for point in result["lag_profile"]] == [0]
 
 
+def test_a_target_column_that_is_a_later_input_is_answered_on_time(fit, tmp_path):
+    table = late_answers()
+    path = tmp_path / "ahead.csv"
+    np.savetxt(path, np.column_stack([table, np.roll(table[:, -1], 4)]), delimiter=",",
+               header="x0,x1,x2,x3,x4,x5,y,u", comments="")
+    measured = {"source": {"kind": "file", "path": str(path), "states": "x*", "target": "y"}}
+    simulated = {"task": {"kind": "file", "path": str(path), "input": "u", "target": "y"},
+                 "source": {"kind": "esn", "nodes": 20}}
+    for config in measured, simulated:
+        result = fit(config)
+        assert result["on_time"] and result["lag"] == 0 and result["nrmse_mean"] > 0.9
+        assert fit(config, "fit.max_lag=4")["lag"] == 4
+
+
+@pytest.mark.parametrize("task, lag", [({"kind": "mackey_glass", "horizon": 5}, 0), ({}, 2)])
+def test_a_recording_is_fitted_like_the_run_that_made_it(fit, tmp_path, task, lag):
+    run = {"washout": 100, "train": 2000, "frames": 3000}
+    config = {"task": task, "source": {"kind": "ring"}, "run": run}
+    folder = summary(config, f"record.path={tmp_path / 'runs'}")["recording"]["path"]
+    result = fit({"source": {"kind": "file", "path": folder}, "run": run})
+    assert (result["lag"], result["nrmse_mean"]) == (lag, fit(config)["nrmse_mean"])
+
+
 def test_splits_that_are_left_out(fit, tmp_path):
     endless = fit({"task": {"kind": "narma"}, "source": {"kind": "ring", "nodes": 10}})
     assert endless["frames"] == {"washout": 400, "train": 8000, "validation": 4000, "test": 10000}

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "tools/fit/timeliness.h"
+
 /* For a run with no end, the splits of the delay-network paper. */
 #define USUAL_WASHOUT 400
 #define USUAL_TRAIN 8000
@@ -56,22 +58,13 @@ static bool split_by_length(struct plan *plan, const struct config *config, stru
     return true;
 }
 
-/* A late prediction is an easier task, and a late recollection a different one. */
-static bool lag_changes_task(const struct config *config)
-{
-    if (!config->task.given)
-        return false;
-    const enum task_kind kind = config->task.settings.kind;
-    return kind != TASK_CHANNEL && kind != TASK_NARMA && kind != TASK_FILE;
-}
-
 static void choose_lags(struct plan *plan, const struct config *config)
 {
     const struct readout_settings *readout = config_readout(config, 0);
     const bool pinned = readout->lag_choice == LAG_GIVEN && config->fit.max_lag == COUNT_UNSET;
     plan->first_lag = pinned ? readout->lag : 0;
-    plan->lags =
-        1 + given_or(config->fit.max_lag, pinned || lag_changes_task(config) ? 0 : USUAL_MAX_LAG);
+    plan->on_time = !pinned && config->fit.max_lag == COUNT_UNSET && must_answer_on_time(config);
+    plan->lags = 1 + given_or(config->fit.max_lag, pinned || plan->on_time ? 0 : USUAL_MAX_LAG);
 }
 
 bool plan_make(struct plan *plan, const struct config *config, struct feed *feed,

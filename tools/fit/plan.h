@@ -9,6 +9,7 @@ struct plan {
     uint64_t end;                        /* COUNT_UNSET: that of the source */
     int64_t first_lag;
     size_t lags;
+    bool on_time; /* only lag 0 is tried, since another would change the task */
     bool intercept, standardise;
     double ridge; /* NAN: by cross-validation */
 };

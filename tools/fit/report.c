@@ -138,6 +138,7 @@ json_t *trials_to_json(const struct trial *trials, size_t count, bool validation
     set_number(object, "nrmse_mean", nrmse.mean);
     set_number(object, "nrmse_std", sqrt(nrmse.squares / nrmse.count));
     json_object_set_new(object, "lag", lag_to_json(commonest_lag(trials, count)));
+    json_object_set_new(object, "on_time", json_boolean(trials->plan.on_time));
     set_number(object, "validation_nrmse_mean", validation.mean);
     set_number(object, "ser_mean", ser.mean);
     json_object_set_new(object, "frames", frames_to_json(trials));

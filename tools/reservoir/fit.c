@@ -114,7 +114,13 @@ static void print_verdict(const json_t *result)
     if (number(result, "nrmse_mean") >= 1)
         puts("that is no better than a constant: the states say nothing of this target");
     else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
-        printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be\n", lag);
+        printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be, and "
+               "must be 0 "
+               "if the target is a prediction\n",
+               lag);
+    if (json_is_true(json_object_get(result, "on_time")))
+        puts("only lag 0 was tried: the target is the input at another time, so a lag would change "
+             "the task; fit.max_lag allows one");
     if (!isnan(number(result, "ser_mean")))
         printf("test SER %.3g\n", number(result, "ser_mean"));
     if (json_array_size(all) == 1 && !isnan(number(test, "memory_capacity")))
