@@ -5,9 +5,6 @@
 
 #include "core/memory.h"
 
-/* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
-#define LARGEST_READING 1e15F
-
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity)
 {
     struct block *block = NEW(struct block);

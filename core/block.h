@@ -7,6 +7,8 @@
 #define MAX_INPUTS 64
 #define MAX_TARGETS 1000
 #define MAX_BLOCK_FRAMES 4096
+/* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
+#define LARGEST_READING 1e15F
 
 /* Rows of states are padded with zeros to whole vectors of the widest instruction set. */
 #define ROW_ALIGNMENT 16

@@ -86,6 +86,7 @@ static void print_notes(const json_t *summary, FILE *out)
                "memory_capacity", "memory capacity", out);
     const json_t *source = json_object_get(summary, "source");
     print_note("source", source, "lost_samples", "samples lost:", out);
+    print_note("source", source, "malformed", "malformed messages or lines skipped:", out);
     print_note("source", source, "underruns", "DAC underruns:", out);
     print_note("source", source, "reconnects", "reconnections:", out);
     print_note("task", summary, "redraws", "stretches redrawn because the series diverged:", out);

@@ -16,6 +16,7 @@ enum source_result {
 struct source_status {
     bool waiting; /* for the instrument: disconnected or silent */
     uint64_t lost_samples, underruns, reconnects;
+    uint64_t malformed; /* messages of a stream, or blank lines among data, that were passed over */
 
     bool framed; /* the rest is the framer's */
     bool locked, inverted;

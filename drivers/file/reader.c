@@ -12,6 +12,7 @@
 #define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
 #define MIN_BATCH_ROWS 32
 #define SAMPLE_CAPACITY 65536
+#define MAX_ROUNDING_SHARE 0.01
 
 struct reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
                           struct error *error)
@@ -83,6 +84,7 @@ static enum source_result take_note(struct reader *reader, struct source *source
                     "%s: %" PRIu64 " skipped so far; the last was %s", table->path, table->skipped,
                     table->skip_cause);
     }
+    source->status.malformed = table->skipped;
     source->status.waiting = count == 0 && !table->ended;
     if (count > 0 && table->lost != COUNT_UNSET)
         source->status.lost_samples += table->lost;
@@ -118,17 +120,66 @@ static void flag_clipped(struct block *block, struct clip clip)
 }
 
 /* One empty column spoils every frame, so say which it is. */
+static bool report_invalid(const struct reader *reader, const struct source *source, uint64_t frame,
+                           const struct selection *columns, const float *values)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        if (fabsf(values[i]) <= LARGEST_READING)
+            continue;
+        event_raise(
+            &source->events, EVENT_WARNING, "invalid", frame,
+            "column \"%s\" %s here, and such frames are not used; if it is so throughout, %s",
+            reader->table->columns[columns->indices[i]].name,
+            isnan(values[i]) ? "has no value" : "is beyond 1e15, which means over range,",
+            isnan(values[i]) ? "leave it out (source.exclude)" : "save it in a larger unit");
+        return true;
+    }
+    return false;
+}
+
 static void report_first_invalid(struct reader *reader, const struct source *source,
                                  const struct block *block)
 {
-    for (size_t row = 0; row < block->count && !reader->met_invalid; row++) {
-        for (size_t i = 0; block->flags[row] & FRAME_INVALID && i < block->shape.nodes; i++) {
-            if (isfinite(block->states[row * block->stride + i]))
+    const struct roles *roles = &reader->roles;
+    for (size_t row = 0; row < block->count && !reader->met_invalid; row++)
+        reader->met_invalid = block->flags[row] & FRAME_INVALID &&
+                              (report_invalid(reader, source, block->first + row, &roles->states,
+                                              block->states + row * block->stride) ||
+                               report_invalid(reader, source, block->first + row, &roles->inputs,
+                                              block->inputs + row * block->shape.inputs));
+}
+
+/* Of the rows at hand: what rounding to float32 does to a column, against its own variation. */
+static double rounding_share(const struct reader *reader, size_t column)
+{
+    double origin = NAN, count = 0, sum = 0, squares = 0, rounding = 0;
+    for (size_t row = 0; row < reader->count; row++) {
+        const double value = reader->rows[row * reader->table->width + column];
+        if (!(fabs(value) <= LARGEST_READING))
+            continue;
+        origin = count++ ? origin : value;
+        sum += value - origin;
+        squares += (value - origin) * (value - origin);
+        rounding += (value - (float)value) * (value - (float)value);
+    }
+    /* A constant may still differ in the last digits of a float64. */
+    const double variation = squares - sum * sum / count;
+    return variation > count * pow(1e-14 * origin, 2) ? sqrt(rounding / variation) : 0;
+}
+
+static void check_precision(struct reader *reader, const struct source *source)
+{
+    const struct selection *used[] = {&reader->roles.targets, &reader->roles.states};
+    reader->precision_checked = true;
+    for (size_t i = 0; i < LENGTH_OF(used); i++) {
+        for (size_t j = 0; j < used[i]->count; j++) {
+            const double share = rounding_share(reader, used[i]->indices[j]);
+            if (share < MAX_ROUNDING_SHARE)
                 continue;
-            event_raise(&source->events, EVENT_WARNING, "invalid", block->first + row,
-                        "column \"%s\" has no finite value here; such frames are not used",
-                        reader->table->columns[reader->roles.states.indices[i]].name);
-            reader->met_invalid = true;
+            event_raise(&source->events, EVENT_WARNING, "precision", source->next_frame,
+                        "column \"%s\" varies so little beside its offset that float32 blurs it by "
+                        "%.0f%%, and the scores will suffer; subtract the offset from the data",
+                        reader->table->columns[used[i]->indices[j]].name, 100 * fmin(share, 1));
             return;
         }
     }
@@ -161,6 +212,8 @@ enum source_result reader_frames(struct reader *reader, struct source *source, s
             return result;
         pass_over_lost_rows(reader, source, block);
     }
+    if (!reader->precision_checked && reader->count > 1)
+        check_precision(reader, source);
     const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
     if (block->first >= length)
         return SOURCE_END;

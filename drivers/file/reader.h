@@ -12,7 +12,7 @@ struct reader {
     float *trace, *marker; /* [SAMPLE_CAPACITY] each, with a drive */
 
     const char *warning; /* a literal, for the first read to raise */
-    bool announced, met_invalid;
+    bool announced, met_invalid, precision_checked;
     bool adrift; /* after a break of unknown length, a task's targets no longer fit */
     uint64_t skipped;
 };

@@ -108,7 +108,8 @@ static bool assign(struct roles *roles, const struct table *table,
         return false;
     if (config->states.count == 0 && !raw && !check_default_states(table, &roles->states, error))
         return false;
-    if (config->states.count == 0 || strcmp(config->states.values[0], "*") == 0)
+    if (table->width > 1 &&
+        (config->states.count == 0 || strcmp(config->states.values[0], "*") == 0))
         roles->remark = describe_states(table, &roles->states, taken);
     for (size_t i = 0; i < roles->targets.count; i++)
         roles->target_is_state |= selection_has(&roles->states, roles->targets.indices[i]);

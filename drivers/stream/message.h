@@ -16,7 +16,8 @@ struct message {
 
 struct message_counter {
     size_t row_size;
-    uint64_t expected; /* number of the next row */
+    uint64_t expected;    /* number of the next row */
+    uint64_t passed_over; /* rows since then, in messages that were too large */
 };
 
 struct message_content {
@@ -24,6 +25,6 @@ struct message_content {
     uint64_t lost; /* rows before these; COUNT_UNSET if the numbers started again */
 };
 
-/* Returns NULL, or what is wrong with the message, which then changes nothing. */
+/* Returns NULL, or what is wrong with the message. */
 const char *message_decode(struct message_counter *counter, const struct message *message,
                            struct message_content *content);

@@ -85,7 +85,7 @@ static bool read_number(struct span text, struct cell *cell)
     else if (text.end[-1] != ',' && memchr(text.start, ',', span_length(text)))
         mark = ',';
     double value = NAN;
-    if (is_word(text, "inf") || is_word(text, "infinity"))
+    if (is_word(text, "inf") || is_word(text, "infinity") || is_word(text, "\u221e"))
         value = INFINITY;
     else if (!is_word(text, "nan") &&
              number_parse(text.start, mark ? mark : '.', &value) != text.end)

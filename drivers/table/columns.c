@@ -47,8 +47,10 @@ void table_find_time(struct table *table, const double *first_column, size_t cou
         g_regex_new("^(t|n|time(stamp)?|date(time)?|elapsed|seconds?|index|sequence|sample|frame|"
                     "step|row|x-axis)([^a-z0-9]\\D*)?$",
                     G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) temperature = g_regex_new("^T\\W+(m?K|(deg)?C)\\W*$", 0, 0, NULL);
     for (size_t i = 0; i < table->width; i++)
-        table->columns[i].time = g_regex_match(time_name, table->columns[i].name, 0, NULL);
+        table->columns[i].time = g_regex_match(time_name, table->columns[i].name, 0, NULL) &&
+                                 !g_regex_match(temperature, table->columns[i].name, 0, NULL);
     /* A name such as x0 is that of a state, whatever its values. */
     struct table_column *first = &table->columns[0];
     if (!(first->named && strpbrk(first->name, "0123456789")) && rises_evenly(first_column, count))

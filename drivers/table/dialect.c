@@ -50,7 +50,8 @@ static bool could_be_thousands(struct span text)
            g_ascii_isdigit(text.end[-3]) && g_ascii_isdigit(text.end[-2]);
 }
 
-/* Of the last lines, up to one that has no number and so is above the data. */
+/* Of the last lines, up to one that has no number and so is above the data. The empty rows with
+ * which spreadsheets pad a file do not count. */
 static struct tally tally_cells(struct head head, char delimiter, size_t lines)
 {
     struct tally tally = {0};
@@ -74,7 +75,7 @@ static struct tally tally_cells(struct head head, char delimiter, size_t lines)
         if (before > 0 && tally.numbers == before && words > 0)
             break;
         tally.words += words;
-        lines--;
+        lines -= strspn(head.lines[i].text.start, " \t,;") < span_length(head.lines[i].text);
     }
     return tally;
 }

@@ -1,7 +1,6 @@
 #include "drivers/table/input.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -22,8 +21,38 @@ struct input *input_new(int descriptor)
 void input_free(struct input *input)
 {
     close(input->descriptor);
+    if (input->decoder)
+        g_iconv_close(input->decoder);
+    g_free(input->encoded);
     g_free(input->buffer);
     g_free(input);
+}
+
+/* A read may end inside a character, whose bytes then wait for the next. */
+static bool decode(struct input *input, struct error *error)
+{
+    char *from = input->encoded;
+    size_t room = INPUT_CAPACITY - input_available(input);
+    const bool broken =
+        g_iconv(input->decoder, &from, &input->encoded_size, &input->end, &room) == (gsize)-1 &&
+        (errno != EINVAL || input->ended);
+    memmove(input->encoded, from, input->encoded_size);
+    return !broken ||
+           error_input(error, "it starts like UTF-16 text, but is damaged or truncated; save it "
+                              "again, or for raw binary set dtype, such as int16");
+}
+
+bool input_decode_utf16(struct input *input, struct error *error)
+{
+    GIConv decoder = g_iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)decoder == -1)
+        return error_input(error, "this system cannot read UTF-16; save the file as UTF-8");
+    input->decoder = decoder;
+    input->encoded_size = input_available(input);
+    input->encoded = g_malloc(INPUT_CHUNK + max_count(input->encoded_size, 4));
+    memcpy(input->encoded, input->next, input->encoded_size);
+    input->next = input->end = input->buffer;
+    return decode(input, error);
 }
 
 bool input_fill(struct input *input, struct error *error)
@@ -37,12 +66,16 @@ bool input_fill(struct input *input, struct error *error)
     struct pollfd readable = {input->descriptor, POLLIN};
     if (input->ended || (input->size == COUNT_UNSET && poll(&readable, 1, INPUT_PATIENCE_MS) <= 0))
         return true;
-    const ssize_t size =
-        read(input->descriptor, input->end, min_count(INPUT_CHUNK, INPUT_CAPACITY - kept));
+    char *to = input->decoder ? input->encoded + input->encoded_size : input->end;
+    const ssize_t size = read(input->descriptor, to, min_count(INPUT_CHUNK, INPUT_CAPACITY - kept));
     if (size < 0)
         return errno == EINTR || errno == EAGAIN || error_input(error, "%s", g_strerror(errno));
-    input->end += size;
     input->ended = size == 0;
+    if (input->decoder) {
+        input->encoded_size += size;
+        return decode(input, error);
+    }
+    input->end += size;
     return true;
 }
 

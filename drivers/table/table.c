@@ -46,6 +46,9 @@ static struct table *open_format(struct input *input, const char *path,
                            "CSV or .npy");
         return NULL;
     }
+    if ((starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff")) &&
+        !input_decode_utf16(input, error))
+        return NULL;
     return text_open(input, settings, error);
 }
 

@@ -33,7 +33,7 @@ struct table {
     /* Rows known to be missing before those last read; COUNT_UNSET after a break of unknown length.
      */
     uint64_t lost;
-    uint64_t skipped;       /* so far: rows of empty cells, or malformed messages */
+    uint64_t skipped;       /* so far: blank lines in a single column, or malformed messages */
     const char *skip_cause; /* of the latest */
 };
 

@@ -19,6 +19,7 @@ struct text {
     const char *safe;    /* the lines before this have ended */
     bool unfinished;     /* the file's last line had no ending */
     bool after_return;
+    uint64_t empty_rows; /* just before input->next: padding, unless more data follows */
 };
 
 static struct span whole_lines(const struct text *text)
@@ -158,11 +159,21 @@ static bool may_be_empty_cell(const struct text *text, struct span blank)
     return text->layout.fields == 1 && next < text->safe && !g_ascii_isspace(*next);
 }
 
+/* A row of empty cells between tabs looks blank too. */
+static bool is_passed_over(const struct text *text, struct span line)
+{
+    if (!line_is_blank(line))
+        return line_is_comment(line);
+    const bool has_cells = text->layout.dialect.delimiter == '\t' && text->layout.fields > 1 &&
+                           memchr(line.start, '\t', span_length(line));
+    return !has_cells && !may_be_empty_cell(text, line);
+}
+
 /* Any line at all. *count goes up if it is a row of data. */
 static bool parse_line(struct text *text, struct span line, double *row, size_t *count,
                        struct error *error)
 {
-    if (line_is_comment(line) || (line_is_blank(line) && !may_be_empty_cell(text, line)))
+    if (is_passed_over(text, line))
         return true;
     size_t field = 0, filled = 0;
     for (struct cell cell; cell_take(&line, text->layout.dialect.delimiter, &cell); field++) {
@@ -173,9 +184,13 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
         filled +=
             span_length(cell.text) > 0 || (cell.kind == CELL_MISSING && text->layout.fields == 1);
     }
+    if (filled == 0 && field > 1) {
+        text->empty_rows++;
+        return true;
+    }
     if (filled == 0) {
         text->table.skipped++;
-        text->table.skip_cause = "a row of empty cells";
+        text->table.skip_cause = "a blank line; write nan where a value is missing";
         return true;
     }
     if (field < text->layout.fields)
@@ -184,19 +199,38 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
     return true;
 }
 
+/* Empty rows among the data keep their place, or the rows after them would meet the wrong targets.
+ */
+static void give_empty_rows(struct text *text, double *values, size_t limit, size_t *count)
+{
+    const size_t rows = min_count(text->empty_rows, limit - *count), width = text->table.width;
+    for (size_t i = 0; i < rows * width; i++)
+        values[*count * width + i] = NAN;
+    *count += rows;
+    text->empty_rows -= rows;
+}
+
 static bool parse_rows(struct text *text, double *values, size_t limit, size_t *count,
                        struct error *error)
 {
     struct span rest = whole_lines(text), line;
-    for (; *count < limit && rest.start < rest.end; text->line++) {
+    while (*count < limit && rest.start < rest.end) {
+        const char *start = rest.start;
         double *row = values + *count * text->table.width;
-        const char *next = text->plain ? parse_plain_row(text, rest.start, row) : NULL;
+        const char *next = text->plain ? parse_plain_row(text, start, row) : NULL;
+        size_t found = next != NULL;
         if (next) {
             rest.start = next;
-            ++*count;
-        } else if (line_take(&rest, &line) && !parse_line(text, line, row, count, error)) {
-            text->input->next = (char *)line.start;
+        } else if (line_take(&rest, &line) && !parse_line(text, line, row, &found, error)) {
+            text->input->next = (char *)start;
             return *count > 0; /* the good rows first; the next call comes to this line again */
+        }
+        if (found && text->empty_rows) {
+            give_empty_rows(text, values, limit, count);
+            rest.start = start;
+        } else {
+            *count += found;
+            text->line++;
         }
     }
     text->input->next = (char *)rest.start;
@@ -228,7 +262,7 @@ static bool await_more(struct text *text, struct error *error)
     if (memchr(input->next, 0, input_available(input)))
         return error_input(error,
                            "this is not UTF-8 text. For raw binary set dtype, such as int16; "
-                           "if it is UTF-16, save it as UTF-8");
+                           "if it is text, save it as UTF-8");
     return input_fill(input, error) && find_whole_lines(text, error);
 }
 

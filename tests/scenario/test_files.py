@@ -46,6 +46,18 @@ def test_time_and_targets_stay_out_of_the_states(tmp_path):
     assert "left out as time or text: Zeit" in reservoird(bench(path, target="x_goal")).stderr
 
 
+@pytest.mark.parametrize("column, warning", [
+    (1e4 + TARGET, None),
+    (np.full(600, 0.1), None),
+    (1e8 + TARGET, 'column "x9" varies so little'),
+    (1e17 * TARGET, 'column "x9" is beyond 1e15'),
+    (np.nan * TARGET, "source.exclude"),
+])
+def test_a_column_that_float32_cannot_hold_is_named(tmp_path, column, warning):
+    log = reservoird(bench(save(tmp_path, y=TARGET, x9=column), states="x*", target="y")).stderr
+    assert warning in log if warning else "warning" not in log
+
+
 @pytest.mark.parametrize("source, message", [
     ({"target": "y"}, "source.states: say which"),
     ({"states": "x*"}, "source.target: name the column"),

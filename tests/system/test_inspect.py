@@ -55,6 +55,7 @@ PREAMBLE = "Model,DPO\nFirmware,1.2.3\n\nRecord Length,60\nGain,1.0,2.0,3.0,4.0\
 FORMS = {
     "no header": (rows, UNNAMED),
     "byte order mark": (lambda v: "\ufeffa,b,c\r\n" + rows(v, "{},{},{}\r\n"), ABC),
+    "padded with empty rows": (lambda v: "a,b,c\n,,\n" + rows(v) + ",,\n" * 50, ABC),
     "carriage returns": (lambda v: "a,b,c\r" + rows(v, "{},{},{}\r"), ABC),
     "no last line ending": (lambda v: "a,b,c\n" + rows(v).strip(), ABC),
     "ragged preamble": (lambda v: PREAMBLE + "a,b,c\n" + rows(v), ABC),
@@ -107,7 +108,7 @@ def test_text_forms(save, form, length):
     assert_holds(report, VALUES[:length])
 
 
-@pytest.mark.parametrize("cell", ["", "nan", "NaN", "NA", "#N/A", '""', "-inf"])
+@pytest.mark.parametrize("cell", ["", "nan", "NaN", "NA", "#N/A", '""', "-inf", "∞"])
 @pytest.mark.parametrize("row", [0, 59])
 def test_missing_cells_keep_their_row(save, cell, row):
     cells = VALUES.astype(object)
@@ -141,7 +142,7 @@ def test_lines_are_counted_across_reads(save, ending):
     ("3,25\n1,5\n7,75\n", "decimal: comma"),
     ("1,250\t2,500\n3,125\t4,000\n", "thousands"),
     ("a;b\n1,5;2,5\n1.234;3,5\n", "decimal mark"),
-    ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
+    ("a,b\n1,2\n".encode("utf-16")[:-1], "truncated"),
     (np.arange(100, dtype="<i2").tobytes(), "dtype"),
     (b"PK\3\4 and so on", "archive"),
     ("1.5," * 20000 + "1\n", "limit"),
@@ -167,8 +168,29 @@ def test_evidence_settles_a_lone_comma(save):
     assert_holds(inspect(save("0,25\n1,5\n2,7\n")), [[0, 25], [1, 5], [2, 7]])
 
 
-def test_empty_rows_are_counted(save):
-    assert inspect(save("a,b\n1,2\n,\n3,4\n"))["empty_rows"] == 1
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16(save, encoding):
+    long = np.tile(VALUES, (200, 1))
+    text = "\ufeffµ\t𝑥\tc\r\n" + rows(long, "{}\t{}\t{}\r\n")
+    report = inspect(save(text.encode(encoding)))
+    assert names(report) == ["µ", "𝑥", "c"]
+    assert_holds(report, long)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("empty", [1, 20000])
+def test_empty_rows_among_the_data_keep_their_place(save, delimiter, empty):
+    text = "a,b\n" + "1.5,2\n" * 3 + ",\n" * empty + "3.5,4\n" * 3 + ",\n"
+    report = inspect(save(text.replace(",", delimiter)))
+    assert (report["rows"], report["columns"][0]["missing"]) == (6 + empty, empty)
+
+
+def test_a_temperature_is_not_a_time(save):
+    report = inspect(save("t (s),T (°C),T [K]\n" + rows(VALUES)))
+    assert [column["kind"] for column in report["columns"]] == ["time", "number", "number"]
+
+
+def test_blank_lines_in_a_single_column_are_counted(save):
     assert inspect(save("a\n1\n\n3\n\n"))["empty_rows"] == 1
 
 

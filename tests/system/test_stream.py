@@ -89,8 +89,16 @@ def test_losses_are_counted_and_malformed_messages_skipped(endpoint):
         socket.send(b"")
         result = daemon.summary()
         assert "4 skipped" in daemon.log()
-    assert result["dropped_frames"] == 30
+    assert (result["dropped_frames"], result["source"]["malformed"]) == (30, 4)
     assert result["readouts"]["main"]["test"]["frames"] == 100
+
+
+def test_the_rows_of_an_oversized_message_count_as_lost(endpoint):
+    config = bench(endpoint=endpoint, channels=3, target=2)
+    with Daemon(config) as daemon, producer(endpoint) as socket:
+        for message in [ROWS[:100].tobytes(), bytes(12 * 400000), ROWS[100:].tobytes(), b""]:
+            socket.send(message)
+        assert daemon.summary()["dropped_frames"] == 400000
 
 
 def test_a_task_stays_aligned_over_a_loss_but_not_over_a_restart(endpoint):
