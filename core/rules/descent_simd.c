@@ -47,8 +47,7 @@ ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *la
     vfloat weights[TARGETS_AT_ONCE], scale = {0}, centre = {0};
     for (size_t t = 0; t < shape.targets; t++)
         weights[t] = vfloat_load(pass->weights + t * pass->stride + i);
-    const vfloat last[2] = {vfloat_load_once(pass->last[0] + i),
-                            vfloat_load_once(pass->last[1] + i)};
+    const vfloat last[2] = {vfloat_load(pass->last[0] + i), vfloat_load_once(pass->last[1] + i)};
     if (shape.mode == DESCENT_STANDARDISED) {
         scale = vfloat_load_once(pass->scale + i);
         centre = vfloat_load_once(pass->centre + i);
@@ -167,10 +166,26 @@ ALWAYS_INLINE size_t learn_groups(const struct descent *descent, const struct fr
     return end;
 }
 
+/* Kept out of line, or it would be compiled for each mode. It takes copies, so that the caller's
+ * values can stay in registers. */
+__attribute__((noinline)) static size_t learn_many(struct descent descent, struct frame first,
+                                                   struct frame second, struct pass pass,
+                                                   struct shape shape)
+{
+    const struct frame frames[] = {first, second};
+    if (shape.frames == 2)
+        return learn_groups(&descent, frames, pass,
+                            (struct shape){.vectors = shape.vectors, .frames = 2});
+    return learn_groups(&descent, frames, pass,
+                        (struct shape){.vectors = shape.vectors, .frames = 1});
+}
+
 ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const struct frame *frames,
                                        struct pass pass, struct shape shape)
 {
-    size_t target = descent->targets > FEW_TARGETS ? learn_groups(descent, frames, pass, shape) : 1;
+    size_t target = 1;
+    if (descent->targets > FEW_TARGETS)
+        target = learn_many(*descent, frames[0], frames[shape.frames - 1], pass, shape);
     shape.mode = DESCENT_FLAT;
     shape.chains = CHAINS;
     for (; target < descent->targets; target++) {
