@@ -208,7 +208,10 @@ struct table *npy_open(struct input *input, const struct table_settings *setting
     if (settings->transpose)
         array = (struct npy_header){array.type, !array.fortran_order, array.columns, array.rows,
                                     array.size};
-    return binary_open(input, &array, ".npy", error);
+    struct table *table = binary_open(input, &array, ".npy", error);
+    if (table && !settings->transpose)
+        table_check_orientation(table, array.rows);
+    return table;
 }
 
 bool table_raw_type(const char *dtype, struct dtype *type, struct error *error)

@@ -34,5 +34,8 @@ void table_name_column(struct table *table, size_t index, const char *name);
 /* Marks the time columns, once they have their names. */
 void table_find_time(struct table *table, const double *first_column, size_t count);
 
+/* For an array, whose axes have no names: warns if it has fewer rows than columns. */
+void table_check_orientation(struct table *table, uint64_t rows);
+
 /* The type that `source.dtype` names. */
 bool table_raw_type(const char *dtype, struct dtype *type, struct error *error);

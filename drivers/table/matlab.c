@@ -247,5 +247,7 @@ struct table *matlab_open(struct input *input, const struct table_settings *sett
         return NULL;
     }
     input_free(input);
+    if (!settings->transpose)
+        table_check_orientation(&matlab->table, matlab->rows);
     return &matlab->table;
 }

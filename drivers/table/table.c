@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "drivers/table/format.h"
@@ -95,6 +96,15 @@ void table_close(struct table *table)
     g_free(table->format);
     g_free(table->warning);
     table->ops->free(table);
+}
+
+void table_check_orientation(struct table *table, uint64_t rows)
+{
+    if (rows < table->width && !table->warning)
+        table->warning =
+            g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
+                            "if it is the other way round, set transpose: true",
+                            rows, table->width);
 }
 
 void table_want(struct table *table, const struct selection *selection)

@@ -214,6 +214,8 @@ def test_npy_shapes(save, order):
     assert_holds(inspect(save(npy(long), "a.npy")), long)
     assert_holds(inspect(save(npy(long.T), "a.npy"), "transpose=true"), long)
     assert "transpose" in refusal(save(npy(long.T), "a.npy"))
+    assert "transpose" in inspect(save(npy(VALUES.T), "a.npy"))["warning"]
+    assert inspect(save(npy(VALUES), "a.npy"))["warning"] is None
     assert_holds(inspect(save(npy(VALUES[:, 0]), "a.npy")), VALUES[:, :1])
     assert_holds(inspect(save(npy(VALUES[:, None].copy(order)), "a.npy")), VALUES)
     both = (VALUES + 1j * VALUES[::-1] * 2).copy(order)
