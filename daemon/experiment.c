@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/memory.h"
+#include "daemon/footprint.h"
 #include "proto/readout_json.h"
 
 /* Large enough to make hand-offs rare, small enough to stay in the cache. A live source often
@@ -117,6 +118,8 @@ static bool add_lanes(struct experiment *experiment, const struct experiment *ol
                       const struct rebuild *rebuild, struct error *error)
 {
     const struct config *config = experiment->config;
+    if (!footprint_check(config, &experiment->source->shape, error))
+        return false;
     for (size_t i = 0; i < config->readouts.count; i++) {
         const char *name = config->readouts.names[i];
         struct lane *kept = old && !rebuild->readouts[i] ? experiment_lane(old, name) : NULL;

@@ -11,6 +11,7 @@ daemon_sources = files(
   'control/storage.c',
   'daemon.c',
   'experiment.c',
+  'footprint.c',
   'log.c',
   'monitor.c',
   'opening.c',
