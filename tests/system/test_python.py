@@ -109,6 +109,7 @@ def test_control_steers(tmp_path):
                                  "readouts.größe": {"rule": "nlms"}})
             assert reply["generation"] == 2 and "readouts.größe" in reply["changed"]
             assert control.config()["task"]["snr_db"] == 1e-5
+            daemon.until(lambda now: now["readouts"]["größe"]["state"] == "training")
             control.freeze(readout="main")
             states = {name: each["state"] for name, each in control.status()["readouts"].items()}
             assert states == {"main": "testing", "größe": "training"}
