@@ -7,10 +7,6 @@
 
 #define MAX_NUMBER_LENGTH 1100 /* the exact expansion of any double fits */
 
-static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                       1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-
 #ifdef __SIZEOF_INT128__
 #define MAX_PLACES 27 /* 5^27 is the last power to fit 63 bits */
 
@@ -37,14 +33,8 @@ static double divide_exactly(uint64_t digits, int places)
 }
 #endif
 
-bool number_scale(uint64_t digits, int exponent, double *value)
+bool number_divide(uint64_t digits, int exponent, double *value)
 {
-    /* Both factors are exact as doubles, so there is one rounding. */
-    if (digits <= UINT64_C(1) << 53 && exponent >= -22 && exponent <= 22) {
-        const double exact = (double)(int64_t)digits;
-        *value = exponent <= 0 ? exact / powers_of_ten[-exponent] : exact * powers_of_ten[exponent];
-        return true;
-    }
 #ifdef __SIZEOF_INT128__
     if (digits && exponent < 0 && exponent >= -MAX_PLACES) {
         *value = divide_exactly(digits, -exponent);

@@ -3,10 +3,24 @@
 
 #include "core/basics.h"
 
-/* digits * 10^exponent, where that is quick to round correctly. */
-bool number_scale(uint64_t digits, int exponent, double *value);
+/* digits * 10^exponent by long division, if the exponent is negative and not too much so. */
+bool number_divide(uint64_t digits, int exponent, double *value);
 /* For any other well-formed number. */
 double number_parse_slowly(const char *start, const char *end);
+
+/* digits * 10^exponent, where that is quick to round correctly. */
+static inline bool number_scale(uint64_t digits, int exponent, double *value)
+{
+    static const double powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                           1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                           1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (digits > UINT64_C(1) << 53 || exponent < -22 || exponent > 22)
+        return number_divide(digits, exponent, value);
+    /* Both factors are exact as doubles, so there is one rounding. */
+    const double exact = (double)(int64_t)digits;
+    *value = exponent <= 0 ? exact / powers_of_ten[-exponent] : exact * powers_of_ten[exponent];
+    return true;
+}
 
 static inline const char *number_digits(const char *text, uint64_t *value)
 {

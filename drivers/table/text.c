@@ -210,31 +210,40 @@ static void give_empty_rows(struct text *text, double *values, size_t limit, siz
     text->empty_rows -= rows;
 }
 
+/* Returns how many rows in a row were plain. */
+static size_t parse_plain_rows(struct text *text, double *values, size_t limit)
+{
+    const char *at = text->input->next, *next;
+    size_t count = 0;
+    for (; count < limit && at < text->safe && (next = parse_plain_row(text, at, values));
+         values += text->table.width, count++)
+        at = next;
+    text->input->next = (char *)at;
+    text->line += count;
+    return count;
+}
+
 static bool parse_rows(struct text *text, double *values, size_t limit, size_t *count,
                        struct error *error)
 {
-    struct span rest = whole_lines(text), line;
-    while (*count < limit && rest.start < rest.end) {
-        const char *start = rest.start;
-        double *row = values + *count * text->table.width;
-        const char *next = text->plain ? parse_plain_row(text, start, row) : NULL;
-        size_t found = next != NULL;
-        if (next) {
-            rest.start = next;
-        } else if (line_take(&rest, &line) && !parse_line(text, line, row, &found, error)) {
-            text->input->next = (char *)start;
+    const size_t width = text->table.width;
+    for (;;) {
+        if (text->plain && !text->empty_rows)
+            *count += parse_plain_rows(text, values + *count * width, limit - *count);
+        struct span rest = whole_lines(text), line;
+        size_t found = 0;
+        if (*count == limit || !line_take(&rest, &line))
+            return true;
+        if (!parse_line(text, line, values + *count * width, &found, error))
             return *count > 0; /* the good rows first; the next call comes to this line again */
-        }
         if (found && text->empty_rows) {
-            give_empty_rows(text, values, limit, count);
-            rest.start = start;
-        } else {
-            *count += found;
-            text->line++;
+            give_empty_rows(text, values, limit, count); /* and then this line again */
+            continue;
         }
+        *count += found;
+        text->input->next = (char *)rest.start;
+        text->line++;
     }
-    text->input->next = (char *)rest.start;
-    return true;
 }
 
 static bool text_read(struct table *table, double *values, size_t limit, size_t *count,
