@@ -4,9 +4,11 @@
 #include "daemon/announcer.h"
 
 /* Binds the telemetry, so that subscribers can connect while the source opens. */
-struct monitor *monitor_open(void *context, struct pipeline *pipeline, const struct config *config, struct error *error);
+struct monitor *monitor_open(void *context, struct pipeline *pipeline, const struct config *config,
+                             struct error *error);
 /* Binds the stream, whose backlog depends on the size of a block. */
-bool monitor_attach(struct monitor *monitor, void *context, const struct experiment *experiment, struct error *error);
+bool monitor_attach(struct monitor *monitor, void *context, const struct experiment *experiment,
+                    struct error *error);
 void monitor_close(struct monitor *monitor);
 struct announcer *monitor_announcer(struct monitor *monitor);
 

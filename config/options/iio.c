@@ -11,9 +11,8 @@ static bool check_dac(void *settings, struct error *error)
     if (dac->min >= dac->max)
         return error_input(error, "min: must be below max");
     if (dac->park < dac->min || dac->park > dac->max)
-        return error_input(error,
-                           "park: %g V is outside min and max; give a safe level between them",
-                           dac->park);
+        return error_input(
+            error, "park: %g V is outside min and max; give a safe level between them", dac->park);
     if (dac->scale == 0)
         return error_input(error, "scale: must not be 0");
     return true;

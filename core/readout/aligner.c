@@ -30,8 +30,8 @@ struct aligner {
 
 static void line_init(struct delay_line *line, size_t row_size, size_t depth)
 {
-    *line = (struct delay_line){memory_new(2 * depth + MAX_STRETCH, row_size), row_size, depth,
-                                depth};
+    *line =
+        (struct delay_line){memory_new(2 * depth + MAX_STRETCH, row_size), row_size, depth, depth};
 }
 
 static void *line_head(const struct delay_line *line)

@@ -72,7 +72,8 @@ static void try_span(const struct input_lock *lock, const float *centred, struct
     }
     for (size_t at = 0; at < span; at++) {
         const double spread = squares - sum * sum / LOCK_WINDOW, product = scratch->products[at];
-        const double misfit = fmax(1 - product * product / (spread * lock->variance * LOCK_WINDOW), 0);
+        const double misfit =
+            fmax(1 - product * product / (spread * lock->variance * LOCK_WINDOW), 0);
         const double behind = (double)hint.carried_on - (double)(first + at);
         const double distance = behind >= 0 ? behind : SPAN - behind;
         const double cost = (misfit + 1e-6) * (1 + 0.1 * log1p(distance));
@@ -89,7 +90,8 @@ static double misfit_at(const struct input_lock *lock, int shift)
 {
     double sum = 0;
     for (int i = 1; i < LOCK_WINDOW - 1; i++) {
-        const double rest = lock->measured[i] - lock->gain * lock->expected[i + shift] - lock->offset;
+        const double rest =
+            lock->measured[i] - lock->gain * lock->expected[i + shift] - lock->offset;
         sum += rest * rest;
     }
     return sum / ((LOCK_WINDOW - 2) * lock->variance);

@@ -21,7 +21,7 @@ bool keeper_await_first(struct keeper *keeper, double *rate, struct error *error
 /* Waits a little for a running connection, and passes on the thread's events. *connection is NULL
  * if there is none yet. False if there never will be. */
 bool keeper_borrow(struct keeper *keeper, struct connection **connection, struct reporter reporter,
-                 struct error *error);
+                   struct error *error);
 /* Ends the connection; the next comes sooner if this one `worked`. If it was the DAC that failed,
  * its reason replaces *error. */
 void keeper_return(struct keeper *keeper, bool worked, struct error *error);

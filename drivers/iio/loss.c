@@ -4,7 +4,8 @@
 
 /* How far a converter's rate may be from its nominal one. Some run on an RC oscillator. */
 #define RATE_TOLERANCE 0.03
-/* An interrupt that was served late stamps one scan late, and within this many the rest catch up. */
+/* An interrupt that was served late stamps one scan late, and within this many the rest catch up.
+ */
 #define CATCH_UP 16
 
 void loss_arrived(struct loss *loss, size_t count, double now)

@@ -32,7 +32,7 @@ struct loss {
 /* Scans with no hole among them. */
 struct stretch {
     size_t count;
-    uint64_t lost; /* just before them */
+    uint64_t lost;  /* just before them */
     bool uncertain; /* `lost`, or an earlier count, may be off */
     bool doubtful;  /* a hole may be among them after all; a later stretch will count it */
 };

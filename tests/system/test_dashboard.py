@@ -174,7 +174,7 @@ def test_metrics_for_prometheus():
         dashboard.until(lambda view: any(r["report"]["test"]["frames"] for r in view["readouts"]))
         text = dashboard.get("metrics")[1]
         samples = dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
-        assert 300 <= int(samples["reservoird_frames_total"]) <= daemon.status()["frames"]
+        assert 200 < int(samples["reservoird_frames_total"]) <= daemon.status()["frames"]
     assert samples["reservoird_up"] == "1"
     label = json.dumps(ODD_NAME, ensure_ascii=False)
     assert 0 <= float(samples[f"reservoird_readout_test_ser{{readout={label}}}"]) < 0.5

@@ -15,7 +15,11 @@ struct trial {
     enum rule_kind kind;
     size_t features, targets;
     double target_ratio;
-    enum { DEFAULT, BARE, SINGLE_FRAMES } variant;
+    enum {
+        DEFAULT,
+        BARE,
+        SINGLE_FRAMES
+    } variant;
 };
 
 struct ours {
@@ -78,7 +82,8 @@ static void compare(const struct trial *trial, const char *title)
     };
     const size_t count = rls || trial->targets > 1 ? 3 : 4;
     for (size_t i = 1; i < count; i++)
-        contenders[i].context = peer_new(&batch, trial->features, trial->targets, trial->kind, step);
+        contenders[i].context =
+            peer_new(&batch, trial->features, trial->targets, trial->kind, step);
 
     bench_compare(title, batch.count, trial->target_ratio, contenders, count);
 
