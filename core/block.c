@@ -32,7 +32,7 @@ void block_free(struct block *block)
     free(block);
 }
 
-static bool all_finite(const float *values, size_t count)
+static bool all_readings(const float *values, size_t count)
 {
     int bad = 0; /* no early exit, so that the loop vectorises */
     for (size_t i = 0; i < count; i++)
@@ -44,10 +44,10 @@ void block_flag_invalid(struct block *block)
 {
     const size_t inputs = block->shape.inputs, targets = block->shape.targets;
     for (size_t row = 0; row < block->count; row++) {
-        if (!all_finite(block->states + row * block->stride, block->stride) ||
-            !all_finite(block->inputs + row * inputs, inputs))
+        if (!all_readings(block->states + row * block->stride, block->stride) ||
+            !all_readings(block->inputs + row * inputs, inputs))
             block->flags[row] |= FRAME_INVALID;
-        if (!all_finite(block->targets + row * targets, targets))
+        if (!all_readings(block->targets + row * targets, targets))
             block->flags[row] &= ~FRAME_TARGET_KNOWN;
     }
 }

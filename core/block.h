@@ -1,6 +1,8 @@
 /* A frame is one input step. Frames travel in preallocated blocks. */
 #pragma once
 
+#include <math.h>
+
 #include "core/basics.h"
 
 #define MAX_NODES 10000
@@ -9,6 +11,12 @@
 #define MAX_BLOCK_FRAMES 4096
 /* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
 #define LARGEST_READING 1e15F
+
+/* False for a value that is missing or over range. */
+static inline bool is_reading(double value)
+{
+    return fabs(value) <= LARGEST_READING;
+}
 
 /* Rows of states are padded with zeros to whole vectors of the widest instruction set. */
 #define ROW_ALIGNMENT 16
@@ -22,7 +30,7 @@ enum frame_flag {
     FRAME_GAP = 1 << 1,      /* frames were lost just before this one */
     FRAME_CLIPPED = 1 << 2,  /* the ADC was at a rail */
     FRAME_UNLOCKED = 1 << 3, /* the framer did not know where the nodes were */
-    FRAME_INVALID = 1 << 4,  /* a state or an input is not finite */
+    FRAME_INVALID = 1 << 4,  /* a state or an input is missing or over range */
     FRAME_SLIP = 1 << 5,     /* up to SLIP_HORIZON frames before this one were misaligned */
     FRAME_STALE = 1 << 6,    /* sampled before the latest change to the hardware */
 };
@@ -69,6 +77,6 @@ static inline size_t row_stride(size_t columns)
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
 void block_free(struct block *block);
 
-/* Sets FRAME_INVALID where a state or an input is not finite, and clears FRAME_TARGET_KNOWN where
- * a target is not. */
+/* Sets FRAME_INVALID where a state or an input is not a reading, and clears FRAME_TARGET_KNOWN
+ * where a target is not. */
 REALTIME void block_flag_invalid(struct block *block);

@@ -58,8 +58,9 @@ static void copy_targets(struct series_task *series, const struct series *from, 
         for (size_t i = 0; i < task->targets; i++) {
             const float value =
                 (float)(from->targets ? values[from->inputs + i] : scale * values[i]);
-            series->targets[row * task->targets + i] = exists ? value : NAN;
-            if (!exists || !isfinite(value))
+            const bool known = exists && is_reading(value);
+            series->targets[row * task->targets + i] = known ? value : NAN;
+            if (!known)
                 series->flags[row] = 0;
             symbol_evidence_add(&evidence, value);
         }
@@ -75,11 +76,11 @@ static bool copy_input(struct series_task *series, const struct series *from, si
     struct task *task = &series->task;
     const size_t width = from->inputs + from->targets;
     float held = NAN;
-    for (size_t row = 0; row < series->rows && !isfinite(held); row++)
+    for (size_t row = 0; row < series->rows && !is_reading(held); row++)
         held = (float)(scale * from->values[row * width + column]);
     for (size_t row = 0; row < series->rows; row++) {
         const float value = (float)(scale * from->values[row * width + column]);
-        if (isfinite(value))
+        if (is_reading(value))
             held = value;
         else
             series->flags[row] |= FRAME_INVALID;
@@ -87,7 +88,7 @@ static bool copy_input(struct series_task *series, const struct series *from, si
         task->input_min = fminf(task->input_min, held);
         task->input_max = fmaxf(task->input_max, held);
     }
-    return isfinite(held);
+    return is_reading(held);
 }
 
 static bool check_length(const struct task_settings *settings, const struct series *from,

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "core/block.h"
+
 struct symbol_evidence {
     bool begun, outer, other;
 };
@@ -11,7 +13,7 @@ struct symbol_evidence {
 static inline void symbol_evidence_add(struct symbol_evidence *evidence, double target)
 {
     const double size = fabs(target);
-    if (isnan(size) || (size == 0 && !evidence->begun))
+    if (!is_reading(size) || (size == 0 && !evidence->begun))
         return; /* a delayed target is often padded with zeros */
     evidence->begun = true;
     evidence->outer |= size == 3;

@@ -124,7 +124,7 @@ static bool report_invalid(const struct reader *reader, const struct source *sou
                            const struct selection *columns, const float *values)
 {
     for (size_t i = 0; i < columns->count; i++) {
-        if (fabsf(values[i]) <= LARGEST_READING)
+        if (is_reading(values[i]))
             continue;
         event_raise(
             &source->events, EVENT_WARNING, "invalid", frame,
@@ -155,7 +155,7 @@ static double rounding_share(const struct reader *reader, size_t column)
     double origin = NAN, count = 0, sum = 0, squares = 0, rounding = 0;
     for (size_t row = 0; row < reader->count; row++) {
         const double value = reader->rows[row * reader->table->width + column];
-        if (!(fabs(value) <= LARGEST_READING))
+        if (!is_reading(value))
             continue;
         origin = count++ ? origin : value;
         sum += value - origin;

@@ -52,17 +52,17 @@ static void take_frame(struct derived *derived)
     memcpy(inputs_of(derived, frame), backlog->batch->inputs + row * width, width * sizeof(float));
 }
 
-/* False if that frame's inputs were lost, or are not finite. */
+/* False if that frame's inputs were lost, or are not readings. */
 static bool copy_inputs(const struct derived *derived, uint64_t frame, float *to)
 {
     const bool present = frame >= derived->backlog.start && frame < derived->backlog.end;
     const float *from = inputs_of(derived, frame);
-    bool finite = true;
+    bool known = true;
     for (size_t i = 0; i < derived->source.shape.inputs; i++) {
         to[i] = present ? from[i] : NAN;
-        finite &= isfinite(to[i]) != 0;
+        known &= is_reading(to[i]);
     }
-    return finite;
+    return known;
 }
 
 static void give_frame(struct derived *derived, struct block *block)

@@ -75,6 +75,24 @@ def test_an_impossible_task_is_refused(task, words):
     assert words in refusal({"task": task, "source": RING, "run": RUN})
 
 
+@pytest.mark.parametrize("measured", [False, True])
+def test_an_over_range_value_counts_as_missing(tmp_path, measured):
+    path = tmp_path / "series.csv"
+    wave = np.sin(np.arange(2000) / 3)
+    task, source = {"kind": "prediction", "path": str(path), "input": "u"}, RING
+    if measured:
+        task = {"kind": "prediction"}
+        source = {"kind": "file", "path": str(path), "input": "u", "states": "x*"}
+    scores = []
+    for bad in (np.nan, 9.9e37):
+        table = np.column_stack([wave, wave, np.roll(wave, 1)])
+        table[[500, 1500], 0] = bad
+        np.savetxt(path, table, delimiter=",", header="u,x0,x1", comments="")
+        scores.append(held_out(task, source, {"washout": 100, "train": 900}))
+    assert scores[0]["nmse"] < 0.01
+    assert scores[1] == scores[0]
+
+
 @needs_data
 def test_memory_capacity_of_a_measured_nanowire_network():
     path = DATA / "nanowire/electrodes.txt"
