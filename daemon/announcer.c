@@ -54,15 +54,10 @@ void announcer_set_recorder(struct announcer *announcer, struct recorder *record
     pthread_mutex_unlock(&announcer->lock);
 }
 
-static const char *text_of(const json_t *event, const char *key)
-{
-    return json_string_value(json_object_get(event, key));
-}
-
 static void log_event(struct announcer *announcer, const json_t *event)
 {
-    const enum event_level level = g_str_equal(text_of(event, "level"), "info")      ? EVENT_INFO
-                                   : g_str_equal(text_of(event, "level"), "warning") ? EVENT_WARNING
+    const enum event_level level = g_str_equal(text_at(event, "level"), "info")      ? EVENT_INFO
+                                   : g_str_equal(text_at(event, "level"), "warning") ? EVENT_WARNING
                                                                                      : EVENT_ERROR;
     /* Chatter must not use up the room that trouble needs. */
     if (announcer->logged >= LOG_LINES_A_SECOND * (1U + level)) {
@@ -70,9 +65,9 @@ static void log_event(struct announcer *announcer, const json_t *event)
         return;
     }
     announcer->logged++;
-    const char *readout = text_of(event, "readout");
+    const char *readout = text_at(event, "readout");
     log_line(level, "frame %lld: %s%s%s", json_integer_value(json_object_get(event, "frame")),
-             readout ?: "", readout ? ": " : "", text_of(event, "message"));
+             readout ?: "", readout ? ": " : "", text_at(event, "message"));
 }
 
 static void deliver(struct announcer *announcer, json_t *event)
@@ -81,7 +76,7 @@ static void deliver(struct announcer *announcer, json_t *event)
     if (announcer->recorder)
         recorder_add_event(announcer->recorder, event);
     pthread_mutex_unlock(&announcer->lock);
-    if (g_str_equal(text_of(event, "kind"), JOURNAL_JOB))
+    if (g_str_equal(text_at(event, "kind"), JOURNAL_JOB))
         return;
     json_object_del(event, "replay");
     telemetry_send(announcer->telemetry, TOPIC_EVENTS, event);
@@ -118,9 +113,7 @@ void announcer_flush(struct announcer *announcer)
     /* The pipeline's events led up to the posted ones, except at the very start. */
     size_t index = 0;
     json_t *event;
-    for (; (event = json_array_get(posted, index)) &&
-           json_integer_value(json_object_get(event, "frame")) == 0;
-         index++)
+    for (; (event = json_array_get(posted, index)) && count_at(event, "frame") == 0; index++)
         deliver(announcer, event);
     drain(announcer, &announcer->pipeline->acquisition.events);
     drain(announcer, &announcer->pipeline->learning.events);
@@ -140,11 +133,11 @@ json_t *announcer_check_recording(struct announcer *announcer, const struct snap
     pthread_mutex_unlock(&announcer->lock);
 
     const uint64_t frame = snapshot->progress.frames, generation = snapshot->experiment->generation;
-    const uint64_t lost = json_integer_value(json_object_get(status, "lost_frames"));
-    const char *failure = text_of(status, "error");
+    const uint64_t lost = count_at(status, "lost_frames");
+    const char *failure = text_at(status, "error");
     if (failure && !announcer->failure_told)
         announce(announcer, EVENT_ERROR, "record_failed", frame, generation, NULL,
-                 "cannot write to %s: %s", text_of(status, "path"), failure);
+                 "cannot write to %s: %s", text_at(status, "path"), failure);
     announcer->failure_told = failure;
     const bool due =
         monotonic_ns() - announcer->warned_at > WARN_EVERY || announcer->pipeline->finished;

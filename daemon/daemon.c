@@ -9,6 +9,7 @@
 #include "daemon/opening.h"
 #include "daemon/signals.h"
 #include "proto/endpoint.h"
+#include "proto/json.h"
 
 struct daemon {
     void *context;
@@ -50,11 +51,10 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
     json_t *status = steering_record(steering, false, error);
     json_object_del(status, "frame");
     json_object_set_new(summary, "recording", status);
-    const char *failure = json_string_value(json_object_get(status, "error"));
-    const bool lost = json_integer_value(json_object_get(status, "lost_frames")) > 0;
+    const char *failure = text_at(status, "error");
+    const bool lost = count_at(status, "lost_frames") > 0;
     return !steering->experiment->repeats || !(failure || lost) ||
-           error_runtime(error, "cannot write to %s: %s",
-                         json_string_value(json_object_get(status, "path")),
+           error_runtime(error, "cannot write to %s: %s", text_at(status, "path"),
                          failure ?: "the disk was full");
 }
 

@@ -6,37 +6,32 @@
 
 #include "proto/json.h"
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_or_nan(json_object_get(object, key));
-}
-
 static void append_readout(GString *line, const char *name, const json_t *report)
 {
-    const char *state = json_string_value(json_object_get(report, "state"));
+    const char *state = text_at(report, "state");
     const json_t *test = json_object_get(report, "test");
     const bool testing = g_strcmp0(state, "testing") == 0;
     g_string_append_printf(line, " | %s: %s", name, state);
-    if (testing && isfinite(number(test, "ser")))
-        g_string_append_printf(line, ", SER %.1e (%.0f errors)", number(test, "ser"),
-                               number(test, "errors"));
-    else if (isfinite(number(report, "ser")))
-        g_string_append_printf(line, ", SER %.1e", number(report, "ser"));
-    else if (isfinite(number(testing ? test : report, "nmse")))
-        g_string_append_printf(line, ", NMSE %.3g", number(testing ? test : report, "nmse"));
+    if (testing && isfinite(number_at(test, "ser")))
+        g_string_append_printf(line, ", SER %.1e (%.0f errors)", number_at(test, "ser"),
+                               number_at(test, "errors"));
+    else if (isfinite(number_at(report, "ser")))
+        g_string_append_printf(line, ", SER %.1e", number_at(report, "ser"));
+    else if (isfinite(number_at(testing ? test : report, "nmse")))
+        g_string_append_printf(line, ", NMSE %.3g", number_at(testing ? test : report, "nmse"));
 }
 
 char *status_line(const json_t *metrics)
 {
     GString *line = g_string_new("");
-    g_string_printf(line, "%.1f s | frame %.0f", number(metrics, "seconds"),
-                    number(metrics, "frame"));
-    if (json_is_true(json_object_get(json_object_get(metrics, "source"), "waiting")))
+    g_string_printf(line, "%.1f s | frame %.0f", number_at(metrics, "seconds"),
+                    number_at(metrics, "frame"));
+    if (is_true_at(metrics, "source.waiting"))
         g_string_append(line, " | WAITING for the source");
-    if (json_is_false(json_object_get(json_object_get(metrics, "framer"), "locked")))
+    if (json_is_false(value_at(metrics, "framer.locked")))
         g_string_append(line, " | UNLOCKED");
-    if (number(metrics, "dropped_frames") > 0)
-        g_string_append_printf(line, " | %.0f dropped", number(metrics, "dropped_frames"));
+    if (number_at(metrics, "dropped_frames") > 0)
+        g_string_append_printf(line, " | %.0f dropped", number_at(metrics, "dropped_frames"));
     const char *name;
     json_t *report;
     json_object_foreach (json_object_get(metrics, "readouts"), name, report)

@@ -6,11 +6,6 @@
 
 #define BASELINE_LABEL "linear filter"
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_or_nan(json_object_get(object, key));
-}
-
 static void print_label(const char *label, int width, FILE *out)
 {
     fprintf(out, "%s%*s", label, width - (int)g_utf8_strlen(label, -1), "");
@@ -21,16 +16,16 @@ static void print_scores(const char *name, const json_t *report, int width, FILE
     static const char *const phases[] = {"train", "test"};
     for (size_t i = 0; i < LENGTH_OF(phases); i++) {
         const json_t *score = json_object_get(report, phases[i]);
-        if (!(number(score, "frames") > 0))
+        if (!(number_at(score, "frames") > 0))
             continue;
         print_label(name, width, out);
         name = "";
-        fprintf(out, "  %-5s %11.0f %10.4g %10.4g", phases[i], number(score, "frames"),
-                number(score, "nmse"), number(score, "nrmse"));
+        fprintf(out, "  %-5s %11.0f %10.4g %10.4g", phases[i], number_at(score, "frames"),
+                number_at(score, "nmse"), number_at(score, "nrmse"));
         const json_t *interval = json_object_get(score, "ser_ci95");
-        if (isfinite(number(score, "ser")))
-            fprintf(out, " %9.0f %9.2e  %.1e to %.1e", number(score, "errors"),
-                    number(score, "ser"), json_number_or_nan(json_array_get(interval, 0)),
+        if (isfinite(number_at(score, "ser")))
+            fprintf(out, " %9.0f %9.2e  %.1e to %.1e", number_at(score, "errors"),
+                    number_at(score, "ser"), json_number_or_nan(json_array_get(interval, 0)),
                     json_number_or_nan(json_array_get(interval, 1)));
         fputc('\n', out);
     }
@@ -48,8 +43,8 @@ static void print_table(const json_t *summary, FILE *out)
     bool symbols = false;
     json_object_foreach (readouts, name, report) {
         width = MAX(width, (int)g_utf8_strlen(name, -1));
-        symbols = symbols || isfinite(number(json_object_get(report, "train"), "ser")) ||
-                  isfinite(number(json_object_get(report, "test"), "ser"));
+        symbols = symbols || isfinite(number_at(report, "train.ser")) ||
+                  isfinite(number_at(report, "test.ser"));
     }
     fprintf(out, "\n%-*s  %-5s %11s %10s %10s", width, "readout", "", "frames", "NMSE", "NRMSE");
     if (symbols)
@@ -65,7 +60,7 @@ static void print_table(const json_t *summary, FILE *out)
 static void print_note(const char *owner, const json_t *object, const char *key, const char *what,
                        FILE *out)
 {
-    const double value = number(object, key);
+    const double value = number_at(object, key);
     if (isfinite(value) && value != 0)
         fprintf(out, "%s: %s %.*g\n", owner, what, value == floor(value) ? 15 : 5, value);
 }
@@ -82,8 +77,8 @@ static void print_notes(const json_t *summary, FILE *out)
         print_note(name, report, "divergences",
                    "DIVERGED and went back to earlier weights, times:", out);
     }
-    print_note(BASELINE_LABEL, json_object_get(json_object_get(summary, "baseline"), "test"),
-               "memory_capacity", "memory capacity", out);
+    print_note(BASELINE_LABEL, value_at(summary, "baseline.test"), "memory_capacity",
+               "memory capacity", out);
     const json_t *source = json_object_get(summary, "source");
     print_note("source", source, "lost_samples", "samples lost:", out);
     print_note("source", source, "malformed", "malformed messages or lines skipped:", out);
@@ -94,18 +89,18 @@ static void print_notes(const json_t *summary, FILE *out)
     const json_t *framer = json_object_get(summary, "framer");
     if (json_is_object(framer))
         fprintf(out, "framer: %s, clock %+.1f ppm, %.2g%% clipped\n",
-                json_is_true(json_object_get(framer, "locked")) ? "locked" : "NOT LOCKED",
-                number(framer, "ppm"), 100 * number(framer, "clipping"));
+                is_true_at(framer, "locked") ? "locked" : "NOT LOCKED", number_at(framer, "ppm"),
+                100 * number_at(framer, "clipping"));
     const json_t *recording = json_object_get(summary, "recording");
     if (json_is_object(recording))
-        fprintf(out, "recording: %s\n", json_string_value(json_object_get(recording, "path")));
+        fprintf(out, "recording: %s\n", text_at(recording, "path"));
     print_note("recording", recording, "lost_frames", "frames LOST:", out);
 }
 
 void summary_print(const json_t *summary, FILE *out)
 {
-    fprintf(out, "%.0f frames in %.3g s, %.0f dropped\n", number(summary, "frames"),
-            number(summary, "seconds"), number(summary, "dropped_frames"));
+    fprintf(out, "%.0f frames in %.3g s, %.0f dropped\n", number_at(summary, "frames"),
+            number_at(summary, "seconds"), number_at(summary, "dropped_frames"));
     print_table(summary, out);
     print_notes(summary, out);
 }

@@ -6,6 +6,7 @@
 
 #include "core/basics.h"
 #include "proto/endpoint.h"
+#include "proto/json.h"
 #include "proto/keys.h"
 
 #define MAX_REPLY_BYTES (64 << 20)
@@ -68,10 +69,10 @@ static json_t *receive_reply(struct call *call, struct error *error)
     zmq_msg_recv(&message, call->socket, 0);
     json_auto_t *reply = json_loadb(zmq_msg_data(&message), zmq_msg_size(&message), 0, NULL);
     zmq_msg_close(&message);
-    if (json_is_true(json_object_get(reply, "ok")))
+    if (is_true_at(reply, "ok"))
         return json_incref(reply);
-    const char *text = json_string_value(json_object_get(reply, "error"));
-    const bool bad_input = json_integer_value(json_object_get(reply, "status")) == ERROR_INPUT;
+    const char *text = text_at(reply, "error");
+    const bool bad_input = count_at(reply, "status") == ERROR_INPUT;
     error_set(error, bad_input ? ERROR_INPUT : ERROR_RUNTIME, "%s",
               text ?: "the reply is not from a reservoird");
     return NULL;

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/basics.h"
 
@@ -24,4 +25,31 @@ json_t *json_text(const char *text)
 double json_number_or_nan(const json_t *value)
 {
     return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+json_t *value_at(const json_t *object, const char *path)
+{
+    const size_t length = strcspn(path, ".");
+    json_t *value = json_object_getn(object, path, length);
+    return path[length] ? value_at(value, path + length + 1) : value;
+}
+
+const char *text_at(const json_t *object, const char *path)
+{
+    return json_string_value(value_at(object, path));
+}
+
+double number_at(const json_t *object, const char *path)
+{
+    return json_number_or_nan(value_at(object, path));
+}
+
+uint64_t count_at(const json_t *object, const char *path)
+{
+    return (uint64_t)json_integer_value(value_at(object, path));
+}
+
+bool is_true_at(const json_t *object, const char *path)
+{
+    return json_is_true(value_at(object, path));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* JSON has no NaN or infinity: these give null. */
@@ -11,3 +12,11 @@ json_t *json_count(uint64_t count);
 json_t *json_text(const char *text);
 /* Null, or anything else that is not a number, gives NAN. */
 double json_number_or_nan(const json_t *value);
+
+/* Reading objects in which any field may be missing. A path is keys joined by dots, and what is
+ * missing or of another type gives NULL, NAN, 0 or false. */
+json_t *value_at(const json_t *object, const char *path);
+const char *text_at(const json_t *object, const char *path);
+double number_at(const json_t *object, const char *path);
+uint64_t count_at(const json_t *object, const char *path);
+bool is_true_at(const json_t *object, const char *path);

@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "proto/endpoint.h"
+#include "proto/json.h"
 
 #define TCP "tcp://"
 
@@ -54,11 +55,11 @@ bool publishers_ask(const struct control_address *address, struct publishers *pu
     json_auto_t *reply = control_request(&asked, json_pack("{ss}", "command", "config"), error);
     if (!reply)
         return false;
-    const json_t *publish = json_object_get(json_object_get(reply, "config"), "publish");
+    const json_t *publish = value_at(reply, "config.publish");
     *publishers = (struct publishers){
         .telemetry = reach(publish, "telemetry", asked.endpoint),
         .stream = reach(publish, "stream", asked.endpoint),
-        .encrypted = json_is_true(json_object_get(publish, "encrypt")),
+        .encrypted = is_true_at(publish, "encrypt"),
         .interval = json_number_value(json_object_get(publish, "interval")),
     };
     return true;

@@ -74,8 +74,7 @@ bool recording_read_manifest(const char *folder, struct manifest *manifest, stru
 
 static bool is_journal_entry(const json_t *event)
 {
-    return json_object_get(event, "replay") ||
-           g_strcmp0(json_string_value(json_object_get(event, "kind")), JOURNAL_JOB) == 0;
+    return json_object_get(event, "replay") || g_strcmp0(text_at(event, "kind"), JOURNAL_JOB) == 0;
 }
 
 json_t *recording_read_journal(const char *folder, struct error *error)

@@ -8,6 +8,7 @@
 #include "daemon/control/setup.h"
 #include "daemon/control/steering.h"
 #include "drivers/recording/recording_source.h"
+#include "proto/json.h"
 #include "proto/readout_json.h"
 
 #define CHECKPOINT "checkpoint"
@@ -111,7 +112,7 @@ static bool set_aside(struct steering *steering, const struct lane *lane, uint64
 static bool is_trained(const json_t *status, const struct lane *lane)
 {
     const json_t *report = json_object_get(json_object_get(status, "readouts"), lane->name);
-    const char *state = json_string_value(json_object_get(report, "state"));
+    const char *state = text_at(report, "state");
     return g_strcmp0(state, "testing") == 0 ||
            (lane->skip != COUNT_UNSET && g_strcmp0(state, "washout") == 0);
 }
@@ -155,9 +156,8 @@ bool checkpoints_write(struct steering *steering, struct error *error)
         ok = write_lane(steering, &order, i, status, error);
     order_free_weights(&order);
     if (!ok && !(steering->running && steering->pipeline->finished))
-        steering_announce(steering, EVENT_ERROR, "checkpoint_failed",
-                          json_integer_value(json_object_get(status, "frame")), NULL,
-                          "no checkpoint: %s", error->text);
+        steering_announce(steering, EVENT_ERROR, "checkpoint_failed", count_at(status, "frame"),
+                          NULL, "no checkpoint: %s", error->text);
     return ok;
 }
 
@@ -196,7 +196,7 @@ static bool resume_lane(struct steering *steering, struct lane *lane, struct err
         !lane_start_from(lane, g_steal_pointer(&weights), &reason))
         return set_aside(steering, lane, 0, reason.text, error);
 
-    const bool trained = json_is_true(json_object_get(origin, "trained"));
+    const bool trained = is_true_at(origin, "trained");
     const uint64_t train = experiment->config->run.schedule.train;
     /* A simulation or a file starts over, and what was trained on is no test. */
     if (trained)

@@ -168,8 +168,7 @@ static json_t *change_or_complain(struct steering *steering, struct config *conf
     config_unref(config);
     if (!reply) {
         json_auto_t *status = monitor_status(steering->monitor);
-        steering_announce(steering, EVENT_ERROR, "reload_failed",
-                          json_integer_value(json_object_get(status, "frame")), NULL,
+        steering_announce(steering, EVENT_ERROR, "reload_failed", count_at(status, "frame"), NULL,
                           "reload refused: %s", error->text);
     }
     return reply;

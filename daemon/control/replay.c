@@ -23,19 +23,9 @@ struct job_mark {
     bool used; /* a readout may ask at one frame about one job after another */
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static uint64_t frame_of(const json_t *event)
-{
-    return (uint64_t)json_integer_value(json_object_get(event, "frame"));
-}
-
 static bool is_kind(const json_t *event, const char *kind)
 {
-    return g_strcmp0(text_of(event, "kind"), kind) == 0;
+    return g_strcmp0(text_at(event, "kind"), kind) == 0;
 }
 
 /* The keys that decide the outputs. */
@@ -82,8 +72,7 @@ bool replay_prime(const json_t *recipe, struct experiment *experiment, struct er
         if (!lane)
             return error_input(error, "the recipe builds \"%.100s\", which is no readout", name);
         if (json_is_integer(json_object_get(start, "skip")))
-            lane->skip =
-                MIN((uint64_t)json_integer_value(json_object_get(start, "skip")), INT64_MAX);
+            lane->skip = MIN(count_at(start, "skip"), INT64_MAX);
         if (weights && !lane_start_from(lane, weights_from_json(weights, error), error))
             return false;
     }
@@ -162,7 +151,7 @@ static struct replay *replay_new(json_t *journal)
     size_t index;
     json_t *event;
     json_array_foreach (journal, index, event) {
-        const struct job_mark mark = {frame_of(event), text_of(event, "readout")};
+        const struct job_mark mark = {count_at(event, "frame"), text_at(event, "readout")};
         if (is_kind(event, JOURNAL_JOB))
             g_array_append_val(replay->jobs, mark);
     }
@@ -225,7 +214,7 @@ static void hold_for_next(struct steering *steering)
     do
         event = json_array_get(replay->journal, ++replay->next);
     while (event && !is_kind(event, JOURNAL_RELOAD) && !is_kind(event, JOURNAL_COMMAND));
-    pipeline_hold_at(steering->pipeline, event ? frame_of(event) : COUNT_UNSET);
+    pipeline_hold_at(steering->pipeline, event ? count_at(event, "frame") : COUNT_UNSET);
 }
 
 bool replay_start(struct steering *steering, struct error *error)
@@ -252,7 +241,7 @@ static json_t *repeat(struct steering *steering, const json_t *event, struct err
                                     error);
     if (is_kind(event, JOURNAL_COMMAND))
         return steering_command(
-            steering, text_of(event, "command") ?: "", text_of(event, "readout"),
+            steering, text_at(event, "command") ?: "", text_at(event, "readout"),
             json_is_integer(frames) ? (uint64_t)json_integer_value(frames) : COUNT_UNSET, error);
     struct config *config = follow_recipe(steering->experiment->config, recipe, true, error);
     json_t *reply = config ? steering_change(steering, config, recipe, error) : NULL;
@@ -269,7 +258,7 @@ void replay_advance(struct steering *steering)
         hold_for_next(steering);
     } else if (!steering->pipeline->stopping) {
         replay->failed = true;
-        error_prefix(&replay->error, "cannot replay frame %" PRIu64 ": ", frame_of(event));
+        error_prefix(&replay->error, "cannot replay frame %" PRIu64 ": ", count_at(event, "frame"));
         pipeline_stop(steering->pipeline);
     }
 }

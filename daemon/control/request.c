@@ -21,7 +21,7 @@ static const char *const fields[VERB_COUNT][4] = {
 
 static bool read_verb(struct request *request, struct error *error)
 {
-    const char *command = json_string_value(json_object_get(request->json, "command"));
+    const char *command = text_at(request->json, "command");
     if (!command)
         return error_input(error, "a request is one JSON object, as in {\"command\": \"status\"}");
     while (request->verb < VERB_COUNT && !g_str_equal(command, verb_names[request->verb]))

@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "drivers/tasks/derived_source.h"
+#include "proto/json.h"
 #include "proto/npy/npy.h"
 #include "proto/recording.h"
 
@@ -192,7 +193,7 @@ static bool was_reloaded_with(const char *folder, const json_t *task)
     size_t index;
     json_t *event;
     json_array_foreach (journal, index, event) {
-        if (json_equal(task, json_object_get(json_object_get(event, "replay"), "task")))
+        if (json_equal(task, value_at(event, "replay.task")))
             return true;
     }
     return false;

@@ -2,21 +2,9 @@
 
 #include "proto/json.h"
 
-json_t *value_at(const json_t *object, const char *path)
+const char *text_or_empty(const json_t *object, const char *path)
 {
-    const size_t length = strcspn(path, ".");
-    json_t *value = json_object_getn(object, path, length);
-    return path[length] ? value_at(value, path + length + 1) : value;
-}
-
-double number_at(const json_t *object, const char *path)
-{
-    return json_number_or_nan(value_at(object, path));
-}
-
-const char *text_at(const json_t *object, const char *path)
-{
-    return json_string_value(value_at(object, path)) ?: "";
+    return text_at(object, path) ?: "";
 }
 
 bool note_new_run(json_t *events, size_t limit, const json_t *before, const json_t *after)
@@ -37,7 +25,7 @@ bool note_new_run(json_t *events, size_t limit, const json_t *before, const json
 
 bool is_news(const json_t *event)
 {
-    return !g_str_equal(text_at(event, "kind"), "running");
+    return !g_str_equal(text_or_empty(event, "kind"), "running");
 }
 
 void append_keeping(json_t *list, json_t *item, size_t limit)

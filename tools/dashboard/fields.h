@@ -1,13 +1,13 @@
-/* Reading telemetry, in which any field may be missing. A path is keys joined by dots. */
+/* What the dashboard and `reservoir watch` share in reading telemetry. */
 #pragma once
 
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
 
-json_t *value_at(const json_t *object, const char *path);
-double number_at(const json_t *object, const char *path);    /* or NAN */
-const char *text_at(const json_t *object, const char *path); /* or "" */
+#include "proto/json.h"
+
+const char *text_or_empty(const json_t *object, const char *path);
 
 /* Whether two metrics in a row come from different runs; if so, a list of events says it too.
  * `before` is NULL at first. */

@@ -103,7 +103,7 @@ static void sample_curves(struct history *history, const json_t *metrics)
             .ser = number_at(report, "ser"),
             .nmse = number_at(report, "nmse"),
             .step = number_at(report, "step"),
-            .learning = g_str_equal(text_at(report, "state"), "training"),
+            .learning = g_str_equal(text_or_empty(report, "state"), "training"),
         };
         curve_add(&readout->curve, &window);
     }
@@ -130,13 +130,14 @@ static void take_event(struct history *history, json_t *event)
 {
     static const char *const marked[] = {
         [MARK_RELOAD] = "reloaded", [MARK_RETRAIN] = "retrain", [MARK_COMMAND] = "command"};
-    const char *kind = text_at(event, "kind");
+    const char *kind = text_or_empty(event, "kind");
     const double frame = number_at(event, "frame");
     for (size_t i = 0; i < LENGTH_OF(marked); i++)
         if (g_str_equal(kind, marked[i]) && isfinite(frame))
             marks_add(&history->marks[i], frame, frame);
     if (g_str_equal(kind, "finished"))
-        history->ending = g_str_equal(text_at(event, "level"), "error") ? "failed" : "finished";
+        history->ending =
+            g_str_equal(text_or_empty(event, "level"), "error") ? "failed" : "finished";
     if (!is_news(event))
         return;
     /* Not their details, which can be as large as a configuration. */

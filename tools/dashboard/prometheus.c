@@ -78,7 +78,7 @@ static void put_sample(GString *out, const struct family *family, const char *re
 static double value_of(const json_t *object, const struct family *family)
 {
     if (family == &training)
-        return g_str_equal(text_at(object, "state"), "training");
+        return g_str_equal(text_or_empty(object, "state"), "training");
     const json_t *value = value_at(object, family->path);
     return json_is_boolean(value) ? json_is_true(value) : number_at(object, family->path);
 }

@@ -123,7 +123,7 @@ static void put_readout(GString *view, const char *name, int width, const json_t
 {
     put_text(view, name, width);
     g_string_append_c(view, ' ');
-    put_text(view, text_at(report, "state"), strlen("training"));
+    put_text(view, text_or_empty(report, "state"), strlen("training"));
     put_figure(view, report, "ser");
     put_figure(view, report, "nmse");
     put_figure(view, report, "step");
@@ -156,19 +156,19 @@ static void put_health(GString *view, const json_t *metrics)
     if (isfinite(number_at(metrics, "latency.p99")))
         g_string_append_printf(view, " | latency p99 %.3g ms",
                                1e3 * number_at(metrics, "latency.p99"));
-    if (json_is_true(value_at(metrics, "source.waiting")))
+    if (is_true_at(metrics, "source.waiting"))
         g_string_append(view, " | " RED "WAITING for the source" PLAIN);
     if (json_is_false(value_at(metrics, "framer.locked")))
         g_string_append(view, " | " RED "UNLOCKED" PLAIN);
-    if (json_is_true(value_at(metrics, "framer.locked")))
+    if (is_true_at(metrics, "framer.locked"))
         g_string_append_printf(view, " | locked, %+.1f ppm", number_at(metrics, "framer.ppm"));
     if (number_at(metrics, "framer.clipping") > 0)
         g_string_append_printf(view, " | " YELLOW "%.2g%% clipped" PLAIN,
                                100 * number_at(metrics, "framer.clipping"));
     if (json_is_object(value_at(metrics, "recording")))
-        g_string_append(view, *text_at(metrics, "recording.error") ? " | " RED
-                                                                     "RECORDING FAILED" PLAIN
-                                                                   : " | recording");
+        g_string_append(view, *text_or_empty(metrics, "recording.error") ? " | " RED
+                                                                           "RECORDING FAILED" PLAIN
+                                                                         : " | recording");
     g_string_append_c(view, '\n');
 }
 
@@ -194,10 +194,10 @@ static void put_heading(GString *view, const json_t *metrics,
 
 static void put_event(GString *view, const json_t *event)
 {
-    const char *level = text_at(event, "level"), *readout = text_at(event, "readout");
+    const char *level = text_or_empty(event, "level"), *readout = text_or_empty(event, "readout");
     g_autofree char *text =
         g_strdup_printf("frame %.0f: %s%s%s", number_at(event, "frame"), readout,
-                        *readout ? ": " : "", text_at(event, "message"));
+                        *readout ? ": " : "", text_or_empty(event, "message"));
     g_string_append(view, g_str_equal(level, "info")      ? FAINT
                           : g_str_equal(level, "warning") ? YELLOW
                                                           : RED);

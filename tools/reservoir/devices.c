@@ -3,17 +3,12 @@
 
 #include "daemon/process.h"
 #include "drivers/iio/instrument.h"
+#include "proto/json.h"
 #include "tools/reservoir/command.h"
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static bool streams(const json_t *channel, bool output)
 {
-    return text_at(channel, "format") &&
-           json_is_true(json_object_get(channel, "output")) == output &&
+    return text_at(channel, "format") && is_true_at(channel, "output") == output &&
            !g_str_equal(text_at(channel, "id"), "timestamp");
 }
 
@@ -102,14 +97,14 @@ static void print_attributes(const json_t *owner, int indent)
 static void print_device(const json_t *device)
 {
     printf("# %s (%s%s)\n", text_at(device, "name"), text_at(device, "id"),
-           json_is_true(json_object_get(device, "trigger")) ? ", a trigger" : "");
+           is_true_at(device, "trigger") ? ", a trigger" : "");
     print_attributes(device, 3);
     json_t *channel;
     size_t index;
     json_array_foreach (json_object_get(device, "channels"), index, channel) {
         const int repeat = (int)json_integer_value(json_object_get(channel, "repeat"));
         printf("#   %s: %s, %s", text_at(channel, "id"),
-               json_is_true(json_object_get(channel, "output")) ? "output" : "input",
+               is_true_at(channel, "output") ? "output" : "input",
                text_at(channel, "format") ?: "not buffered");
         if (repeat > 1)
             printf(", %d values", repeat);

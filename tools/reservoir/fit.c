@@ -25,29 +25,24 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_or_nan(json_object_get(object, key));
-}
-
 static void print_frames(const json_t *result)
 {
     const json_t *frames = json_object_get(result, "frames");
     printf("frames: %.0f washout, %.0f training, %.0f validation, %.0f test\n",
-           number(frames, "washout"), number(frames, "train"), number(frames, "validation"),
-           number(frames, "test"));
+           number_at(frames, "washout"), number_at(frames, "train"),
+           number_at(frames, "validation"), number_at(frames, "test"));
     const json_t *first = json_array_get(json_object_get(result, "networks"), 0);
-    if (number(first, "unusable_frames") > 0)
+    if (number_at(first, "unusable_frames") > 0)
         printf("left out: %.0f frames that were clipped, unlocked or not finite\n",
-               number(first, "unusable_frames"));
-    if (number(result, "redraws") > 0)
+               number_at(first, "unusable_frames"));
+    if (number_at(result, "redraws") > 0)
         printf("redrawn: %.0f stretches of input, on which the task diverged\n",
-               number(result, "redraws"));
+               number_at(result, "redraws"));
     const json_t *delays = json_object_get(result, "delays");
-    if (number(delays, "max") > 1)
+    if (number_at(delays, "max") > 1)
         printf("delays: %.0f to %.0f frames, mean %.3g, variance %.3g, on %.0f links\n",
-               number(delays, "min"), number(delays, "max"), number(delays, "mean"),
-               number(delays, "variance"), number(delays, "links"));
+               number_at(delays, "min"), number_at(delays, "max"), number_at(delays, "mean"),
+               number_at(delays, "variance"), number_at(delays, "links"));
 }
 
 static void print_score(double nrmse, int width)
@@ -63,16 +58,16 @@ static void print_profile(const json_t *result)
     const json_t *profile = json_object_get(result, "lag_profile"), *point;
     if (json_array_size(profile) < 2)
         return;
-    const bool held_apart = number(json_object_get(result, "frames"), "validation") > 0;
+    const bool held_apart = number_at(result, "frames.validation") > 0;
     size_t index;
     double worst = 0;
     json_array_foreach (profile, index, point)
-        worst = fmax(worst, number(point, "nrmse"));
+        worst = fmax(worst, number_at(point, "nrmse"));
     printf("\n lag  %s NRMSE\n", held_apart ? "validation" : "cross-validated");
     json_array_foreach (profile, index, point) {
-        const double nrmse = number(point, "nrmse");
+        const double nrmse = number_at(point, "nrmse");
         g_autofree char *bar = g_strnfill(nrmse > 0 ? ceil(BAR_WIDTH * nrmse / worst) : 0, '#');
-        printf("%4.0f ", number(point, "lag"));
+        printf("%4.0f ", number_at(point, "lag"));
         print_score(nrmse, 11);
         puts(bar);
     }
@@ -89,10 +84,10 @@ static void print_networks(const json_t *all)
             break;
         }
         printf("%10" JSON_INTEGER_FORMAT "  %4.0f  %-8.3g",
-               json_integer_value(json_object_get(network, "seed")), number(network, "lag"),
+               json_integer_value(json_object_get(network, "seed")), number_at(network, "lag"),
                json_number_or_nan(json_array_get(json_object_get(network, "ridge"), 0)));
-        print_score(number(network, "validation_nrmse"), 11);
-        print_score(number(network, "nrmse"), 0);
+        print_score(number_at(network, "validation_nrmse"), 11);
+        print_score(number_at(network, "nrmse"), 0);
         putchar('\n');
     }
 }
@@ -101,31 +96,31 @@ static void print_verdict(const json_t *result)
 {
     const json_t *all = json_object_get(result, "networks");
     const json_t *test = json_object_get(json_array_get(all, 0), "test");
-    if (isnan(number(result, "nrmse_mean")))
+    if (isnan(number_at(result, "nrmse_mean")))
         printf("\nno test NRMSE (%s)",
-               number(test, "frames") > 0 ? "the target is constant" : "no frames to test on");
+               number_at(test, "frames") > 0 ? "the target is constant" : "no frames to test on");
     else if (json_array_size(all) == 1)
-        printf("\ntest NRMSE %.4g", number(result, "nrmse_mean"));
+        printf("\ntest NRMSE %.4g", number_at(result, "nrmse_mean"));
     else
-        printf("\ntest NRMSE %.4g +- %.2g over %zu networks, most", number(result, "nrmse_mean"),
-               number(result, "nrmse_std"), json_array_size(all));
-    const double lag = number(result, "lag");
+        printf("\ntest NRMSE %.4g +- %.2g over %zu networks, most", number_at(result, "nrmse_mean"),
+               number_at(result, "nrmse_std"), json_array_size(all));
+    const double lag = number_at(result, "lag");
     printf(" at lag %.0f\n", lag);
-    if (number(result, "nrmse_mean") >= 1)
+    if (number_at(result, "nrmse_mean") >= 1)
         puts("that is no better than a constant: the states say nothing of this target");
     else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
         printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be, and "
                "must be 0 "
                "if the target is a prediction\n",
                lag);
-    if (json_is_true(json_object_get(result, "on_time")))
+    if (is_true_at(result, "on_time"))
         puts("only lag 0 was tried: the target is the input at another time, so a lag would change "
              "the task; fit.max_lag allows one");
-    if (!isnan(number(result, "ser_mean")))
-        printf("test SER %.3g\n", number(result, "ser_mean"));
-    if (json_array_size(all) == 1 && !isnan(number(test, "memory_capacity")))
+    if (!isnan(number_at(result, "ser_mean")))
+        printf("test SER %.3g\n", number_at(result, "ser_mean"));
+    if (json_array_size(all) == 1 && !isnan(number_at(test, "memory_capacity")))
         printf("sum of squared correlations (memory capacity) %.5g\n",
-               number(test, "memory_capacity"));
+               number_at(test, "memory_capacity"));
 }
 
 static void print_text(const json_t *result)

@@ -49,7 +49,7 @@ static void print_outcome(const json_t *reply)
     print_list(reply, "rebuilt");
     print_list(reply, "files");
     if (json_object_get(reply, "path"))
-        printf("recording: %s\n", json_string_value(json_object_get(reply, "path")));
+        printf("recording: %s\n", text_at(reply, "path"));
 }
 
 static void print_status(const json_t *reply)

@@ -2,6 +2,7 @@
  * readouts afresh, and tests them. */
 #include <glib.h>
 
+#include "proto/json.h"
 #include "tools/search/daemon_state.h"
 #include "tools/search/evaluator.h"
 
@@ -30,11 +31,6 @@ static const struct remote *remote_of(struct evaluator *evaluator)
     return CONTAINER_OF(evaluator, struct remote, evaluator);
 }
 
-static uint64_t count_in(const json_t *object, const char *name)
-{
-    return (uint64_t)json_integer_value(json_object_get(object, name));
-}
-
 /* False if the search was stopped meanwhile. */
 static bool pause_for(const struct remote *remote, double microseconds)
 {
@@ -50,7 +46,7 @@ typedef bool condition_fn(const struct remote *remote, const json_t *before, con
 static uint64_t usable_frames(const json_t *status)
 {
     json_t *first = json_object_iter_value(json_object_iter(json_object_get(status, "readouts")));
-    return count_in(status, "frames") - count_in(first, "skipped_frames");
+    return count_at(status, "frames") - count_at(first, "skipped_frames");
 }
 
 /* What the instrument had buffered before the change is skipped, and must not use up training. */
@@ -66,7 +62,7 @@ static bool is_tested(const struct remote *remote, const json_t *before, const j
     const char *name;
     json_t *readout;
     json_object_foreach (json_object_get(now, "readouts"), name, readout)
-        if (count_in(json_object_get(readout, "test"), "frames") < remote->trial.test)
+        if (count_at(readout, "test.frames") < remote->trial.test)
             return false;
     return true;
 }
@@ -76,7 +72,7 @@ static enum trial_outcome await(const struct remote *remote, condition_fn *condi
                                 const json_t *began, json_t **status, struct error *error)
 {
     json_decref(g_steal_pointer(status));
-    uint64_t frame = count_in(began, "frame");
+    uint64_t frame = count_at(began, "frame");
     const uint64_t last_frame =
         frame + PATIENCE * (remote->trial.train + remote->trial.test) + SPARE_FRAMES;
     const int64_t began_at = g_get_monotonic_time();
@@ -86,13 +82,13 @@ static enum trial_outcome await(const struct remote *remote, condition_fn *condi
         *status = daemon_ask(&remote->address, "status", error);
         if (!*status)
             break;
-        if (count_in(*status, "generation") != count_in(began, "generation"))
+        if (count_at(*status, "generation") != count_at(began, "generation"))
             return TRIAL_DISTURBED;
         if (condition(remote, before, *status))
             return TRIAL_OK;
-        if (count_in(*status, "frame") != frame)
+        if (count_at(*status, "frame") != frame)
             moved_at = g_get_monotonic_time();
-        frame = count_in(*status, "frame");
+        frame = count_at(*status, "frame");
         if (frame > last_frame && moved_at - began_at > LEAST_PATIENCE) {
             error_runtime(error, "hardly any frame could be scored: clipped, unlocked or lost");
             return TRIAL_FAILED;
@@ -117,7 +113,7 @@ static enum trial_outcome train_and_test(const struct remote *remote, const json
         error);
     if (!began)
         return TRIAL_ABANDONED;
-    if (count_in(began, "generation") != count_in(settled, "generation"))
+    if (count_at(began, "generation") != count_at(settled, "generation"))
         return TRIAL_DISTURBED;
     return await(remote, is_tested, began, status, error);
 }
@@ -137,7 +133,7 @@ static enum trial_outcome run_trial(const struct remote *remote, json_t *candida
     json_auto_t *settled = daemon_ask(address, "status", error);
     if (!settled)
         return TRIAL_ABANDONED;
-    if (count_in(settled, "generation") != count_in(set, "generation"))
+    if (count_at(settled, "generation") != count_at(set, "generation"))
         return TRIAL_DISTURBED;
     const enum trial_outcome outcome = await(remote, is_flowing, settled, status, error);
     return outcome == TRIAL_OK ? train_and_test(remote, settled, status, error) : outcome;

@@ -51,7 +51,7 @@ static json_t *frozen_readouts(const json_t *status)
     json_t *names = json_array(), *readout;
     const char *name;
     json_object_foreach (json_object_get(status, "readouts"), name, readout)
-        if (g_strcmp0(json_string_value(json_object_get(readout, "state")), "testing") == 0)
+        if (g_strcmp0(text_at(readout, "state"), "testing") == 0)
             json_array_append_new(names, json_string(name));
     return names;
 }
@@ -120,7 +120,7 @@ static bool restore_readouts(const struct control_address *address, const json_t
                              struct error *error)
 {
     bool ok = tell(address, json_pack("{s:s}", "command", "reset"), error);
-    if (!json_is_true(json_object_get(state, "saved")))
+    if (!is_true_at(state, "saved"))
         return ok;
     size_t index;
     json_t *name;

@@ -64,5 +64,5 @@ json_t *result_from_error(const struct error *error)
 
 const char *result_error(const json_t *result)
 {
-    return json_string_value(json_object_get(result, "error"));
+    return text_at(result, "error");
 }

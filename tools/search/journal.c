@@ -6,6 +6,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "proto/json.h"
+
 #define FORMAT 1
 #define SYNC_EVERY (5 * G_TIME_SPAN_SECOND)
 #define START_AFRESH "give another --output, or --overwrite to discard it"
@@ -66,7 +68,7 @@ static bool check_header(const struct journal *journal, json_t *identity, struct
 {
     json_auto_t *header = read_line(journal->file);
     json_t *theirs = json_object_get(header, "search");
-    if (json_integer_value(json_object_get(header, "format")) != FORMAT)
+    if (count_at(header, "format") != FORMAT)
         return error_input(error, "%s: not a journal that this release can resume; " START_AFRESH,
                            journal->path);
     const char *name = first_difference(identity, theirs) ?: first_difference(theirs, identity);

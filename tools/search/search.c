@@ -329,7 +329,7 @@ void search_seed(const struct search *search, json_t *candidate, uint64_t seed)
 bool search_give_up(struct search *search, const json_t *result, struct error *error)
 {
     search->fruitless = true;
-    error_set(error, (enum error_kind)json_integer_value(json_object_get(result, "status")),
+    error_set(error, (enum error_kind)count_at(result, "status"),
               "every candidate failed, as this one did: %s", result_error(result));
     return false;
 }
