@@ -9,6 +9,9 @@ void signals_install(void);
 void signals_connect(struct bell *stop, struct bell *reload);
 void signals_disconnect(void);
 
+/* Instead of those, for a command that has nothing to reload: all three signals set this flag. */
+_Atomic bool *signals_stop_flag(void);
+
 bool signals_stop_wanted(void);
 bool signals_reload_wanted(void);
 /* The same, and forgets it. */

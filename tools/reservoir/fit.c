@@ -1,10 +1,10 @@
 /* `reservoir fit`: the options, and the result as text. */
 #include <inttypes.h>
 #include <math.h>
-#include <signal.h>
 #include <stdio.h>
 
 #include "daemon/process.h"
+#include "daemon/signals.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 #include "tools/fit/fit.h"
@@ -15,7 +15,6 @@
 
 static gint64 networks = G_MININT64;
 static char *output;
-static _Atomic bool stop;
 
 static const GOptionEntry options[] = {
     {"networks", 0, 0, G_OPTION_ARG_INT64, &networks,
@@ -141,32 +140,17 @@ static void print_warning(void *context, const struct event *event)
                 event->message);
 }
 
-static void request_stop(int signal_number)
-{
-    (void)signal_number;
-    stop = true;
-}
-
-/* An instrument must be closed, so that its DAC is left safe. A second signal ends the process. */
-static void stop_on_signals(void)
-{
-    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-}
-
 static bool run(const struct invocation *invocation, struct error *error)
 {
     const bool networks_given = networks != G_MININT64;
     if (networks_given && (networks < 1 || networks > MAX_FIT_NETWORKS))
         return error_input(error, "--networks: must be from 1 to %d", MAX_FIT_NETWORKS);
-    if (invocation->config->source.kind == SOURCE_IIO)
-        stop_on_signals();
     g_autofree struct weights *weights = NULL;
     const struct fit_request request = {
         .networks = networks_given ? networks : 0,
         .threads = g_get_num_processors(),
-        .stop = &stop,
+        /* An instrument must be closed, so that its DAC is left safe. */
+        .stop = invocation->config->source.kind == SOURCE_IIO ? signals_stop_flag() : NULL,
         .events = {print_warning},
         .weights = &weights,
     };

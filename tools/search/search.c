@@ -1,9 +1,9 @@
 #include "tools/search/search.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "daemon/signals.h"
 #include "proto/json.h"
 
 #define MAX_WORKERS 1024
@@ -25,22 +25,7 @@ const GOptionEntry search_arguments[] = {
     {0},
 };
 
-static _Atomic bool stop;
-
-static void request_stop(int signal_number)
-{
-    (void)signal_number;
-    stop = true;
-}
-
-static void catch_signals(void)
-{
-    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
-        sigaction(SIGHUP, &action, NULL);
-}
+static _Atomic bool *stop;
 
 static char *without_extension(const char *path)
 {
@@ -125,7 +110,7 @@ bool search_main(const struct invocation *invocation, const struct search_config
     struct ranks ranks;
     if (!ranks_join(&ranks, error))
         return false;
-    catch_signals();
+    stop = signals_stop_flag();
     struct search search = {
         .config = config,
         .settings = settings,
@@ -136,8 +121,8 @@ bool search_main(const struct invocation *invocation, const struct search_config
     name_files(&search, evolving);
     search.evaluator =
         search.evaluation == EVALUATE_DAEMON
-            ? daemon_evaluator_new(config, &settings->trial, &invocation->control, &stop)
-            : offline_evaluator_new(config, search.evaluation, evolving, &stop);
+            ? daemon_evaluator_new(config, &settings->trial, &invocation->control, stop)
+            : offline_evaluator_new(config, search.evaluation, evolving, stop);
     bool ok = true;
     if (ranks.self == 0)
         ok = lead_search(&search, invocation, &ranks, lead, error);
@@ -270,9 +255,9 @@ static void finish_job(struct search *search, const struct stage *stage, struct 
             progress_clear(&search->progress);
             fprintf(stderr, "a candidate failed: %s\n", result_error(job->result));
         }
-    } else if (!stop) {
+    } else if (!*stop) {
         *failure = job->error;
-        stop = true;
+        *stop = true;
     }
     json_decref(job->candidate);
     json_decref(job->result);
@@ -298,8 +283,8 @@ bool search_evaluate(struct search *search, const struct stage *stage, struct er
 
     struct error failure = {0};
     const size_t goal = progress->done + left;
-    for (size_t next = 0, running = 0; running > 0 || (progress->done < goal && !stop);) {
-        for (; next < stage->count && !stop && workers_have_room(search->workers); next++) {
+    for (size_t next = 0, running = 0; running > 0 || (progress->done < goal && !*stop);) {
+        for (; next < stage->count && !*stop && workers_have_room(search->workers); next++) {
             if (!is_done(search, stage, next)) {
                 start_job(search, stage, next);
                 running++;
