@@ -38,7 +38,6 @@ daemon_sources = files(
   'summary_print.c',
   'sync/bell.c',
   'sync/queue.c',
-  'sync/thread.c',
 )
 daemon_dependencies = [drivers, dependency('liburing'), dependency('libsystemd')]
 

@@ -3,7 +3,7 @@
 #include "daemon/control/request.h"
 #include "daemon/log.h"
 #include "daemon/signals.h"
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 
 /* For this long a request simply waits for the run to begin. */
 #define PATIENCE (2 * SECOND)

@@ -1,4 +1,4 @@
-driver_sources = files('simulated.c', 'source.c')
+driver_sources = files('simulated.c', 'source.c', 'thread.c')
 driver_dependencies = [core, config, proto, threads]
 
 subdir('feedback')

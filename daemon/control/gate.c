@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <zmq.h>
 
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 #include "proto/endpoint.h"
 #include "proto/keys.h"
 

@@ -5,7 +5,7 @@
 #include "daemon/control/replay.h"
 #include "daemon/control/request.h"
 #include "daemon/signals.h"
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 #include "proto/control_client.h"
 #include "proto/endpoint.h"
 #include "proto/keys.h"

@@ -4,7 +4,7 @@
 
 #include "daemon/pipeline/realtime.h"
 #include "daemon/pipeline/worker.h"
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 #include "proto/recording.h"
 
 #define EVENT_QUEUE_BYTES (256 << 10)

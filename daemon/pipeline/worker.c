@@ -4,8 +4,8 @@
 
 #include "daemon/sync/bell.h"
 #include "daemon/sync/fifo.h"
-#include "daemon/sync/thread.h"
 #include "drivers/clock.h"
+#include "drivers/thread.h"
 
 /* A readout has a job or two under way at most. */
 #define MAX_JOBS (8 * MAX_LANES)

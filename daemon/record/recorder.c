@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
-#include "daemon/sync/thread.h"
 #include "drivers/clock.h"
+#include "drivers/thread.h"
 #include "proto/json.h"
 
 /* A kill loses what came since the headers were last brought up to date. */

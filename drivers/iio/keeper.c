@@ -3,10 +3,10 @@
 #include <glib.h>
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "drivers/clock.h"
+#include "drivers/thread.h"
 
 /* In seconds. */
 #define SHORTEST_PAUSE 0.05
@@ -197,14 +197,7 @@ struct keeper *keeper_new(const struct config *config, struct programme programm
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&keeper->lock, NULL);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&keeper->thread, NULL, keep_connected, keeper);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure)
-        g_error("cannot start the instrument's thread: %s", g_strerror(failure));
-    pthread_setname_np(keeper->thread, "iio");
+    keeper->thread = thread_start("iio", keep_connected, keeper);
     return keeper;
 }
 

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 
 #include "core/simd/isa.h"
 #include "tools/fit/report.h"

@@ -4,8 +4,8 @@
 #include "daemon/pipeline/latency.h"
 #include "daemon/sync/bell.h"
 #include "daemon/sync/queue.h"
-#include "daemon/sync/thread.h"
 #include "drivers/clock.h"
+#include "drivers/thread.h"
 #include "tests/unit/test.h"
 
 #define MESSAGES 20000

@@ -1,4 +1,4 @@
-#include "daemon/sync/thread.h"
+#include "drivers/thread.h"
 
 #include <signal.h>
 #include <stdio.h>
