@@ -93,8 +93,7 @@ static void tear_down(struct daemon *daemon)
     checkpoints_release(steering);
     if (!daemon->empty_summary)
         pipeline_free(steering->pipeline);
-    while (zmq_ctx_term(daemon->context) != 0 && errno == EINTR)
-        continue;
+    context_close(daemon->context);
     gate_join(daemon->gate);
     config_unref(daemon->config);
 }

@@ -118,7 +118,6 @@ json_t *control_request(const struct control_address *address, json_t *request, 
     zmq_socket_monitor(call.socket, NULL, 0);
     zmq_close(call.socket);
     zmq_close(call.monitor);
-    while (zmq_ctx_term(context) != 0 && errno == EINTR)
-        continue;
+    context_close(context);
     return reply;
 }

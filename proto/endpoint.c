@@ -27,6 +27,12 @@ void *socket_new(void *context, int type, long max_bytes)
     return socket;
 }
 
+void context_close(void *context)
+{
+    while (context && zmq_ctx_term(context) != 0 && errno == EINTR)
+        continue;
+}
+
 static bool in_use(const char *endpoint, struct error *error)
 {
     return error_runtime(error,

@@ -6,6 +6,8 @@
 /* A socket that never delays the exit and refuses incoming frames larger than `max_bytes`. */
 void *socket_new(void *context, int type, long max_bytes);
 void socket_set(void *socket, int option, int value);
+/* Waits for its sockets to close, even if a signal comes. NULL is left alone. */
+void context_close(void *context);
 
 /* Unlike zmq_bind, this leaves alone an ipc path that another process serves or that is no socket.
  * Only its owner can use an ipc socket that is `private`. */

@@ -46,19 +46,14 @@ bool publishers_ask(const struct control_address *address, struct publishers *pu
                     struct error *error)
 {
     g_autofree char *fallback = endpoint_default_control();
-    struct control_address asked = {address->endpoint ?: fallback};
-    /* An ipc control socket is plain even where the publishers need the keys. */
-    if (!g_str_has_prefix(asked.endpoint, "ipc://")) {
-        asked.key = address->key;
-        asked.server_key = address->server_key;
-    }
-    json_auto_t *reply = control_request(&asked, json_pack("{ss}", "command", "config"), error);
+    const char *control = address->endpoint ?: fallback;
+    json_auto_t *reply = control_request(address, json_pack("{ss}", "command", "config"), error);
     if (!reply)
         return false;
     const json_t *publish = value_at(reply, "config.publish");
     *publishers = (struct publishers){
-        .telemetry = reach(publish, "telemetry", asked.endpoint),
-        .stream = reach(publish, "stream", asked.endpoint),
+        .telemetry = reach(publish, "telemetry", control),
+        .stream = reach(publish, "stream", control),
         .encrypted = is_true_at(publish, "encrypt"),
         .interval = json_number_value(json_object_get(publish, "interval")),
     };

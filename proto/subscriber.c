@@ -196,8 +196,7 @@ void subscriber_close(struct subscriber *subscriber)
         close_link(subscriber, links[i]);
         g_strfreev(links[i]->topics);
     }
-    while (zmq_ctx_term(subscriber->context) != 0 && errno == EINTR)
-        continue;
+    context_close(subscriber->context);
     json_decref(subscriber->body);
     g_free(subscriber);
 }

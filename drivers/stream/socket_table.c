@@ -1,6 +1,5 @@
 #include "drivers/stream/socket_table.h"
 
-#include <errno.h>
 #include <glib.h>
 #include <string.h>
 #include <zmq.h>
@@ -76,8 +75,7 @@ static void socket_free(struct table *table)
     zmq_msg_close(&self->number);
     zmq_msg_close(&self->data);
     endpoint_close(self->socket);
-    while (self->context && zmq_ctx_term(self->context) != 0 && errno == EINTR)
-        continue;
+    context_close(self->context);
     g_free(self);
 }
 
