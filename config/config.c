@@ -207,6 +207,18 @@ void config_locate(const struct config *config, struct error *error)
         error_prefix(error, "%s:%zu: ", config->path, node->line);
 }
 
+bool config_differs(const struct config *a, const struct config *b, const char *key)
+{
+    const json_t *one = config_lookup(a, key), *other = config_lookup(b, key);
+    return one != other && !json_equal(one, other);
+}
+
+bool config_key_in(const char *key, const char *const *sections)
+{
+    g_autofree char *section = g_strndup(key, strcspn(key, "."));
+    return g_strv_contains(sections, section);
+}
+
 bool config_given(const struct config *config, const char *key)
 {
     bool whole;

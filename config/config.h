@@ -56,6 +56,10 @@ const char *const *config_keys(const struct config *config);
 /* If the error starts with a key ("source.states: ..."), puts its file and line in front. */
 void config_locate(const struct config *config, struct error *error);
 
+/* Whether a key, or a whole section, has another value in the one than in the other. */
+bool config_differs(const struct config *a, const struct config *b, const char *key);
+/* Whether a dotted key lies in one of these top-level sections; the list ends with NULL. */
+bool config_key_in(const char *key, const char *const *sections);
 /* Whether the user wrote the key, in the file or in an override. */
 bool config_given(const struct config *config, const char *key);
 /* What the user wrote, with the overrides and without the defaults. Release it with json_decref. */

@@ -12,18 +12,6 @@ struct changes {
     json_t *keys;
 };
 
-static bool in_section(const char *key, const char *const *sections)
-{
-    g_autofree char *section = g_strndup(key, strcspn(key, "."));
-    return g_strv_contains(sections, section);
-}
-
-static bool differs(const struct config *old, const struct config *new, const char *key)
-{
-    const json_t *before = config_lookup(old, key), *after = config_lookup(new, key);
-    return before != after && !json_equal(before, after);
-}
-
 static bool note_readout_change(struct changes *changes, const char *key, enum option_reload effect)
 {
     g_auto(GStrv) parts = g_strsplit(key, ".", 3);
@@ -40,9 +28,9 @@ static bool note_readout_change(struct changes *changes, const char *key, enum o
 static bool note_change(struct changes *changes, const char *key, const struct option_spec *spec,
                         struct error *error)
 {
-    if (in_section(key, (const char *[]){"fit", "sweep", "evolve", NULL}))
+    if (config_key_in(key, (const char *[]){"fit", "sweep", "evolve", NULL}))
         return true;
-    if (in_section(key, (const char *[]){"readouts", NULL})) {
+    if (config_key_in(key, (const char *[]){"readouts", NULL})) {
         if (!note_readout_change(changes, key, spec->reload))
             return true; /* the whole readout comes or goes, and is listed once */
     } else if (spec->reload == RELOAD_RESTART) {
@@ -75,10 +63,11 @@ static bool compare(struct changes *changes, struct error *error)
             "%s: adding or removing the drive or the feedback needs a restart; nothing was changed",
             new->path);
     for (const char *const *key = config_keys(new); *key; key++)
-        if (differs(old, new, *key) && !note_change(changes, *key, config_option(new, *key), error))
+        if (config_differs(old, new, *key) &&
+            !note_change(changes, *key, config_option(new, *key), error))
             return false;
     for (const char *const *key = config_keys(old); *key; key++)
-        if (!config_option(new, *key) && differs(old, new, *key) &&
+        if (!config_option(new, *key) && config_differs(old, new, *key) &&
             !note_change(changes, *key, config_option(old, *key), error))
             return false;
     note_missing_readouts(changes, new, old);
@@ -130,7 +119,7 @@ json_t *steering_change(struct steering *steering, const struct config *config,
         return NULL;
     replay_mark_rebuilt(recorded, config, &changes.rebuild);
     struct experiment *new = experiment_successor(old, config, &changes.rebuild, error);
-    struct order order = {ORDER_RELOAD, new, differs(old->config, config, "run.train")};
+    struct order order = {ORDER_RELOAD, new, config_differs(old->config, config, "run.train")};
     struct error announced;
     if (new != NULL && changes.rebuild.source) /* the weights so far are the old set-up's */
         checkpoints_write(steering, &announced);
@@ -190,7 +179,7 @@ static bool check_paths(const struct config *old, const struct config *new, stru
 {
     for (const char *const *key = config_keys(new); *key; key++)
         if (config_option(new, *key)->type == OPTION_PATH && config_lookup(new, *key) &&
-            differs(old, new, *key))
+            config_differs(old, new, *key))
             return error_input(error,
                                "%s: a path cannot be set by a request; edit the "
                                "configuration and reload",

@@ -5,8 +5,7 @@
 bool setup_has_key(const char *key)
 {
     static const char *const sections[] = {"seed", "task", "source", "drive", "feedback", NULL};
-    g_autofree char *section = g_strndup(key, strcspn(key, "."));
-    return g_strv_contains(sections, section);
+    return config_key_in(key, sections);
 }
 
 /* A key without a value counts too: giving it one makes another set-up. */

@@ -327,8 +327,7 @@ static bool same_drive(const struct config *a, const struct config *b)
 {
     const char *const keys[] = {"seed", "source.seed", "task", "drive", "feedback.noise"};
     for (size_t i = 0; i < LENGTH_OF(keys); i++) {
-        const json_t *one = config_lookup(a, keys[i]), *other = config_lookup(b, keys[i]);
-        if (one != other && !json_equal(one, other))
+        if (config_differs(a, b, keys[i]))
             return false;
     }
     return true;

@@ -199,15 +199,19 @@ static bool was_reloaded_with(const char *folder, const json_t *task)
     return false;
 }
 
+struct config *recording_config(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, RECORDING_CONFIG, NULL);
+    struct error unreadable;
+    return config_load(path, NULL, &unreadable);
+}
+
 static bool asks_for_another_task(const struct config *config)
 {
     if (!config->task.given)
         return false;
-    g_autofree char *path = g_build_filename(config->source.file.path, RECORDING_CONFIG, NULL);
-    struct error unreadable;
-    struct config *recorded = config_load(path, NULL, &unreadable);
-    const bool other =
-        recorded && !json_equal(config_lookup(config, "task"), config_lookup(recorded, "task"));
+    struct config *recorded = recording_config(config->source.file.path);
+    const bool other = recorded && config_differs(config, recorded, "task");
     config_unref(recorded);
     return other && !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
 }

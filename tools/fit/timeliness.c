@@ -5,7 +5,6 @@
 
 #include "drivers/file/roles.h"
 #include "drivers/recording/recording_source.h"
-#include "proto/recording.h"
 
 #define HEAD_VALUES (1 << 18)
 #define HEAD_ROWS 512
@@ -105,9 +104,7 @@ static bool on_time_within(const struct config *config, int recordings)
 {
     if (config->task.given || !source_is_recording(config) || recordings == 0)
         return is_shifted_input(config);
-    g_autofree char *path = g_build_filename(config->source.file.path, RECORDING_CONFIG, NULL);
-    struct error unreadable;
-    struct config *recorded = config_load(path, NULL, &unreadable);
+    struct config *recorded = recording_config(config->source.file.path);
     const bool on_time = recorded && on_time_within(recorded, recordings - 1);
     config_unref(recorded);
     return on_time;
