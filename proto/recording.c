@@ -26,7 +26,8 @@ void manifest_format(const struct manifest *manifest, char text[MANIFEST_SIZE])
     text[MANIFEST_SIZE - 1] = '\n';
 }
 
-bool manifest_parse(const char *text, size_t size, struct manifest *manifest, struct error *error)
+static bool manifest_parse(const char *text, size_t size, struct manifest *manifest,
+                           struct error *error)
 {
     json_error_t failure;
     json_auto_t *json = json_loadb(text, size, 0, &failure);

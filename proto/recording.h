@@ -30,7 +30,6 @@ struct manifest {
 /* Of fixed size, so that it can be written again in place on a full disk. */
 #define MANIFEST_SIZE 1024
 void manifest_format(const struct manifest *manifest, char text[MANIFEST_SIZE]);
-bool manifest_parse(const char *text, size_t size, struct manifest *manifest, struct error *error);
 
 bool recording_exists(const char *folder);
 bool recording_read_manifest(const char *folder, struct manifest *manifest, struct error *error);

@@ -56,7 +56,7 @@ json_t *weights_to_json(const struct weights *weights)
 
 static bool all_finite(const struct weights *weights)
 {
-    for (size_t i = 0; i < weights->targets * (feature_count(&weights->layout) + 1); i++)
+    for (size_t i = 0; i < weights_count(weights); i++)
         if (!isfinite(weights->values[i]))
             return false;
     return true;

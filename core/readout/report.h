@@ -23,8 +23,3 @@ static inline const struct moments *report_moments(const struct readout_report *
 {
     return report->moments + (phase == PHASE_TESTING ? report->targets : 0);
 }
-
-static inline struct figures report_figures(const struct readout_report *report, enum phase phase)
-{
-    return moments_figures(report_moments(report, phase), report->targets, report->symbols);
-}

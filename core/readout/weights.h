@@ -18,6 +18,11 @@ struct weights {
     double values[];               /* [targets][features + 1] in raw units, the intercept last */
 };
 
+static inline size_t weights_count(const struct weights *weights)
+{
+    return weights->targets * (feature_count(&weights->layout) + 1);
+}
+
 size_t weights_size(const struct feature_layout *layout, size_t targets);
 /* All zero, at lag 0, for the task's first `targets` targets. Release them with free(). */
 struct weights *weights_new(const struct feature_layout *layout, size_t targets);

@@ -47,12 +47,6 @@ static void learn(struct rule *rule, const struct batch *batch)
     }
 }
 
-static void learn_decisions(struct rule *rule, const struct batch *batch)
-{
-    const struct batch decided = batch_without_targets(batch);
-    learn(rule, &decided);
-}
-
 static void predict(struct rule *rule, const struct batch *batch)
 {
     fixed_of(rule)->kernels->run(&fixed_of(rule)->state, batch, 0);

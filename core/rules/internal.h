@@ -9,9 +9,11 @@ struct rule *fixed_lms_new(const struct rule_settings *settings, size_t features
 struct rule *rls_new(const struct rule_settings *settings, size_t features, size_t targets);
 
 /* Inside this folder, a batch without targets is to be learned from its own decisions. */
-static inline struct batch batch_without_targets(const struct batch *batch)
+static inline void learn_decisions(struct rule *rule, const struct batch *batch)
 {
-    return (struct batch){batch->first, batch->count, batch->features, NULL, batch->outputs};
+    struct batch decided = *batch;
+    decided.targets = NULL;
+    rule->ops->learn(rule, &decided);
 }
 
 static inline void batch_advance(struct batch *batch, const struct rule *rule, size_t frames)

@@ -184,12 +184,6 @@ static void learn(struct rule *rule, const struct batch *batch)
     }
 }
 
-static void learn_decisions(struct rule *rule, const struct batch *batch)
-{
-    const struct batch decided = batch_without_targets(batch);
-    learn(rule, &decided);
-}
-
 static void predict(struct rule *rule, const struct batch *batch)
 {
     linear_map_apply(current_weights(lms_of(rule)), batch->features, batch->count, batch->outputs);

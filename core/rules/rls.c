@@ -45,12 +45,6 @@ static void learn(struct rule *rule, const struct batch *batch)
     }
 }
 
-static void learn_decisions(struct rule *rule, const struct batch *batch)
-{
-    const struct batch decided = batch_without_targets(batch);
-    learn(rule, &decided);
-}
-
 static const struct linear_map *current_weights(struct rls *rls)
 {
     if (rls->stale)

@@ -74,14 +74,9 @@ bool checkpoints_claim(struct steering *steering, const struct config *config, s
     return true;
 }
 
-static size_t value_count(const struct weights *weights)
-{
-    return weights->targets * (feature_count(&weights->layout) + 1);
-}
-
 static bool is_blank(const struct weights *weights)
 {
-    for (size_t i = 0; i < value_count(weights); i++)
+    for (size_t i = 0; i < weights_count(weights); i++)
         if (weights->values[i] != 0)
             return false;
     return true;
@@ -90,7 +85,7 @@ static bool is_blank(const struct weights *weights)
 static char *digest_of(const struct weights *weights, bool trained)
 {
     g_autofree char *sum = g_compute_checksum_for_data(
-        G_CHECKSUM_SHA1, (const guchar *)weights->values, value_count(weights) * sizeof(double));
+        G_CHECKSUM_SHA1, (const guchar *)weights->values, weights_count(weights) * sizeof(double));
     return g_strconcat(sum, trained ? "+" : "-", NULL);
 }
 
