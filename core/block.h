@@ -9,6 +9,7 @@
 #define MAX_INPUTS 64
 #define MAX_TARGETS 1000
 #define MAX_BLOCK_FRAMES 4096
+#define MAX_RUN_FRAMES 1e18
 /* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
 #define LARGEST_READING 1e15F
 

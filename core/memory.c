@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define HUGE_PAGE (2 << 20)
-
 void *memory_new(size_t count, size_t size)
 {
     size_t bytes = 0;

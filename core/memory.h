@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #define CACHE_LINE 64
+#define HUGE_PAGE (2 << 20)
 
 /* Zeroed, aligned for any vector and already paged in, so that the real-time path takes no faults.
  * Release it with free(). Sizes are bounded by the option tables; running out ends the process. */

@@ -1,10 +1,11 @@
 #include "config/options/fit.h"
 
+#include "core/block.h"
 #include "core/readout/weights.h"
 
 #define SETTINGS struct fit_config
 const struct option_table fit_options = {(const struct option_spec[]){
-    {OPTION(COUNT, validation), "auto", .max = 1e18, .word = "auto", .unit = "frames",
+    {OPTION(COUNT, validation), "auto", .max = MAX_RUN_FRAMES, .word = "auto", .unit = "frames",
      .reload = RELOAD_LIVE,
      .help = "Frames between training and test, which choose the lag. With 0, cross-validation on "
              "the training frames does. Auto is 4000 if the run has no end, and otherwise 0."},

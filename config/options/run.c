@@ -4,13 +4,11 @@
 #include <sched.h>
 #include <string.h>
 
-#define MAX_FRAMES 1e18
-
 #define SETTINGS struct schedule
 static const struct option_table schedule_options = {(const struct option_spec[]){
-    {OPTION(COUNT, washout), "0", .max = MAX_FRAMES, .unit = "frames", .reload = RELOAD_LIVE,
+    {OPTION(COUNT, washout), "0", .max = MAX_RUN_FRAMES, .unit = "frames", .reload = RELOAD_LIVE,
      .help = "Frames ignored first, while the reservoir forgets its start."},
-    {OPTION(COUNT, train), "always", .max = MAX_FRAMES, .word = "always", .unit = "frames",
+    {OPTION(COUNT, train), "always", .max = MAX_RUN_FRAMES, .word = "always", .unit = "frames",
      .reload = RELOAD_LIVE, .help = "Frames learned from next. The rest are the test."},
     {OPTION(COUNT, window), "1000", .min = 1, .max = 1e9, .unit = "frames",
      .help = "Frames in each point of the learning curve."},
@@ -21,7 +19,7 @@ static const struct option_table schedule_options = {(const struct option_spec[]
 #define SETTINGS struct run_config
 const struct option_table run_options = {(const struct option_spec[]){
     {OPTION(INCLUDE, schedule), .table = &schedule_options},
-    {OPTION(COUNT, frames), "unlimited", .min = 1, .max = MAX_FRAMES, .word = "unlimited",
+    {OPTION(COUNT, frames), "unlimited", .min = 1, .max = MAX_RUN_FRAMES, .word = "unlimited",
      .unit = "frames", .reload = RELOAD_LIVE,
      .help = "Frames in all, lost ones included. The run also ends when its source does."},
     {OPTION(REAL, rate), "max", .min = 1e-3, .max = 1e12, .word = "max", .unit = "frames/s",

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/block.h"
 #include "core/tasks/flow.h"
 
 static bool check_channel(void *settings, struct error *error)
@@ -27,11 +28,11 @@ static const struct option_table channel_options = {
                  "symbols, so 2 gives far fewer errors than 0."},
         {OPTION(REALS, linear_gain), "1", .min = -100, .max = 100, .reload = RELOAD_LIVE,
          .help = "Gain of the channel's linear term. A list is gone through in turn, for ever."},
-        {OPTION(COUNT, switch_every), "never", .min = 1, .max = 1e18, .word = "never",
+        {OPTION(COUNT, switch_every), "never", .min = 1, .max = MAX_RUN_FRAMES, .word = "never",
          .unit = "frames", .reload = RELOAD_LIVE, .help = "How long each gain of a list lasts."},
         {OPTION(REAL, drift), "0", .min = 0, .max = 100, .reload = RELOAD_LIVE,
          .help = "Amplitude of a slow sine that is added to the linear gain."},
-        {OPTION(COUNT, drift_period), "100000", .min = 2, .max = 1e18, .unit = "frames",
+        {OPTION(COUNT, drift_period), "100000", .min = 2, .max = MAX_RUN_FRAMES, .unit = "frames",
          .reload = RELOAD_LIVE, .help = "Period of that sine."},
         {0},
     },

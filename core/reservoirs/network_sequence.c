@@ -9,7 +9,7 @@
 #include "core/memory.h"
 #include "core/reservoirs/network_simd.h"
 
-#define MAX_LANES ROW_ALIGNMENT
+#define MAX_PIECES ROW_ALIGNMENT
 
 /* Runs agree within this much of a neuron's peak. It is well above rounding, so that they do. */
 #define AGREEMENT 1e-5F
@@ -30,8 +30,8 @@ struct pieces {
 /* Writes to the sequence if `in_place`, and otherwise or past its end to the spare rows. */
 static void step_pieces(struct pieces *pieces, size_t step, bool in_place)
 {
-    const float *inputs[MAX_LANES];
-    float *rows[MAX_LANES];
+    const float *inputs[MAX_PIECES];
+    float *rows[MAX_PIECES];
     for (size_t lane = 0; lane < pieces->kernels->lanes; lane++) {
         const size_t frame = lane * pieces->length + step;
         inputs[lane] = pieces->inputs + min_count(frame, pieces->count - 1) * pieces->wiring.inputs;

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <zmq.h>
 
+#include "core/block.h"
 #include "proto/json.h"
 
 #define MAX_NAME_BYTES 100
@@ -75,7 +76,7 @@ bool request_parse(const char *bytes, size_t size, struct request *request, stru
                        &request->readout, "name", &request->name, "frames", &frames, "force",
                        &force, "stop", &stop) != 0)
         return error_input(error, "%s: %s", verb_names[request->verb], failure.text);
-    if (frames < 1 || frames > (json_int_t)1e18)
+    if (frames < 1 || frames > (json_int_t)MAX_RUN_FRAMES)
         return error_input(error, "frames: must be from 1 to 1e18");
     request->frames = json_object_get(request->json, "frames") ? (uint64_t)frames : COUNT_UNSET;
     request->force = force;

@@ -167,7 +167,7 @@ static void take_samples(struct history *history, const struct message *message)
     if (continues && !unlocked)
         return;
     excerpt->first = message->header.first;
-    excerpt->count = MIN(message->header.rows, TRACE_SAMPLES);
+    excerpt->count = MIN(message->header.rows, EXCERPT_SAMPLES);
     excerpt->timing = (struct timing_row){0};
     memcpy(excerpt->samples, message->rows, excerpt->count * sizeof(float));
     if (unlocked)

@@ -7,7 +7,7 @@
 #include "tools/dashboard/marks.h"
 #include "tools/dashboard/tail.h"
 
-#define TRACE_SAMPLES 2048
+#define EXCERPT_SAMPLES 2048
 #define OUTPUT_ROWS 2048
 
 enum mark_kind {
@@ -28,7 +28,7 @@ struct readout_history {
 struct excerpt {
     uint64_t first;
     size_t count;
-    float samples[TRACE_SAMPLES];
+    float samples[EXCERPT_SAMPLES];
     struct timing_row timing; /* all zeros if the framer placed no frame in them */
 };
 

@@ -27,7 +27,7 @@ static const struct family of_run[] = {
     {"framer_latency_seconds", "framer.latency", "From the drive to the trace."},
     {"framer_clock_offset_ppm", "framer.ppm", "Of the ADC's clock against the DAC's."},
     {"framer_correlation", "framer.correlation", "Of the trace with the drive."},
-    {"framer_clipping_ratio", "framer.clipping", "The share of samples that are clipped."},
+    {"framer_clipping_ratio", "framer.clipping", "The share of recent frames that are clipped."},
     {"recording_frames_total", "recording.frames", "Frames in the present recording."},
     {"recording_lost_frames_total", "recording.lost_frames", "Frames missing from it."},
     {"baseline_ser", "baseline.ser", "Symbol error rate of the linear baseline's latest window."},

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/network/network_open.h"
 
 #define BLOCK_FRAMES 256
 /* The most memory spent on keeping frames, to save time. */
 #define MAX_KEPT_BYTES (256 << 20)
-#define HUGE_PAGE (2 << 20)
 
 struct feed {
     const struct config *config;

@@ -103,7 +103,7 @@ static bool train(const struct invocation *invocation, struct error *error)
         return plain(invocation, error);
     char *end;
     const double frames = g_ascii_strtod(invocation->operands[0], &end);
-    if (*end || !(frames >= 1 && frames <= 1e18) || frames != (double)(uint64_t)frames)
+    if (*end || !(frames >= 1 && frames <= MAX_RUN_FRAMES) || frames != (double)(uint64_t)frames)
         return error_input(error, "\"%s\" is not a number of frames", invocation->operands[0]);
     return ask(invocation, "train", json_pack("{so}", "frames", json_count((uint64_t)frames)),
                print_outcome, error);
