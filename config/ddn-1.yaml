@@ -1,4 +1,4 @@
-# The second paper's delay network of one cluster.
+# A delay network of one cluster, as in the delay-network paper.
 # Rounded from the result of: reservoir evolve config/searches/ddn-1.yaml
 seed: 1
 task: {kind: narma}

@@ -1,4 +1,4 @@
-# The second paper's delay network of four clusters.
+# A delay network of four clusters, as in the delay-network paper.
 # Rounded from the result of: reservoir evolve config/searches/ddn-4.yaml
 seed: 1
 task: {kind: narma}

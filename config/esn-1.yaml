@@ -1,4 +1,4 @@
-# The second paper's baseline: an echo state network of one cluster, without bias.
+# The delay-network paper's baseline: an echo state network of one cluster, without bias.
 # Rounded from the result of: reservoir evolve config/searches/esn-1.yaml
 seed: 1
 task: {kind: narma}

@@ -1,4 +1,4 @@
-# The second paper's echo state network of four clusters, without bias.
+# The delay-network paper's echo state network of four clusters, without bias.
 # Rounded from the result of: reservoir evolve config/searches/esn-4.yaml
 seed: 1
 task: {kind: narma}

@@ -1,4 +1,4 @@
-# The first paper's experiment: an 18-node sine ring equalises a nonlinear channel, and gradient
+# The ring paper's experiment: an 18-node sine ring equalises a nonlinear channel, and gradient
 # descent trains its readout. Expect a symbol error rate near 5.8e-3.
 seed: 1
 task:

@@ -1,4 +1,4 @@
-# The first paper's switching channel. The equaliser keeps learning, and forgets fast enough to
+# The ring paper's switching channel. The equaliser keeps learning, and forgets fast enough to
 # follow. The same readout without forgetting runs beside it, and retrains when errors jump.
 seed: 1
 task:

@@ -1,4 +1,4 @@
-"""The first paper's figures, and how far the presets go past them."""
+"""The ring paper's figures, and how far the presets go past them."""
 
 import numpy as np
 import pytest
