@@ -8,7 +8,7 @@
 #include "core/readout/timetable.h"
 
 /* Beside the rule and the scores, all that misaligned frames could leave a trace in. */
-struct progress {
+struct readout_progress {
     int64_t lag;      /* LAG_UNKNOWN while it is being sought */
     uint64_t changes; /* goes up whenever the rule may have changed */
     bool unconcluded; /* it has learned since it last concluded */
@@ -16,9 +16,9 @@ struct progress {
     uint64_t retrains;
 };
 
-struct snapshot {
+struct readout_snapshot {
     struct rule *rule;
-    struct progress progress;
+    struct readout_progress progress;
     size_t kept; /* by the lag search */
     struct moments *train, *test;
 };
@@ -37,8 +37,8 @@ struct readout {
     struct lag_search *search; /* NULL unless the lag is `auto` */
     struct timetable timetable;
     double retrain_above;
-    struct progress progress;
-    struct snapshot older, newer; /* only if the source may slip */
+    struct readout_progress progress;
+    struct readout_snapshot older, newer; /* only if the source may slip */
 
     uint64_t seen;   /* frames, lost ones not included */
     uint64_t origin; /* number of the first of them */

@@ -125,7 +125,7 @@ static void forget_learning(struct readout *readout)
     guard_trust(&readout->guard);
     readout->guard.divergences = 0;
     readout->has_weights = false;
-    readout->progress = (struct progress){.changes = readout->progress.changes + 1};
+    readout->progress = (struct readout_progress){.changes = readout->progress.changes + 1};
     if (readout->search)
         readout->search->count = 0;
     readout_set_lag(readout, readout->description->lag);

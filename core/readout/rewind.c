@@ -5,7 +5,7 @@
 #include "core/memory.h"
 #include "core/readout/internal.h"
 
-static bool snapshot_init(struct snapshot *snapshot, const struct rule *like,
+static bool snapshot_init(struct readout_snapshot *snapshot, const struct rule *like,
                           const struct rule_settings *settings, const struct host *host,
                           struct error *error)
 {
@@ -15,7 +15,7 @@ static bool snapshot_init(struct snapshot *snapshot, const struct rule *like,
     return snapshot->rule;
 }
 
-static void snapshot_release(struct snapshot *snapshot)
+static void snapshot_release(struct readout_snapshot *snapshot)
 {
     if (snapshot->rule)
         snapshot->rule->ops->free(snapshot->rule);
@@ -41,8 +41,8 @@ void rewind_mark(struct readout *readout)
 {
     if (!readout->may_slip)
         return;
-    struct snapshot *snapshot = &readout->newer;
-    const struct snapshot spare = readout->older;
+    struct readout_snapshot *snapshot = &readout->newer;
+    const struct readout_snapshot spare = readout->older;
     readout->older = *snapshot;
     *snapshot = spare;
     if (snapshot->progress.changes != readout->progress.changes)
@@ -71,7 +71,7 @@ void rewind_slip(struct readout *readout)
 {
     if (!readout->may_slip)
         return;
-    const struct snapshot *snapshot = &readout->older;
+    const struct readout_snapshot *snapshot = &readout->older;
     const uint64_t changes = readout->progress.changes;
     if (snapshot->progress.changes != changes)
         readout->rule->ops->copy(readout->rule, snapshot->rule);

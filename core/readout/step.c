@@ -170,7 +170,7 @@ struct slot readout_arrive(struct readout *readout)
 static void watch_for_change(struct readout *readout)
 {
     struct rule *rule = readout->rule;
-    struct progress *progress = &readout->progress;
+    struct readout_progress *progress = &readout->progress;
     if (!change_detector_feed(&progress->detector, &readout->train.recent,
                               readout->retrain_above) ||
         !progress->unconcluded || (rule->ops->settled && !rule->ops->settled(rule)))

@@ -100,14 +100,14 @@ bool adc_refill(struct adc *adc, struct error *error)
     return true;
 }
 
-struct scans adc_take(struct adc *adc, size_t limit, struct stretch *stretch)
+struct scans adc_take(struct adc *adc, size_t limit, struct scan_run *stretch)
 {
     if (adc->stretch.count == 0 && adc->unread.count > 0)
         adc->stretch = loss_judge(&adc->loss, adc->unread);
     *stretch = adc->stretch;
     stretch->count = min_count(stretch->count, limit);
     adc->stretch =
-        (struct stretch){adc->stretch.count - stretch->count, .doubtful = stretch->doubtful};
+        (struct scan_run){adc->stretch.count - stretch->count, .doubtful = stretch->doubtful};
 
     const struct scans taken = {adc->unread.data, adc->unread.step, stretch->count};
     adc->unread.data += taken.count * taken.step;

@@ -20,8 +20,8 @@ struct adc {
     float trace[2][TRACE_SAMPLES]; /* the first state and the marker, decoded */
 
     struct loss loss;
-    struct scans unread;    /* of the latest transfer */
-    struct stretch stretch; /* what is left of the one that they begin with */
+    struct scans unread;     /* of the latest transfer */
+    struct scan_run stretch; /* what is left of the one that they begin with */
     int64_t arrived_ns;
 };
 
@@ -34,7 +34,7 @@ void adc_close(struct adc *adc);
 /* Waits for the next transfer. Call it when adc->unread is empty. */
 REALTIME bool adc_refill(struct adc *adc, struct error *error);
 /* At most `limit` of the unread scans; *stretch says what was lost before them. */
-REALTIME struct scans adc_take(struct adc *adc, size_t limit, struct stretch *stretch);
+REALTIME struct scans adc_take(struct adc *adc, size_t limit, struct scan_run *stretch);
 
 /* The first state of such scans as a trace, which is valid until the next call. */
 REALTIME size_t adc_trace_limit(const struct adc *adc, size_t wanted);

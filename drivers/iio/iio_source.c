@@ -17,7 +17,7 @@
 #define QUIET_FRAMES 5000
 
 /* What a reload hands on. */
-struct progress {
+struct capture {
     struct keeper *keeper;
     struct connection *connection; /* borrowed from the keeper, or NULL */
     bool fresh, broken;            /* it has delivered nothing yet; it must be given up */
@@ -42,7 +42,7 @@ struct iio_source {
     struct programme programme; /* for the keeper, until it takes it */
     struct waveform *waveform;  /* for the pacer */
     struct lock_scratch *scratch;
-    struct progress now;
+    struct capture now;
 };
 
 static struct iio_source *iio_of(struct source *source)
@@ -63,7 +63,7 @@ static struct pacer_signal signal_of(const struct iio_source *iio)
 }
 
 /* All that is in the queues now was sampled before a change. */
-static void mark_stale(struct progress *now, bool drive_changed)
+static void mark_stale(struct capture *now, bool drive_changed)
 {
     const struct iio_plan *plan = &now->connection->plan;
     const double played = drive_changed ? (double)(plan->lead + plan->dac_block) : 0;
@@ -74,7 +74,7 @@ static void mark_stale(struct progress *now, bool drive_changed)
 
 static void disconnect(struct iio_source *iio, struct error *why)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     keeper_return(now->keeper, !now->fresh, why);
     now->connection = NULL;
     if (keeper_interrupted(now->keeper))
@@ -89,7 +89,7 @@ static void disconnect(struct iio_source *iio, struct error *why)
 }
 
 /* At the next transfer: until then, the framer may be reading the last one. */
-static void ask_to_reconnect(struct progress *now)
+static void ask_to_reconnect(struct capture *now)
 {
     now->broken = true;
     now->breakage = (struct error){.text = "the new settings need a new capture"};
@@ -97,7 +97,7 @@ static void ask_to_reconnect(struct progress *now)
 
 static bool borrow_connection(struct iio_source *iio, struct error *error)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     iio->source.status.waiting = true;
     if (!keeper_borrow(now->keeper, &now->connection, reporter_of(&iio->source), error)) {
         config_locate(iio->config, error);
@@ -117,7 +117,7 @@ static bool borrow_connection(struct iio_source *iio, struct error *error)
 /* The first scans of a connection have come. Returns how many were missed since the last. */
 static uint64_t resume(struct iio_source *iio, double arrival)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     const struct connection *connection = now->connection;
     const struct iio_config *settings = &iio->config->source.iio;
     const bool again = now->last_arrival > 0;
@@ -153,7 +153,7 @@ static bool time_to_tell(double *told_at, double now)
 /* False if the bench cannot keep up with its closed loop. */
 static bool count_underruns(struct iio_source *iio, struct error *error)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     const struct connection *connection = now->connection;
     const uint64_t fresh = connection->dac.underruns - now->underruns_seen;
     if (fresh == 0)
@@ -182,7 +182,7 @@ static bool count_underruns(struct iio_source *iio, struct error *error)
 /* Counting must not miss the first scan, so it waits for the generator for as long as it takes. */
 static bool awaiting_generator(struct iio_source *iio)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     if (now->last_arrival > 0 || now->broken || now->parallel.alignment != ALIGNED_BY_COUNT ||
         now->connection->dac.column_count ||
         iio_stream_await(now->connection->adc.stream, GENERATOR_WAIT))
@@ -200,7 +200,7 @@ static bool awaiting_generator(struct iio_source *iio)
 /* False after a fault, which it has dealt with. */
 static bool transfer(struct iio_source *iio)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     struct error *why = &now->breakage;
     if (!now->broken &&
         (!dac_follows_adc(iio->config) || pacer_top_up(&now->pacer, signal_of(iio), why)) &&
@@ -212,14 +212,14 @@ static bool transfer(struct iio_source *iio)
 
 struct delivery {
     struct scans scans;
-    struct stretch stretch;
+    struct scan_run stretch;
     bool stale;
 };
 
 /* Makes sure that there are unread scans, if that can be done soon. */
 static enum source_result await_scans(struct iio_source *iio, bool *resumed, struct error *error)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     if (!now->connection && !borrow_connection(iio, error))
         return SOURCE_FAILED;
     if (keeper_interrupted(now->keeper)) {
@@ -240,7 +240,7 @@ static enum source_result await_scans(struct iio_source *iio, bool *resumed, str
 
 static struct delivery take_scans(struct iio_source *iio, size_t limit)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     const struct iio_plan *plan = &now->connection->plan;
     if (now->parked)
         mark_stale(now, true);
@@ -301,7 +301,7 @@ static enum source_result iio_read_samples(struct source *source, struct samples
 /* The DAC stays parked for a while, and then until the readout is learning. */
 static void judge_divergence(struct iio_source *iio, const struct response *response)
 {
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     const struct event_sink *events = &iio->source.events;
     if (response->diverged && !now->parked) {
         now->parked = true;
@@ -317,7 +317,7 @@ static void judge_divergence(struct iio_source *iio, const struct response *resp
 static void iio_respond(struct source *source, const struct response *response)
 {
     struct iio_source *iio = iio_of(source);
-    struct progress *now = &iio->now;
+    struct capture *now = &iio->now;
     judge_divergence(iio, response);
     if (now->connection && !now->broken)
         now->broken = !pacer_respond(&now->pacer, signal_of(iio), response, &now->breakage);

@@ -23,9 +23,9 @@ void loss_arrived(struct loss *loss, size_t count, double now)
 
 /* A lag as long as the queue may have overflowed it. Whatever lag remains once the queue has been
  * read twice over was lost. */
-static struct stretch judge_by_clock(struct loss *loss, size_t count)
+static struct scan_run judge_by_clock(struct loss *loss, size_t count)
 {
-    struct stretch stretch = {.count = count};
+    struct scan_run stretch = {.count = count};
     if (loss->doubtful_until == 0 && loss->lag > (double)(loss->capacity - loss->block)) {
         loss->doubtful_until = loss->position + 2 * loss->capacity;
         loss->least_lag = INFINITY;
@@ -47,11 +47,11 @@ static int64_t stamp_at(const struct loss *loss, struct scans scans, size_t inde
     return column_code(loss->column, scans.data + index * scans.step);
 }
 
-static struct stretch judge_by_counter(struct loss *loss, struct scans scans)
+static struct scan_run judge_by_counter(struct loss *loss, struct scans scans)
 {
     const uint64_t mask = UINT64_MAX >> (64 - loss->column->format.bits);
     const uint64_t first = (uint64_t)stamp_at(loss, scans, 0);
-    struct stretch stretch = {.count = 1};
+    struct scan_run stretch = {.count = 1};
     if (loss->position > 0)
         stretch.lost = (first - (uint64_t)loss->last_stamp - 1) & mask;
     /* A counter can have gone round or started again, which only the clock shows. */
@@ -100,7 +100,7 @@ static double lateness(const struct loss *loss, struct scans scans, size_t index
     return least;
 }
 
-static void count_hole(struct loss *loss, double late, struct stretch *stretch)
+static void count_hole(struct loss *loss, double late, struct scan_run *stretch)
 {
     stretch->lost = (uint64_t)llround(late);
     stretch->uncertain = loss->jitter > 0 || fabs(late - round(late)) > 0.25;
@@ -108,7 +108,7 @@ static void count_hole(struct loss *loss, double late, struct stretch *stretch)
 }
 
 /* Stamps that come in bursts say little, and a hole just before may have been no more than that. */
-static void note_early(struct loss *loss, double periods, struct stretch *stretch)
+static void note_early(struct loss *loss, double periods, struct scan_run *stretch)
 {
     loss->early += periods;
     loss->jitter = fmax(loss->jitter, loss->early);
@@ -116,10 +116,10 @@ static void note_early(struct loss *loss, double periods, struct stretch *stretc
         stretch->uncertain = true;
 }
 
-static struct stretch judge_by_timestamp(struct loss *loss, struct scans scans)
+static struct scan_run judge_by_timestamp(struct loss *loss, struct scans scans)
 {
     const double period = stamp_period(loss), per_period = 1 / period;
-    struct stretch stretch = {.count = loss->position == 0};
+    struct scan_run stretch = {.count = loss->position == 0};
     if (loss->position == 0)
         loss->first_stamp = loss->last_stamp = stamp_at(loss, scans, 0);
     while (stretch.count < scans.count) {
@@ -145,9 +145,9 @@ static struct stretch judge_by_timestamp(struct loss *loss, struct scans scans)
     return stretch;
 }
 
-struct stretch loss_judge(struct loss *loss, struct scans scans)
+struct scan_run loss_judge(struct loss *loss, struct scans scans)
 {
-    struct stretch stretch = {.count = scans.count};
+    struct scan_run stretch = {.count = scans.count};
     if (loss->witness == WITNESS_CLOCK)
         stretch = judge_by_clock(loss, scans.count);
     else if (loss->witness == WITNESS_COUNTER)

@@ -30,7 +30,7 @@ struct loss {
 };
 
 /* Scans with no hole among them. */
-struct stretch {
+struct scan_run {
     size_t count;
     uint64_t lost;  /* just before them */
     bool uncertain; /* `lost`, or an earlier count, may be off */
@@ -40,4 +40,4 @@ struct stretch {
 /* A transfer of `count` scans came at `now`, in seconds. */
 REALTIME void loss_arrived(struct loss *loss, size_t count, double now);
 /* The stretch that `scans` begin with. Call it again for the rest of the transfer. */
-REALTIME struct stretch loss_judge(struct loss *loss, struct scans scans);
+REALTIME struct scan_run loss_judge(struct loss *loss, struct scans scans);

@@ -177,7 +177,7 @@ static void deliver(struct parallel *parallel, const struct parallel_context *co
 }
 
 void parallel_fill(struct parallel *parallel, const struct parallel_context *context,
-                   struct scans scans, struct stretch stretch, struct block *block)
+                   struct scans scans, struct scan_run stretch, struct block *block)
 {
     struct input_lock *lock = &parallel->lock;
     parallel->position += stretch.lost;

@@ -46,4 +46,4 @@ void parallel_restart(struct parallel *parallel, struct source *source, uint64_t
 REALTIME size_t parallel_room(const struct parallel *parallel, const struct block *block,
                               size_t limit);
 REALTIME void parallel_fill(struct parallel *parallel, const struct parallel_context *context,
-                            struct scans scans, struct stretch stretch, struct block *block);
+                            struct scans scans, struct scan_run stretch, struct block *block);

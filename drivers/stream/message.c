@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-const char *message_decode(struct message_counter *counter, const struct message *message,
+const char *message_decode(struct message_counter *counter, const struct message_parts *message,
                            struct message_content *content)
 {
     guint64 first = counter->expected + counter->passed_over;

@@ -7,7 +7,7 @@
 #define MESSAGE_MAX_JUMP \
     (UINT64_C(1) << 32) /* rows; beyond it the count is taken to be a new one */
 
-struct message {
+struct message_parts {
     size_t parts;
     const void *number; /* the first of two parts */
     size_t number_size;
@@ -26,5 +26,5 @@ struct message_content {
 };
 
 /* Returns NULL, or what is wrong with the message. */
-const char *message_decode(struct message_counter *counter, const struct message *message,
+const char *message_decode(struct message_counter *counter, const struct message_parts *message,
                            struct message_content *content);

@@ -19,9 +19,9 @@ struct socket_table {
 };
 
 /* False if nothing came. The parts of a message arrive together. */
-static bool receive(struct socket_table *self, struct message *message)
+static bool receive(struct socket_table *self, struct message_parts *message)
 {
-    *message = (struct message){0};
+    *message = (struct message_parts){0};
     do {
         if (message->parts > 0)
             zmq_msg_move(&self->number, &self->data);
@@ -38,7 +38,7 @@ static bool receive(struct socket_table *self, struct message *message)
 static void next_message(struct socket_table *self)
 {
     struct table *table = &self->table;
-    struct message message;
+    struct message_parts message;
     struct message_content content;
     if (!receive(self, &message))
         return;

@@ -23,7 +23,7 @@ static json_t *contest_candidate(const void *context, size_t index)
 
 bool contest_run(struct contest *contest, double *scores, struct error *error)
 {
-    struct stage *stage = &contest->stage;
+    struct search_stage *stage = &contest->stage;
     stage->count = contest->count * contest->repeats;
     stage->candidate = contest_candidate;
     stage->context = contest;

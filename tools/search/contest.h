@@ -12,7 +12,7 @@ struct contest {
     const double *points;
     size_t count, repeats;
     struct random seeds;
-    struct stage stage; /* the caller names it; evaluation point * repeats + repeat */
+    struct search_stage stage; /* the caller names it; evaluation point * repeats + repeat */
 };
 
 /* Gives each point's mean score, or NAN if any of its evaluations failed. */

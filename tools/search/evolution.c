@@ -131,7 +131,7 @@ static void note_records(struct evolution *evolution, const double *points, cons
         evolution->least_median = median;
         nominate(evolution, BEST_GENERATION, cmaes_mean(evolution->cmaes));
     }
-    struct progress *progress = &evolution->search->progress;
+    struct search_progress *progress = &evolution->search->progress;
     snprintf(progress->note, sizeof progress->note, "generation %zu: best %.4g, median %.4g",
              evolution->generation, evolution->sign * losses[best], evolution->sign * median);
 }
@@ -219,7 +219,7 @@ static bool run_final(struct evolution *evolution, struct error *error)
                                          evolution->settings->final_repeats);
     snprintf(contest.stage.name, sizeof contest.stage.name, "final %zu x%zu", evolution->generation,
              contest.repeats);
-    struct progress *progress = &evolution->search->progress;
+    struct search_progress *progress = &evolution->search->progress;
     progress->total = progress->done + FINALISTS * contest.repeats;
     double scores[FINALISTS], losses[FINALISTS];
     if (!contest_run(&contest, scores, error))

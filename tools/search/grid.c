@@ -15,7 +15,7 @@ struct grid {
     struct search *search;
     json_t *axes; /* each key's list of values */
     size_t points, repeats;
-    struct stage stage;
+    struct search_stage stage;
 };
 
 static json_t *range_values(const json_t *entry, const struct option_spec *spec)
@@ -154,7 +154,7 @@ static void print_result(const struct grid *grid, size_t failed)
 static bool run_grid(struct grid *grid, struct error *error)
 {
     struct search *search = grid->search;
-    grid->stage = (struct stage){"grid", grid->points * grid->repeats, grid_candidate, grid};
+    grid->stage = (struct search_stage){"grid", grid->points * grid->repeats, grid_candidate, grid};
     json_auto_t *example = find_sound_candidate(grid, error);
     if (!example || !search_begin(search, example, grid->stage.count, error))
         return false;

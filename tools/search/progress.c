@@ -7,13 +7,13 @@
 #define TERMINAL_INTERVAL (G_TIME_SPAN_SECOND / 5)
 #define LOG_INTERVAL (5 * G_TIME_SPAN_SECOND)
 
-void progress_start(struct progress *progress, size_t total)
+void progress_start(struct search_progress *progress, size_t total)
 {
     const int64_t now = g_get_monotonic_time();
-    *progress = (struct progress){.total = total, .started_at = now, .shown_at = now};
+    *progress = (struct search_progress){.total = total, .started_at = now, .shown_at = now};
 }
 
-static char *describe(const struct progress *progress, int64_t now)
+static char *describe(const struct search_progress *progress, int64_t now)
 {
     GString *line = g_string_new("");
     g_string_printf(line, "%zu/%zu evaluated", progress->done, progress->total);
@@ -31,7 +31,7 @@ static char *describe(const struct progress *progress, int64_t now)
     return g_string_free(line, false);
 }
 
-void progress_show(struct progress *progress)
+void progress_show(struct search_progress *progress)
 {
     const int64_t now = g_get_monotonic_time();
     if (now - progress->shown_at < TERMINAL_INTERVAL)
@@ -47,7 +47,7 @@ void progress_show(struct progress *progress)
     progress->on_screen = terminal;
 }
 
-void progress_clear(struct progress *progress)
+void progress_clear(struct search_progress *progress)
 {
     if (progress->on_screen)
         fputs("\r\033[K", stderr);

@@ -4,7 +4,7 @@
 
 #include "core/basics.h"
 
-struct progress {
+struct search_progress {
     size_t total, done, failed;
     size_t resumed; /* of those done, the ones that took no time */
     char note[100];
@@ -12,8 +12,8 @@ struct progress {
     bool on_screen;
 };
 
-void progress_start(struct progress *progress, size_t total);
+void progress_start(struct search_progress *progress, size_t total);
 /* Shows it, unless it was shown a moment ago. */
-void progress_show(struct progress *progress);
+void progress_show(struct search_progress *progress);
 /* Makes way for other text. */
-void progress_clear(struct progress *progress);
+void progress_clear(struct search_progress *progress);

@@ -227,25 +227,25 @@ bool search_begin(struct search *search, json_t *example, size_t evaluations, st
     return false;
 }
 
-static char *entry_name(const struct stage *stage, size_t index)
+static char *entry_name(const struct search_stage *stage, size_t index)
 {
     return g_strdup_printf("%s/%zu", stage->name, index);
 }
 
-json_t *search_result(const struct search *search, const struct stage *stage, size_t index)
+json_t *search_result(const struct search *search, const struct search_stage *stage, size_t index)
 {
     g_autofree char *name = entry_name(stage, index);
     return journal_get(search->journal, name);
 }
 
-static bool is_done(const struct search *search, const struct stage *stage, size_t index)
+static bool is_done(const struct search *search, const struct search_stage *stage, size_t index)
 {
     g_autofree char *name = entry_name(stage, index);
     return journal_has(search->journal, name);
 }
 
 /* A job that cannot be kept stops the search, and the first such error stands. */
-static void finish_job(struct search *search, const struct stage *stage, struct job *job,
+static void finish_job(struct search *search, const struct search_stage *stage, struct job *job,
                        struct error *failure)
 {
     g_autofree char *name = entry_name(stage, job->index);
@@ -264,7 +264,7 @@ static void finish_job(struct search *search, const struct stage *stage, struct 
     g_free(job);
 }
 
-static void start_job(struct search *search, const struct stage *stage, size_t index)
+static void start_job(struct search *search, const struct search_stage *stage, size_t index)
 {
     struct job *job = g_new0(struct job, 1);
     job->index = index;
@@ -272,9 +272,9 @@ static void start_job(struct search *search, const struct stage *stage, size_t i
     workers_start(search->workers, job);
 }
 
-bool search_evaluate(struct search *search, const struct stage *stage, struct error *error)
+bool search_evaluate(struct search *search, const struct search_stage *stage, struct error *error)
 {
-    struct progress *progress = &search->progress;
+    struct search_progress *progress = &search->progress;
     size_t left = 0;
     for (size_t index = 0; index < stage->count; index++)
         left += !is_done(search, stage, index);

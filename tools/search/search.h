@@ -17,12 +17,12 @@ struct search {
     struct evaluator *evaluator;
     struct workers *workers;
     struct journal *journal;
-    struct progress progress;
+    struct search_progress progress;
     bool fruitless; /* the journal holds nothing worth resuming */
 };
 
 /* Candidates that do not depend on one another. */
-struct stage {
+struct search_stage {
     char name[32]; /* different for each stage of a search */
     size_t count;
     json_t *(*candidate)(const void *context, size_t index);
@@ -38,9 +38,9 @@ bool search_main(const struct invocation *invocation, const struct search_config
 
 /* Claims the files, once the plan is known to be sound. `example` is any candidate. */
 bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error);
-bool search_evaluate(struct search *search, const struct stage *stage, struct error *error);
+bool search_evaluate(struct search *search, const struct search_stage *stage, struct error *error);
 /* NULL if the search stopped before it. Release it with json_decref(). */
-json_t *search_result(const struct search *search, const struct stage *stage, size_t index);
+json_t *search_result(const struct search *search, const struct search_stage *stage, size_t index);
 
 /* Gives a candidate its seed, unless it is for a running daemon. */
 void search_seed(const struct search *search, json_t *candidate, uint64_t seed);

@@ -143,7 +143,8 @@ static uint64_t lost_before(struct message_counter *counter, uint64_t first)
 {
     const uint64_t number = GUINT64_TO_LE(first);
     struct message_content content;
-    ck_assert_ptr_null(message_decode(counter, &(struct message){2, &number, 8, 80}, &content));
+    ck_assert_ptr_null(
+        message_decode(counter, &(struct message_parts){2, &number, 8, 80}, &content));
     ck_assert_uint_eq(content.rows, 10);
     return content.lost;
 }

@@ -27,7 +27,7 @@ static void judge(struct loss *loss, int64_t *stamps, double now, struct verdict
 {
     loss_arrived(loss, BLOCK, now);
     for (size_t done = 0; done < BLOCK;) {
-        const struct stretch stretch =
+        const struct scan_run stretch =
             loss_judge(loss, (struct scans){(uint8_t *)(stamps + done), 8, BLOCK - done});
         verdict->lost += stretch.lost;
         verdict->doubtful += stretch.doubtful;
