@@ -79,12 +79,26 @@ static enum source_result framed_read(struct source *source, struct block *block
     return ended ? SOURCE_END : SOURCE_MORE;
 }
 
+/* The raw source counts the task's frames, and users count the delivered ones. */
+static void deliver_renumbered(void *context, const struct event *event)
+{
+    const struct framed *framed = context;
+    const struct event_sink *sink = &framed->source.events;
+    struct event renumbered = *event;
+    renumbered.frame -= framer_position(framed->framer, 0);
+    if (sink->deliver)
+        sink->deliver(sink->context, &renumbered);
+}
+
 static void framed_respond(struct source *source, const struct response *response)
 {
     struct framed *framed = framed_of(source);
     struct response moved = *response;
     moved.first = framer_position(framed->framer, response->first);
+    const struct event_sink events = framed->raw->events;
+    framed->raw->events = (struct event_sink){deliver_renumbered, framed};
     source_respond(framed->raw, &moved);
+    framed->raw->events = events;
 }
 
 static bool framed_take_over(struct source *source, struct source *old, struct error *error)
