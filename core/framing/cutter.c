@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "core/framing/framer_state.h"
 
@@ -7,7 +6,6 @@
 
 void cutter_init(struct framer *framer)
 {
-
     framer->cutter.until_reading = 1;
     framer->cutter.changed_until = INT64_MIN;
     aperture_init(&framer->cutter.aperture, framer->gauge.nominal);
@@ -78,14 +76,7 @@ static void copy_trace(const struct framer *framer, struct block *block)
         trace->window_start = cutter->aperture.start;
         trace->window_end = cutter->aperture.end;
     }
-    const int64_t from = (int64_t)(trace->first + trace->count);
-    const int64_t next = timing_after(cutter->timing, 1).whole;
-    const int64_t to = next < store->end ? next : store->end;
-    if (from < store->base || to <= from)
-        return;
-    const size_t count = min_count((size_t)(to - from), trace->capacity - trace->count);
-    memcpy(trace->samples + trace->count, store_at(store, from), count * sizeof *trace->samples);
-    trace->count += count;
+    store_copy(store, timing_after(cutter->timing, 1).whole, trace);
 }
 
 static void count_clipping(struct framer *framer, bool clipped)
@@ -136,7 +127,7 @@ static const char *track(struct framer *framer, float reading)
         return "the response has faded into the noise";
     if (!tracker_correct(&cutter->tracker, &cutter->timing, frames))
         return "the nodes have jumped, as when a few samples are lost";
-    if (fabs(cutter->timing.node / gauge->nominal - 1) > MAX_CLOCK_ERROR)
+    if (fabs(cutter->timing.node / gauge->nominal - 1) > MAX_TRACKED_ERROR)
         return "the clocks have drifted too far apart";
     return NULL;
 }

@@ -60,13 +60,6 @@ void drive_free(struct drive *drive)
     free(drive);
 }
 
-bool drive_equal(const struct drive *a, const struct drive *b)
-{
-    return a->nodes == b->nodes && a->inputs == b->inputs && a->rate == b->rate &&
-           a->samples_per_node == b->samples_per_node && a->clamp == b->clamp &&
-           memcmp(a->weights, b->weights, a->inputs * a->nodes * sizeof *a->weights) == 0;
-}
-
 static void frame_levels(const struct drive *drive, const float *input, float *restrict levels)
 {
     const size_t nodes = drive->nodes;

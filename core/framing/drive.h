@@ -37,9 +37,6 @@ struct drive *drive_new(const struct drive_settings *settings, const struct task
                         uint64_t seed, const float *mask);
 void drive_free(struct drive *drive);
 
-/* Whether the two make the same waveform of the same inputs. */
-bool drive_equal(const struct drive *a, const struct drive *b);
-
 /* `inputs` is [frames][drive->inputs], as from task_fill(). One that is not finite gives 0.
  * The first writes one level a node; the second holds each for the DAC's samples. */
 REALTIME void drive_levels(const struct drive *drive, const float *inputs, size_t frames,

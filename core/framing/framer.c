@@ -17,9 +17,9 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     framer->settings = *settings;
     framer->task = task;
     framer->status.latency = NAN;
-    gauge_init(&framer->gauge, drive, scout, samples_per_node,
-               lock_capacity(drive->nodes, samples_per_node) + PIECE);
+    gauge_init(&framer->gauge, drive, scout, samples_per_node);
     lock_init(framer);
+    gauge_make_room(&framer->gauge, lock_capacity(framer) + PIECE);
     cutter_init(framer);
     return framer;
 }
@@ -30,6 +30,7 @@ void framer_free(struct framer *framer)
         return;
     gauge_release(&framer->gauge);
     search_release(&framer->lock.search);
+    rivals_release(&framer->lock.rivals);
     aperture_release(&framer->cutter.aperture);
     free(framer);
 }
@@ -62,7 +63,7 @@ static void take_in(struct framer *framer, size_t count)
 {
     struct store *store = &framer->gauge.store;
     const struct timing *next = &framer->cutter.timing;
-    int64_t needed = is_locked(framer) ? INT64_MAX : framer->lock.from;
+    int64_t needed = is_locked(framer) ? INT64_MAX : lock_oldest(framer);
     if (framer->status.ever_locked && next->whole - (int64_t)next->node < needed)
         needed = next->whole - (int64_t)next->node;
     store_discard_before(store, needed);
@@ -155,12 +156,26 @@ static bool follows_on(const struct framer *framer, const struct block *block)
                                  framer->gauge.store.start == framer->block_stretch);
 }
 
+/* Before the first lock there are no frames, but the samples that the search has given up on show
+ * what is wrong. Those that it still holds may yet come with frames. */
+static bool show_passed_over(struct framer *framer, struct trace *trace)
+{
+    const struct store *store = &framer->gauge.store;
+    trace->first = (uint64_t)(framer->shown > store->start ? framer->shown : store->start);
+    if (trace->wanted)
+        store_copy(store, framer->lock.from, trace);
+    framer->shown = trace->count ? (int64_t)(trace->first + trace->count) : framer->lock.from;
+    return trace->count > 0;
+}
+
 enum framer_result framer_cut(struct framer *framer, struct block *block, size_t limit,
                               const struct event_sink *events)
 {
     framer->events = events;
     framer->cutter.filled = 0;
     while (block->count < limit) {
+        if (!framer->status.ever_locked && show_passed_over(framer, &block->trace))
+            break;
         const enum step next = step(framer);
         if (next == STEP_HUNGRY)
             return FRAMER_HUNGRY;
@@ -226,5 +241,5 @@ uint64_t framer_position(const struct framer *framer, uint64_t frame)
 
 size_t framer_max_samples_per_frame(const struct framer *framer)
 {
-    return (size_t)(nominal_frame(framer) * (1 + MAX_CLOCK_ERROR) + framer->gauge.nominal) + 2;
+    return (size_t)(nominal_frame(framer) * (1 + MAX_TRACKED_ERROR) + framer->gauge.nominal) + 2;
 }

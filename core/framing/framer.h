@@ -36,7 +36,8 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
                           struct task *task, struct task *scout);
 void framer_free(struct framer *framer);
 
-/* Adds frames to `block` until it has `limit`. It sets block->first along with the first. */
+/* Adds frames to `block` until it has `limit`. It sets block->first along with the first.
+ * Before the first lock, a block may have a trace but no frames. */
 REALTIME enum framer_result framer_cut(struct framer *framer, struct block *block, size_t limit,
                                        const struct event_sink *events);
 

@@ -1,17 +1,19 @@
-/* What the framer's three files share: framer.c takes in samples, lock.c finds the timing, and
+/* What the framer's files share: framer.c takes in samples, lock.c finds the timing, and
  * cutter.c makes frames. */
 #pragma once
 
 #include "core/framing/framer.h"
 #include "core/framing/marker.h"
+#include "core/framing/rivals.h"
 #include "core/framing/search.h"
 #include "core/framing/survey.h"
 #include "core/framing/tracker.h"
 
-#define MAX_CLOCK_ERROR 2.5e-3
+#define MAX_TRACKED_ERROR 2.5e-3
 
 enum lock_state {
     SEARCHING, /* for the drive, in a window that slides along the trace */
+    WEIGHING,  /* it was found, but perhaps at a look-alike of its place */
     SURVEYING, /* it was found; more samples will give the clock precisely */
     LOCKED,
 };
@@ -21,6 +23,8 @@ struct lock {
     size_t window, first_survey; /* frames */
     int64_t from;                /* the window's first sample */
     struct search search;
+    struct rivals rivals;
+    size_t weighed, most_weighed; /* frames; the most is 0 if the input has no look-alikes */
     struct timing found;
     size_t seen;            /* frames in the window where it was */
     struct timing sighting; /* the first place that fitted, though it gave no lock; or all 0 */
@@ -62,6 +66,7 @@ struct framer {
     size_t taken; /* of those */
     uint64_t gap; /* samples lost between the store and `fed`, or COUNT_UNSET */
     bool finished;
+    int64_t shown; /* before the first lock, the sample up to which the trace was handed on */
     int64_t block_offset,
         block_stretch; /* the cutter's offset and the store's start, for a block */
 };
@@ -78,7 +83,9 @@ static inline uint64_t next_frame(const struct framer *framer)
 
 void lock_init(struct framer *framer);
 /* The most samples that it will wait for. */
-size_t lock_capacity(size_t nodes, double samples_per_node);
+size_t lock_capacity(const struct framer *framer);
+/* The first sample that it may still look at. */
+REALTIME int64_t lock_oldest(const struct framer *framer);
 /* The store must reach this sample for the next step, unless the stretch ends first. */
 REALTIME int64_t lock_need(const struct framer *framer);
 /* False if the stretch has too little left for a step. */

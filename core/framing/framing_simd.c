@@ -4,23 +4,6 @@
 
 #include "core/simd/maths.h"
 
-#if FLOAT_LANES == 16
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30
-#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31
-#elif FLOAT_LANES == 8
-#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
-#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
-#else
-#define EVEN_LANES 0, 2, 4, 6
-#define ODD_LANES 1, 3, 5, 7
-#endif
-
-/* The sums of neighbouring lanes: those of `a`, then those of `b`. */
-ALWAYS_INLINE vfloat fold(vfloat a, vfloat b)
-{
-    return __builtin_shufflevector(a, b, EVEN_LANES) + __builtin_shufflevector(a, b, ODD_LANES);
-}
-
 /* The samples that come next are fetched now, so that memory works while these are averaged. */
 static bool convert_int16(const int16_t *values, size_t count, struct conversion how, float *out)
 {
@@ -66,9 +49,10 @@ ALWAYS_INLINE vgroup average_group(struct taps taps, const float *samples, uint6
         for (size_t k = 0; k < APERTURE_GROUP; k++)
             sums[k] = vfloat_fma(vfloat_load(from[k] + i), vfloat_load(weights[k] + i), sums[k]);
     }
-    vfloat all = fold(fold(sums[0], sums[1]), fold(sums[2], sums[3]));
+    vfloat all =
+        vfloat_pair_sums(vfloat_pair_sums(sums[0], sums[1]), vfloat_pair_sums(sums[2], sums[3]));
     for (size_t lanes = FLOAT_LANES; lanes > APERTURE_GROUP; lanes /= 2)
-        all = fold(all, all);
+        all = vfloat_pair_sums(all, all);
     return __builtin_shufflevector(all, all, 0, 1, 2, 3);
 }
 

@@ -16,6 +16,7 @@ struct gauge {
 
     struct task *task;
     size_t input; /* the one that is followed, of several */
+    bool smooth;  /* it changes little from frame to frame */
     float *mask;  /* its mask, less the mean */
     float mask_mean;
     float *probe; /* like the mask, but blind to an offset and to the mask shifted by a few nodes:
@@ -27,9 +28,11 @@ struct gauge {
     uint8_t *flags;
 };
 
-/* `capacity` is the store's. The task stays the caller's. */
+/* The task stays the caller's. */
 void gauge_init(struct gauge *gauge, const struct drive *drive, struct task *task,
-                double samples_per_node, size_t capacity);
+                double samples_per_node);
+/* Gives it a store for so many samples. */
+void gauge_make_room(struct gauge *gauge, size_t capacity);
 void gauge_release(struct gauge *gauge);
 /* Takes the task and the mask of `from`, which has as many nodes and inputs. */
 REALTIME void gauge_follow(struct gauge *gauge, const struct gauge *from);
@@ -45,6 +48,10 @@ REALTIME static inline float gauge_read(struct gauge *gauge, const struct apertu
     return aperture_apply(aperture, &gauge->store, timing, offset, gauge->probed, gauge->probe,
                           gauge->row);
 }
+
+/* The probe's readings of whole nodes, for `count` frames from `first`. */
+REALTIME void gauge_read_frames(struct gauge *gauge, const struct timing *first, size_t count,
+                                float *readings);
 
 /* Makes `value` the newest of a history. */
 static inline void history_push(float history[HISTORY], float value)

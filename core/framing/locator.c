@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/framing/moments.h"
 #include "core/memory.h"
 
-#define SIZE 4096
 #define MAX_MEMORY 0.95
 
 /* A fit is a squared correlation. It counts if it is this many times the mean one, which chance
@@ -20,10 +20,25 @@
 #define RANK_HANDICAP 2000 /* frames */
 #define POLARITY_PENALTY 2
 
-void locator_init(struct locator *locator)
+size_t hints_blocks(const struct hints *hints, int64_t firsts[LOCATOR_HINTS])
 {
-    spectrum_init(&locator->spectrum, SIZE);
-    locator->inputs = NEW_ARRAY(float, SIZE + 1);
+    const int64_t *positions = hints->positions, before = LOCATOR_BLOCK / 4;
+    size_t count = 0;
+    for (size_t i = 0; i < LOCATOR_HINTS; i++) {
+        bool covered = false;
+        for (size_t j = 0; j < i; j++)
+            covered = covered || llabs(positions[i] - positions[j]) < before / 2;
+        if (!covered)
+            firsts[count++] = positions[i] - before;
+    }
+    return count;
+}
+
+void locator_init(struct locator *locator, size_t max_readings)
+{
+    const size_t size = round_up(LOCATOR_BLOCK + max_readings + 2, 4096);
+    spectrum_init(&locator->spectrum, size);
+    locator->inputs = NEW_ARRAY(float, size + 1);
     locator->fits = NEW_ARRAY(float, LOCATOR_BLOCK + 2);
 }
 
@@ -32,14 +47,6 @@ void locator_release(struct locator *locator)
     spectrum_release(&locator->spectrum);
     free(locator->inputs);
     free(locator->fits);
-}
-
-static double mean_of(const float *values, size_t count)
-{
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += values[i];
-    return sum / (double)count;
 }
 
 /* Writes count - 1 values with a mean of 0 and little memory, which make sharp peaks. Returns the
@@ -57,35 +64,30 @@ static double whiten(const float *values, size_t count, float memory, float *out
     return squares;
 }
 
-static float memory_of(const float *values, size_t count)
+void locator_listen(struct locator *locator, const float *readings, size_t count, float memory)
 {
-    const double mean = mean_of(values, count);
-    double squares = 0, products = 0;
-    for (size_t i = 1; i < count; i++) {
-        squares += (values[i] - mean) * (values[i] - mean);
-        products += (values[i] - mean) * (values[i - 1] - mean);
-    }
-    return squares > 0 ? (float)fmax(0, fmin(products / squares, MAX_MEMORY)) : 0;
+    float *signal = locator->spectrum.signal;
+    locator->count = count - 1;
+    locator->memory = memory;
+    const double squares = whiten(readings, count, locator->memory, signal);
+    for (size_t i = 0; squares > 0 && i < locator->count; i++)
+        signal[i] = (float)(signal[i] / sqrt(squares));
+    spectrum_take(&locator->spectrum, locator->count, locator->spectrum.kept);
 }
 
 void locator_start(struct locator *locator, const float *readings, size_t count,
                    const struct hints *hints)
 {
-    float *signal = locator->spectrum.signal;
-    locator->count = count - 1;
-    locator->memory = memory_of(readings, count);
-    const double squares = whiten(readings, count, locator->memory, signal);
-    for (size_t i = 0; squares > 0 && i < locator->count; i++)
-        signal[i] = (float)(signal[i] / sqrt(squares));
-    spectrum_take(&locator->spectrum, locator->count, locator->spectrum.kept);
+    locator_listen(locator, readings, count, (float)fmin(memory_of(readings, count), MAX_MEMORY));
     locator->hints = *hints;
     locator->best = (struct match){.cost = INFINITY};
 }
 
-/* Fills `fits` from position `first`, and returns their mean. */
-static double measure_fits(struct locator *locator, struct gauge *gauge, int64_t first,
-                           size_t positions)
+const float *locator_fits(struct locator *locator, struct gauge *gauge, int64_t first,
+                          size_t positions)
 {
+    first--;
+    positions += 2;
     struct spectrum *spectrum = &locator->spectrum;
     const size_t count = locator->count, length = positions + count - 1;
     float *inputs = locator->inputs;
@@ -109,7 +111,7 @@ static double measure_fits(struct locator *locator, struct gauge *gauge, int64_t
         sum -= inputs[i];
         squares -= (double)inputs[i] * inputs[i];
     }
-    return mean_of(locator->fits, positions);
+    return locator->fits + 1;
 }
 
 static double distance_from_hints(const struct locator *locator, int64_t position)
@@ -139,20 +141,18 @@ static void consider(struct locator *locator, int64_t position, double fit, floa
 
 void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, size_t positions)
 {
-    /* One more on each side, to tell a peak from a slope. */
-    const double mean = measure_fits(locator, gauge, first - 1, positions + 2);
-    const double by_chance = fmax(mean, 1 / (double)locator->count);
+    const float *fits = locator_fits(locator, gauge, first, positions);
+    const double by_chance = fmax(mean_of(fits, positions), 1 / (double)locator->count);
     const bool near =
         positions < LOCATOR_BLOCK || distance_from_hints(locator, first) <= LOCATOR_BLOCK;
     const double enough = fmin(SIGNIFICANCE * by_chance, near ? HIGH_FIT : HIGH_FIT_FAR_AWAY);
-    const float *fits = locator->fits + 1;
     for (int64_t i = 0; i < (int64_t)positions; i++) {
-        if (fits[i] > enough && fits[i] >= fits[i - 1] && fits[i] >= fits[i + 1])
+        if (fits[i] > enough && locator_is_peak(fits + i))
             consider(locator, first + i, fits[i], locator->spectrum.signal[i + 1]);
     }
 }
 
 bool locator_unrivalled(const struct locator *locator)
 {
-    return locator->best.rivals == 1 && locator->memory < MAX_MEMORY / 2;
+    return locator->best.rivals == 1 && locator->memory < SMOOTH_MEMORY;
 }

@@ -5,7 +5,6 @@
 #include "core/framing/spectrum.h"
 
 #define LOCATOR_BLOCK 3584 /* positions that one transform covers */
-#define LOCATOR_MAX_READINGS 511
 #define LOCATOR_HINTS 3
 
 /* What decides between places that fit equally, as with a periodic input. */
@@ -31,9 +30,25 @@ struct locator {
     struct match best;
 };
 
-void locator_init(struct locator *locator);
+/* Writes where the blocks that cover the hints begin, and returns how many there are. */
+REALTIME size_t hints_blocks(const struct hints *hints, int64_t firsts[LOCATOR_HINTS]);
+
+void locator_init(struct locator *locator, size_t max_readings);
 void locator_release(struct locator *locator);
 
+/* Takes the readings to look for, less `memory` times the one before each. */
+REALTIME void locator_listen(struct locator *locator, const float *readings, size_t count,
+                             float memory);
+/* The squared correlation at each position from `first`, and at one more on either side. */
+REALTIME const float *locator_fits(struct locator *locator, struct gauge *gauge, int64_t first,
+                                   size_t positions);
+
+static inline bool locator_is_peak(const float *fit)
+{
+    return fit[0] >= fit[-1] && fit[0] >= fit[1];
+}
+
+/* Listens to whitened readings, and forgets `best`. */
 REALTIME void locator_start(struct locator *locator, const float *readings, size_t count,
                             const struct hints *hints);
 /* Updates `best` with the positions from `first`, of which there are at most LOCATOR_BLOCK. */

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/framing/framer_state.h"
@@ -7,6 +8,7 @@
 
 #define FIRST_SURVEY_FRAMES 1024
 #define FIRST_SURVEY_SAMPLES 4e6
+#define MOST_WEIGHED_SAMPLES 8e6
 #define SPARE_NODES 8 /* by which a survey may move the timing */
 #define LIVE_BUDGET (1 << 17)
 #define PATIENT_BUDGET (1 << 22)
@@ -17,10 +19,11 @@ static size_t window_frames(size_t nodes)
     return nodes > 500 ? 128 : 256;
 }
 
-static size_t first_survey_frames(size_t nodes, double samples_per_node)
+/* Up to `frames`, as far as they fit in `samples`, but at least a window. */
+static size_t frames_within(const struct framer *framer, size_t frames, double samples)
 {
-    const size_t fitting = (size_t)(FIRST_SURVEY_SAMPLES / samples_per_node) / nodes;
-    return max_count(window_frames(nodes), min_count(FIRST_SURVEY_FRAMES, fitting));
+    const size_t fitting = (size_t)(samples / nominal_frame(framer));
+    return max_count(window_frames(framer->gauge.nodes), min_count(frames, fitting));
 }
 
 /* Enough samples to hold so many frames, wherever they start and whatever the clock. */
@@ -30,10 +33,23 @@ static double samples_for(size_t frames, size_t nodes, double samples_per_node)
     return spanned * samples_per_node * (1 + SURVEY_MAX_CLOCK_ERROR) + 2;
 }
 
-size_t lock_capacity(size_t nodes, double samples_per_node)
+/* The start of the drive tells which frame of a smooth input is which. */
+static size_t frames_kept_behind(const struct framer *framer)
 {
-    const size_t frames = first_survey_frames(nodes, samples_per_node);
-    return (size_t)samples_for(frames + 2, nodes, samples_per_node);
+    return framer->lock.most_weighed > 0 && !framer->status.ever_locked ? RIVALS_OPENING : 0;
+}
+
+int64_t lock_oldest(const struct framer *framer)
+{
+    return framer->lock.from -
+           (int64_t)((double)frames_kept_behind(framer) * nominal_frame(framer));
+}
+
+size_t lock_capacity(const struct framer *framer)
+{
+    const size_t frames = max_count(framer->lock.first_survey, framer->lock.most_weighed);
+    return (size_t)samples_for(frames_kept_behind(framer) + frames + 2, framer->gauge.nodes,
+                               framer->gauge.nominal);
 }
 
 void lock_init(struct framer *framer)
@@ -43,17 +59,22 @@ void lock_init(struct framer *framer)
     struct lock *lock = &framer->lock;
     *lock = (struct lock){
         .window = window_frames(nodes),
-        .first_survey = first_survey_frames(nodes, framer->gauge.nominal),
+        .first_survey = frames_within(framer, FIRST_SURVEY_FRAMES, FIRST_SURVEY_SAMPLES),
         .marker = MARKER_NEW,
     };
     /* A closed loop plays the drive itself, so it is never far from where it should be. */
     const uint64_t budget = settings->prompt ? 0 : settings->live ? LIVE_BUDGET : PATIENT_BUDGET;
     search_init(&lock->search, nodes, lock->window, budget);
+    rivals_init(&lock->rivals, budget);
+    if (!settings->prompt && rivals_expected(&lock->rivals, &framer->gauge))
+        lock->most_weighed = frames_within(framer, RIVALS_LONGEST, MOST_WEIGHED_SAMPLES);
 }
 
 static size_t frames_wanted(const struct framer *framer)
 {
     const struct lock *lock = &framer->lock;
+    if (lock->state == WEIGHING)
+        return lock->weighed;
     const bool first_survey = lock->state == SURVEYING && !framer->status.ever_locked;
     return first_survey ? lock->first_survey : lock->window;
 }
@@ -85,7 +106,9 @@ static struct hints gather_hints(const struct framer *framer)
     }
     const int64_t elapsed = llrint((double)lock->from / nominal_frame(framer));
     if (lock->marker.edge >= 0) {
-        const double since = (double)(lock->from - lock->marker.edge) / nominal_frame(framer);
+        /* The first frame starts after `from`, and the response after the marker. */
+        const int64_t start = lock->state == WEIGHING ? lock->found.whole : lock->from;
+        const double since = (double)(start - lock->marker.edge) / nominal_frame(framer);
         return (struct hints){{llrint(since), elapsed, 0}, true};
     }
     /* It may have seen the drive begin, which alone fixes the place of a periodic input. */
@@ -146,10 +169,14 @@ static void begin(struct framer *framer, const struct survey *survey)
     cutter->offset = first.position;
     cutter->timing = first;
     cutter_move(framer, first);
+    char latency[48] = "";
+    if (!isnan(framer->status.latency))
+        snprintf(latency, sizeof latency, ", with a latency of %.4g s", framer->status.latency);
     event_raise(framer->events, EVENT_INFO, "locked", 0,
-                "locked at frame %" PRId64 " of the drive%s; the ADC's clock is off by %+.1f ppm, "
+                "locked at frame %" PRId64
+                " of the drive%s%s; the ADC's clock is off by %+.1f ppm, "
                 "and each node is averaged from %.2f to %.2f",
-                first.position, survey->inverted ? ", inverted" : "",
+                first.position, survey->inverted ? ", inverted" : "", latency,
                 (first.node / framer->gauge.nominal - 1) * 1e6, cutter->aperture.start,
                 cutter->aperture.end);
 }
@@ -218,11 +245,42 @@ static void finish_survey(struct framer *framer)
     framer->status.inverted = survey.inverted;
 }
 
+static enum expectation expectation_of(const struct framer *framer)
+{
+    if (!framer->status.ever_locked && framer->lock.marker.edge >= 0)
+        return EXPECT_MARKED;
+    /* Each further try would be another chance for a look-alike to lie there. */
+    if (framer->lock.failures[SEARCH_AMBIGUOUS] > 0)
+        return EXPECT_NOTHING;
+    return framer->status.ever_locked ? EXPECT_COUNTED : EXPECT_OPENING;
+}
+
+static void weigh(struct framer *framer)
+{
+    struct lock *lock = &framer->lock;
+    const size_t held = frames_held(framer);
+    const struct stretch stretch = {
+        &lock->found,
+        lock->seen,
+        held,
+        .last = held < lock->weighed || held == lock->most_weighed,
+        .hints = gather_hints(framer),
+        .expectation = expectation_of(framer),
+    };
+    const enum placing placing = rivals_weigh(&lock->rivals, &framer->gauge, &stretch);
+    if (placing == PLACING_OPEN)
+        lock->weighed = min_count(lock->weighed * 4 / 3, lock->most_weighed);
+    else if (placing == PLACING_SETTLED)
+        lock->state = SURVEYING;
+    else
+        fail(framer, placing == PLACING_AMBIGUOUS ? SEARCH_AMBIGUOUS : SEARCH_UNSTEADY);
+}
+
 bool lock_step(struct framer *framer)
 {
     struct lock *lock = &framer->lock;
-    if (lock->state == SURVEYING) {
-        finish_survey(framer);
+    if (lock->state != SEARCHING) {
+        (lock->state == WEIGHING ? weigh : finish_survey)(framer);
         return true;
     }
     lock->seen = frames_held(framer);
@@ -231,12 +289,15 @@ bool lock_step(struct framer *framer)
     const struct hints hints = gather_hints(framer);
     const enum search_outcome outcome =
         search_attempt(&lock->search, &framer->gauge, lock->from, lock->seen, &hints, &lock->found);
-    if (outcome >= SEARCH_WRONG_MASK && lock->sighting.node == 0)
+    if (outcome >= SEARCH_WRONG_MASK && lock->sighting.node == 0 && lock->most_weighed == 0)
         lock->sighting = lock->found;
-    if (outcome == SEARCH_FOUND)
-        lock->state = SURVEYING;
-    else
+    if (outcome != SEARCH_FOUND) {
         fail(framer, outcome);
+        return true;
+    }
+    lock->state = lock->most_weighed > 0 ? WEIGHING : SURVEYING;
+    lock->weighed = lock->window;
+    rivals_start(&lock->rivals);
     return true;
 }
 
@@ -251,6 +312,7 @@ void lock_lose(struct framer *framer, const char *reason)
     memset(lock->failures, 0, sizeof lock->failures);
     lock->reported = 0;
     search_restart(&lock->search);
+    lock->rivals.swept = 0;
     event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
                 "lost the lock: %s; frames are not used until it is back", reason);
 }

@@ -11,6 +11,7 @@ core_sources += files(
   'moments.c',
   'optoelectronic.c',
   'response.c',
+  'rivals.c',
   'search.c',
   'settling.c',
   'spectrum.c',

@@ -1,5 +1,28 @@
 #include "core/framing/moments.h"
 
+#include <string.h>
+
+#define FIT_RIDGE 1e-7
+
+double mean_of(const float *values, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum / (double)count;
+}
+
+double memory_of(const float *values, size_t count)
+{
+    const double mean = mean_of(values, count);
+    double squares = 0, products = 0;
+    for (size_t i = 1; i < count; i++) {
+        squares += (values[i] - mean) * (values[i] - mean);
+        products += (values[i] - mean) * (values[i - 1] - mean);
+    }
+    return products > 0 && squares > 0 ? products / squares : 0;
+}
+
 /* By gram = L D L', where L has a unit diagonal. */
 void solve_normal_equations(const double *gram, size_t stride, size_t unknowns, double ridge,
                             double *b)
@@ -22,4 +45,15 @@ void solve_normal_equations(const double *gram, size_t stride, size_t unknowns, 
         for (size_t j = i + 1; j < unknowns; j++)
             b[i] -= lower[j][i] * b[j];
     }
+}
+
+double moments_fit(const struct moments *moments, size_t terms, size_t target, double *model)
+{
+    const double *products = moments->sums[target];
+    memcpy(model, products, terms * sizeof *model);
+    solve_normal_equations(moments->sums[0], MOMENT_TERMS, terms, FIT_RIDGE, model);
+    double left = products[target];
+    for (size_t i = 0; i < terms; i++)
+        left -= model[i] * products[i];
+    return left;
 }

@@ -6,14 +6,13 @@
 #include "core/memory.h"
 
 #define FAINT_TURN 4 /* frames that hardly stand out are looked up at every so many attempts */
-#define CLOSE_MISMATCH 0.03
-#define NEARBY 12 /* frames by which an echo may have misled the first look-up */
+#define NEARBY 12    /* frames by which an echo may have misled the first look-up */
 
 void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget)
 {
     *search = (struct search){.readings = NEW_ARRAY(float, max_frames), .budget = budget};
     comb_init(&search->comb, nodes, max_frames);
-    locator_init(&search->locator);
+    locator_init(&search->locator, max_frames);
     response_meter_init(&search->meter, nodes, max_frames);
 }
 
@@ -32,32 +31,21 @@ void search_restart(struct search *search)
 
 static void try_hints(struct locator *locator, struct gauge *gauge)
 {
-    const int64_t *hints = locator->hints.positions, before = LOCATOR_BLOCK / 4;
-    for (size_t i = 0; i < LOCATOR_HINTS; i++) {
-        bool covered = false;
-        for (size_t j = 0; j < i; j++)
-            covered = covered || llabs(hints[i] - hints[j]) < before / 2;
-        if (!covered)
-            locator_try(locator, gauge, hints[i] - before, LOCATOR_BLOCK);
-    }
+    int64_t firsts[LOCATOR_HINTS];
+    const size_t count = hints_blocks(&locator->hints, firsts);
+    for (size_t i = 0; i < count; i++)
+        locator_try(locator, gauge, firsts[i], LOCATOR_BLOCK);
 }
 
-static bool satisfied(const struct locator *locator, double mismatch)
-{
-    return locator_unrivalled(locator) ||
-           (locator->best.rivals > 0 && locator->best.mismatch < mismatch);
-}
-
-/* Looks further afield, until it has a place with less than this mismatch. */
-static void sweep(struct search *search, struct gauge *gauge, double mismatch)
+/* Looks further afield, until a place fits. */
+static void sweep(struct search *search, struct gauge *gauge)
 {
     struct locator *locator = &search->locator;
-    const struct task *task = gauge->task;
-    const uint64_t range = min_count(SEARCH_RANGE, min_count(task->period, task->length));
+    const uint64_t range = search_range(gauge->task);
     const uint64_t stop = search->swept + search->budget;
     if (search->attempts < search->resting_until)
         return;
-    for (; search->swept < stop && !satisfied(locator, mismatch); search->swept += LOCATOR_BLOCK) {
+    for (; search->swept < stop && locator->best.rivals == 0; search->swept += LOCATOR_BLOCK) {
         if (search->swept >= range) {
             search->swept = 0;
             search->resting_until = 4 * search->attempts;
@@ -86,20 +74,11 @@ static void read_with_mask(struct search *search, struct gauge *gauge,
     }
 }
 
-static void read_with_probe(struct search *search, struct gauge *gauge, const struct timing *timing,
-                            size_t frames)
-{
-    for (size_t i = 0; i < frames; i++) {
-        const struct timing at = timing_after(*timing, (int64_t)i);
-        search->readings[i] = gauge_read(gauge, &gauge->whole_node, &at, 0);
-    }
-}
-
 /* The probe is blind to echoes, so it gives the exact position. */
 static bool look_nearby(struct search *search, struct gauge *gauge, size_t frames,
                         const struct hints *hints, struct timing *timing)
 {
-    read_with_probe(search, gauge, timing, frames);
+    gauge_read_frames(gauge, timing, frames, search->readings);
     locator_start(&search->locator, search->readings, frames, hints);
     locator_try(&search->locator, gauge, timing->position - NEARBY, 2 * NEARBY + 1);
     if (search->locator.best.rivals > 0)
@@ -118,7 +97,7 @@ static bool look_again(struct search *search, struct gauge *gauge, int64_t from,
     *timing = timing_from(survey.timing, from, 0);
     look_nearby(search, gauge, frames, hints, timing);
     try_hints(&search->locator, gauge);
-    sweep(search, gauge, CLOSE_MISMATCH);
+    sweep(search, gauge);
     if (search->locator.best.rivals > 0)
         timing->position = search->locator.best.position;
     return search->locator.best.rivals > 0;
@@ -138,7 +117,7 @@ enum search_outcome search_attempt(struct search *search, struct gauge *gauge, i
     locator_start(locator, search->readings, frames, hints);
     try_hints(locator, gauge);
     if (comb.steady)
-        sweep(search, gauge, 1);
+        sweep(search, gauge);
     if (locator->best.rivals == 0)
         return comb.steady ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
 
@@ -170,6 +149,10 @@ const char *search_explain(enum search_outcome outcome)
                               "check source.seed, drive.mask and drive.mask_file",
         [SEARCH_UNSTEADY] = "the drive is in the trace, but never steadily for 100 frames; look "
                             "for lost samples, a flickering light or too much noise",
+        [SEARCH_AMBIGUOUS] =
+            "the input is so smooth that the trace fits it in more than one place; "
+            "capture the start of the drive, with the generator's sync output as "
+            "source.marker, and lose no samples for 4000 frames",
         [SEARCH_FOUND] = "the drive was found",
     };
     return reasons[outcome];

@@ -17,6 +17,7 @@ enum search_outcome {
     SEARCH_NO_SEQUENCE,
     SEARCH_WRONG_MASK,
     SEARCH_UNSTEADY,
+    SEARCH_AMBIGUOUS,
     SEARCH_FOUND,
 };
 
@@ -30,6 +31,11 @@ struct search {
     uint64_t budget, swept;
     uint64_t attempts, resting_until;
 };
+
+static inline uint64_t search_range(const struct task *task)
+{
+    return min_count(SEARCH_RANGE, min_count(task->period, task->length));
+}
 
 /* `budget` is the size of a piece, in frames, and may be 0. */
 void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget);

@@ -4,11 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/block.h"
 #include "core/memory.h"
-
-/* Oscilloscopes write 9.9e37 for "no reading", and sums of such values would overflow. */
-#define LARGEST_SAMPLE 1e15f
 
 void store_init(struct store *store, size_t capacity, size_t margin)
 {
@@ -60,7 +56,7 @@ static void mark(struct store *store, const struct samples *samples, size_t from
     for (size_t i = 0; i < count; i++) {
         const float value = samples_value(samples->type, samples->values, from + i);
         uint8_t marks = samples->stale ? FRAME_STALE : 0;
-        if (!(fabsf(value) < LARGEST_SAMPLE)) {
+        if (!(fabsf(value) < LARGEST_READING)) {
             marks |= FRAME_INVALID;
             store->values[at + i] = store->values[at + i - 1];
         } else if (value <= samples->clip_low || value >= samples->clip_high) {
@@ -78,8 +74,8 @@ size_t store_append(struct store *store, const struct samples *samples, size_t f
     const struct conversion conversion = {
         (float)samples->scale,
         (float)samples->offset,
-        fmaxf(samples->clip_low, -LARGEST_SAMPLE),
-        fminf(samples->clip_high, LARGEST_SAMPLE),
+        fmaxf(samples->clip_low, -LARGEST_READING),
+        fminf(samples->clip_high, LARGEST_READING),
     };
     float *out = store->values + held;
     const bool within = samples->type == SAMPLE_INT16
@@ -110,4 +106,15 @@ uint8_t store_marks(const struct store *store, int64_t from, int64_t to)
     for (int64_t i = 0; i < to - from; i++)
         all |= marks[i];
     return all;
+}
+
+void store_copy(const struct store *store, int64_t to, struct trace *trace)
+{
+    const int64_t from = (int64_t)(trace->first + trace->count);
+    to = to < store->end ? to : store->end;
+    if (from < store->base || to <= from)
+        return;
+    const size_t count = min_count((size_t)(to - from), trace->capacity - trace->count);
+    memcpy(trace->samples + trace->count, store_at(store, from), count * sizeof *trace->samples);
+    trace->count += count;
 }

@@ -1,6 +1,7 @@
 /* The samples that the framer still needs, in volts, by their number in the capture. */
 #pragma once
 
+#include "core/block.h"
 #include "core/framing/framing_simd.h"
 #include "core/framing/samples.h"
 
@@ -29,6 +30,9 @@ REALTIME size_t store_append(struct store *store, const struct samples *samples,
 REALTIME void store_seal(struct store *store);
 /* The marks of the samples from `from` up to `to`, together. */
 REALTIME uint8_t store_marks(const struct store *store, int64_t from, int64_t to);
+
+/* Adds the samples that follow those in `trace`, up to sample `to`, as far as they fit. */
+REALTIME void store_copy(const struct store *store, int64_t to, struct trace *trace);
 
 static inline const float *store_at(const struct store *store, int64_t sample)
 {

@@ -10,7 +10,6 @@ enum {
     READING,
     TERMS = READING
 };
-#define RIDGE 1e-7
 #define FADING 0.9
 #define FEWEST_READINGS 24
 #define LEAST_CORRELATION 0.4
@@ -19,8 +18,8 @@ enum {
 /* Surprises are squared errors, in units of the noise. */
 #define GROSS_SHARE 0.1 /* of the signal */
 #define FINE_SHARE 0.01
-#define SHIFT_DOUBT 0.5
-#define LINGERING 6 /* frames for which a smooth input's errors are much the same */
+#define LINGERING 1.5  /* a smooth input's errors are not independent */
+#define SUSPICIOUS 0.3 /* of the alarm */
 #define LEAST_EXPECTED 0.25
 #define EXPECTED_SURPRISE 7.0
 #define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
@@ -56,6 +55,9 @@ static void list_terms(const struct watch *watch, const float history[HISTORY], 
 
 void watch_learn(struct watch *watch, const float history[HISTORY], float reading)
 {
+    /* The model's lags could take up a shift before it is proven. */
+    if (watch_unease(watch) > SUSPICIOUS)
+        return;
     float terms[MOMENT_TERMS] = {[READING] = reading};
     list_terms(watch, history, terms);
     watch->kernels->add_products(terms, watch->moments.sums);
@@ -81,17 +83,12 @@ static void fit(struct watch *watch)
 {
     const struct moments *moments = &watch->moments;
     const double *products = moments->sums[READING], count = moments->sums[ONE][ONE];
-    memcpy(watch->model, products, sizeof watch->model);
-    solve_normal_equations(moments->sums[0], MOMENT_TERMS, TERMS, RIDGE, watch->model);
-    double unexplained = products[READING];
-    for (size_t i = 0; i < TERMS; i++)
-        unexplained -= watch->model[i] * products[i];
+    const double unexplained = moments_fit(moments, TERMS, READING, watch->model);
     const double variance = variance_of(moments, READING);
     watch->mean = products[ONE] / count;
     watch->noise = fmax(unexplained / (count - TERMS), 1e-6 * variance);
     watch->signal = fmax(variance - watch->noise, 0);
-    watch->negligible = fmin(LEAST_EXPECTED * gross_noise(watch, watch->signal),
-                             SHIFT_DOUBT * fine_noise(watch, watch->signal));
+    watch->negligible = LEAST_EXPECTED * gross_noise(watch, watch->signal);
 }
 
 bool watch_refit(struct watch *watch)
@@ -117,24 +114,26 @@ static double least(double a, double b)
     return a < b ? a : b;
 }
 
+static double most(double a, double b)
+{
+    return a > b ? a : b;
+}
+
 static double accumulate(double score, double evidence)
 {
     score += least(evidence, LARGEST_SURPRISE);
     return score > 0 ? score : 0;
 }
 
-/* How much better a neighbour's prediction fits, but no more than a true shift would make it. */
-static double shift_evidence(const struct watch *watch, double reading, double prediction)
+/* How much better a prediction that is `step` higher would fit, but not much more than a true shift
+ * would make it. It is 0 if the step is NAN. */
+static double shift_evidence(double error, double step)
 {
-    if (isnan(watch->last_reading))
-        return 0;
-    const double shifted =
-        least(squared(watch->last_reading - prediction), squared(reading - watch->last_prediction));
-    return least(squared(reading - prediction) - shifted,
-                 squared(prediction - watch->last_prediction));
+    return isnan(step) ? 0 : least(step * (2 * error - step), 3 * step * step);
 }
 
-static enum verdict score(struct watch *watch, double reading, double prediction)
+static enum verdict score(struct watch *watch, double reading, double prediction, double ahead,
+                          double behind)
 {
     const double power = watch->signal + squared(prediction - watch->mean);
     const double per_gross = 1 / gross_noise(watch, power);
@@ -142,10 +141,11 @@ static enum verdict score(struct watch *watch, double reading, double prediction
     /* On a noisy bench no error is large, but the mean then predicts better than the model does. */
     const double expected =
         least(EXPECTED_SURPRISE, squared(reading - watch->mean) * per_gross + LEAST_EXPECTED);
-    const double shifted = shift_evidence(watch, reading, prediction) / fine_noise(watch, power);
+    const double per_fine = 1 / fine_noise(watch, power);
     watch->gross_score = accumulate(watch->gross_score, surprise - expected);
-    watch->shift_score = accumulate(watch->shift_score, shifted - SHIFT_DOUBT);
-    if (watch->gross_score > ALARM || watch->shift_score > ALARM)
+    watch->ahead_score = accumulate(watch->ahead_score, ahead * per_fine);
+    watch->behind_score = accumulate(watch->behind_score, behind * per_fine);
+    if (watch_unease(watch) > 1)
         return VERDICT_SLIPPED;
     return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
 }
@@ -159,10 +159,14 @@ enum verdict watch_judge(struct watch *watch, const float history[HISTORY], floa
     double prediction = 0;
     for (size_t i = 0; i < TERMS; i++)
         prediction += watch->model[i] * terms[i];
-    const bool calm = watch->gross_score + watch->shift_score == 0 &&
-                      squared(reading - prediction) < watch->negligible;
-    const enum verdict verdict = calm ? VERDICT_ALIGNED : score(watch, reading, prediction);
-    watch->last_reading = reading;
+    const double error = reading - prediction, step = prediction - watch->last_prediction;
+    const double ahead = shift_evidence(watch->last_error, step),
+                 behind = shift_evidence(error, -step);
+    const bool calm = watch->gross_score + watch->ahead_score + watch->behind_score == 0 &&
+                      squared(error) < watch->negligible && ahead <= 0 && behind <= 0;
+    const enum verdict verdict =
+        calm ? VERDICT_ALIGNED : score(watch, reading, prediction, ahead, behind);
+    watch->last_error = error;
     watch->last_prediction = prediction;
     return verdict;
 }
@@ -174,11 +178,11 @@ double watch_correlation(const struct watch *watch)
 
 double watch_unease(const struct watch *watch)
 {
-    return fmax(watch->gross_score, watch->shift_score) / ALARM;
+    return most(watch->gross_score, most(watch->ahead_score, watch->behind_score)) * (1 / ALARM);
 }
 
 void watch_calm(struct watch *watch)
 {
-    watch->gross_score = watch->shift_score = 0;
-    watch->last_reading = watch->last_prediction = NAN;
+    watch->gross_score = watch->ahead_score = watch->behind_score = 0;
+    watch->last_error = watch->last_prediction = NAN;
 }

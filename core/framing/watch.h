@@ -1,6 +1,6 @@
-/* Notices misaligned frames. It predicts each frame's reading from the latest inputs, and keeps two
- * CUSUM scores: one for errors too large to be the bench's nonlinearity, and one for readings that
- * fit the next or the last frame better, as when a whole frame of a smooth input is lost. */
+/* Notices misaligned frames. It predicts each frame's reading from the latest inputs, and keeps
+ * CUSUM scores: one for errors too large to be the bench's nonlinearity, and one each for readings
+ * that fit the next or the last frame better, as when a whole frame of a smooth input is lost. */
 #pragma once
 
 #include "core/framing/gauge.h"
@@ -13,10 +13,10 @@ struct watch {
     float middle, per_range;        /* of the task's input */
     double mean, signal, noise;     /* of the readings; the last two are variances */
     double usual_spread;            /* the input's variance */
-    double fine_share; /* errors of this share of the signal count as noise in the second score */
-    double negligible; /* a squared error below this could raise neither score */
-    double gross_score, shift_score;
-    double last_reading, last_prediction; /* NAN at first */
+    double fine_share; /* errors of this share of the signal count as noise in the shift scores */
+    double negligible; /* a squared error below this could not raise the gross score */
+    double gross_score, ahead_score, behind_score;
+    double last_error, last_prediction; /* NAN at first */
     bool trained;
 };
 

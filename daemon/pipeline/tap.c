@@ -96,8 +96,9 @@ bool tap_block(struct tap *tap, const struct experiment *experiment, const struc
                int64_t now)
 {
     const uint64_t before = tap->queue.fifo.written;
+    const size_t frames = block->count ?: block->capacity; /* a trace may come without frames */
     struct chunk chunk = {.generation = experiment->generation,
-                          .preview = claim_preview(tap, block->count, now)};
+                          .preview = claim_preview(tap, frames, now)};
     for (enum array_kind kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
         tap_array(tap, kind, block, NULL, &chunk);
     for (size_t i = 0; block->count && i < experiment->config->readouts.count; i++)

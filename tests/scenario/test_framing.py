@@ -106,6 +106,32 @@ def test_a_slip_leaves_no_trace_in_the_readout(tmp_path):
     assert scores[1] < 1.03 * scores[0]
 
 
+@pytest.mark.parametrize("kind", ["mackey_glass", "lorenz"])
+def test_a_smooth_input_is_not_mistaken_for_a_look_alike(tmp_path, kind):
+    """After a late start, a long loss and the loss of just one frame, it knows the very frame."""
+    start, frame = 6000, 30 * 3
+    bench = Bench(nodes=30, samples_per_node=3, ppm=0, feedback=0.8, start=start * 30)
+    config = configure(bench, 20000, {"kind": kind})
+    volts, _ = capture(tmp_path, bench, config)
+    lost = np.r_[4200 * frame:7900 * frame, 12200 * frame:12201 * frame]
+    result, log = run_trace(tmp_path, config, np.delete(volts, lost))
+    locks = re.findall(r"frame (\d+): locked (?:again )?at frame (\d+)", log)
+    offsets = {int(position) - int(number) for number, position in locks}
+    assert len(locks) >= 3 and len(offsets) == 1
+    assert result["frames"] + offsets.pop() == pytest.approx(20000, abs=1)
+    assert result["source"]["lost_samples"] == len(lost)
+
+
+def test_a_short_smooth_capture_needs_the_start_of_the_drive(tmp_path):
+    bench = Bench(nodes=30, samples_per_node=3, start=-100)
+    config = configure(bench, 6500, {"kind": "mackey_glass"})
+    volts, _ = capture(tmp_path, bench, config)
+    result, _ = run_trace(tmp_path, config, volts[:45000])
+    assert result["framer"]["latency"] == pytest.approx(100e-6, abs=1e-6)
+    np.save(tmp_path / "trace.npy", volts[-45000:])
+    assert "source.marker" in refusal(write_config(tmp_path, config)).splitlines()[-1]
+
+
 @pytest.fixture(scope="module")
 def short_trace(tmp_path_factory):
     bench = Bench()
@@ -197,8 +223,9 @@ def test_a_dark_simulator_gives_up():
 def test_a_closed_loop_runs_free_through_the_framer():
     done = reservoird(CONFIGS / "sine-generator.yaml", "source.kind=optoelectronic",
                       "source.latency=0.0102", "source.clock_ppm=50", "feedback.delay=60",
-                      "run.train=3000", "run.frames=6000")
-    assert "now drives the loop" in done.stderr and "teacher" not in done.stderr
+                      f"run.washout={WASHOUT}", "run.train=3000", "run.frames=6000")
+    (free,) = frames_of(done.stderr, "the readout's output now drives the loop")
+    assert free == WASHOUT + 2999 + 60 and "teacher" not in done.stderr
     assert json.loads(done.stdout)["readouts"]["main"]["test"]["nrmse"] < 0.1
 
 

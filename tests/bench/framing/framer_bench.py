@@ -18,7 +18,8 @@ def numpy_seconds(trace, nodes, hold, dtype):
 
 
 def main(program):
-    print(f"nodes  samples/node    MS/s  first lock  times mean()  times float32 (target {TARGET})")
+    print(f"nodes  samples/node    MS/s  first lock  times mean()  times float32  once locked"
+          f" (target {TARGET})")
     for nodes, hold, frames in CASES:
         with tempfile.NamedTemporaryFile() as file:
             command = [program, *map(str, (nodes, hold, frames)), file.name]
@@ -26,7 +27,7 @@ def main(program):
             trace = np.fromfile(file.name, np.int16)
         plain, single = (numpy_seconds(trace, nodes, hold, dtype) for dtype in (None, np.float32))
         print(f"{nodes:5} {hold:13} {len(trace) / 1e6 / seconds:7.0f} {locking * 1e3:8.1f} ms "
-              f"{plain / seconds:13.1f} {single / seconds:14.1f}")
+              f"{plain / seconds:13.1f} {single / seconds:14.1f} {plain / (seconds - locking):12.1f}")
 
 
 if __name__ == "__main__":

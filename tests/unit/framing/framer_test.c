@@ -19,7 +19,8 @@
 static const struct task_settings channel = {TASK_CHANNEL, COUNT_UNSET,
                                              .channel = {.noise_amplitude = 0.1}};
 static const struct task_settings mackey_glass = {
-    TASK_MACKEY_GLASS, COUNT_UNSET, .signal = {.horizon = 1, .scale = 1, .time_step = 1, .tau = 17}};
+    TASK_MACKEY_GLASS, COUNT_UNSET,
+    .signal = {.horizon = 1, .scale = 1, .time_step = 1, .tau = 17}};
 static const struct task_settings sine = {TASK_SINE, COUNT_UNSET,
                                           .signal = {.horizon = 1, .scale = 1, .cycle = 20}};
 
@@ -42,10 +43,19 @@ static void set_up(const struct task_settings *task)
     struct error error;
     lab.task = task_new(task, 1, &error);
     lab.scout = task_new(task, 1, &error);
-    lab.drive = drive_new(&(struct drive_settings){NODES, 1e6, 1, MASK_UNIFORM, NAN, 1}, lab.task, 1, NULL);
+    lab.drive =
+        drive_new(&(struct drive_settings){NODES, 1e6, 1, MASK_UNIFORM, NAN, 1}, lab.task, 1, NULL);
     lab.bench = (struct optoelectronic_settings){
-        .feedback_gain = 0.6, .input_gain = 0.1, .bias = 0.1, .delay = NAN, .low_pass = 0.125,
-        .gain = -1, .offset = 2, .noise = 1e-4, .rate = NODE * 1e6, .clock_ppm = 80,
+        .feedback_gain = 0.6,
+        .input_gain = 0.1,
+        .bias = 0.1,
+        .delay = NAN,
+        .low_pass = 0.125,
+        .gain = -1,
+        .offset = 2,
+        .noise = 1e-4,
+        .rate = NODE * 1e6,
+        .clock_ppm = 80,
         .first_sample = 0.5e-6 / NODE,
     };
     lab.settings.sample_rate = lab.bench.rate;
@@ -108,8 +118,14 @@ static void collect(size_t limit)
 
 static struct samples piece(size_t from, size_t to)
 {
-    return (struct samples){SAMPLE_FLOAT32, to - from, lab.trace + from,
-                            lab.marker ? lab.marker + from : NULL, 1, 0, -10, 10};
+    return (struct samples){SAMPLE_FLOAT32,
+                            to - from,
+                            lab.trace + from,
+                            lab.marker ? lab.marker + from : NULL,
+                            1,
+                            0,
+                            -10,
+                            10};
 }
 
 static void feed(struct samples samples)
@@ -383,11 +399,33 @@ START_TEST(the_trace_shows_the_samples_that_were_cut)
 }
 END_TEST
 
+START_TEST(the_trace_is_shown_before_there_is_a_lock)
+{
+    set_up(&channel);
+    lab.count = 600 * FRAME;
+    darken(0, lab.count);
+    play(0, 1200);
+    start();
+    framer_feed(lab.framer, (struct samples[]){piece(0, lab.count)});
+    struct trace *trace = &lab.block->trace;
+    *trace = (struct trace){.wanted = true, .samples = trace->samples, .capacity = 10 * FRAME};
+    for (uint64_t next = 0; next < 500 * FRAME; next += trace->count) {
+        trace->count = 0;
+        framer_cut(lab.framer, lab.block, 10, &(struct event_sink){0});
+        ck_assert_uint_eq(lab.block->count, 0);
+        ck_assert_uint_gt(trace->count, 0);
+        ck_assert_uint_eq(trace->first, next);
+        ck_assert_mem_eq(trace->samples, lab.trace + next, trace->count * sizeof(float));
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     add_test_for_each_isa(tests, an_ideal_bench_is_the_ring);
     tcase_add_loop_test(tests, chunking_changes_no_bit, 0, 2);
-    tcase_add_loop_test(tests, a_silent_loss_is_flagged_in_time_and_mended, 0, 2 * LENGTH_OF(losses));
+    tcase_add_loop_test(tests, a_silent_loss_is_flagged_in_time_and_mended, 0,
+                        2 * LENGTH_OF(losses));
     tcase_add_test(tests, frames_without_light_are_flagged);
     tcase_add_test(tests, a_known_loss_keeps_the_lock);
     tcase_add_loop_test(tests, the_drive_is_found_again_after_a_break, 0, LENGTH_OF(breaks));
@@ -396,4 +434,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_marker_places_a_periodic_input);
     tcase_add_test(tests, a_closed_loop_is_never_kept_waiting);
     tcase_add_test(tests, the_trace_shows_the_samples_that_were_cut);
+    tcase_add_test(tests, the_trace_is_shown_before_there_is_a_lock);
 }
