@@ -163,6 +163,12 @@ def test_curve(tmp_path):
                 Telemetry(endpoint=daemon.telemetry, **wrong)
 
 
+def test_keys_do_no_harm_on_a_local_control_socket(daemon, tmp_path):
+    reservoir("keygen", tmp_path / "mine")
+    keys = {"key": tmp_path / "mine", "server_key": tmp_path / "mine.pub", **PATIENT}
+    assert Control(daemon.control, **keys).status()["generation"] == 1
+
+
 def fed(endpoint, **source):
     return {"source": {"kind": "stream", "endpoint": endpoint, "channels": 3, "states": [0, 1],
                        "target": 2, **source}, "readouts": {"main": {"rule": "nlms"}}}

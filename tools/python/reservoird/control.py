@@ -52,7 +52,8 @@ class Control(Closing):
                  server_key: PathLike | None = None, wait: float = 2, timeout: float = 60) -> None:
         self.endpoint = endpoint or default_endpoint()
         self.wait, self.timeout = wait, timeout
-        self._curve = curve_options(key, server_key)
+        # A local socket is plain, though the same keys may be needed for the publishers.
+        self._curve = {} if self.endpoint.startswith("ipc://") else curve_options(key, server_key)
         self._connection: Connection | None = None
 
     def request(self, command: str, **fields: object) -> Json:
