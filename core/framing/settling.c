@@ -4,7 +4,7 @@
 
 #define BINS 32
 #define ENOUGH_SAMPLES 200000
-#define MAX_UNREST 0.7
+#define MAX_UNREST 0.35 /* any more, and noise hides where the movement begins */
 #define BLIND_LATE_SHARE 0.3
 #define MOVING 0.15 /* of the fastest movement */
 

@@ -90,7 +90,8 @@ def test_it_does_as_well_as_the_true_timing(tmp_path, samples_per_node, frames, 
     (Bench(delay=50, inertia=5, feedback=0.9, time_constant=0.5), {"kind": "narma"},
      {"mask": "binary"}),
     (Bench(nodes=120, samples_per_node=3.3, swing=3, feedback=0.9, noise=0.03), CHANNEL, {}),
-], ids=["ac coupled", "drifting", "creeping", "slow loop", "nonlinear"])
+    (Bench(noise=0.06), CHANNEL, {}),
+], ids=["ac coupled", "drifting", "creeping", "slow loop", "nonlinear", "noisy"])
 def test_other_benches(tmp_path, bench, task, drive):
     cut_and_compare(tmp_path, bench, configure(bench, 6000, task, **drive))
 

@@ -27,7 +27,8 @@ def main(program):
             trace = np.fromfile(file.name, np.int16)
         plain, single = (numpy_seconds(trace, nodes, hold, dtype) for dtype in (None, np.float32))
         print(f"{nodes:5} {hold:13} {len(trace) / 1e6 / seconds:7.0f} {locking * 1e3:8.1f} ms "
-              f"{plain / seconds:13.1f} {single / seconds:14.1f} {plain / (seconds - locking):12.1f}")
+              f"{plain / seconds:13.1f} {single / seconds:14.1f} "
+              f"{plain / (seconds - locking):12.1f}")
 
 
 if __name__ == "__main__":
