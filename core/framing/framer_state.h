@@ -22,7 +22,7 @@ struct lock {
     enum lock_state state;
     size_t window, first_survey; /* frames */
     int64_t from;                /* the window's first sample */
-    struct search search;
+    struct drive_search search;
     struct rivals rivals;
     size_t weighed, most_weighed; /* frames; the most is 0 if the input has no look-alikes */
     struct timing found;

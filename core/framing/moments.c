@@ -47,7 +47,7 @@ void solve_normal_equations(const double *gram, size_t stride, size_t unknowns, 
     }
 }
 
-double moments_fit(const struct moments *moments, size_t terms, size_t target, double *model)
+double moments_fit(const struct product_sums *moments, size_t terms, size_t target, double *model)
 {
     const double *products = moments->sums[target];
     memcpy(model, products, terms * sizeof *model);

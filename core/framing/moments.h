@@ -13,12 +13,12 @@ REALTIME double mean_of(const float *values, size_t count);
 REALTIME double memory_of(const float *values, size_t count);
 
 /* Sums of products. The first terms explain the last. */
-struct moments {
+struct product_sums {
     double sums[MOMENT_TERMS][MOMENT_TERMS];
 };
 
 /* Fits term `target` to the first `terms`, and returns the sum of squares that is left. */
-REALTIME double moments_fit(const struct moments *moments, size_t terms, size_t target,
+REALTIME double moments_fit(const struct product_sums *moments, size_t terms, size_t target,
                             double *model);
 
 /* Solves (gram + ridge diag(gram)) x = b in the place of b. An unknown that nothing bears on is 0.

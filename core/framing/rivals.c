@@ -150,7 +150,7 @@ static struct fit fit_at(struct rivals *rivals, struct gauge *gauge, int64_t pos
     };
     gauge_inputs(gauge, position - 1, count + 2, rivals->inputs);
     const float *inputs = rivals->inputs + 1, *readings = rivals->readings;
-    struct moments moments = {0};
+    struct product_sums moments = {0};
     for (const float *at = inputs; at < inputs + count; at++) {
         const float input = *at - inputs[0], square = input * input;
         const float terms[MOMENT_TERMS] = {

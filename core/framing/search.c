@@ -8,15 +8,15 @@
 #define FAINT_TURN 4 /* frames that hardly stand out are looked up at every so many attempts */
 #define NEARBY 12    /* frames by which an echo may have misled the first look-up */
 
-void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget)
+void search_init(struct drive_search *search, size_t nodes, size_t max_frames, uint64_t budget)
 {
-    *search = (struct search){.readings = NEW_ARRAY(float, max_frames), .budget = budget};
+    *search = (struct drive_search){.readings = NEW_ARRAY(float, max_frames), .budget = budget};
     comb_init(&search->comb, nodes, max_frames);
     locator_init(&search->locator, max_frames);
     response_meter_init(&search->meter, nodes, max_frames);
 }
 
-void search_release(struct search *search)
+void search_release(struct drive_search *search)
 {
     comb_release(&search->comb);
     locator_release(&search->locator);
@@ -24,7 +24,7 @@ void search_release(struct search *search)
     free(search->readings);
 }
 
-void search_restart(struct search *search)
+void search_restart(struct drive_search *search)
 {
     search->swept = search->attempts = search->resting_until = 0;
 }
@@ -38,7 +38,7 @@ static void try_hints(struct locator *locator, struct gauge *gauge)
 }
 
 /* Looks further afield, until a place fits. */
-static void sweep(struct search *search, struct gauge *gauge)
+static void sweep(struct drive_search *search, struct gauge *gauge)
 {
     struct locator *locator = &search->locator;
     const uint64_t range = search_range(gauge->task);
@@ -61,7 +61,7 @@ static void sweep(struct search *search, struct gauge *gauge)
 }
 
 /* As the comb saw the frames, since the probe would be blind if this is a node off. */
-static void read_with_mask(struct search *search, struct gauge *gauge,
+static void read_with_mask(struct drive_search *search, struct gauge *gauge,
                            const struct comb_result *comb, size_t frames)
 {
     for (size_t i = 0; i < frames; i++) {
@@ -75,7 +75,7 @@ static void read_with_mask(struct search *search, struct gauge *gauge,
 }
 
 /* The probe is blind to echoes, so it gives the exact position. */
-static bool look_nearby(struct search *search, struct gauge *gauge, size_t frames,
+static bool look_nearby(struct drive_search *search, struct gauge *gauge, size_t frames,
                         const struct hints *hints, struct timing *timing)
 {
     gauge_read_frames(gauge, timing, frames, search->readings);
@@ -88,8 +88,8 @@ static bool look_nearby(struct search *search, struct gauge *gauge, size_t frame
 
 /* A smooth input nearly repeats in many places, and only readings with a precise timing tell them
  * apart. Any of those places is good enough to find that timing. */
-static bool look_again(struct search *search, struct gauge *gauge, int64_t from, size_t frames,
-                       const struct hints *hints, struct timing *timing)
+static bool look_again(struct drive_search *search, struct gauge *gauge, int64_t from,
+                       size_t frames, const struct hints *hints, struct timing *timing)
 {
     struct survey survey;
     if (!survey_clock(&survey, gauge, *timing, frames, frames, 0))
@@ -103,7 +103,7 @@ static bool look_again(struct search *search, struct gauge *gauge, int64_t from,
     return search->locator.best.rivals > 0;
 }
 
-enum search_outcome search_attempt(struct search *search, struct gauge *gauge, int64_t from,
+enum search_outcome search_attempt(struct drive_search *search, struct gauge *gauge, int64_t from,
                                    size_t frames, const struct hints *hints, struct timing *timing)
 {
     const struct comb_result comb = comb_search(&search->comb, gauge, from, frames);

@@ -21,7 +21,7 @@ enum search_outcome {
     SEARCH_FOUND,
 };
 
-struct search {
+struct drive_search {
     struct comb comb;
     struct locator locator;
     struct response_meter meter;
@@ -38,14 +38,14 @@ static inline uint64_t search_range(const struct task *task)
 }
 
 /* `budget` is the size of a piece, in frames, and may be 0. */
-void search_init(struct search *search, size_t nodes, size_t max_frames, uint64_t budget);
-void search_release(struct search *search);
-REALTIME void search_restart(struct search *search);
+void search_init(struct drive_search *search, size_t nodes, size_t max_frames, uint64_t budget);
+void search_release(struct drive_search *search);
+REALTIME void search_restart(struct drive_search *search);
 
 /* Looks at `frames` + 2 frames from sample `from`. The sweep starts from the last hint.
  * `timing` is then good to about a quarter of a node,
  * and to a few frames from SEARCH_WRONG_MASK on. */
-REALTIME enum search_outcome search_attempt(struct search *search, struct gauge *gauge,
+REALTIME enum search_outcome search_attempt(struct drive_search *search, struct gauge *gauge,
                                             int64_t from, size_t frames, const struct hints *hints,
                                             struct timing *timing);
 

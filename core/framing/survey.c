@@ -27,7 +27,7 @@ static void measure(struct course *course, size_t first, size_t end)
         struct timing timing = timing_after(course->timing, (int64_t)(segment * course->length));
         float inputs[HISTORY + MAX_SEGMENT], history[HISTORY];
         gauge_inputs(course->gauge, timing.position - HISTORY, HISTORY + course->length, inputs);
-        struct moments moments = {0};
+        struct product_sums moments = {0};
         for (size_t i = 0; i < course->length; i++, timing = timing_after(timing, 1)) {
             history_load(history, inputs + HISTORY + i);
             timing_error_add(&moments, course->gauge, &timing, history);

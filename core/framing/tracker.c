@@ -27,8 +27,8 @@ struct loop_gains {
 static const struct loop_gains steady = {0.18, 0.015}, chasing = {0.65, 0.22},
                                creeping = {0.6, 0.015};
 
-void timing_error_add(struct moments *moments, struct gauge *gauge, const struct timing *timing,
-                      const float history[HISTORY])
+void timing_error_add(struct product_sums *moments, struct gauge *gauge,
+                      const struct timing *timing, const float history[HISTORY])
 {
     float terms[MOMENT_TERMS] = {
         [EARLY] = gauge_read(gauge, &gauge->whole_node, timing, -0.5),
@@ -38,7 +38,7 @@ void timing_error_add(struct moments *moments, struct gauge *gauge, const struct
     gauge->store.kernels->add_products(terms, moments->sums);
 }
 
-struct timing_error timing_error_of(const struct moments *moments)
+struct timing_error timing_error_of(const struct product_sums *moments)
 {
     double newest[LAGS] = {
         1}; /* becomes the row of the inverse that gives the newest input's gain */
@@ -96,7 +96,7 @@ static struct loop_gains choose_gains(const struct tracker *tracker, const struc
 bool tracker_correct(struct tracker *tracker, struct timing *timing, size_t frames)
 {
     const struct timing_error error = timing_error_of(&tracker->moments);
-    tracker->moments = (struct moments){0};
+    tracker->moments = (struct product_sums){0};
     if (!(error.power > QUIET * tracker->usual_power))
         return true;
     if (jumped(tracker, error.late, timing->node))

@@ -15,12 +15,12 @@ struct timing_error {
     double power; /* of the input: the sum of its squares */
 };
 
-REALTIME void timing_error_add(struct moments *moments, struct gauge *gauge,
+REALTIME void timing_error_add(struct product_sums *moments, struct gauge *gauge,
                                const struct timing *timing, const float history[HISTORY]);
-REALTIME struct timing_error timing_error_of(const struct moments *moments);
+REALTIME struct timing_error timing_error_of(const struct product_sums *moments);
 
 struct tracker {
-    struct moments moments;
+    struct product_sums moments;
     double usual_power;
     double scatter;   /* the variance of an error */
     double errors[2]; /* the last two, newest first */

@@ -63,7 +63,7 @@ void watch_learn(struct watch *watch, const float history[HISTORY], float readin
     watch->kernels->add_products(terms, watch->moments.sums);
 }
 
-static double variance_of(const struct moments *moments, size_t term)
+static double variance_of(const struct product_sums *moments, size_t term)
 {
     const double count = moments->sums[ONE][ONE], mean = moments->sums[ONE][term] / count;
     return moments->sums[term][term] / count - mean * mean;
@@ -81,7 +81,7 @@ static double fine_noise(const struct watch *watch, double power)
 
 static void fit(struct watch *watch)
 {
-    const struct moments *moments = &watch->moments;
+    const struct product_sums *moments = &watch->moments;
     const double *products = moments->sums[READING], count = moments->sums[ONE][ONE];
     const double unexplained = moments_fit(moments, TERMS, READING, watch->model);
     const double variance = variance_of(moments, READING);

@@ -8,7 +8,7 @@
 
 struct watch {
     const struct framing_kernels *kernels;
-    struct moments moments;
+    struct product_sums moments;
     double model[MOMENT_TERMS - 1]; /* a gain for each input, a square, a cube and a constant */
     float middle, per_range;        /* of the task's input */
     double mean, signal, noise;     /* of the readings; the last two are variances */
