@@ -23,11 +23,12 @@ subdir('fuzz')
 
 spy = shared_module('spy', 'system/spy.c', override_options: ['b_sanitize=none'])
 
-foreach suite : ['scenario', 'system']
+# System tests spend much of their time waiting.
+foreach suite, workers : {'scenario': '2', 'system': '3'}
   test(
     suite,
     python,
-    args: ['-m', 'pytest', '-q', '--numprocesses=2', 'tests' / suite],
+    args: ['-m', 'pytest', '-q', '--numprocesses=' + workers, 'tests' / suite],
     workdir: meson.project_source_root(),
     env: test_environment,
     depends: [reservoird, reservoir, spy, stand_in],

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from lab import (BUILD, CONFIGS, NO_SOCKETS, RESERVOIRD, ROOT, Daemon, as_options, call,
-                 only_recording, refusal, summary, unsanitized, wait_for)
+                 only_recording, refusal, reservoir_json, summary, unsanitized, wait_for,
+                 write_config)
 
 EVERY_RULE = {
     "source": {"kind": "ring", "nodes": 21},
@@ -49,6 +50,15 @@ def test_instruction_sets_agree_to_rounding():
     for name, readout in widest.items():
         assert narrowest[name]["test"]["nmse"] == pytest.approx(readout["test"]["nmse"], rel=0.02)
     assert "RESERVOIRD_ISA" in refusal(SLOW, env={**os.environ, "RESERVOIRD_ISA": "mmx"})
+
+
+def test_networks_fitted_side_by_side_score_as_each_alone(tmp_path):
+    config = write_config(tmp_path, {"source": {"kind": "esn", "nodes": 10},
+                                     "task": {"kind": "narma"}, "run": {"frames": 1500}})
+    alone = [reservoir_json("fit", config, "--set", f"source.seed={seed}")["nrmse_mean"]
+             for seed in range(1, 6)]
+    together = reservoir_json("fit", config, "--networks", 5)["nrmse_mean"]
+    assert together == pytest.approx(np.mean(alone), rel=1e-12)
 
 
 @unsanitized

@@ -16,7 +16,8 @@ static void fill_store(struct store *store, int16_t raw[SAMPLES])
         raw[i] = (int16_t)(30000 * values[i]);
     raw[SAMPLES - 1] = INT16_MAX;
     store_init(store, SAMPLES, 512);
-    const struct samples samples = {SAMPLE_INT16, SAMPLES, raw, NULL, 1e-4, 0.5, INT16_MIN, INT16_MAX};
+    const struct samples samples = {SAMPLE_INT16, SAMPLES, raw,       NULL,
+                                    1e-4,         0.5,     INT16_MIN, INT16_MAX};
     ck_assert_uint_eq(store_append(store, &samples, 0, SAMPLES), SAMPLES);
 }
 
