@@ -60,12 +60,13 @@ static bool run_others(struct trial *trials, size_t count, const struct config *
     others.request.events = (struct event_sink){0};
     const bool parallel = feature_count(&trials->weights->layout) <= MAX_PARALLEL_FEATURES;
     const size_t threads = parallel ? MIN(request->threads, count - 1) : 1;
-    g_autofree pthread_t *helpers = g_new(pthread_t, threads);
+    pthread_t *helpers = g_new(pthread_t, threads);
     for (size_t i = 1; i < threads; i++)
         helpers[i] = thread_start("fit", take_others, &others);
     take_others(&others);
     for (size_t i = 1; i < threads; i++)
         pthread_join(helpers[i], NULL);
+    g_free(helpers);
     for (size_t i = count; i-- > 1;)
         if (errors[i].kind != ERROR_NONE)
             *error = errors[i];
