@@ -9,6 +9,7 @@
 
 /* The page cache takes long writes fastest when they begin and end at round offsets. */
 #define WRITE_ALIGNMENT (256 << 10)
+#define MAX_RESERVE (64 << 20)
 
 static bool write_header(struct track *track, uint64_t rows)
 {
@@ -61,7 +62,18 @@ void track_append(struct track *track, const struct array_view *view)
     fifo_produce(&track->fifo, view->rows * track->row_bytes);
 }
 
-struct iovec track_pending(const struct track *track, off_t *offset)
+/* Space that is set aside in large steps fills faster than space found page by page. If this fails,
+ * the writes will say why. */
+static void reserve(struct track *track, off_t offset, size_t size)
+{
+    if (size < WRITE_ALIGNMENT || offset + (off_t)size <= track->reserved)
+        return;
+    const off_t ahead = (off_t)size + MIN(offset, MAX_RESERVE);
+    track->reserved = offset + ahead;
+    fallocate(track->fd, FALLOC_FL_KEEP_SIZE, offset, ahead);
+}
+
+struct iovec track_pending(struct track *track, off_t *offset)
 {
     const size_t index = fifo_read_index(&track->fifo), used = fifo_used(&track->fifo);
     *offset = (off_t)(NPY_HEADER_SIZE + track->fifo.read);
@@ -70,6 +82,7 @@ struct iovec track_pending(const struct track *track, off_t *offset)
     size_t size = MIN(used, most);
     if (size > WRITE_ALIGNMENT && index + size < track->fifo.size)
         size -= ((size_t)*offset + size) % WRITE_ALIGNMENT;
+    reserve(track, *offset, size);
     return (struct iovec){track->ring + index, size};
 }
 

@@ -18,6 +18,7 @@ struct track {
      * level with each other on disk. COUNT_UNSET for the others. */
     _Atomic uint64_t first_row;
     uint64_t declared_rows; /* in the header */
+    off_t reserved;         /* how far the file has space set aside */
     _Atomic unsigned tapes; /* that write to it */
 };
 
@@ -40,7 +41,7 @@ REALTIME static inline bool track_is_filling(const struct track *track)
 REALTIME void track_append(struct track *track, const struct array_view *view);
 
 /* The next bytes to go to the file, and where. They are released with fifo_consume(). */
-struct iovec track_pending(const struct track *track, off_t *offset);
+struct iovec track_pending(struct track *track, off_t *offset);
 
 REALTIME static inline uint64_t track_rows_taken(const struct track *track)
 {

@@ -33,7 +33,7 @@ def timed(write, folder):
 def main():
     with tempfile.TemporaryDirectory(dir=BUILD) as parent:
         folder, ours, theirs = Path(parent) / "run", [], []
-        for _ in range(3):
+        for _ in range(7):
             ours.append(timed(lambda: summary(CONFIG, f"record.path={folder}"), folder))
             dd = ["dd", "if=/dev/zero", f"of={folder}/zeros", "bs=1M", "status=none",
                   f"count={ours[-1][2] >> 20}"]
