@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tests.bench.networks.numpy_networks import PAPER_DDN, DelayNetwork, EchoStateNetwork
+from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork, EchoStateNetwork
 
 
 def frames_for(source: dict[str, Any], multiplications: float) -> int:

@@ -13,7 +13,7 @@ import timeit
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
-from tests.bench.networks.numpy_networks import PAPER_DDN, DelayNetwork
+from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork
 
 WASHOUT, TRAIN_END, FRAMES, LAGS = 400, 8000, 12000, 16
 # The paper's range. We search seventeen decades.
