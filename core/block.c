@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/block_simd.h"
 #include "core/memory.h"
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity)
@@ -32,22 +33,7 @@ void block_free(struct block *block)
     free(block);
 }
 
-static bool all_readings(const float *values, size_t count)
-{
-    int bad = 0; /* no early exit, so that the loop vectorises */
-    for (size_t i = 0; i < count; i++)
-        bad |= !(fabsf(values[i]) <= LARGEST_READING);
-    return !bad;
-}
-
 void block_flag_invalid(struct block *block)
 {
-    const size_t inputs = block->shape.inputs, targets = block->shape.targets;
-    for (size_t row = 0; row < block->count; row++) {
-        if (!all_readings(block->states + row * block->stride, block->stride) ||
-            !all_readings(block->inputs + row * inputs, inputs))
-            block->flags[row] |= FRAME_INVALID;
-        if (!all_readings(block->targets + row * targets, targets))
-            block->flags[row] &= ~FRAME_TARGET_KNOWN;
-    }
+    SIMD_PICK(block_kernels)->flag_invalid(block);
 }
