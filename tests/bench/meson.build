@@ -31,7 +31,6 @@ subdir('readout')
 subdir('ridge')
 subdir('rules')
 subdir('search')
-subdir('tasks')
 subdir('spine')
 
 test_environment = untimed_environment
