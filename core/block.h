@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/basics.h"
+#include "core/alphabet.h"
 
 #define MAX_NODES 10000
 #define MAX_INPUTS 64
@@ -34,15 +34,33 @@ enum frame_flag {
     FRAME_INVALID = 1 << 4,  /* a state or an input is missing or over range */
     FRAME_SLIP = 1 << 5,     /* up to SLIP_HORIZON frames before this one were misaligned */
     FRAME_STALE = 1 << 6,    /* sampled before the latest change to the hardware */
+    FRAME_TRIAL = 1 << 7,    /* the first of a trial: nothing reaches back past it */
 };
 
 /* Such a frame is counted, but neither learned from nor scored. */
 #define FRAME_UNUSABLE (FRAME_CLIPPED | FRAME_UNLOCKED | FRAME_INVALID | FRAME_STALE)
 
+/* What the targets are to the inputs, which decides whether an answer may come late. */
+enum target_kind {
+    TARGETS_OWN,       /* the user's: it is not known */
+    TARGETS_ESTIMATED, /* a function of the inputs so far, as good when answered late */
+    TARGETS_PREDICTED, /* later inputs */
+    TARGETS_RECALLED,  /* earlier inputs */
+};
+
 struct frame_shape {
     size_t nodes, inputs, targets;
-    bool symbols;  /* the targets are -3, -1, 1 or 3, so there is a symbol error rate */
+    struct alphabet symbols;
     bool may_slip; /* FRAME_SLIP can occur */
+    enum target_kind target_kind;
+    bool from_task;  /* the targets follow from the frame number, so another run plays them again */
+    uint64_t period; /* frames after which the inputs repeat; 0 if they do not */
+};
+
+/* How states were cut from a raw trace. Weights suit only the cut that they were learned on. */
+struct node_cut {
+    uint64_t mask; /* a hash of the mask, and of all else that must match; 0 without a framer */
+    double window_start, window_end; /* the averaged part of each node, as fractions of it */
 };
 
 /* The samples that a block's states were cut from. */
@@ -67,6 +85,7 @@ struct block {
     float *inputs;  /* [capacity][shape.inputs] */
     float *targets; /* [capacity][shape.targets] */
     uint8_t *flags; /* [capacity] */
+    struct node_cut cut;
     struct trace trace;
 };
 

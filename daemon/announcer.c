@@ -44,7 +44,7 @@ void announce(struct announcer *announcer, enum event_level level, const char *k
     pthread_mutex_lock(&announcer->lock);
     json_array_append_new(announcer->posted, event);
     pthread_mutex_unlock(&announcer->lock);
-    bell_ring(&announcer->pipeline->monitor_bell);
+    wakeup_signal(&announcer->pipeline->monitor_wakeup);
 }
 
 void announcer_set_recorder(struct announcer *announcer, struct recorder *recorder)

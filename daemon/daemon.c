@@ -7,7 +7,7 @@
 #include "daemon/control/gate.h"
 #include "daemon/control/replay.h"
 #include "daemon/opening.h"
-#include "daemon/signals.h"
+#include "drivers/os/signals.h"
 #include "proto/endpoint.h"
 #include "proto/json.h"
 
@@ -53,7 +53,7 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
     json_object_set_new(summary, "recording", status);
     const char *failure = text_at(status, "error");
     const bool lost = count_at(status, "lost_frames") > 0;
-    return !steering->experiment->repeats || !(failure || lost) ||
+    return !steering->experiment->traits.repeatable || !(failure || lost) ||
            error_runtime(error, "cannot write to %s: %s", text_at(status, "path"),
                          failure ?: "the disk was full");
 }
@@ -107,8 +107,8 @@ bool daemon_run(const char *config_path, const char *const *overrides, json_t **
         return false;
     daemon.context = zmq_ctx_new();
     daemon.steering = (struct steering){config_path, overrides, pipeline_new()};
-    signals_connect(&daemon.steering.pipeline->monitor_bell,
-                    &daemon.steering.pipeline->steering_bell);
+    signals_connect(&daemon.steering.pipeline->monitor_wakeup,
+                    &daemon.steering.pipeline->steering_wakeup);
     bool ok = replay_open(&daemon.steering, &daemon.config, error);
     if (ok && !(ok = set_up(&daemon, error)))
         config_locate(daemon.config, error);

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "daemon/daemon.h"
-#include "daemon/process.h"
-#include "daemon/summary.h"
+#include "daemon/engine/summary.h"
+#include "drivers/os/process.h"
 
 static struct {
     char **overrides;

@@ -1,3 +1,5 @@
+subdir('engine')
+
 daemon_sources = files(
   'announcer.c',
   'control/checkpoint.c',
@@ -10,8 +12,6 @@ daemon_sources = files(
   'control/steering.c',
   'control/storage.c',
   'daemon.c',
-  'experiment.c',
-  'footprint.c',
   'log.c',
   'monitor.c',
   'opening.c',
@@ -23,7 +23,6 @@ daemon_sources = files(
   'pipeline/realtime.c',
   'pipeline/tap.c',
   'pipeline/worker.c',
-  'process.c',
   'publish/publisher.c',
   'publish/streamer.c',
   'publish/telemetry.c',
@@ -31,15 +30,9 @@ daemon_sources = files(
   'record/recorder.c',
   'record/tape.c',
   'record/track.c',
-  'signals.c',
-  'status_line.c',
-  'step.c',
-  'summary.c',
-  'summary_print.c',
-  'sync/bell.c',
   'sync/queue.c',
 )
-daemon_dependencies = [drivers, dependency('liburing'), dependency('libsystemd')]
+daemon_dependencies = [engine, dependency('liburing'), dependency('libsystemd')]
 
 daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies),

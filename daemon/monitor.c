@@ -5,10 +5,10 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "daemon/engine/summary.h"
 #include "daemon/log.h"
 #include "daemon/publish/streamer.h"
-#include "daemon/signals.h"
-#include "daemon/status_line.h"
+#include "drivers/os/signals.h"
 #include "proto/json.h"
 
 #define LOOK_EVERY (100 * MILLISECOND)
@@ -134,7 +134,7 @@ static void take_snapshot(struct monitor *monitor)
         log_status(line);
     }
     /* A measurement is worth having without its recording; any other run can be made again. */
-    if (monitor->announcer.failure_told && monitor->experiment->repeats)
+    if (monitor->announcer.failure_told && monitor->experiment->traits.repeatable)
         pipeline_stop(monitor->pipeline);
     snapshot->state = SNAPSHOT_IDLE;
 
@@ -195,20 +195,20 @@ static bool has_news(struct monitor *monitor)
 
 static void wait_for_news(struct monitor *monitor)
 {
-    struct bell *bell = &monitor->pipeline->monitor_bell;
+    struct wakeup *wakeup = &monitor->pipeline->monitor_wakeup;
     zmq_pollitem_t items[] = {
-        {NULL, bell->fd, ZMQ_POLLIN, 0},
+        {NULL, wakeup->fd, ZMQ_POLLIN, 0},
         {publisher_socket(monitor->telemetry.publisher), -1, ZMQ_POLLIN, 0},
         {streamer_socket(monitor->streamer), -1, ZMQ_POLLIN, 0},
     };
     const int64_t until_look = monitor->pipeline->snapshot.state == SNAPSHOT_IDLE
                                    ? monitor->next_look - monotonic_ns()
                                    : LOOK_EVERY;
-    bell_arm(bell);
+    wakeup_arm(wakeup);
     zmq_poll(items, LENGTH_OF(items), has_news(monitor) ? 0 : MAX(until_look, 0) / MILLISECOND + 1);
-    bell->armed = false;
+    wakeup->armed = false;
     if (items[0].revents)
-        bell_clear(bell);
+        wakeup_clear(wakeup);
     if (items[1].revents && publisher_update(monitor->telemetry.publisher))
         monitor->joined = true;
     if (items[2].revents)
@@ -253,7 +253,7 @@ json_t *monitor_run(struct monitor *monitor)
 void monitor_catch_up(struct monitor *monitor)
 {
     const uint64_t ticket = ++monitor->asked;
-    bell_ring(&monitor->pipeline->monitor_bell);
+    wakeup_signal(&monitor->pipeline->monitor_wakeup);
     pthread_mutex_lock(&monitor->lock);
     while (monitor->served < ticket)
         pthread_cond_wait(&monitor->caught_up, &monitor->lock);

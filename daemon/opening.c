@@ -2,8 +2,8 @@
 
 #include "daemon/control/request.h"
 #include "daemon/log.h"
-#include "daemon/signals.h"
-#include "drivers/thread.h"
+#include "drivers/os/process.h"
+#include "drivers/os/signals.h"
 
 /* For this long a request simply waits for the run to begin. */
 #define PATIENCE (2 * SECOND)
@@ -22,7 +22,7 @@ static void *open_experiment(void *argument)
     opening->experiment =
         experiment_new(opening->config, &opening->pipeline->host, &opening->error);
     opening->done = true;
-    bell_ring(&opening->pipeline->monitor_bell);
+    wakeup_signal(&opening->pipeline->monitor_wakeup);
     return NULL;
 }
 
@@ -46,10 +46,10 @@ static json_t *answer(void *config, const char *bytes, size_t size)
 
 static void await(struct opening *opening, void *socket)
 {
-    struct bell *bell = &opening->pipeline->monitor_bell;
+    struct wakeup *wakeup = &opening->pipeline->monitor_wakeup;
     const int64_t start = monotonic_ns();
     for (bool late = false; !opening->done && !signals_stop_wanted();) {
-        BELL_SLEEP_UNLESS(bell, opening->done || signals_stop_wanted(), IDLE_WAIT);
+        WAKEUP_SLEEP_UNLESS(wakeup, opening->done || signals_stop_wanted(), IDLE_WAIT);
         if (opening->done || monotonic_ns() - start < PATIENCE)
             continue;
         if (!late)
@@ -63,7 +63,7 @@ static void await(struct opening *opening, void *socket)
 struct experiment *opening_run(struct steering *steering, const struct config *config,
                                json_t **summary, struct error *error)
 {
-    if (!source_is_piped(config))
+    if (!source_traits(config).piped)
         return experiment_new(config, &steering->pipeline->host, error);
     static struct opening opening; /* it may outlive this call */
     opening.pipeline = steering->pipeline;

@@ -4,7 +4,8 @@
 #include "drivers/source.h"
 
 struct source *ring_source_open(const struct source_request *request, struct error *error);
-struct source *network_source_open(const struct source_request *request, struct error *error);
+struct source *esn_source_open(const struct source_request *request, struct error *error);
+struct source *ddn_source_open(const struct source_request *request, struct error *error);
 struct source *optoelectronic_source_open(const struct source_request *request,
                                           struct error *error);
 struct source *iio_source_open(const struct source_request *request, struct error *error);

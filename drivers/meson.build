@@ -1,4 +1,4 @@
-driver_sources = files('simulated.c', 'source.c', 'thread.c')
+driver_sources = files('os/process.c', 'os/signals.c', 'os/wakeup.c', 'simulated.c', 'source.c')
 driver_dependencies = [core, config, proto, threads]
 
 subdir('feedback')

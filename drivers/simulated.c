@@ -53,7 +53,7 @@ struct source *simulated_source_new(struct task *task, struct reservoir *reservo
     simulated->reservoir = reservoir;
     simulated->source = (struct source){
         .ops = &ops,
-        .shape = {reservoir->nodes, task->inputs, task->targets, task->symbols},
+        .shape = task_shape(task, reservoir->nodes),
         .task = task,
     };
     return &simulated->source;

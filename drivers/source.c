@@ -1,27 +1,56 @@
 #include "drivers/source.h"
 
+#include <glib.h>
+#include <sys/stat.h>
+
 #include "drivers/drivers.h"
 #include "drivers/feedback/feedback.h"
 #include "drivers/recording/recording_source.h"
+#include "proto/recording.h"
 
-static struct source *open_driver(const struct source_request *request, struct error *error)
+struct driver {
+    struct source *(*open)(const struct source_request *request, struct error *error);
+    struct source_traits traits;
+    /* Optional: for the traits that depend on the driver's options. */
+    void (*refine)(const struct source_config *config, struct source_traits *traits);
+};
+
+static void refine_file(const struct source_config *config, struct source_traits *traits)
 {
-    switch (request->config->source.kind) {
-    case SOURCE_RING:
-        return ring_source_open(request, error);
-    case SOURCE_OPTOELECTRONIC:
-        return optoelectronic_source_open(request, error);
-    case SOURCE_ESN:
-    case SOURCE_DDN:
-        return network_source_open(request, error);
-    case SOURCE_IIO:
-        return iio_source_open(request, error);
-    case SOURCE_FILE:
-        return file_source_open(request, error);
-    case SOURCE_STREAM:
-        return stream_source_open(request, error);
-    }
-    __builtin_unreachable();
+    const char *path = config->file.path;
+    struct stat status;
+    traits->piped =
+        g_str_equal(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+    traits->repeatable = !traits->piped;
+    traits->recorded = recording_exists(path);
+}
+
+static void refine_stream(const struct source_config *config, struct source_traits *traits)
+{
+    traits->piped = !config->stream.endpoint;
+    traits->finite = !config->stream.live;
+}
+
+#define SIMULATION .simulated = true, .repeatable = true, .takes_feedback = true
+
+static const struct driver drivers[] = {
+    [SOURCE_RING] = {ring_source_open, {SIMULATION}},
+    [SOURCE_OPTOELECTRONIC] = {optoelectronic_source_open, {SIMULATION, .raw = true}},
+    [SOURCE_ESN] = {esn_source_open, {SIMULATION}},
+    [SOURCE_DDN] = {ddn_source_open, {SIMULATION}},
+    [SOURCE_IIO] = {iio_source_open, {.hardware = true, .takes_feedback = true}},
+    [SOURCE_FILE] = {file_source_open, {.finite = true}, refine_file},
+    [SOURCE_STREAM] = {stream_source_open, {0}, refine_stream},
+};
+
+struct source_traits source_traits(const struct config *config)
+{
+    const struct driver *driver = &drivers[config->source.kind];
+    struct source_traits traits = driver->traits;
+    if (driver->refine)
+        driver->refine(&config->source, &traits);
+    traits.raw = !traits.recorded && (traits.raw || config->drive.given);
+    return traits;
 }
 
 static void connect_events(struct source *source, const struct source_request *request)
@@ -43,7 +72,7 @@ static struct source *complete(struct source *source, const struct source_reques
                                struct error *error)
 {
     const struct config *config = request->config;
-    const bool framed = config->drive.given || config->source.kind == SOURCE_OPTOELECTRONIC;
+    const bool framed = source_traits(config).raw;
     if ((framed && !check_raw(source, error)) ||
         (config->feedback.given && !source_close_loop(source, config, error))) {
         source_close(source);
@@ -55,9 +84,10 @@ static struct source *complete(struct source *source, const struct source_reques
 
 struct source *source_open(const struct source_request *request, struct error *error)
 {
-    /* A recording has been through any framer and feedback already. */
-    const bool recorded = source_is_recording(request->config);
-    struct source *source = (recorded ? recording_source_open : open_driver)(request, error);
+    const struct config *config = request->config;
+    const bool recorded = source_traits(config).recorded;
+    struct source *source =
+        (recorded ? recording_source_open : drivers[config->source.kind].open)(request, error);
     if (source && !recorded)
         source = complete(source, request, error);
     if (source)

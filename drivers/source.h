@@ -58,6 +58,12 @@ struct source_ops {
     void (*interrupt)(struct source *source);
     /* Leaves any hardware safe, and frees the source but not its task. */
     void (*close)(struct source *source);
+    /* Optional, before the first read: exactly so many frames will be read, offline. The source may
+     * then compute them at once, and point block->states at its own memory. */
+    void (*expect)(struct source *source, uint64_t frames);
+    /* With a framer, before the first read: cut the nodes as loaded weights expect, and keep to it.
+     */
+    void (*adopt_cut)(struct source *source, const struct node_cut *cut);
 };
 
 /* A driver embeds this in its own struct. */
@@ -72,6 +78,8 @@ struct source {
     struct task *task;        /* NULL if the data brings its own targets; source_close() frees it */
     size_t lookahead;         /* frames that it takes from the task beyond those it has delivered */
     struct feedback *feedback; /* the same object as `task`, if outputs come back as inputs */
+    uint64_t mask;             /* as in struct node_cut */
+    const struct delay_statistics *delays; /* of a simulated network, or NULL */
     struct event_sink events;
     struct source_status status;
     uint64_t next_frame; /* kept by source_read() */
@@ -86,6 +94,21 @@ struct source_request {
     const struct source *predecessor;
     bool check_only; /* it will never be read: touch no instrument, socket or standard input */
 };
+
+/* What a source is, known before it is opened. Nothing else asks for `source.kind`. A trait that a
+ * driver leaves out is the cautious one: a measurement that comes once and never ends. */
+struct source_traits {
+    bool simulated;      /* computed from the seeds, so another seed gives fresh data */
+    bool repeatable;     /* opening it again gives the same frames */
+    bool finite;         /* its data ends by itself */
+    bool piped;          /* opening it waits for another program's first rows */
+    bool recorded;       /* a recording, which has been through any framer and feedback */
+    bool raw;            /* it yields samples for the framer */
+    bool takes_feedback; /* it plays the input itself, so an output can become one */
+    bool hardware;       /* it holds an instrument, which takes settings and must be left safe */
+};
+
+struct source_traits source_traits(const struct config *config);
 
 struct source *source_open(const struct source_request *request, struct error *error);
 void source_close(struct source *source);

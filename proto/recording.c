@@ -17,8 +17,8 @@ void manifest_format(const struct manifest *manifest, char text[MANIFEST_SIZE])
         "{ss si ss ss so so so sb sb sb so so so sb}", "format", FORMAT, "version", VERSION,
         "reservoird", RESERVOIRD_VERSION, "instruction_set", isa_name(isa_current()), "nodes",
         json_count(shape->nodes), "inputs", json_count(shape->inputs), "targets",
-        json_count(shape->targets), "symbols", shape->symbols, "may_slip", shape->may_slip, "live",
-        manifest->live, "first_frame", json_count(manifest->first_frame), "frames",
+        json_count(shape->targets), "symbols", shape->symbols.size > 0, "may_slip", shape->may_slip,
+        "live", manifest->live, "first_frame", json_count(manifest->first_frame), "frames",
         json_count(manifest->frames), "lost_frames", json_count(manifest->lost_frames), "complete",
         manifest->complete);
     memset(text, ' ', MANIFEST_SIZE);
@@ -49,7 +49,12 @@ static bool manifest_parse(const char *text, size_t size, struct manifest *manif
         targets > MAX_TARGETS || first < 0 || frames < 0 || lost < 0)
         return error_input(error, "damaged: a count is out of range");
     *manifest = (struct manifest){
-        {nodes, inputs, targets, symbols, may_slip}, live, first, frames, lost, complete};
+        {nodes, inputs, targets, symbols ? CHANNEL_ALPHABET : (struct alphabet){0}, may_slip},
+        live,
+        first,
+        frames,
+        lost,
+        complete};
     return true;
 }
 

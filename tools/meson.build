@@ -1,5 +1,5 @@
 tool_sources = files()
-tool_dependencies = [daemon]
+tool_dependencies = [engine]
 
 subdir('dashboard')
 subdir('fit')

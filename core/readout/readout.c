@@ -73,7 +73,7 @@ struct readout *readout_new(const struct readout_settings *settings,
 {
     struct readout *readout = NEW(struct readout);
     readout->lag_choice = settings->lag_choice;
-    readout->symbols = shape->symbols;
+    readout->symbols = shape->symbols.size;
     readout->may_slip = shape->may_slip;
     readout->events = host->events;
     if (host->events.readout) {

@@ -141,8 +141,11 @@ struct task *channel_task_new(const struct task_settings *settings, uint64_t see
 {
     static const struct paged_ops ops = {channel_make, channel_free};
     struct channel *channel = NEW(struct channel);
-    channel->paged.task =
-        (struct task){.inputs = 1, .targets = 1, .symbols = true, .period = settings->period};
+    channel->paged.task = (struct task){.inputs = 1,
+                                        .targets = 1,
+                                        .symbols = CHANNEL_ALPHABET,
+                                        .target_kind = TARGETS_ESTIMATED,
+                                        .period = settings->period};
     paged_task_init(&channel->paged, &ops, SYMBOL_GROUP);
     channel->kernels = SIMD_PICK(channel_kernels);
     channel->symbol_stream = random_stream(seed, "symbols");

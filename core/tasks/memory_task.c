@@ -55,6 +55,7 @@ struct task *memory_task_new(const struct task_settings *settings, uint64_t seed
     memory->paged.task = (struct task){
         .inputs = 1,
         .targets = settings->memory.delays,
+        .target_kind = TARGETS_RECALLED,
         .period = settings->period,
         .input_min = -1,
         .input_max = 1,

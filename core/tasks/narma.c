@@ -180,8 +180,11 @@ struct task *narma_task_new(const struct task_settings *settings, uint64_t seed,
     static const struct paged_ops ops = {narma_make, narma_free};
     struct narma *narma = NEW(struct narma);
     set_equation(narma, &settings->narma);
-    narma->paged.task = (struct task){
-        .inputs = 1, .targets = 1, .period = settings->period, .input_max = 2 * MEAN_INPUT};
+    narma->paged.task = (struct task){.inputs = 1,
+                                      .targets = 1,
+                                      .target_kind = TARGETS_ESTIMATED,
+                                      .period = settings->period,
+                                      .input_max = 2 * MEAN_INPUT};
     paged_task_init(&narma->paged, &ops, ANCHORS_A_PAGE * narma->anchor_frames);
     narma->bodies = random_stream(seed, "narma");
     narma->anchors = random_stream(seed, "anchors");

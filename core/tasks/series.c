@@ -65,7 +65,8 @@ static void copy_targets(struct series_task *series, const struct series *from, 
             symbol_evidence_add(&evidence, value);
         }
     }
-    task->symbols = symbol_evidence_holds(&evidence);
+    if (symbol_evidence_holds(&evidence))
+        task->symbols = CHANNEL_ALPHABET;
 }
 
 /* One NaN would stay in a reservoir for ever, and a DAC cannot play it. False if all are missing.

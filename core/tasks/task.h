@@ -75,7 +75,8 @@ struct task_ops {
 struct task {
     const struct task_ops *ops;
     size_t inputs, targets;
-    bool symbols;
+    struct alphabet symbols;
+    enum target_kind target_kind;
     uint64_t length;  /* frames, or COUNT_UNSET if it never ends */
     uint64_t period;  /* as in the settings */
     uint64_t horizon; /* the targets are the inputs this far ahead; 0 if they are something else */
@@ -91,6 +92,19 @@ REALTIME static inline void task_fill(struct task *task, uint64_t first, size_t 
                                       float *inputs, float *targets, uint8_t *flags)
 {
     task->ops->fill(task, first, count, inputs, targets, flags);
+}
+
+/* Of the frames that a reservoir with so many nodes makes of the task. */
+static inline struct frame_shape task_shape(const struct task *task, size_t nodes)
+{
+    return (struct frame_shape){nodes,
+                                task->inputs,
+                                task->targets,
+                                task->symbols,
+                                .target_kind =
+                                    task->horizon ? TARGETS_PREDICTED : task->target_kind,
+                                .from_task = true,
+                                .period = task->period == COUNT_UNSET ? 0 : task->period};
 }
 
 static inline void task_free(struct task *task)

@@ -24,7 +24,7 @@ struct checkpoints {
 static bool wants_checkpoints(const struct config *config)
 {
     return config->control.state_directory && config->control.checkpoint_every > 0 &&
-           !source_is_recording(config);
+           !source_traits(config).recorded;
 }
 
 void checkpoints_release(struct steering *steering)
@@ -161,7 +161,7 @@ bool checkpoints_write(struct steering *steering, struct error *error)
 static bool check_training(const struct experiment *experiment, json_t *saved, struct error *error)
 {
     const struct config *config = experiment->config;
-    const bool lenient = !experiment->repeats || config->run.schedule.train == 0;
+    const bool lenient = !experiment->traits.repeatable || config->run.schedule.train == 0;
     const char *key;
     json_t *value;
     void *next;
@@ -195,7 +195,7 @@ static bool resume_lane(struct steering *steering, struct lane *lane, struct err
     const uint64_t train = experiment->config->run.schedule.train;
     /* A simulation or a file starts over, and what was trained on is no test. */
     if (trained)
-        lane->skip = experiment->repeats && train != COUNT_UNSET ? train : 0;
+        lane->skip = experiment->traits.repeatable && train != COUNT_UNSET ? train : 0;
     readout_get_weights(lane->readout, lane->weights);
     g_hash_table_insert(steering->checkpoints->digests, g_strdup(path),
                         digest_of(lane->weights, trained));

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <zmq.h>
 
-#include "drivers/thread.h"
+#include "drivers/os/process.h"
 #include "proto/endpoint.h"
 #include "proto/keys.h"
 

@@ -169,7 +169,7 @@ bool replay_open(struct steering *steering, struct config **config, struct error
 {
     const char *folder = (*config)->source.file.path;
     struct manifest manifest;
-    if (!source_is_recording(*config))
+    if (!source_traits(*config).recorded)
         return true;
     if (!recording_read_manifest(folder, &manifest, error))
         return false;

@@ -4,8 +4,8 @@
 
 #include "daemon/control/replay.h"
 #include "daemon/control/request.h"
-#include "daemon/signals.h"
-#include "drivers/thread.h"
+#include "drivers/os/process.h"
+#include "drivers/os/signals.h"
 #include "proto/control_client.h"
 #include "proto/endpoint.h"
 #include "proto/keys.h"
@@ -54,14 +54,14 @@ static bool has_news(const struct steering *steering)
 /* Whether there is a request. */
 static bool wait_for_news(struct steering *steering)
 {
-    struct bell *bell = &steering->pipeline->steering_bell;
-    zmq_pollitem_t items[] = {{NULL, bell->fd, ZMQ_POLLIN, 0},
+    struct wakeup *wakeup = &steering->pipeline->steering_wakeup;
+    zmq_pollitem_t items[] = {{NULL, wakeup->fd, ZMQ_POLLIN, 0},
                               {steering->socket, -1, ZMQ_POLLIN, 0}};
-    bell_arm(bell);
+    wakeup_arm(wakeup);
     zmq_poll(items, LENGTH_OF(items), has_news(steering) ? 0 : LONGEST_WAIT_MS);
-    bell->armed = false;
+    wakeup->armed = false;
     if (items[0].revents)
-        bell_clear(bell);
+        wakeup_clear(wakeup);
     return items[1].revents;
 }
 

@@ -51,7 +51,7 @@ static void hand_over(struct acquisition *self, struct parcel *parcel)
     }
     fifo_produce(&pipeline->fifo, 1);
     if (!parcel->bulk || fifo_used(&pipeline->fifo) >= pipeline->fifo.size / 2)
-        bell_ring(pipeline->learning.bell);
+        wakeup_signal(pipeline->learning.wakeup);
 }
 
 /* An empty parcel. Without room in the ring, it is the spare. */
@@ -94,9 +94,9 @@ static size_t frames_due(struct acquisition *self)
     const uint64_t next = source_of(self)->next_frame, hold = pipeline->hold_at;
     if (next >= hold) {
         pipeline->held_at = hold;
-        bell_ring(&pipeline->steering_bell);
-        BELL_SLEEP_UNLESS(self->stage->bell, has_news(pipeline) || pipeline->hold_at != hold,
-                          IDLE_WAIT);
+        wakeup_signal(&pipeline->steering_wakeup);
+        WAKEUP_SLEEP_UNLESS(self->stage->wakeup, has_news(pipeline) || pipeline->hold_at != hold,
+                            IDLE_WAIT);
         return 0;
     }
     size_t frames = min_count(experiment->block_frames, hold - next);
@@ -111,7 +111,8 @@ static size_t frames_due(struct acquisition *self)
         restart_pace(self);
     if (early <= 0)
         return frames;
-    BELL_SLEEP_UNLESS(self->stage->bell, has_news(pipeline), (int64_t)fmin(early + 1, IDLE_WAIT));
+    WAKEUP_SLEEP_UNLESS(self->stage->wakeup, has_news(pipeline),
+                        (int64_t)fmin(early + 1, IDLE_WAIT));
     return 0;
 }
 
@@ -164,8 +165,8 @@ static enum source_result advance(struct acquisition *self)
     if (room && pipeline->order) {
         carry_out(self, atomic_exchange(&pipeline->order, NULL));
     } else if (!room && !source_of(self)->live) {
-        BELL_SLEEP_UNLESS(self->stage->bell, fifo_room(&pipeline->fifo) || pipeline->stopping,
-                          IDLE_WAIT);
+        WAKEUP_SLEEP_UNLESS(self->stage->wakeup, fifo_room(&pipeline->fifo) || pipeline->stopping,
+                            IDLE_WAIT);
     } else {
         const size_t frames = frames_due(self);
         if (frames)
@@ -188,7 +189,7 @@ void *acquisition_run(void *argument)
     pipeline->failed = result == SOURCE_FAILED;
 
     for (; !fifo_room(&pipeline->fifo); self.stage->heartbeat++)
-        BELL_SLEEP_UNLESS(self.stage->bell, fifo_room(&pipeline->fifo), IDLE_WAIT);
+        WAKEUP_SLEEP_UNLESS(self.stage->wakeup, fifo_room(&pipeline->fifo), IDLE_WAIT);
     struct parcel *parcel = next_parcel(&self, true);
     parcel->last = true;
     hand_over(&self, parcel);

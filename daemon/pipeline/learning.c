@@ -27,7 +27,7 @@ static void learn(struct pipeline *pipeline, const struct parcel *parcel)
     const struct fifo *queued = &pipeline->tap.queue.fifo;
     if (tap_block(&pipeline->tap, experiment, block, now) &&
         (!parcel->bulk || fifo_used(queued) > queued->size / 8))
-        bell_ring(&pipeline->monitor_bell);
+        wakeup_signal(&pipeline->monitor_wakeup);
     if (pipeline->tape)
         record(pipeline, block, now);
 }
@@ -50,8 +50,8 @@ static void finish(struct pipeline *pipeline)
     tape_switch(pipeline->tape, NULL, pipeline->progress.frames);
     pipeline->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     pipeline->finished = true;
-    bell_ring(&pipeline->monitor_bell);
-    bell_ring(&pipeline->steering_bell);
+    wakeup_signal(&pipeline->monitor_wakeup);
+    wakeup_signal(&pipeline->steering_wakeup);
 }
 
 void learning_take(struct pipeline *pipeline, const struct parcel *parcel)
@@ -59,13 +59,13 @@ void learning_take(struct pipeline *pipeline, const struct parcel *parcel)
     pipeline->progress.source = parcel->source.source;
     pipeline->progress.redraws = parcel->source.redraws;
     /* Once told to stop, only frames that cannot be had again are worth the wait. */
-    if (!pipeline->stopping || !pipeline->learning.experiment->repeats)
+    if (!pipeline->stopping || !pipeline->learning.experiment->traits.repeatable)
         learn(pipeline, parcel);
     if (parcel->order) {
         if (!parcel->order->failed)
             apply(pipeline, parcel->order);
         parcel->order->done = true;
-        bell_ring(&pipeline->steering_bell);
+        wakeup_signal(&pipeline->steering_wakeup);
     }
     if (parcel->last)
         finish(pipeline);
@@ -82,7 +82,7 @@ void learning_snapshot(struct pipeline *pipeline)
         snapshot->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     snapshot->latency = pipeline->latency;
     snapshot->state = SNAPSHOT_READY;
-    bell_ring(&pipeline->monitor_bell);
+    wakeup_signal(&pipeline->monitor_wakeup);
 }
 
 void learning_serve(struct pipeline *pipeline)
@@ -99,15 +99,15 @@ void *learning_run(void *argument)
     while (!pipeline->finished) {
         learning_serve(pipeline);
         if (!fifo_used(fifo)) {
-            BELL_SLEEP_UNLESS(pipeline->learning.bell,
-                              fifo_used(fifo) || pipeline->snapshot.state == SNAPSHOT_WANTED,
-                              IDLE_WAIT);
+            WAKEUP_SLEEP_UNLESS(pipeline->learning.wakeup,
+                                fifo_used(fifo) || pipeline->snapshot.state == SNAPSHOT_WANTED,
+                                IDLE_WAIT);
             continue;
         }
         learning_take(pipeline, &pipeline->parcels[fifo_read_index(fifo)]);
         fifo_consume(fifo, 1);
         if (fifo_used(fifo) == fifo->size / 2) /* one wake-up then buys half a ring of work */
-            bell_ring(pipeline->acquisition.bell);
+            wakeup_signal(pipeline->acquisition.wakeup);
     }
     return NULL;
 }

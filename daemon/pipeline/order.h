@@ -2,7 +2,7 @@
  * the blocks, so that source and readouts change at one frame. */
 #pragma once
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 
 struct tape;
 

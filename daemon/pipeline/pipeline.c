@@ -4,7 +4,7 @@
 
 #include "daemon/pipeline/realtime.h"
 #include "daemon/pipeline/worker.h"
-#include "drivers/thread.h"
+#include "drivers/os/process.h"
 #include "proto/recording.h"
 
 #define EVENT_QUEUE_BYTES (256 << 10)
@@ -23,7 +23,7 @@ static void deliver_event(void *context, const struct event *event)
         return;
     *dated = (struct dated_event){*event, stage->experiment ? stage->experiment->generation : 1};
     queue_commit(&stage->events);
-    bell_ring(&stage->pipeline->monitor_bell);
+    wakeup_signal(&stage->pipeline->monitor_wakeup);
 }
 
 static void start_job(void *context, struct slow_job *job)
@@ -54,11 +54,11 @@ static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
 }
 
 static struct event_sink init_stage(struct stage *stage, struct pipeline *pipeline,
-                                    struct bell *bell)
+                                    struct wakeup *wakeup)
 {
     stage->pipeline = pipeline;
-    stage->bell = bell;
-    bell_init(bell);
+    stage->wakeup = wakeup;
+    wakeup_init(wakeup);
     queue_init(&stage->events, EVENT_QUEUE_BYTES);
     return (struct event_sink){deliver_event, stage};
 }
@@ -67,15 +67,15 @@ struct pipeline *pipeline_new(void)
 {
     struct pipeline *pipeline = NEW(struct pipeline);
     pipeline->host = (struct experiment_host){
-        .source_events = init_stage(&pipeline->acquisition, pipeline, &pipeline->bells[0]),
-        .readout_events = init_stage(&pipeline->learning, pipeline, &pipeline->bells[1]),
+        .source_events = init_stage(&pipeline->acquisition, pipeline, &pipeline->wakeups[0]),
+        .readout_events = init_stage(&pipeline->learning, pipeline, &pipeline->wakeups[1]),
         .worker = {start_job, job_ready},
         .context = pipeline,
     };
     pipeline->worker = worker_start();
     pipeline->hold_at = pipeline->held_at = COUNT_UNSET;
-    bell_init(&pipeline->monitor_bell);
-    bell_init(&pipeline->steering_bell);
+    wakeup_init(&pipeline->monitor_wakeup);
+    wakeup_init(&pipeline->steering_wakeup);
     queue_init(&pipeline->tap.queue, TAP_QUEUE_BYTES);
     return pipeline;
 }
@@ -107,7 +107,7 @@ void pipeline_start(struct pipeline *pipeline, const struct experiment *experime
 
     const struct realtime_config *realtime = &experiment->config->realtime;
     if (pipeline->one_thread)
-        pipeline->learning.bell = pipeline->acquisition.bell;
+        pipeline->learning.wakeup = pipeline->acquisition.wakeup;
     else
         pipeline->learning.thread = thread_start("rt-learn", learning_run, pipeline);
     pipeline->acquisition.thread = thread_start("rt-acquire", acquisition_run, pipeline);
@@ -119,7 +119,7 @@ void pipeline_stop(struct pipeline *pipeline)
 {
     pipeline->stopping = true;
     source_interrupt(pipeline->source);
-    bell_ring(pipeline->acquisition.bell);
+    wakeup_signal(pipeline->acquisition.wakeup);
 }
 
 void pipeline_join(struct pipeline *pipeline)
@@ -140,19 +140,19 @@ void pipeline_free(struct pipeline *pipeline)
     queue_destroy(&pipeline->acquisition.events);
     queue_destroy(&pipeline->learning.events);
     queue_destroy(&pipeline->tap.queue);
-    bell_destroy(&pipeline->bells[0]);
-    bell_destroy(&pipeline->bells[1]);
-    bell_destroy(&pipeline->monitor_bell);
-    bell_destroy(&pipeline->steering_bell);
+    wakeup_destroy(&pipeline->wakeups[0]);
+    wakeup_destroy(&pipeline->wakeups[1]);
+    wakeup_destroy(&pipeline->monitor_wakeup);
+    wakeup_destroy(&pipeline->steering_wakeup);
     free(pipeline);
 }
 
 bool pipeline_order(struct pipeline *pipeline, struct order *order, struct error *error)
 {
     pipeline->order = order;
-    bell_ring(pipeline->acquisition.bell);
+    wakeup_signal(pipeline->acquisition.wakeup);
     while (!order->done && !pipeline->finished)
-        BELL_SLEEP_UNLESS(&pipeline->steering_bell, order->done || pipeline->finished, SECOND);
+        WAKEUP_SLEEP_UNLESS(&pipeline->steering_wakeup, order->done || pipeline->finished, SECOND);
     if (!order->done) {
         pipeline->order = NULL;
         return error_runtime(error, "the run has ended");
@@ -165,12 +165,12 @@ bool pipeline_order(struct pipeline *pipeline, struct order *order, struct error
 void pipeline_hold_at(struct pipeline *pipeline, uint64_t frame)
 {
     pipeline->hold_at = frame;
-    bell_ring(pipeline->acquisition.bell);
+    wakeup_signal(pipeline->acquisition.wakeup);
 }
 
 void pipeline_ask_for_snapshot(struct pipeline *pipeline, bool with_weights)
 {
     pipeline->snapshot.with_weights = with_weights;
     pipeline->snapshot.state = SNAPSHOT_WANTED;
-    bell_ring(pipeline->learning.bell);
+    wakeup_signal(pipeline->learning.wakeup);
 }

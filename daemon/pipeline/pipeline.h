@@ -4,12 +4,12 @@
 
 #include <pthread.h>
 
+#include "daemon/engine/summary.h"
 #include "daemon/pipeline/latency.h"
 #include "daemon/pipeline/order.h"
 #include "daemon/pipeline/tap.h"
-#include "daemon/summary.h"
-#include "daemon/sync/bell.h"
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/wakeup.h"
 
 /* No wait is longer, so that an idle thread still shows the watchdog that it is alive. */
 #define IDLE_WAIT (50 * MILLISECOND)
@@ -48,7 +48,7 @@ struct snapshot {
 struct stage {
     const struct experiment *experiment; /* as this thread sees it */
     struct queue events;
-    struct bell *bell;
+    struct wakeup *wakeup;
     _Atomic uint64_t heartbeat;
     pthread_t thread;
     struct pipeline *pipeline;
@@ -68,7 +68,7 @@ struct pipeline {
     int64_t start_time;
 
     struct stage acquisition, learning;
-    struct bell bells[2];
+    struct wakeup wakeups[2];
     struct fifo fifo;
     struct parcel *parcels; /* one more than the ring holds: the spare takes what must be dropped */
 
@@ -84,7 +84,7 @@ struct pipeline {
     _Atomic bool stopping;
 
     /* To other threads. */
-    struct bell monitor_bell, steering_bell;
+    struct wakeup monitor_wakeup, steering_wakeup;
     struct tap tap;
     struct snapshot snapshot;
     _Atomic(struct source *) source;
@@ -107,7 +107,7 @@ void pipeline_free(struct pipeline *pipeline);
 /* For one thread only. Waits until the order is carried out; false if it failed or the run ended.
  */
 bool pipeline_order(struct pipeline *pipeline, struct order *order, struct error *error);
-/* Lets acquisition run up to `frame`, where it sets `held_at` and rings the steering bell. */
+/* Lets acquisition run up to `frame`, where it sets `held_at` and wakes the steering thread. */
 void pipeline_hold_at(struct pipeline *pipeline, uint64_t frame);
 void pipeline_ask_for_snapshot(struct pipeline *pipeline, bool with_weights);
 

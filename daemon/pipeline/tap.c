@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 /* Previews carry whole blocks, until this many frames have gone out in one period. */
 #define PREVIEW_FRAMES 256

@@ -1,7 +1,7 @@
 /* Copies the arrays that someone wants out of the real-time path, for the stream socket. */
 #pragma once
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 #include "daemon/sync/queue.h"
 
 #define MAX_CHUNK_BYTES (128 << 10)

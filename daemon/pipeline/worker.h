@@ -1,7 +1,7 @@
 /* The thread that does the readouts' slow work. */
 #pragma once
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 
 struct worker *worker_start(void);
 /* Finishes the jobs that it has. */

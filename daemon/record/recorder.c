@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
-#include "drivers/clock.h"
-#include "drivers/thread.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/process.h"
 #include "proto/json.h"
 
 /* A kill loses what came since the headers were last brought up to date. */
@@ -111,7 +111,7 @@ static void *record(void *argument)
         const size_t written = disk_write(&recorder->disk, (struct track **)recorder->tracks->pdata,
                                           recorder->tracks->len, &failure);
         recorder->failure = failure;
-        bell_ring(&recorder->room);
+        wakeup_signal(&recorder->room);
 
         const bool last = closing && written == 0;
         if (last || monotonic_ns() - committed >= COMMIT_EVERY) {
@@ -123,7 +123,7 @@ static void *record(void *argument)
         if (failure && !closing)
             g_usleep(RETRY_AFTER_US);
         else
-            BELL_SLEEP_UNLESS(&recorder->work, is_urgent(recorder), COMMIT_EVERY / 2);
+            WAKEUP_SLEEP_UNLESS(&recorder->work, is_urgent(recorder), COMMIT_EVERY / 2);
     }
 }
 
@@ -171,8 +171,8 @@ static void recorder_free(struct recorder *recorder)
     if (recorder->manifest_fd >= 0)
         close(recorder->manifest_fd);
     disk_close(&recorder->disk);
-    bell_destroy(&recorder->work);
-    bell_destroy(&recorder->room);
+    wakeup_destroy(&recorder->work);
+    wakeup_destroy(&recorder->room);
     g_ptr_array_unref(recorder->new_tracks);
     g_ptr_array_unref(recorder->tracks);
     g_string_free(recorder->new_events, true);
@@ -197,8 +197,8 @@ struct recorder *recorder_open(const struct experiment *experiment, struct error
         .manifest_fd = -1,
         .manifest = {experiment->source->shape, experiment->source->live},
     };
-    bell_init(&recorder->work);
-    bell_init(&recorder->room);
+    wakeup_init(&recorder->work);
+    wakeup_init(&recorder->room);
     if (!recorder->folder || !create_files(recorder, config, error)) {
         recorder_free(recorder);
         return NULL;
@@ -213,7 +213,7 @@ struct recorder *recorder_open(const struct experiment *experiment, struct error
 json_t *recorder_close(struct recorder *recorder)
 {
     recorder->closing = true;
-    bell_ring(&recorder->work);
+    wakeup_signal(&recorder->work);
     pthread_join(recorder->thread, NULL);
     json_t *status = recorder_status(recorder);
     recorder_free(recorder);
@@ -241,7 +241,7 @@ void recorder_add_event(struct recorder *recorder, const json_t *event)
     g_string_append_printf(recorder->new_events, "%s\n", line);
     pthread_mutex_unlock(&recorder->lock);
     free(line);
-    bell_ring(&recorder->work);
+    wakeup_signal(&recorder->work);
 }
 
 json_t *recorder_status(const struct recorder *recorder)

@@ -3,9 +3,9 @@
 
 #include <glib.h>
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 #include "daemon/record/disk.h"
-#include "daemon/sync/bell.h"
+#include "drivers/os/wakeup.h"
 #include "proto/recording.h"
 
 struct recorder {
@@ -15,7 +15,7 @@ struct recorder {
     /* From the learning thread. */
     _Atomic uint64_t first_frame, rows, lost_frames;
     _Atomic int failure; /* errno of the latest write, if it failed */
-    struct bell work, room;
+    struct wakeup work, room;
 
     /* Under the lock, from the other threads. */
     pthread_mutex_t lock;

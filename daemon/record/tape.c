@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/pipeline/tap.h"
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 /* A live source needs room for the disk's hiccups; for any other, less stays in the cache. */
 #define LIVE_RING_BYTES (16 << 20)
@@ -239,8 +239,8 @@ bool tape_await_room(struct tape *tape, const struct block *block)
     const size_t count = list_entries(tape, block);
     if (has_room(tape, count) || recorder->failure)
         return true;
-    bell_ring(&recorder->work);
-    BELL_SLEEP_UNLESS(&recorder->room, has_room(tape, count), 50 * MILLISECOND);
+    wakeup_signal(&recorder->work);
+    WAKEUP_SLEEP_UNLESS(&recorder->room, has_room(tape, count), 50 * MILLISECOND);
     return false;
 }
 
@@ -281,7 +281,7 @@ void tape_write(struct tape *tape, const struct block *block, int64_t now)
     }
     recorder->rows += block->count;
     if (filling)
-        bell_ring(&recorder->work);
+        wakeup_signal(&recorder->work);
     if (now - tape->weights_time >= WEIGHTS_EVERY) {
         tape->weights_time = now;
         for (size_t i = 0; i < lane_count(tape); i++)

@@ -28,11 +28,11 @@ static bool check_readout(const struct config *config, struct error *error)
 static bool check_source(const struct source *source, const struct config *config,
                          struct error *error)
 {
-    const enum source_kind kind = config->source.kind;
-    if (kind == SOURCE_FILE || kind == SOURCE_STREAM)
+    const struct source_traits traits = source_traits(config);
+    if (!traits.takes_feedback)
         return error_input(error, "feedback: nothing can be fed back into a file or a stream; "
                                   "remove the section, or use a simulator or an instrument");
-    if (config->feedback.channel && kind != SOURCE_IIO)
+    if (config->feedback.channel && !traits.hardware)
         return error_input(error, "feedback.channel: only source.kind iio has a DAC");
     if (config->feedback.delay <= source->lookahead)
         return error_input(error,

@@ -44,7 +44,7 @@ void reader_free(struct reader *reader)
     free(reader);
 }
 
-bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *error)
+bool reader_peek_symbols(struct reader *reader, struct alphabet *symbols, struct error *error)
 {
     while (reader->count == 0 && !reader->table->ended)
         if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
@@ -55,7 +55,8 @@ bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *err
         for (size_t i = 0; i < targets->count; i++)
             symbol_evidence_add(&evidence,
                                 reader->rows[row * reader->table->width + targets->indices[i]]);
-    *symbols = symbol_evidence_holds(&evidence);
+    if (symbol_evidence_holds(&evidence))
+        *symbols = CHANNEL_ALPHABET;
     return true;
 }
 

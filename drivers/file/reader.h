@@ -28,7 +28,7 @@ struct reader *reader_new(struct table *table, const struct columns_config *conf
 void reader_free(struct reader *reader);
 
 /* Reads the first rows ahead, to see whether the targets are symbols. */
-bool reader_peek_symbols(struct reader *reader, bool *symbols, struct error *error);
+bool reader_peek_symbols(struct reader *reader, struct alphabet *symbols, struct error *error);
 
 enum source_result reader_frames(struct reader *reader, struct source *source, struct clip clip,
                                  struct block *block, size_t limit, struct error *error);

@@ -102,7 +102,8 @@ static bool find_shape(struct table_source *self, bool peek, const struct column
         return true;
     }
     *shape = (struct frame_shape){1, columns->input.count, columns->target.count,
-                                  columns->symbols == SYMBOLS_TRUE};
+                                  columns->symbols == SYMBOLS_TRUE ? CHANNEL_ALPHABET
+                                                                   : (struct alphabet){0}};
     if (!self->reader)
         return true;
     const struct roles *roles = &self->reader->roles;
@@ -117,8 +118,7 @@ static bool add_task(struct source *source, const struct config *config, struct 
 {
     const struct task *task = source->task = task_open(config, error);
     if (task)
-        source->shape =
-            (struct frame_shape){source->shape.nodes, task->inputs, task->targets, task->symbols};
+        source->shape = task_shape(task, source->shape.nodes);
     return task;
 }
 

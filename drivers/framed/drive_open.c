@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/memory.h"
+#include "drivers/source.h"
 #include "drivers/table/table.h"
 
 static bool read_settings(const struct config *config, struct drive_settings *settings,
@@ -12,7 +13,7 @@ static bool read_settings(const struct config *config, struct drive_settings *se
 {
     *settings = config->drive.settings;
     const uint64_t nodes = config->source.optoelectronic.nodes;
-    if (config->source.kind == SOURCE_OPTOELECTRONIC && nodes != COUNT_UNSET) {
+    if (source_traits(config).simulated && nodes != COUNT_UNSET) {
         if (nodes != settings->nodes && config_given(config, "drive.nodes"))
             return error_input(error,
                                "source.nodes: %" PRIu64

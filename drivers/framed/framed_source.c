@@ -158,15 +158,15 @@ static void build_framer(struct framed *framed, const struct drive *drive, struc
     framed->samples_per_node = raw->sample_rate / drive_node_rate(drive);
 
     struct source *source = &framed->source;
-    source->shape = (struct frame_shape){drive->nodes, task->inputs, task->targets, task->symbols,
-                                         .may_slip = true};
+    source->shape = task_shape(task, drive->nodes);
+    source->shape.may_slip = true;
     source->live = raw->live;
     source->closed_loop = raw->closed_loop;
     source->lookahead = raw->lookahead;
     source->frame_rate = raw->live ? drive_frame_rate(drive) : 0;
     source->sample_rate = raw->sample_rate;
     source->samples_per_frame = framer_max_samples_per_frame(framed->framer);
-    framed->patience = config->source.kind == SOURCE_OPTOELECTRONIC
+    framed->patience = source_traits(config).simulated
                            ? (raw->lookahead + SIMULATOR_PATIENCE) * source->samples_per_frame
                            : COUNT_UNSET;
     const struct framer_status status = framer_status(framed->framer);

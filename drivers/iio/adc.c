@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 #define TIMESTAMP "timestamp"
 

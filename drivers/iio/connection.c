@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 /* Half of what the framer can track. */
 #define RATE_MISMATCH 1e-4

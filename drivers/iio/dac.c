@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 /* So that a DAC whose clock is a little slow is not taken to have run dry. */
 #define CLOCK_ALLOWANCE 1.001

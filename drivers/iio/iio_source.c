@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "core/memory.h"
-#include "drivers/clock.h"
 #include "drivers/drivers.h"
 #include "drivers/iio/keeper.h"
 #include "drivers/iio/pacer.h"
 #include "drivers/iio/parallel.h"
+#include "drivers/os/clock.h"
 
 #define PARKED_SECONDS 1.0
 #define GENERATOR_WAIT 0.2
@@ -381,8 +381,8 @@ static bool prepare_task(struct iio_source *iio, struct error *error)
     struct task *task = iio->source.task = task_open(config, error);
     if (!task)
         return false;
-    iio->source.shape = (struct frame_shape){settings->states.count, task->inputs, task->targets,
-                                             task->symbols, settings->input.count > 0};
+    iio->source.shape = task_shape(task, settings->states.count);
+    iio->source.shape.may_slip = settings->input.count > 0;
     if (settings->input.count) {
         iio->scratch = lock_scratch_new(task);
         iio->source.status =

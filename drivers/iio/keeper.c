@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "drivers/clock.h"
-#include "drivers/thread.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/process.h"
 
 /* In seconds. */
 #define SHORTEST_PAUSE 0.05

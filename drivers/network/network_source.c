@@ -71,7 +71,12 @@ struct network *network_open(const struct config *config, const struct task *tas
     return network;
 }
 
-struct source *network_source_open(const struct source_request *request, struct error *error)
+struct source *ddn_source_open(const struct source_request *request, struct error *error)
+{
+    return esn_source_open(request, error);
+}
+
+struct source *esn_source_open(const struct source_request *request, struct error *error)
 {
     const struct config *config = request->config;
     struct task *task = task_open(config, error);

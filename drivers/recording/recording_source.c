@@ -216,11 +216,6 @@ static bool asks_for_another_task(const struct config *config)
     return other && !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
 }
 
-bool source_is_recording(const struct config *config)
-{
-    return config->source.kind == SOURCE_FILE && recording_exists(config->source.file.path);
-}
-
 struct source *recording_source_open(const struct source_request *request, struct error *error)
 {
     static const struct source_ops ops = {

@@ -3,7 +3,6 @@
 
 #include "drivers/source.h"
 
-bool source_is_recording(const struct config *config);
 /* The configuration that a recording began with, or NULL if that cannot be read. */
 struct config *recording_config(const char *folder);
 struct source *recording_source_open(const struct source_request *request, struct error *error);

@@ -200,7 +200,9 @@ struct source *derived_source_open(struct source *measured, const struct source_
     *derived = (struct derived){
         .source = {.ops = &ops,
                    .shape = {shape->nodes, shape->inputs, shape->inputs * max_count(delays, 1),
-                             .may_slip = shape->may_slip},
+                             .may_slip = shape->may_slip,
+                             .target_kind = delays ? TARGETS_RECALLED : TARGETS_PREDICTED,
+                             .period = shape->period},
                    .live = measured->live,
                    .frame_rate = measured->frame_rate},
         .measured = measured,

@@ -25,7 +25,7 @@ static void play(struct config **config)
     struct steering steering = {.pipeline = NEW(struct pipeline)};
     if (replay_open(&steering, config, &error)) {
         const struct experiment_host host = {0};
-        steering.pipeline->acquisition.bell = &steering.pipeline->bells[0];
+        steering.pipeline->acquisition.wakeup = &steering.pipeline->wakeups[0];
         steering.experiment = experiment_new(*config, &host, &error);
         if (steering.experiment && replay_start(&steering, &error))
             json_decref(experiment_run(*config, NULL, &error));

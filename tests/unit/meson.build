@@ -18,7 +18,7 @@ fs = import('fs')
 test_main = static_library('test_main', 'main.c', dependencies: [core, check])
 groups = [[core_tests, [core], 'core']]
 if not get_option('core_only')
-  groups += [[product_tests, [tool_support], 'unit']]
+  groups += [[product_tests, [tool_support, daemon], 'unit']]
 endif
 foreach group : groups
   foreach source : group[0]

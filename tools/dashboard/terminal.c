@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 #include "tools/dashboard/fields.h"
 
 #define DRAW_EVERY 0.25

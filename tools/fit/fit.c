@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
-#include "drivers/thread.h"
+#include "drivers/os/process.h"
 
 #include "core/simd/isa.h"
 #include "tools/fit/report.h"

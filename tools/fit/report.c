@@ -30,7 +30,7 @@ static void set_count(json_t *object, const char *key, uint64_t count)
 
 static struct figures test_figures(const struct trial *trial)
 {
-    return moments_figures(trial->test, trial->weights->targets, trial->shape.symbols);
+    return moments_figures(trial->test, trial->weights->targets, trial->shape.symbols.size);
 }
 
 static double validation_nrmse(const struct trial *trial)
@@ -80,7 +80,7 @@ static json_t *network_to_json(const struct trial *trial, bool validation_only)
     set_count(object, "unusable_frames", trial->unusable);
     json_object_set_new(
         object, "test",
-        moments_to_json(trial->test, trial->weights->targets, trial->shape.symbols));
+        moments_to_json(trial->test, trial->weights->targets, trial->shape.symbols.size));
     json_object_set_new(object, "delays", delays_to_json(trial, 1));
     return object;
 }

@@ -102,7 +102,7 @@ static bool is_shifted_input(const struct config *config)
 /* A recording that is given no task has the targets of the run that made it. */
 static bool on_time_within(const struct config *config, int recordings)
 {
-    if (config->task.given || !source_is_recording(config) || recordings == 0)
+    if (config->task.given || !source_traits(config).recorded || recordings == 0)
         return is_shifted_input(config);
     struct config *recorded = recording_config(config->source.file.path);
     const bool on_time = recorded && on_time_within(recorded, recordings - 1);

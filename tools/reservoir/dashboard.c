@@ -1,5 +1,5 @@
 /* `reservoir dashboard`: this thread subscribes and remembers, and the server's thread shows it. */
-#include "daemon/signals.h"
+#include "drivers/os/signals.h"
 #include "tools/dashboard/server.h"
 #include "tools/reservoir/command.h"
 

@@ -1,8 +1,8 @@
 /* `reservoir devices`: what an instrument offers, and a configuration to start from. */
 #include <stdio.h>
 
-#include "daemon/process.h"
 #include "drivers/iio/instrument.h"
+#include "drivers/os/process.h"
 #include "proto/json.h"
 #include "tools/reservoir/command.h"
 

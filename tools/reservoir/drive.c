@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "daemon/process.h"
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
+#include "drivers/os/process.h"
 #include "proto/npy/npy.h"
 #include "tools/reservoir/command.h"
 
@@ -197,7 +197,7 @@ static bool run(const struct invocation *invocation, struct error *error)
     const struct config *config = invocation->config;
     if (!output)
         return error_input(error, "say where to write the waveform, with -o FILE");
-    if (!config->drive.given && config->source.kind != SOURCE_OPTOELECTRONIC)
+    if (!config->drive.given && !source_traits(config).raw)
         return error_input(error,
                            "%s has no drive section; add one such as \"drive: {nodes: 50, "
                            "rate: 1e6, samples_per_node: 4}\"",

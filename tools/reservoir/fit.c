@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/process.h"
-#include "daemon/signals.h"
+#include "drivers/os/process.h"
+#include "drivers/os/signals.h"
+#include "drivers/source.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 #include "tools/fit/fit.h"
@@ -150,7 +151,7 @@ static bool run(const struct invocation *invocation, struct error *error)
         .networks = networks_given ? networks : 0,
         .threads = g_get_num_processors(),
         /* An instrument must be closed, so that its DAC is left safe. */
-        .stop = invocation->config->source.kind == SOURCE_IIO ? signals_stop_flag() : NULL,
+        .stop = source_traits(invocation->config).hardware ? signals_stop_flag() : NULL,
         .events = {print_warning},
         .weights = &weights,
     };

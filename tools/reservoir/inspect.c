@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 #include "drivers/table/table.h"
 #include "proto/json.h"
 #include "proto/recording.h"

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 #include "proto/keys.h"
 #include "tools/reservoir/command.h"
 

@@ -2,7 +2,7 @@
 #include <cblas.h>
 #include <stdio.h>
 
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 #include "tools/reservoir/command.h"
 
 static const struct command *const commands[] = {

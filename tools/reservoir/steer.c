@@ -1,9 +1,8 @@
 /* The commands that are one request to a running daemon. */
 #include <stdio.h>
 
-#include "daemon/process.h"
-#include "daemon/status_line.h"
-#include "daemon/summary.h"
+#include "daemon/engine/summary.h"
+#include "drivers/os/process.h"
 #include "proto/json.h"
 #include "tools/reservoir/command.h"
 

@@ -2,8 +2,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "daemon/process.h"
-#include "daemon/signals.h"
+#include "drivers/os/process.h"
+#include "drivers/os/signals.h"
 #include "proto/json.h"
 #include "tools/dashboard/terminal.h"
 #include "tools/reservoir/command.h"

@@ -1,5 +1,5 @@
 #include "tools/search/grid.h"
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Evaluates a candidate in this process: on a simulation, or on a file. */
 #include <glib.h>
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 #include "tools/fit/fit.h"
 #include "tools/search/evaluator.h"
 
@@ -14,7 +14,7 @@ static bool has_an_end(const struct config *config)
 {
     const struct task_settings *task = &config->task.settings;
     const bool from_file = task->kind == TASK_PREDICTION || task->kind == TASK_FILE;
-    return config->run.frames != COUNT_UNSET || config->source.kind == SOURCE_FILE ||
+    return config->run.frames != COUNT_UNSET || source_traits(config).finite ||
            (from_file && task->period == COUNT_UNSET);
 }
 
@@ -24,7 +24,7 @@ static struct config *configure(const struct offline *offline, json_t *candidate
     struct config *config = candidate_config(offline->evaluator.config, candidate, error);
     if (!config)
         return NULL;
-    if (config->source.kind == SOURCE_IIO || config->source.kind == SOURCE_STREAM)
+    if (!source_traits(config).repeatable)
         error_input(error, "source.kind: a search cannot open a live source for each candidate; "
                            "start reservoird on it, and give --control");
     else if (!offline->fit && !has_an_end(config))

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/signals.h"
+#include "drivers/os/signals.h"
 #include "proto/json.h"
 
 #define MAX_WORKERS 1024

@@ -10,7 +10,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 #include "tests/bench/bench.h"
 #include "tools/fit/fit.h"
 

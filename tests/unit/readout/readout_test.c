@@ -209,7 +209,7 @@ START_TEST(a_wild_state_in_the_test_leaves_the_weights_alone)
 static struct rig *drifting_rig(void)
 {
     struct rig *rig = rig_new(0);
-    rig->frames->shape.symbols = true;
+    rig->frames->shape.symbols = CHANNEL_ALPHABET;
     rig->settings.rule.forgetting = 0.99;
     rig->settings.pilots = (struct pilots){1000, 10, true};
     rig->schedule.train = 900;

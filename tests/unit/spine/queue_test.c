@@ -2,17 +2,17 @@
 #include <string.h>
 
 #include "daemon/pipeline/latency.h"
-#include "daemon/sync/bell.h"
 #include "daemon/sync/queue.h"
-#include "drivers/clock.h"
-#include "drivers/thread.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/process.h"
+#include "drivers/os/wakeup.h"
 #include "tests/unit/test.h"
 
 #define MESSAGES 20000
 
 struct link {
     struct queue queue;
-    struct bell written, read;
+    struct wakeup written, read;
 };
 
 static size_t size_of(size_t message)
@@ -27,11 +27,11 @@ static void *produce(void *argument)
         void *message = NULL;
         /* A missed ring would outlast the test's time limit. */
         while (!message)
-            BELL_SLEEP_UNLESS(&link->read, message = queue_reserve(&link->queue, size_of(i)),
-                              1000 * SECOND);
+            WAKEUP_SLEEP_UNLESS(&link->read, message = queue_reserve(&link->queue, size_of(i)),
+                                1000 * SECOND);
         memset(message, (int)(i % 251), size_of(i));
         queue_commit(&link->queue);
-        bell_ring(&link->written);
+        wakeup_signal(&link->written);
     }
     return NULL;
 }
@@ -41,18 +41,18 @@ START_TEST(messages_cross_threads_whole_and_in_order)
     struct link link;
     queue_init(&link.queue, 4000);
     link.queue.fifo.written = link.queue.fifo.read = (UINT64_C(1) << 32) - 1024;
-    bell_init(&link.written);
-    bell_init(&link.read);
+    wakeup_init(&link.written);
+    wakeup_init(&link.read);
     const pthread_t producer = thread_start("producer", produce, &link);
     size_t wrong = 0;
     for (size_t i = 0; i < MESSAGES; i++) {
         const unsigned char *message = NULL;
         while (!message)
-            BELL_SLEEP_UNLESS(&link.written, message = queue_peek(&link.queue), 1000 * SECOND);
+            WAKEUP_SLEEP_UNLESS(&link.written, message = queue_peek(&link.queue), 1000 * SECOND);
         for (size_t j = 0; j < size_of(i); j++)
             wrong += message[j] != i % 251;
         queue_pop(&link.queue);
-        bell_ring(&link.read);
+        wakeup_signal(&link.read);
     }
     pthread_join(producer, NULL);
     ck_assert_uint_eq(wrong, 0);

@@ -1,12 +1,12 @@
 /* SIGINT and SIGTERM end the run, and SIGHUP reloads. */
 #pragma once
 
-#include "daemon/sync/bell.h"
+#include "drivers/os/wakeup.h"
 
 /* Until signals_connect(), SIGINT and SIGTERM simply kill: only the configuration is being read. */
 void signals_install(void);
-/* From now on a signal rings one of these. */
-void signals_connect(struct bell *stop, struct bell *reload);
+/* From now on a signal wakes one of these. */
+void signals_connect(struct wakeup *stop, struct wakeup *reload);
 void signals_disconnect(void);
 
 /* Instead of those, for a command that has nothing to reload: all three signals set this flag. */

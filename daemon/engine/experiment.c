@@ -1,11 +1,10 @@
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 
 #include <glib.h>
 #include <math.h>
-#include <sys/stat.h>
 
 #include "core/memory.h"
-#include "daemon/footprint.h"
+#include "core/ridge/ridge.h"
 #include "proto/readout_json.h"
 
 /* Large enough to make hand-offs rare, small enough to stay in the cache. A live source often
@@ -114,6 +113,41 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
     return true;
 }
 
+#define MAX_MATRIX_BYTES 8e9
+#define SLIP_COPIES 3
+
+/* For each pair of features, with the copies that folds and solves need. */
+static double bytes_a_pair(const struct rule_settings *rule)
+{
+    if (rule->kind == RULE_RIDGE)
+        return isnan(rule->ridge) ? 80 : 16;
+    return rule->kind == RULE_RLS ? 4 : 0;
+}
+
+static bool footprint_check(const struct config *config, const struct frame_shape *shape,
+                            struct error *error)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < config->readouts.count; i++) {
+        const struct readout_settings *settings = config_readout(config, i);
+        struct error reported_later;
+        struct weights *weights = readout_describe(settings, shape, &reported_later);
+        const double features = weights ? (double)feature_count(&weights->layout) : 0;
+        free(weights);
+        if (settings->rule.kind != RULE_RIDGE || features <= RIDGE_MAX_FEATURES)
+            bytes += features * features * bytes_a_pair(&settings->rule);
+    }
+    bytes *= shape->may_slip ? SLIP_COPIES : 1;
+    if (bytes <= MAX_MATRIX_BYTES)
+        return true;
+    error_input(error,
+                "readouts: their matrices would take %.1f GB together, and the limit is %.0f GB; "
+                "use fewer readouts or features, or the rule nlms",
+                bytes / 1e9, MAX_MATRIX_BYTES / 1e9);
+    config_locate(config, error);
+    return false;
+}
+
 static bool add_lanes(struct experiment *experiment, const struct experiment *old,
                       const struct rebuild *rebuild, struct error *error)
 {
@@ -148,8 +182,9 @@ static size_t choose_block_frames(const struct config *config, const struct sour
 static bool same_kind_of_frames(const struct source *a, const struct source *b)
 {
     return a->shape.nodes == b->shape.nodes && a->shape.inputs == b->shape.inputs &&
-           a->shape.targets == b->shape.targets && a->shape.symbols == b->shape.symbols &&
-           a->ops == b->ops && a->live == b->live && a->closed_loop == b->closed_loop;
+           a->shape.targets == b->shape.targets &&
+           alphabet_equal(&a->shape.symbols, &b->shape.symbols) && a->ops == b->ops &&
+           a->live == b->live && a->closed_loop == b->closed_loop;
 }
 
 static bool open_source(struct experiment *experiment, const struct experiment *old,
@@ -170,16 +205,6 @@ static bool open_source(struct experiment *experiment, const struct experiment *
                        experiment->config->path);
 }
 
-bool source_is_piped(const struct config *config)
-{
-    const struct source_config *source = &config->source;
-    struct stat status;
-    if (source->kind != SOURCE_FILE)
-        return source->kind == SOURCE_STREAM && !source->stream.endpoint;
-    return g_str_equal(source->file.path, "-") ||
-           (stat(source->file.path, &status) == 0 && S_ISFIFO(status.st_mode));
-}
-
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
                                 struct error *error)
@@ -188,8 +213,7 @@ static struct experiment *build(const struct config *config, const struct experi
     experiment->config = config_ref(config);
     experiment->generation = old ? old->generation + 1 : 1;
     experiment->host = host;
-    experiment->repeats = config->source.kind != SOURCE_IIO &&
-                          config->source.kind != SOURCE_STREAM && !source_is_piped(config);
+    experiment->traits = source_traits(config);
     bool ok = true;
     if (old && !rebuild->source) {
         experiment->source = old->source;

@@ -1,9 +1,9 @@
 /* What happens to each block, with or without threads. */
 #include <string.h>
 
-#include "daemon/experiment.h"
-#include "daemon/summary.h"
-#include "drivers/clock.h"
+#include "daemon/engine/experiment.h"
+#include "daemon/engine/summary.h"
+#include "drivers/os/clock.h"
 
 enum source_result experiment_read(const struct experiment *experiment, struct block *block,
                                    size_t limit, struct error *error)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "daemon/experiment.h"
+#include "daemon/engine/experiment.h"
 
 struct progress {
     uint64_t frames; /* lost ones included, so also the number of the next frame */
@@ -32,3 +32,5 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
 json_t *summary_of_no_frames(const struct config *config);
 /* A summary, or a status, as a table for people. */
 void summary_print(const json_t *summary, FILE *out);
+/* The metrics on one line. Release it with g_free(). */
+char *status_line(const json_t *metrics);

@@ -1,4 +1,4 @@
-#include "daemon/summary.h"
+#include "daemon/engine/summary.h"
 
 #include <math.h>
 

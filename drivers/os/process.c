@@ -1,10 +1,12 @@
-#include "daemon/process.h"
+#include "drivers/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/simd/isa.h"
@@ -67,4 +69,20 @@ void process_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_COMPACT | JSON_ENCODE_ANY);
     putchar('\n');
+}
+
+pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    const int failure = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (failure) {
+        fprintf(stderr, "cannot start the %s thread: %s\n", name, strerror(failure));
+        _Exit(EXIT_FAILURE);
+    }
+    pthread_setname_np(thread, name);
+    return thread;
 }

@@ -48,8 +48,7 @@ struct experiment {
     uint64_t generation; /* from 1 */
     const struct experiment_host *host;
     size_t block_frames;
-    bool
-        repeats; /* another run gives the same frames; an instrument's or a pipe's come only once */
+    struct source_traits traits;
 
     struct source *source;
     struct source_owner *source_owner;
@@ -73,9 +72,6 @@ struct experiment *experiment_successor(const struct experiment *old, const stru
 /* Early, when only the readouts are still needed. */
 void experiment_close_source(struct experiment *experiment);
 void experiment_free(struct experiment *experiment);
-
-/* Whether the source is a table on standard input or in a named pipe. */
-bool source_is_piped(const struct config *config);
 
 /* One of the user's readouts, or NULL. */
 struct lane *experiment_lane(const struct experiment *experiment, const char *name);

@@ -1,25 +1,25 @@
-#include "daemon/signals.h"
+#include "drivers/os/signals.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "drivers/clock.h"
+#include "drivers/os/clock.h"
 
 /* A signal repeated sooner is the same wish, as when one goes to a process and then to its group.
  */
 #define PATIENCE_SECONDS 3
 
-static _Atomic(struct bell *) stop_bell, reload_bell;
+static _Atomic(struct wakeup *) stop_wakeup, reload_wakeup;
 static _Atomic int64_t stop_time;
 static _Atomic bool stop_wanted, reload_wanted;
 
-static void ring(struct bell *bell)
+static void wake(struct wakeup *wakeup)
 {
     const int saved = errno;
-    if (bell)
-        bell_ring(bell);
+    if (wakeup)
+        wakeup_signal(wakeup);
     errno = saved;
 }
 
@@ -31,14 +31,14 @@ static void ask_to_stop(int number)
     else if (monotonic_ns() - stop_time > PATIENCE_SECONDS * SECOND)
         _exit(1);
     stop_wanted = true;
-    ring(stop_bell);
+    wake(stop_wakeup);
 }
 
 static void ask_to_reload(int number)
 {
     (void)number;
     reload_wanted = true;
-    ring(reload_bell);
+    wake(reload_wakeup);
 }
 
 static void catch_signal(int number, void (*handle)(int))
@@ -53,17 +53,17 @@ void signals_install(void)
     signal(SIGINT, SIG_DFL);
 }
 
-void signals_connect(struct bell *stop, struct bell *reload)
+void signals_connect(struct wakeup *stop, struct wakeup *reload)
 {
-    stop_bell = stop;
-    reload_bell = reload;
+    stop_wakeup = stop;
+    reload_wakeup = reload;
     catch_signal(SIGINT, ask_to_stop);
     catch_signal(SIGTERM, ask_to_stop);
 }
 
 void signals_disconnect(void)
 {
-    stop_bell = reload_bell = NULL;
+    stop_wakeup = reload_wakeup = NULL;
 }
 
 _Atomic bool *signals_stop_flag(void)

@@ -1,0 +1,7 @@
+engine_sources = files('experiment.c', 'step.c', 'summary.c', 'summary_text.c')
+
+# All of daemon/ that the tools may use.
+engine = declare_dependency(
+  link_with: static_library('engine', engine_sources, dependencies: drivers),
+  dependencies: drivers,
+)
