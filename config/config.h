@@ -3,14 +3,9 @@
 
 #include <jansson.h>
 
-#include "config/options/drive.h"
-#include "config/options/feedback.h"
-#include "config/options/fit.h"
-#include "config/options/readout.h"
 #include "config/options/run.h"
 #include "config/options/search.h"
 #include "config/options/source.h"
-#include "config/options/task.h"
 
 /* It never changes once loaded, so any thread may read it. */
 struct config {

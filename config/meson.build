@@ -11,17 +11,14 @@ config_sources = files(
   'options/drive.c',
   'options/feedback.c',
   'options/file.c',
-  'options/fit.c',
   'options/iio.c',
   'options/network.c',
   'options/optoelectronic.c',
   'options/readout.c',
   'options/root.c',
-  'options/rule.c',
   'options/run.c',
   'options/search.c',
   'options/source.c',
-  'options/stream.c',
   'options/task.c',
 )
 

@@ -1,4 +1,4 @@
-#include "config/options/drive.h"
+#include "config/options/source.h"
 
 static const struct option_choice masks[] = {
     [MASK_UNIFORM] = {"uniform", "Uniform on (-1, 1): the simulated ring's mask."},

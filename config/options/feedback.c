@@ -1,4 +1,4 @@
-#include "config/options/feedback.h"
+#include "config/options/iio.h"
 
 #include <math.h>
 

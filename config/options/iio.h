@@ -1,3 +1,4 @@
+/* Instruments, and the output that is fed back to the experiment. */
 #pragma once
 
 #include <jansson.h>
@@ -24,4 +25,17 @@ struct iio_config {
     struct dac_config dac;
 };
 
+#define MAX_FEEDBACK_DELAY 10000
+
+struct feedback_config {
+    bool given;
+    const char *readout; /* whose outputs go to source_respond(); NULL means the first */
+    uint64_t delay;
+    bool input;
+    double noise;
+    const char *channel; /* of the DAC, or NULL */
+    double gain, offset;
+};
+
 extern const struct option_table iio_options;
+extern const struct option_table feedback_options;

@@ -1,4 +1,4 @@
-#include "config/options/network.h"
+#include "config/options/source.h"
 
 #define MAX_SCALE 1e9
 #define MAX_DISTANCE 1e12

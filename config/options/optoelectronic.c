@@ -1,4 +1,4 @@
-#include "config/options/optoelectronic.h"
+#include "config/options/source.h"
 
 #define SETTINGS struct optoelectronic_settings
 static const struct option_table bench_options = {(const struct option_spec[]){

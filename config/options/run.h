@@ -1,8 +1,26 @@
-/* The sections that say how the daemon runs an experiment. */
+/* The sections that say what is learned, and how the daemon runs an experiment. */
 #pragma once
 
-#include "config/option.h"
+#include "config/options/file.h"
 #include "core/readout/readout.h"
+#include "core/tasks/task.h"
+
+struct task_config {
+    bool given;
+    struct task_settings settings;
+
+    /* For the kinds that read a file. */
+    const char *path;
+    struct texts input, target;
+    struct table_settings table;
+};
+
+#define MAX_FIT_NETWORKS 10000
+
+struct fit_config {
+    uint64_t validation, max_lag; /* COUNT_UNSET: chosen to suit the experiment */
+    uint64_t networks;
+};
 
 struct run_config {
     struct schedule schedule;
@@ -37,6 +55,9 @@ struct realtime_config {
     bool lock_memory;
 };
 
+extern const struct option_table task_options;
+extern const struct option_table readout_options;
+extern const struct option_table fit_options;
 extern const struct option_table run_options;
 extern const struct option_table publish_options;
 extern const struct option_table control_options;

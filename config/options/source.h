@@ -1,11 +1,33 @@
+/* Where the states come from, and the drive that goes with raw samples. */
 #pragma once
 
 #include "config/options/file.h"
 #include "config/options/iio.h"
-#include "config/options/network.h"
-#include "config/options/optoelectronic.h"
-#include "config/options/stream.h"
+#include "core/framing/drive.h"
+#include "core/framing/optoelectronic.h"
+#include "core/reservoirs/network.h"
 #include "core/reservoirs/ring.h"
+
+struct drive_config {
+    bool given;
+    struct drive_settings settings;
+    const char *mask_file;
+};
+
+struct optoelectronic_config {
+    struct optoelectronic_settings bench;
+    uint64_t nodes; /* COUNT_UNSET: the drive's */
+    double latency;
+};
+
+#define DEFAULT_NETWORK_NODES 300
+
+struct network_config {
+    struct network_settings settings; /* `nodes` may be unset, and `input_scale` empty */
+    struct layout_settings layout;    /* the rest is for `ddn` only */
+    const char *positions;
+    struct table_settings table;
+};
 
 enum source_kind {
     SOURCE_RING,
@@ -29,4 +51,8 @@ struct source_config {
     struct stream_config stream;
 };
 
+extern const struct option_table drive_options;
+extern const struct option_table optoelectronic_options;
+extern const struct option_table esn_options;
+extern const struct option_table ddn_options;
 extern const struct option_table source_options;

@@ -1,4 +1,4 @@
-#include "config/options/task.h"
+#include "config/options/run.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/options/network.h"
+#include "config/options/source.h"
 
 /* Reads the file of positions, and sets settings->nodes from it if that is unset. Release the sites
  * with free(). An error starts with the key at fault. */

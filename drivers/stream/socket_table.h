@@ -1,7 +1,7 @@
 /* A table whose rows arrive on a ZeroMQ PULL socket. */
 #pragma once
 
-#include "config/options/stream.h"
+#include "config/options/file.h"
 #include "drivers/table/table.h"
 
 /* Without `listen` it has its columns, but must not be read. */

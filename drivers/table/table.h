@@ -2,7 +2,7 @@
  * Its errors start with the path, and for text with the line and column. */
 #pragma once
 
-#include "config/options/table.h"
+#include "config/options/file.h"
 #include "proto/npy/dtype.h"
 
 #define TABLE_MAX_LINE (1 << 20)    /* bytes */
