@@ -1,24 +1,16 @@
-/* Keeps each readout's latest weights in the state directory, and resumes from them. */
+#include "daemon/control/checkpoint.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "daemon/control/setup.h"
-#include "daemon/control/steering.h"
-#include "drivers/recording/recording_source.h"
+#include "daemon/control/storage.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
 #define CHECKPOINT "checkpoint"
-
-struct checkpoints {
-    char *directory;
-    int lock;
-    /* The files that this run may replace: path -> digest of what it last found or put there. */
-    GHashTable *digests;
-};
 
 /* A replay must not overwrite the checkpoints of the run that it came from. */
 static bool wants_checkpoints(const struct config *config)
@@ -27,15 +19,13 @@ static bool wants_checkpoints(const struct config *config)
            !source_traits(config).recorded;
 }
 
-void checkpoints_release(struct steering *steering)
+void checkpoints_release(struct checkpoints *checkpoints)
 {
-    struct checkpoints *held = g_steal_pointer(&steering->checkpoints);
-    if (!held)
+    if (!checkpoints->directory)
         return;
-    close(held->lock);
-    g_hash_table_unref(held->digests);
-    g_free(held->directory);
-    g_free(held);
+    close(checkpoints->lock);
+    g_hash_table_unref(checkpoints->digests);
+    g_clear_pointer(&checkpoints->directory, g_free);
 }
 
 /* A descriptor that keeps other daemons out until it is closed, or -1. */
@@ -58,18 +48,17 @@ static int lock_directory(const char *directory, struct error *error)
     return lock;
 }
 
-bool checkpoints_claim(struct steering *steering, const struct config *config, struct error *error)
+bool checkpoints_claim(struct checkpoints *checkpoints, const struct config *config,
+                       struct error *error)
 {
     const char *directory = config->control.state_directory;
-    if (!wants_checkpoints(config) ||
-        (steering->checkpoints && g_str_equal(steering->checkpoints->directory, directory)))
+    if (!wants_checkpoints(config) || g_strcmp0(checkpoints->directory, directory) == 0)
         return true;
     const int lock = lock_directory(directory, error);
     if (lock < 0)
         return false;
-    checkpoints_release(steering);
-    steering->checkpoints = g_new(struct checkpoints, 1);
-    *steering->checkpoints = (struct checkpoints){
+    checkpoints_release(checkpoints);
+    *checkpoints = (struct checkpoints){
         g_strdup(directory), lock, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return true;
 }
@@ -90,17 +79,17 @@ static char *digest_of(const struct weights *weights, bool trained)
 }
 
 /* A checkpoint that is not used is kept under another name, since the next would replace it. */
-static bool set_aside(struct steering *steering, const struct lane *lane, uint64_t frame,
+static bool set_aside(struct session *session, const struct lane *lane, uint64_t frame,
                       const char *reason, struct error *error)
 {
     g_autofree char *name = g_strdup_printf("refused-%" G_GINT64_FORMAT, g_get_real_time() / 1000);
-    g_autofree char *path = storage_path(steering, CHECKPOINT, lane);
-    g_autofree char *aside = storage_path(steering, name, lane);
+    g_autofree char *path = storage_path(session, CHECKPOINT, lane);
+    g_autofree char *aside = storage_path(session, name, lane);
     if (g_rename(path, aside) != 0)
         return error_runtime(error, "cannot rename %s: %s", path, g_strerror(errno));
-    steering_announce(steering, EVENT_WARNING, "checkpoint_refused", frame,
-                      json_pack("{ss}", "readout", lane->name),
-                      "its checkpoint is not used, and is now %s: %s", aside, reason);
+    session_announce(session, EVENT_WARNING, "checkpoint_refused", frame,
+                     json_pack("{ss}", "readout", lane->name),
+                     "its checkpoint is not used, and is now %s: %s", aside, reason);
     return true;
 }
 
@@ -113,46 +102,47 @@ static bool is_trained(const json_t *status, const struct lane *lane)
 }
 
 /* Weights that have not changed keep their file, and so the set-up that they were learned under. */
-static bool write_lane(struct steering *steering, const struct order *order, size_t index,
-                       const json_t *status, struct error *error)
+static bool write_lane(struct checkpoints *checkpoints, struct session *session,
+                       const struct order *order, size_t index, const json_t *status,
+                       struct error *error)
 {
-    const struct config *config = steering->experiment->config;
-    const struct lane *lane = steering->experiment->lanes[index];
+    const struct config *config = session->experiment->config;
+    const struct lane *lane = session->experiment->lanes[index];
     const bool trained = is_trained(status, lane) && !is_blank(order->weights[index]);
-    g_autofree char *path = storage_path(steering, CHECKPOINT, lane);
+    g_autofree char *path = storage_path(session, CHECKPOINT, lane);
     g_autofree char *digest = digest_of(order->weights[index], trained);
-    const char *before = g_hash_table_lookup(steering->checkpoints->digests, path);
+    const char *before = g_hash_table_lookup(checkpoints->digests, path);
     const bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
     if (exists && g_strcmp0(digest, before) == 0)
         return true;
-    if (exists && !before &&
-        !set_aside(steering, lane, order->frame, "only a start resumes", error))
+    if (exists && !before && !set_aside(session, lane, order->frame, "only a start resumes", error))
         return false;
     json_auto_t *origin = json_pack("{so so sb}", "setup", setup_of(config), "training",
                                     setup_of_training(config, lane->name), "trained", trained);
     if (!weights_save(path, order->weights[index], origin, error))
         return false;
-    g_hash_table_insert(steering->checkpoints->digests, g_strdup(path), g_strdup(digest));
+    g_hash_table_insert(checkpoints->digests, g_strdup(path), g_strdup(digest));
     return true;
 }
 
-bool checkpoints_write(struct steering *steering, struct error *error)
+bool checkpoints_write(struct checkpoints *checkpoints, struct session *session,
+                       struct error *error)
 {
-    const struct config *config = steering->experiment->config;
+    const struct config *config = session->experiment->config;
     if (!wants_checkpoints(config))
         return true;
     /* Before the weights, so that unfinished ones are never called trained. */
-    monitor_catch_up(steering->monitor);
-    json_auto_t *status = monitor_status(steering->monitor);
+    monitor_catch_up(session->monitor);
+    json_auto_t *status = monitor_status(session->monitor);
     struct order order = {0};
-    bool ok =
-        checkpoints_claim(steering, config, error) && storage_fetch(steering, NULL, &order, error);
+    bool ok = checkpoints_claim(checkpoints, config, error) &&
+              session_fetch_weights(session, NULL, &order, error);
     for (size_t i = 0; ok && i < config->readouts.count; i++)
-        ok = write_lane(steering, &order, i, status, error);
+        ok = write_lane(checkpoints, session, &order, i, status, error);
     order_free_weights(&order);
-    if (!ok && !(steering->running && steering->pipeline->finished))
-        steering_announce(steering, EVENT_ERROR, "checkpoint_failed", count_at(status, "frame"),
-                          NULL, "no checkpoint: %s", error->text);
+    if (!ok && !(session->running && session->pipeline->finished))
+        session_announce(session, EVENT_ERROR, "checkpoint_failed", count_at(status, "frame"), NULL,
+                         "no checkpoint: %s", error->text);
     return ok;
 }
 
@@ -173,11 +163,12 @@ static bool check_training(const struct experiment *experiment, json_t *saved, s
     return setup_check(config, saved, error);
 }
 
-static bool resume_lane(struct steering *steering, struct lane *lane, struct error *error)
+static bool resume_lane(struct checkpoints *checkpoints, struct session *session, struct lane *lane,
+                        struct error *error)
 {
-    const struct experiment *experiment = steering->experiment;
-    g_autofree char *path = storage_path(steering, CHECKPOINT, lane);
-    g_hash_table_insert(steering->checkpoints->digests, g_strdup(path), g_strdup(""));
+    const struct experiment *experiment = session->experiment;
+    g_autofree char *path = storage_path(session, CHECKPOINT, lane);
+    g_hash_table_insert(checkpoints->digests, g_strdup(path), g_strdup(""));
     /* Weights that the configuration names are what the user asked for. */
     if (lane->first_weights || !g_file_test(path, G_FILE_TEST_EXISTS))
         return true;
@@ -189,7 +180,7 @@ static bool resume_lane(struct steering *steering, struct lane *lane, struct err
     if (!weights || !setup_check(experiment->config, json_object_get(origin, "setup"), &reason) ||
         !check_training(experiment, json_object_get(origin, "training"), &reason) ||
         !lane_start_from(lane, g_steal_pointer(&weights), &reason))
-        return set_aside(steering, lane, 0, reason.text, error);
+        return set_aside(session, lane, 0, reason.text, error);
 
     const bool trained = is_true_at(origin, "trained");
     const uint64_t train = experiment->config->run.schedule.train;
@@ -197,19 +188,19 @@ static bool resume_lane(struct steering *steering, struct lane *lane, struct err
     if (trained)
         lane->skip = experiment->traits.repeatable && train != COUNT_UNSET ? train : 0;
     readout_get_weights(lane->readout, lane->weights);
-    g_hash_table_insert(steering->checkpoints->digests, g_strdup(path),
-                        digest_of(lane->weights, trained));
-    steering_announce(steering, EVENT_INFO, "resumed", 0, json_pack("{ss}", "readout", lane->name),
-                      "resumed from %s%s", path,
-                      trained ? ", already trained; `reservoir train` trains it again" : "");
+    g_hash_table_insert(checkpoints->digests, g_strdup(path), digest_of(lane->weights, trained));
+    session_announce(session, EVENT_INFO, "resumed", 0, json_pack("{ss}", "readout", lane->name),
+                     "resumed from %s%s", path,
+                     trained ? ", already trained; `reservoir train` trains it again" : "");
     return true;
 }
 
-bool checkpoints_resume(struct steering *steering, struct error *error)
+bool checkpoints_resume(struct checkpoints *checkpoints, struct session *session,
+                        struct error *error)
 {
-    const struct experiment *experiment = steering->experiment;
-    for (size_t i = 0; steering->checkpoints && i < experiment->config->readouts.count; i++)
-        if (!resume_lane(steering, experiment->lanes[i], error))
+    const struct experiment *experiment = session->experiment;
+    for (size_t i = 0; checkpoints->directory && i < experiment->config->readouts.count; i++)
+        if (!resume_lane(checkpoints, session, experiment->lanes[i], error))
             return false;
     return true;
 }

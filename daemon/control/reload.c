@@ -1,7 +1,7 @@
-/* Works out what a new configuration changes, builds that, and has it swapped in. */
-#include "daemon/control/replay.h"
-#include "daemon/control/setup.h"
-#include "daemon/control/steering.h"
+#include "daemon/control/reload.h"
+
+#include "daemon/control/recipe.h"
+#include "daemon/control/storage.h"
 #include "proto/json.h"
 
 #define MAX_KEYS_IN_MESSAGE 8
@@ -86,7 +86,7 @@ static json_t *rebuilt_parts(const struct experiment *old, const struct experime
     return parts;
 }
 
-static void announce_reload(struct steering *steering, const json_t *reply, json_t *recipe,
+static void announce_reload(struct session *session, const json_t *reply, json_t *recipe,
                             uint64_t frame)
 {
     const json_t *keys = json_object_get(reply, "changed");
@@ -99,36 +99,36 @@ static void announce_reload(struct steering *steering, const json_t *reply, json
     json_t *details = json_deep_copy(reply), *values = json_object(), *key;
     size_t index;
     json_array_foreach (keys, index, key) {
-        const json_t *value = config_lookup(steering->experiment->config, json_string_value(key));
+        const json_t *value = config_lookup(session->experiment->config, json_string_value(key));
         json_object_set_new(values, json_string_value(key),
                             value ? json_deep_copy(value) : json_null());
     }
     json_object_set_new(details, "values", values);
     json_object_set_new(details, "replay", recipe);
-    steering_announce(steering, EVENT_INFO, JOURNAL_RELOAD, frame, details, "reloaded: %s",
-                      text->str);
+    session_announce(session, EVENT_INFO, JOURNAL_RELOAD, frame, details, "reloaded: %s",
+                     text->str);
 }
 
-json_t *steering_change(struct steering *steering, const struct config *config,
-                        const json_t *recorded, struct error *error)
+json_t *reload_apply(struct session *session, struct checkpoints *checkpoints,
+                     const struct config *config, const json_t *recorded, struct error *error)
 {
-    struct experiment *old = steering->experiment;
+    struct experiment *old = session->experiment;
     json_auto_t *keys = json_array();
     struct changes changes = {old->config, config, .keys = keys};
     if (!compare(&changes, error))
         return NULL;
-    replay_mark_rebuilt(recorded, config, &changes.rebuild);
+    recipe_mark_rebuilt(recorded, config, &changes.rebuild);
     struct experiment *new = experiment_successor(old, config, &changes.rebuild, error);
     struct order order = {ORDER_RELOAD, new, config_differs(old->config, config, "run.train")};
     struct error announced;
     if (new != NULL && changes.rebuild.source) /* the weights so far are the old set-up's */
-        checkpoints_write(steering, &announced);
-    bool ok = new != NULL &&replay_prime(recorded, new, error) &&
-              checkpoints_claim(steering, config, error);
-    json_auto_t *recipe = ok ? replay_recipe(new, old) : NULL;
-    if (ok && steering->recorder)
-        ok = (order.tape = tape_new(steering->recorder, new, steering->tape, error)) != NULL;
-    if (!ok || !steering_order(steering, &order, error)) {
+        checkpoints_write(checkpoints, session, &announced);
+    bool ok = new != NULL &&recipe_prime(recorded, new, error) &&
+              checkpoints_claim(checkpoints, config, error);
+    json_auto_t *recipe = ok ? recipe_of(new, old) : NULL;
+    if (ok && session->recorder)
+        ok = (order.tape = tape_new(session->recorder, new, session->tape, error)) != NULL;
+    if (!ok || !session_order(session, &order, error)) {
         tape_discard(order.tape);
         experiment_free(new);
         return NULL;
@@ -136,62 +136,11 @@ json_t *steering_change(struct steering *steering, const struct config *config,
 
     json_t *reply = json_pack("{so sO so}", "frame", json_count(order.frame), "changed", keys,
                               "rebuilt", rebuilt_parts(old, new));
-    tape_free(steering->tape);
-    steering->tape = order.tape;
-    steering->experiment = new;
-    announce_reload(steering, reply, g_steal_pointer(&recipe), order.frame);
-    monitor_catch_up(steering->monitor);
+    tape_free(session->tape);
+    session->tape = order.tape;
+    session->experiment = new;
+    announce_reload(session, reply, g_steal_pointer(&recipe), order.frame);
+    monitor_catch_up(session->monitor);
     experiment_free(old);
     return reply;
-}
-
-/* Takes over `config`, which is NULL if it did not load. */
-static json_t *change_or_complain(struct steering *steering, struct config *config,
-                                  struct error *error)
-{
-    json_t *reply = NULL;
-    if (config && steering->replay)
-        error_input(error, "a replay follows its recording, and takes no other changes");
-    else if (config)
-        reply = steering_change(steering, config, NULL, error);
-    config_unref(config);
-    if (!reply) {
-        json_auto_t *status = monitor_status(steering->monitor);
-        steering_announce(steering, EVENT_ERROR, "reload_failed", count_at(status, "frame"), NULL,
-                          "reload refused: %s", error->text);
-    }
-    return reply;
-}
-
-json_t *steering_reload(struct steering *steering, struct error *error)
-{
-    struct config *config = NULL;
-    /* A pipe would be empty by now, or block. */
-    if (g_file_test(steering->config_path, G_FILE_TEST_IS_REGULAR))
-        config = config_load(steering->config_path, steering->overrides, error);
-    else
-        error_input(error, "%s: no such file", steering->config_path);
-    return change_or_complain(steering, config, error);
-}
-
-/* A request must not steer the daemon to files of its own choosing. */
-static bool check_paths(const struct config *old, const struct config *new, struct error *error)
-{
-    for (const char *const *key = config_keys(new); *key; key++)
-        if (config_option(new, *key)->type == OPTION_PATH && config_lookup(new, *key) &&
-            config_differs(old, new, *key))
-            return error_input(error,
-                               "%s: a path cannot be set by a request; edit the "
-                               "configuration and reload",
-                               *key);
-    return true;
-}
-
-json_t *steering_set(struct steering *steering, const char *const *overrides, struct error *error)
-{
-    const struct config *old = steering->experiment->config;
-    struct config *config = config_derive(old, overrides, error);
-    if (config && !check_paths(old, config, error))
-        g_clear_pointer(&config, config_unref);
-    return change_or_complain(steering, config, error);
 }

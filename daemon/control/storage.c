@@ -1,55 +1,85 @@
-/* Weights in the state directory, saved and loaded on request. */
+#include "daemon/control/storage.h"
+
 #include <errno.h>
 
-#include "daemon/control/setup.h"
-#include "daemon/control/steering.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
-static const char *directory_of(const struct steering *steering)
+bool setup_has_key(const char *key)
 {
-    return steering->experiment->config->control.state_directory;
+    static const char *const sections[] = {"seed", "task", "source", "drive", "feedback", NULL};
+    return config_key_in(key, sections);
 }
 
-static bool check_directory(const struct steering *steering, struct error *error)
+/* A key without a value counts too: giving it one makes another set-up. */
+static void remember(json_t *setup, const struct config *config, const char *key)
 {
-    return directory_of(steering) ||
+    json_object_set_new(setup, key, json_deep_copy(config_lookup(config, key)) ?: json_null());
+}
+
+json_t *setup_of(const struct config *config)
+{
+    json_t *setup = json_object();
+    for (const char *const *key = config_keys(config); *key; key++)
+        if (setup_has_key(*key))
+            remember(setup, config, *key);
+    return setup;
+}
+
+json_t *setup_of_training(const struct config *config, const char *readout)
+{
+    json_t *setup = json_object();
+    g_autofree char *prefix = g_strconcat("readouts.", readout, ".", NULL);
+    for (const char *const *key = config_keys(config); *key; key++)
+        if (g_str_has_prefix(*key, prefix) && !g_str_has_suffix(*key, ".weights"))
+            remember(setup, config, *key);
+    remember(setup, config, "run.washout");
+    remember(setup, config, "run.train");
+    return setup;
+}
+
+bool setup_check(const struct config *config, const json_t *saved, struct error *error)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)saved, key, value) {
+        if (!json_equal(value, config_lookup(config, key) ?: json_null()))
+            return error_input(error, "the weights belong to another set-up (%s differs)", key);
+    }
+    return true;
+}
+
+static const char *directory_of(const struct session *session)
+{
+    return session->experiment->config->control.state_directory;
+}
+
+static bool check_directory(const struct session *session, struct error *error)
+{
+    return directory_of(session) ||
            error_input(error, "there is nowhere to keep weights; put control.state_directory in "
                               "the configuration and reload");
 }
 
-char *storage_path(const struct steering *steering, const char *name, const struct lane *lane)
+char *storage_path(const struct session *session, const char *name, const struct lane *lane)
 {
-    return g_strdup_printf("%s/%s.%s.json", directory_of(steering), name, lane->name);
+    return g_strdup_printf("%s/%s.%s.json", directory_of(session), name, lane->name);
 }
 
-bool storage_fetch(struct steering *steering, const char *readout, struct order *order,
-                   struct error *error)
-{
-    const struct experiment *experiment = steering->experiment;
-    order->kind = ORDER_GET_WEIGHTS;
-    if (!steering_choose(steering, readout, order->chosen, error))
-        return false;
-    for (size_t i = 0; i < experiment->config->readouts.count; i++)
-        if (order->chosen[i])
-            order->weights[i] = memory_new(1, readout_weights_size(experiment->lanes[i]->readout));
-    return steering_order(steering, order, error);
-}
-
-static json_t *save_all(struct steering *steering, const char *name, const struct order *order,
+static json_t *save_all(struct session *session, const char *name, const struct order *order,
                         struct error *error)
 {
-    if (g_mkdir_with_parents(directory_of(steering), 0777) != 0) {
-        error_runtime(error, "cannot make %s: %s", directory_of(steering), g_strerror(errno));
+    if (g_mkdir_with_parents(directory_of(session), 0777) != 0) {
+        error_runtime(error, "cannot make %s: %s", directory_of(session), g_strerror(errno));
         return NULL;
     }
     json_auto_t *files = json_array();
-    json_auto_t *origin = json_pack("{so}", "setup", setup_of(steering->experiment->config));
+    json_auto_t *origin = json_pack("{so}", "setup", setup_of(session->experiment->config));
     for (size_t i = 0; i < MAX_LANES; i++) {
         if (!order->weights[i])
             continue;
-        const struct lane *lane = steering->experiment->lanes[i];
-        g_autofree char *path = storage_path(steering, name, lane);
+        const struct lane *lane = session->experiment->lanes[i];
+        g_autofree char *path = storage_path(session, name, lane);
         if (!weights_save(path, order->weights[i], origin, error))
             return NULL;
         json_array_append_new(files, json_text(path));
@@ -57,21 +87,21 @@ static json_t *save_all(struct steering *steering, const char *name, const struc
     return json_pack("{so sO}", "frame", json_count(order->frame), "files", files);
 }
 
-json_t *steering_save(struct steering *steering, const char *name, const char *readout,
-                      struct error *error)
+json_t *storage_save(struct session *session, const char *name, const char *readout,
+                     struct error *error)
 {
     struct order order = {0};
     const bool fetched =
-        check_directory(steering, error) && storage_fetch(steering, readout, &order, error);
-    json_t *reply = fetched ? save_all(steering, name, &order, error) : NULL;
+        check_directory(session, error) && session_fetch_weights(session, readout, &order, error);
+    json_t *reply = fetched ? save_all(session, name, &order, error) : NULL;
     order_free_weights(&order);
     if (reply)
-        steering_announce(steering, EVENT_INFO, "saved", order.frame, NULL,
-                          "saved the weights as \"%s\"", name);
+        session_announce(session, EVENT_INFO, "saved", order.frame, NULL,
+                         "saved the weights as \"%s\"", name);
     return reply;
 }
 
-static bool add_loaded(const struct steering *steering, const char *path, const struct lane *lane,
+static bool add_loaded(const struct session *session, const char *path, const struct lane *lane,
                        bool force, json_t *by_readout, struct error *error)
 {
     json_auto_t *origin = NULL;
@@ -79,7 +109,7 @@ static bool add_loaded(const struct steering *steering, const char *path, const 
     if (!weights)
         return false;
     if (!force &&
-        !setup_check(steering->experiment->config, json_object_get(origin, "setup"), error)) {
+        !setup_check(session->experiment->config, json_object_get(origin, "setup"), error)) {
         error_prefix(error, "%s: not loaded without --force: ", path);
         return false;
     }
@@ -87,23 +117,23 @@ static bool add_loaded(const struct steering *steering, const char *path, const 
     return true;
 }
 
-json_t *steering_load(struct steering *steering, const char *name, const char *readout, bool force,
-                      struct error *error)
+json_t *storage_load(struct session *session, const char *name, const char *readout, bool force,
+                     struct error *error)
 {
-    const struct experiment *experiment = steering->experiment;
+    const struct experiment *experiment = session->experiment;
     bool chosen[MAX_LANES];
-    if (!check_directory(steering, error) || !steering_choose(steering, readout, chosen, error))
+    if (!check_directory(session, error) || !session_choose(session, readout, chosen, error))
         return NULL;
     /* One file, such as `reservoir fit` writes, goes to one readout. */
-    g_autofree char *single = g_build_filename(directory_of(steering), name, NULL);
+    g_autofree char *single = g_build_filename(directory_of(session), name, NULL);
     const bool is_single = g_file_test(single, G_FILE_TEST_IS_REGULAR);
     json_auto_t *by_readout = json_object();
     for (size_t i = 0; i < experiment->config->readouts.count; i++) {
         const struct lane *lane = experiment->lanes[i];
-        g_autofree char *path = is_single ? g_strdup(single) : storage_path(steering, name, lane);
+        g_autofree char *path = is_single ? g_strdup(single) : storage_path(session, name, lane);
         if (chosen[i] && !(is_single && json_object_size(by_readout)) &&
-            !add_loaded(steering, path, lane, force, by_readout, error))
+            !add_loaded(session, path, lane, force, by_readout, error))
             return NULL;
     }
-    return steering_set_weights(steering, by_readout, name, error);
+    return session_set_weights(session, by_readout, name, error);
 }

@@ -22,17 +22,18 @@ static void write_files(const char *folder, const char *data, const char *end)
 static void play(struct config **config)
 {
     struct error error;
-    struct steering steering = {.pipeline = NEW(struct pipeline)};
-    if (replay_open(&steering, config, &error)) {
+    struct session session = {.pipeline = NEW(struct pipeline)};
+    struct replay *replay = NULL;
+    if (replay_open(&replay, &session, config, &error)) {
         const struct experiment_host host = {0};
-        steering.pipeline->acquisition.wakeup = &steering.pipeline->wakeups[0];
-        steering.experiment = experiment_new(*config, &host, &error);
-        if (steering.experiment && replay_start(&steering, &error))
+        session.pipeline->acquisition.wakeup = &session.pipeline->wakeups[0];
+        session.experiment = experiment_new(*config, &host, &error);
+        if (session.experiment && replay_start(replay, &error))
             json_decref(experiment_run(*config, NULL, &error));
-        experiment_free(steering.experiment);
+        experiment_free(session.experiment);
     }
-    replay_close(steering.replay, &error);
-    free(steering.pipeline);
+    replay_close(replay, &error);
+    free(session.pipeline);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
