@@ -143,7 +143,7 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
 static bool run(struct steering *steering, json_t **summary, struct error *error)
 {
     struct pipeline *pipeline = steering->session.pipeline;
-    pipeline_start(pipeline, steering->session.experiment, steering->session.tape);
+    pipeline_start(pipeline, steering->session.experiment, steering->session.tracks);
     steering_start(steering);
     sd_notify(0, "READY=1");
     *summary = monitor_run(steering->session.monitor);
@@ -159,7 +159,7 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
                      pipeline->failed     ? "failed"
                      : pipeline->stopping ? "stopped"
                                           : "finished");
-    announcer_flush(monitor_announcer(steering->session.monitor));
+    event_log_flush(monitor_event_log(steering->session.monitor));
     const bool recorded = finish_recording(steering, *summary, error);
     if (pipeline->failed)
         *error = pipeline->error;

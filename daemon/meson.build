@@ -1,7 +1,7 @@
 subdir('engine')
 
 daemon_sources = files(
-  'announcer.c',
+  'event_log.c',
   'control/checkpoint.c',
   'control/recipe.c',
   'control/reload.c',
@@ -19,14 +19,14 @@ daemon_sources = files(
   'pipeline/order.c',
   'pipeline/pipeline.c',
   'pipeline/realtime.c',
-  'pipeline/tap.c',
+  'pipeline/stream_queue.c',
   'pipeline/worker.c',
   'publish/publisher.c',
   'publish/streamer.c',
   'publish/telemetry.c',
   'record/disk.c',
   'record/recorder.c',
-  'record/tape.c',
+  'record/track_set.c',
   'record/track.c',
   'sync/queue.c',
 )

@@ -21,7 +21,7 @@ struct monitor {
     const struct experiment *experiment; /* that of the latest snapshot */
     struct telemetry telemetry;
     struct streamer *streamer;
-    struct announcer announcer;
+    struct event_log event_log;
 
     bool joined;               /* a subscriber, who gets everything at once */
     bool publishing, greeting; /* what the snapshot under way is for */
@@ -44,7 +44,7 @@ struct monitor *monitor_open(void *context, struct pipeline *pipeline, const str
     struct monitor *monitor = g_new(struct monitor, 1);
     *monitor = (struct monitor){pipeline, .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .caught_up = PTHREAD_COND_INITIALIZER};
-    announcer_init(&monitor->announcer, pipeline, &monitor->telemetry);
+    event_log_init(&monitor->event_log, pipeline, &monitor->telemetry);
     if (telemetry_open(&monitor->telemetry, context, config, error))
         return monitor;
     error_prefix(error, "publish.telemetry: ");
@@ -56,7 +56,7 @@ bool monitor_attach(struct monitor *monitor, void *context, const struct experim
                     struct error *error)
 {
     monitor->experiment = experiment;
-    monitor->streamer = streamer_open(context, experiment, &monitor->pipeline->tap, error);
+    monitor->streamer = streamer_open(context, experiment, &monitor->pipeline->stream, error);
     if (!monitor->streamer)
         error_prefix(error, "publish.stream: ");
     return monitor->streamer;
@@ -68,14 +68,14 @@ void monitor_close(struct monitor *monitor)
         return;
     streamer_close(monitor->streamer);
     publisher_close(monitor->telemetry.publisher);
-    announcer_destroy(&monitor->announcer);
+    event_log_destroy(&monitor->event_log);
     json_decref(monitor->status);
     g_free(monitor);
 }
 
-struct announcer *monitor_announcer(struct monitor *monitor)
+struct event_log *monitor_event_log(struct monitor *monitor)
 {
-    return &monitor->announcer;
+    return &monitor->event_log;
 }
 
 static json_t *make_metrics(struct monitor *monitor, const struct snapshot *snapshot)
@@ -93,7 +93,7 @@ static json_t *make_metrics(struct monitor *monitor, const struct snapshot *snap
     json_object_set_new(metrics, "rate", json_number_or_null(monitor->rate));
     json_object_set_new(metrics, "dropped_messages", json_count(unpublished));
     json_object_set_new(metrics, "recording",
-                        announcer_check_recording(&monitor->announcer, snapshot));
+                        event_log_check_recording(&monitor->event_log, snapshot));
     return metrics;
 }
 
@@ -126,7 +126,7 @@ static void take_snapshot(struct monitor *monitor)
     monitor->experiment = snapshot->experiment;
     streamer_update(monitor->streamer, monitor->experiment);
     json_t *metrics = make_metrics(monitor, snapshot);
-    announcer_flush(&monitor->announcer);
+    event_log_flush(&monitor->event_log);
     if (monitor->publishing)
         publish(monitor, snapshot, metrics);
     if (isatty(STDERR_FILENO)) {
@@ -134,7 +134,7 @@ static void take_snapshot(struct monitor *monitor)
         log_status(line);
     }
     /* A measurement is worth having without its recording; any other run can be made again. */
-    if (monitor->announcer.failure_told && monitor->experiment->traits.repeatable)
+    if (monitor->event_log.failure_told && monitor->experiment->traits.repeatable)
         pipeline_stop(monitor->pipeline);
     snapshot->state = SNAPSHOT_IDLE;
 
@@ -189,8 +189,9 @@ static bool has_news(struct monitor *monitor)
 {
     struct pipeline *pipeline = monitor->pipeline;
     return pipeline->finished || pipeline->snapshot.state == SNAPSHOT_READY ||
-           look_is_due(monitor, monotonic_ns()) || announcer_has_news(&monitor->announcer) ||
-           fifo_used(&pipeline->tap.queue.fifo) || (signals_stop_wanted() && !pipeline->stopping);
+           look_is_due(monitor, monotonic_ns()) || event_log_has_news(&monitor->event_log) ||
+           fifo_used(&pipeline->stream.queue.fifo) ||
+           (signals_stop_wanted() && !pipeline->stopping);
 }
 
 static void wait_for_news(struct monitor *monitor)
@@ -224,8 +225,8 @@ json_t *monitor_run(struct monitor *monitor)
             streamer_update(monitor->streamer, monitor->experiment);
         if (signals_stop_wanted() && !pipeline->stopping)
             pipeline_stop(pipeline);
-        if (announcer_has_news(&monitor->announcer))
-            announcer_flush(&monitor->announcer);
+        if (event_log_has_news(&monitor->event_log))
+            event_log_flush(&monitor->event_log);
         if (pipeline->snapshot.state == SNAPSHOT_READY)
             take_snapshot(monitor);
         const int64_t now = monotonic_ns();
@@ -234,7 +235,7 @@ json_t *monitor_run(struct monitor *monitor)
         feed_watchdog(monitor, now);
     }
     pipeline_join(pipeline);
-    while (fifo_used(&pipeline->tap.queue.fifo))
+    while (fifo_used(&pipeline->stream.queue.fifo))
         streamer_drain(monitor->streamer);
     monitor->publishing = true;
     monitor->greeting = false;

@@ -1,7 +1,7 @@
 /* The main thread's loop: it looks at the pipeline, publishes, and keeps the watchdog fed. */
 #pragma once
 
-#include "daemon/announcer.h"
+#include "daemon/event_log.h"
 
 /* Binds the telemetry, so that subscribers can connect while the source opens. */
 struct monitor *monitor_open(void *context, struct pipeline *pipeline, const struct config *config,
@@ -10,7 +10,7 @@ struct monitor *monitor_open(void *context, struct pipeline *pipeline, const str
 bool monitor_attach(struct monitor *monitor, void *context, const struct experiment *experiment,
                     struct error *error);
 void monitor_close(struct monitor *monitor);
-struct announcer *monitor_announcer(struct monitor *monitor);
+struct event_log *monitor_event_log(struct monitor *monitor);
 
 /* Until the pipeline has finished. Joins it, and gives the summary. */
 json_t *monitor_run(struct monitor *monitor);

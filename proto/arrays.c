@@ -23,3 +23,44 @@ void array_pack(const struct array_view *view, size_t first, size_t rows, void *
     for (size_t row = 0; row < rows; row++)
         memcpy((char *)out + row * row_bytes, from + row * view->stride, row_bytes);
 }
+
+static struct array_view rows_of(enum array_kind kind, uint64_t first, size_t rows, size_t columns,
+                                 const void *data)
+{
+    return (struct array_view){kind,    first, columns ? rows : 0,
+                               columns, data,  columns * array_types[kind].item_size};
+}
+
+struct array_view block_array(enum array_kind kind, const struct block *block,
+                              const struct readout_result *result, struct timing_row *scratch)
+{
+    const struct trace *trace = &block->trace;
+    const uint64_t first = block->first;
+    switch (kind) {
+    case ARRAY_STATES:
+        return (struct array_view){kind,          first,
+                                   block->count,  block->shape.nodes,
+                                   block->states, block->stride * sizeof(float)};
+    case ARRAY_INPUTS:
+        return rows_of(kind, first, block->count, block->shape.inputs, block->inputs);
+    case ARRAY_TARGETS:
+        return rows_of(kind, first, block->count, block->shape.targets, block->targets);
+    case ARRAY_FLAGS:
+        return rows_of(kind, first, block->count, 1, block->flags);
+    case ARRAY_SAMPLES:
+        return rows_of(kind, trace->first, trace->count, 1, trace->samples);
+    case ARRAY_TIMING:
+        *scratch =
+            (struct timing_row){(double)first, (double)trace->first + trace->frame_start,
+                                trace->samples_per_node, trace->window_start, trace->window_end};
+        return rows_of(kind, first, trace->count && block->count, sizeof *scratch / sizeof(double),
+                       scratch);
+    case ARRAY_OUTPUTS:
+        return rows_of(kind, first, block->count, result->columns, result->outputs);
+    case ARRAY_ALIGNED_TARGETS:
+        return rows_of(kind, first, block->count, result->columns, result->targets);
+    default:
+        return rows_of(kind, first, result->window_count, sizeof(struct window) / sizeof(double),
+                       result->windows);
+    }
+}

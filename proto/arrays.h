@@ -1,7 +1,7 @@
 /* The arrays that the stream socket and recordings carry. */
 #pragma once
 
-#include "core/basics.h"
+#include "core/readout/readout.h"
 
 enum array_kind {
     ARRAY_STATES,
@@ -40,6 +40,11 @@ struct array_view {
     const void *data;
     size_t stride; /* bytes from one row to the next */
 };
+
+/* One array of a block, or of a readout's result for it. It may have no rows. */
+REALTIME struct array_view block_array(enum array_kind kind, const struct block *block,
+                                       const struct readout_result *result,
+                                       struct timing_row *scratch);
 
 static inline size_t array_row_bytes(const struct array_view *view)
 {

@@ -127,17 +127,17 @@ json_t *reload_apply(struct session *session, struct checkpoints *checkpoints,
               checkpoints_claim(checkpoints, config, error);
     json_auto_t *recipe = ok ? recipe_of(new, old) : NULL;
     if (ok && session->recorder)
-        ok = (order.tape = tape_new(session->recorder, new, session->tape, error)) != NULL;
+        ok = (order.tracks = track_set_new(session->recorder, new, session->tracks, error)) != NULL;
     if (!ok || !session_order(session, &order, error)) {
-        tape_discard(order.tape);
+        track_set_discard(order.tracks);
         experiment_free(new);
         return NULL;
     }
 
     json_t *reply = json_pack("{so sO so}", "frame", json_count(order.frame), "changed", keys,
                               "rebuilt", rebuilt_parts(old, new));
-    tape_free(session->tape);
-    session->tape = order.tape;
+    track_set_free(session->tracks);
+    session->tracks = order.tracks;
     session->experiment = new;
     announce_reload(session, reply, g_steal_pointer(&recipe), order.frame);
     monitor_catch_up(session->monitor);

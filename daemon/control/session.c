@@ -83,22 +83,22 @@ json_t *session_set_weights(struct session *session, const json_t *weights, cons
 
 static json_t *start_recording(struct session *session, struct error *error)
 {
-    struct announcer *announcer = monitor_announcer(session->monitor);
+    struct event_log *event_log = monitor_event_log(session->monitor);
     struct recorder *recorder = recorder_open(session->experiment, error);
     if (!recorder)
         return NULL;
     struct order order = {ORDER_RECORD,
-                          .tape = tape_new(recorder, session->experiment, NULL, error)};
-    announcer_set_recorder(announcer, recorder);
+                          .tracks = track_set_new(recorder, session->experiment, NULL, error)};
+    event_log_set_recorder(event_log, recorder);
     session->pipeline->records_trace = recorder->raw;
-    if (!order.tape || !session_order(session, &order, error)) {
-        announcer_set_recorder(announcer, NULL);
-        tape_free(order.tape);
+    if (!order.tracks || !session_order(session, &order, error)) {
+        event_log_set_recorder(event_log, NULL);
+        track_set_free(order.tracks);
         json_decref(recorder_close(recorder));
         return NULL;
     }
     session->recorder = recorder;
-    session->tape = order.tape;
+    session->tracks = order.tracks;
     /* Only a recording of the whole run knows all that its readouts have seen. */
     json_t *recipe = session->running ? NULL : recipe_of(session->experiment, NULL);
     session_announce(session, EVENT_INFO, JOURNAL_START, order.frame,
@@ -118,8 +118,8 @@ static json_t *stop_recording(struct session *session, struct error *error)
         monitor_catch_up(session->monitor);
     }
     session->pipeline->records_trace = false;
-    announcer_set_recorder(monitor_announcer(session->monitor), NULL);
-    g_clear_pointer(&session->tape, tape_free);
+    event_log_set_recorder(monitor_event_log(session->monitor), NULL);
+    g_clear_pointer(&session->tracks, track_set_free);
     json_t *reply = recorder_close(g_steal_pointer(&session->recorder));
     json_object_set_new(reply, "frame", json_count(order.frame));
     return reply;

@@ -3,22 +3,22 @@
 #pragma once
 
 #include "daemon/monitor.h"
-#include "daemon/record/tape.h"
+#include "daemon/record/track_set.h"
 
 struct session {
     struct pipeline *pipeline;
     struct monitor *monitor;
     struct experiment *experiment;
     struct recorder *recorder;
-    struct tape *tape;
+    struct track_set *tracks;
     bool running; /* the pipeline is; before and after, readouts are ours to touch */
 };
 
 /* Has the order carried out, by the pipeline if that is running. */
 bool session_order(struct session *session, struct order *order, struct error *error);
 #define session_announce(session, level, kind, frame, ...) \
-    announce(monitor_announcer((session)->monitor), level, kind, frame, \
-             (session)->experiment->generation, __VA_ARGS__)
+    event_log_post(monitor_event_log((session)->monitor), level, kind, frame, \
+                   (session)->experiment->generation, __VA_ARGS__)
 
 /* Marks the lanes that `readout` names. Here and below, NULL means all. */
 bool session_choose(const struct session *session, const char *readout, bool chosen[MAX_LANES],

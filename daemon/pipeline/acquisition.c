@@ -11,7 +11,7 @@
 
 struct acquisition {
     struct pipeline *pipeline;
-    struct stage *stage;
+    struct pipeline_stage *stage;
     /* Frame `pace_frame` was due at `pace_time`. */
     int64_t pace_time;
     uint64_t pace_frame;
@@ -41,29 +41,29 @@ static bool has_news(const struct pipeline *pipeline)
            (pipeline->one_thread && pipeline->snapshot.state == SNAPSHOT_WANTED);
 }
 
-static void hand_over(struct acquisition *self, struct parcel *parcel)
+static void hand_over(struct acquisition *self, struct ring_slot *slot)
 {
     struct pipeline *pipeline = self->pipeline;
-    progress_note_source(&parcel->source, source_of(self));
+    progress_note_source(&slot->source, source_of(self));
     if (pipeline->one_thread) {
-        learning_take(pipeline, parcel);
+        learning_take(pipeline, slot);
         return;
     }
     fifo_produce(&pipeline->fifo, 1);
-    if (!parcel->bulk || fifo_used(&pipeline->fifo) >= pipeline->fifo.size / 2)
+    if (!slot->bulk || fifo_used(&pipeline->fifo) >= pipeline->fifo.size / 2)
         wakeup_signal(pipeline->learning.wakeup);
 }
 
-/* An empty parcel. Without room in the ring, it is the spare. */
-static struct parcel *next_parcel(struct acquisition *self, bool room)
+/* An empty slot. Without room in the ring, it is the spare. */
+static struct ring_slot *next_slot(struct acquisition *self, bool room)
 {
     struct pipeline *pipeline = self->pipeline;
-    struct parcel *parcel =
-        &pipeline->parcels[room ? fifo_write_index(&pipeline->fifo) : pipeline->fifo.size];
-    *parcel = (struct parcel){.block = parcel->block};
-    parcel->block->first = source_of(self)->next_frame;
-    parcel->block->count = parcel->block->trace.count = 0;
-    return parcel;
+    struct ring_slot *slot =
+        &pipeline->slots[room ? fifo_write_index(&pipeline->fifo) : pipeline->fifo.size];
+    *slot = (struct ring_slot){.block = slot->block};
+    slot->block->first = source_of(self)->next_frame;
+    slot->block->count = slot->block->trace.count = 0;
+    return slot;
 }
 
 static void carry_out(struct acquisition *self, struct order *order)
@@ -81,9 +81,9 @@ static void carry_out(struct acquisition *self, struct order *order)
                 restart_pace(self);
         }
     }
-    struct parcel *parcel = next_parcel(self, true);
-    parcel->order = order;
-    hand_over(self, parcel);
+    struct ring_slot *slot = next_slot(self, true);
+    slot->order = order;
+    hand_over(self, slot);
 }
 
 /* How many frames may be read now. With none, it has slept a little. */
@@ -132,10 +132,10 @@ static enum source_result read_block(struct acquisition *self, size_t frames, bo
 {
     struct pipeline *pipeline = self->pipeline;
     const struct source *source = source_of(self);
-    struct parcel *parcel = next_parcel(self, room);
-    struct block *block = parcel->block;
-    block->trace.wanted =
-        block->trace.capacity && (pipeline->records_trace || tap_wants_trace(&pipeline->tap));
+    struct ring_slot *slot = next_slot(self, room);
+    struct block *block = slot->block;
+    block->trace.wanted = block->trace.capacity &&
+                          (pipeline->records_trace || stream_queue_wants_trace(&pipeline->stream));
     const enum source_result result =
         experiment_read(self->stage->experiment, block, frames, &pipeline->error);
     if (!room && !fifo_room(&pipeline->fifo)) {
@@ -143,18 +143,18 @@ static enum source_result read_block(struct acquisition *self, size_t frames, bo
         return result;
     }
     if (!room) { /* room came while we waited for the source */
-        struct parcel *spare = parcel;
-        parcel = next_parcel(self, true);
-        spare->block = parcel->block;
-        parcel->block = block;
+        struct ring_slot *spare = slot;
+        slot = next_slot(self, true);
+        spare->block = slot->block;
+        slot->block = block;
     }
     if (block->count) {
         block->flags[0] |= self->owed_flags;
         self->owed_flags = 0;
     }
-    parcel->acquired = source->acquired_ns ?: monotonic_ns();
-    parcel->bulk = !source->live && isnan(rate_of(self)) && block->count == block->capacity;
-    hand_over(self, parcel);
+    slot->acquired = source->acquired_ns ?: monotonic_ns();
+    slot->bulk = !source->live && isnan(rate_of(self)) && block->count == block->capacity;
+    hand_over(self, slot);
     return result;
 }
 
@@ -190,8 +190,8 @@ void *acquisition_run(void *argument)
 
     for (; !fifo_room(&pipeline->fifo); self.stage->heartbeat++)
         WAKEUP_SLEEP_UNLESS(self.stage->wakeup, fifo_room(&pipeline->fifo), IDLE_WAIT);
-    struct parcel *parcel = next_parcel(&self, true);
-    parcel->last = true;
-    hand_over(&self, parcel);
+    struct ring_slot *slot = next_slot(&self, true);
+    slot->last = true;
+    hand_over(&self, slot);
     return NULL;
 }

@@ -1,20 +1,19 @@
 /* The thread that runs the readouts on each block, and hands the results on. */
 #include "daemon/pipeline/pipeline.h"
-#include "daemon/record/tape.h"
 
 /* A source that can wait also waits for the disk. */
 static void record(struct pipeline *pipeline, const struct block *block, int64_t now)
 {
     const struct experiment *experiment = pipeline->learning.experiment;
-    while (!experiment->source->live && !tape_await_room(pipeline->tape, block))
+    while (!experiment->source->live && !track_set_await_room(pipeline->tracks, block))
         pipeline->learning.heartbeat++;
-    tape_write(pipeline->tape, block, now);
+    track_set_write(pipeline->tracks, block, now);
 }
 
-static void learn(struct pipeline *pipeline, const struct parcel *parcel)
+static void learn(struct pipeline *pipeline, const struct ring_slot *slot)
 {
     const struct experiment *experiment = pipeline->learning.experiment;
-    const struct block *block = parcel->block;
+    const struct block *block = slot->block;
     progress_count(&pipeline->progress, block);
     if (block->count == 0 && block->trace.count == 0)
         return;
@@ -22,21 +21,21 @@ static void learn(struct pipeline *pipeline, const struct parcel *parcel)
         experiment_step(experiment, block);
     const int64_t now = monotonic_ns();
     if (block->count)
-        latency_add(&pipeline->latency, now - parcel->acquired);
+        latency_add(&pipeline->latency, now - slot->acquired);
 
-    const struct fifo *queued = &pipeline->tap.queue.fifo;
-    if (tap_block(&pipeline->tap, experiment, block, now) &&
-        (!parcel->bulk || fifo_used(queued) > queued->size / 8))
+    const struct fifo *queued = &pipeline->stream.queue.fifo;
+    if (stream_queue_add(&pipeline->stream, experiment, block, now) &&
+        (!slot->bulk || fifo_used(queued) > queued->size / 8))
         wakeup_signal(&pipeline->monitor_wakeup);
-    if (pipeline->tape)
+    if (pipeline->tracks)
         record(pipeline, block, now);
 }
 
 static void apply(struct pipeline *pipeline, const struct order *order)
 {
     if (order->kind == ORDER_RELOAD || order->kind == ORDER_RECORD) {
-        tape_switch(pipeline->tape, order->tape, order->frame);
-        pipeline->tape = order->tape;
+        track_set_switch(pipeline->tracks, order->tracks, order->frame);
+        pipeline->tracks = order->tracks;
     }
     if (order->kind == ORDER_RELOAD)
         pipeline->learning.experiment = order->successor;
@@ -47,27 +46,27 @@ static void finish(struct pipeline *pipeline)
 {
     pipeline->finishing = true;
     experiment_finish(pipeline->learning.experiment);
-    tape_switch(pipeline->tape, NULL, pipeline->progress.frames);
+    track_set_switch(pipeline->tracks, NULL, pipeline->progress.frames);
     pipeline->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     pipeline->finished = true;
     wakeup_signal(&pipeline->monitor_wakeup);
     wakeup_signal(&pipeline->steering_wakeup);
 }
 
-void learning_take(struct pipeline *pipeline, const struct parcel *parcel)
+void learning_take(struct pipeline *pipeline, const struct ring_slot *slot)
 {
-    pipeline->progress.source = parcel->source.source;
-    pipeline->progress.redraws = parcel->source.redraws;
+    pipeline->progress.source = slot->source.source;
+    pipeline->progress.redraws = slot->source.redraws;
     /* Once told to stop, only frames that cannot be had again are worth the wait. */
     if (!pipeline->stopping || !pipeline->learning.experiment->traits.repeatable)
-        learn(pipeline, parcel);
-    if (parcel->order) {
-        if (!parcel->order->failed)
-            apply(pipeline, parcel->order);
-        parcel->order->done = true;
+        learn(pipeline, slot);
+    if (slot->order) {
+        if (!slot->order->failed)
+            apply(pipeline, slot->order);
+        slot->order->done = true;
         wakeup_signal(&pipeline->steering_wakeup);
     }
-    if (parcel->last)
+    if (slot->last)
         finish(pipeline);
 }
 
@@ -104,7 +103,7 @@ void *learning_run(void *argument)
                                 IDLE_WAIT);
             continue;
         }
-        learning_take(pipeline, &pipeline->parcels[fifo_read_index(fifo)]);
+        learning_take(pipeline, &pipeline->slots[fifo_read_index(fifo)]);
         fifo_consume(fifo, 1);
         if (fifo_used(fifo) == fifo->size / 2) /* one wake-up then buys half a ring of work */
             wakeup_signal(pipeline->acquisition.wakeup);

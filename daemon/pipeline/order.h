@@ -2,9 +2,7 @@
  * the blocks, so that source and readouts change at one frame. */
 #pragma once
 
-#include "daemon/engine/experiment.h"
-
-struct tape;
+#include "daemon/record/track_set.h"
 
 enum order_kind {
     ORDER_RELOAD,
@@ -19,7 +17,7 @@ struct order {
 
     struct experiment *successor; /* reload */
     bool new_training;            /* reload: run.train has changed */
-    struct tape *tape;            /* reload, record: what to record on from now; may be NULL */
+    struct track_set *tracks;     /* reload, record: what to record on from now; may be NULL */
 
     bool chosen[MAX_LANES]; /* command */
     enum readout_command command;

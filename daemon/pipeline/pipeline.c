@@ -8,16 +8,16 @@
 #include "proto/recording.h"
 
 #define EVENT_QUEUE_BYTES (256 << 10)
-#define TAP_QUEUE_BYTES (4 << 20)
+#define STREAM_QUEUE_BYTES (4 << 20)
 /* A source that can wait needs only enough blocks to keep both threads busy. For a live one, the
  * ring is all that stands between a hiccup and a gap. */
-#define MIN_PARCELS 16
-#define MAX_PARCELS 1024
+#define MIN_SLOTS 16
+#define MAX_SLOTS 1024
 #define LIVE_RING_BYTES (16 << 20)
 
 static void deliver_event(void *context, const struct event *event)
 {
-    struct stage *stage = context;
+    struct pipeline_stage *stage = context;
     struct dated_event *dated = queue_reserve(&stage->events, sizeof *dated);
     if (!dated)
         return;
@@ -53,7 +53,7 @@ static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
     return true;
 }
 
-static struct event_sink init_stage(struct stage *stage, struct pipeline *pipeline,
+static struct event_sink init_stage(struct pipeline_stage *stage, struct pipeline *pipeline,
                                     struct wakeup *wakeup)
 {
     stage->pipeline = pipeline;
@@ -76,11 +76,11 @@ struct pipeline *pipeline_new(void)
     pipeline->hold_at = pipeline->held_at = COUNT_UNSET;
     wakeup_init(&pipeline->monitor_wakeup);
     wakeup_init(&pipeline->steering_wakeup);
-    queue_init(&pipeline->tap.queue, TAP_QUEUE_BYTES);
+    queue_init(&pipeline->stream.queue, STREAM_QUEUE_BYTES);
     return pipeline;
 }
 
-static void make_parcels(struct pipeline *pipeline, const struct experiment *experiment)
+static void make_slots(struct pipeline *pipeline, const struct experiment *experiment)
 {
     const struct source *source = experiment->source;
     const size_t frames = experiment->block_frames;
@@ -88,21 +88,21 @@ static void make_parcels(struct pipeline *pipeline, const struct experiment *exp
     const size_t floats = row_stride(source->shape.nodes) + source->shape.targets;
     const size_t affordable = LIVE_RING_BYTES / (sizeof(float) * (frames * floats + samples));
     pipeline->fifo.size = pipeline->one_thread ? 1
-                          : source->live       ? CLAMP(affordable, MIN_PARCELS, MAX_PARCELS)
-                                               : MIN_PARCELS;
-    pipeline->parcels = NEW_ARRAY(struct parcel, pipeline->fifo.size + 1);
+                          : source->live       ? CLAMP(affordable, MIN_SLOTS, MAX_SLOTS)
+                                               : MIN_SLOTS;
+    pipeline->slots = NEW_ARRAY(struct ring_slot, pipeline->fifo.size + 1);
     for (size_t i = 0; i <= pipeline->fifo.size; i++)
-        pipeline->parcels[i].block = block_new(&source->shape, frames, samples);
+        pipeline->slots[i].block = block_new(&source->shape, frames, samples);
 }
 
 void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,
-                    struct tape *tape)
+                    struct track_set *tracks)
 {
     pipeline->one_thread = experiment->source->closed_loop;
     pipeline->acquisition.experiment = pipeline->learning.experiment = experiment;
     pipeline->source = experiment->source;
-    pipeline->tape = tape;
-    make_parcels(pipeline, experiment);
+    pipeline->tracks = tracks;
+    make_slots(pipeline, experiment);
     pipeline->start_time = monotonic_ns();
 
     const struct realtime_config *realtime = &experiment->config->realtime;
@@ -134,12 +134,12 @@ void pipeline_join(struct pipeline *pipeline)
 void pipeline_free(struct pipeline *pipeline)
 {
     worker_stop(pipeline->worker);
-    for (size_t i = 0; pipeline->parcels && i <= pipeline->fifo.size; i++)
-        block_free(pipeline->parcels[i].block);
-    free(pipeline->parcels);
+    for (size_t i = 0; pipeline->slots && i <= pipeline->fifo.size; i++)
+        block_free(pipeline->slots[i].block);
+    free(pipeline->slots);
     queue_destroy(&pipeline->acquisition.events);
     queue_destroy(&pipeline->learning.events);
-    queue_destroy(&pipeline->tap.queue);
+    queue_destroy(&pipeline->stream.queue);
     wakeup_destroy(&pipeline->wakeups[0]);
     wakeup_destroy(&pipeline->wakeups[1]);
     wakeup_destroy(&pipeline->monitor_wakeup);

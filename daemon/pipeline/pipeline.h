@@ -7,7 +7,7 @@
 #include "daemon/engine/summary.h"
 #include "daemon/pipeline/latency.h"
 #include "daemon/pipeline/order.h"
-#include "daemon/pipeline/tap.h"
+#include "daemon/pipeline/stream_queue.h"
 #include "drivers/os/clock.h"
 #include "drivers/os/wakeup.h"
 
@@ -15,7 +15,7 @@
 #define IDLE_WAIT (50 * MILLISECOND)
 
 /* A block on its way, and what travels with it. */
-struct parcel {
+struct ring_slot {
     struct block *block;
     struct order *order; /* applies after the block */
     struct progress source;
@@ -45,7 +45,7 @@ struct snapshot {
     struct latency latency;
 };
 
-struct stage {
+struct pipeline_stage {
     const struct experiment *experiment; /* as this thread sees it */
     struct queue events;
     struct wakeup *wakeup;
@@ -67,13 +67,14 @@ struct pipeline {
     bool one_thread;
     int64_t start_time;
 
-    struct stage acquisition, learning;
+    struct pipeline_stage acquisition, learning;
     struct wakeup wakeups[2];
     struct fifo fifo;
-    struct parcel *parcels; /* one more than the ring holds: the spare takes what must be dropped */
+    struct ring_slot
+        *slots; /* one more than the ring holds: the spare takes what must be dropped */
 
     /* The learning thread's own. */
-    struct tape *tape;
+    struct track_set *tracks;
     struct progress progress;
     struct latency latency;
     bool finishing;
@@ -85,7 +86,7 @@ struct pipeline {
 
     /* To other threads. */
     struct wakeup monitor_wakeup, steering_wakeup;
-    struct tap tap;
+    struct stream_queue stream;
     struct snapshot snapshot;
     _Atomic(struct source *) source;
     _Atomic uint64_t held_at; /* the latest hold that acquisition has reached */
@@ -97,7 +98,7 @@ struct pipeline {
 /* Build the first experiment with `pipeline->host`. */
 struct pipeline *pipeline_new(void);
 void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,
-                    struct tape *tape);
+                    struct track_set *tracks);
 /* For the thread that takes the snapshots, which keeps the source from being freed under it. */
 void pipeline_stop(struct pipeline *pipeline);
 /* Once `finished` is set. Leaves the last snapshot ready. */
@@ -114,6 +115,6 @@ void pipeline_ask_for_snapshot(struct pipeline *pipeline, bool with_weights);
 /* The two threads, and what the first calls when it is the only one. */
 void *acquisition_run(void *pipeline);
 void *learning_run(void *pipeline);
-REALTIME void learning_take(struct pipeline *pipeline, const struct parcel *parcel);
+REALTIME void learning_take(struct pipeline *pipeline, const struct ring_slot *slot);
 REALTIME void learning_serve(struct pipeline *pipeline);
 REALTIME void learning_snapshot(struct pipeline *pipeline);

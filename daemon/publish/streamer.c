@@ -24,7 +24,7 @@ struct topic {
 
 struct streamer {
     struct publisher *publisher;
-    struct tap *tap;
+    struct stream_queue *stream;
     GHashTable *topics; /* readout's name, or "" -> struct topic[ARRAY_KINDS] */
     uint64_t generation, refused;
 };
@@ -94,14 +94,14 @@ void streamer_update(struct streamer *streamer, const struct experiment *experim
 {
     const bool joined = publisher_update(streamer->publisher);
     streamer->generation = experiment->generation;
-    set_demand(streamer, "", streamer->tap->demand, joined);
+    set_demand(streamer, "", streamer->stream->demand, joined);
     for (size_t i = 0; i < experiment->config->readouts.count; i++)
         set_demand(streamer, experiment->lanes[i]->name, experiment->lanes[i]->demand, joined);
     g_hash_table_foreach_remove(streamer->topics, is_gone, streamer);
 }
 
-struct streamer *streamer_open(void *context, const struct experiment *experiment, struct tap *tap,
-                               struct error *error)
+struct streamer *streamer_open(void *context, const struct experiment *experiment,
+                               struct stream_queue *stream, struct error *error)
 {
     const struct config *config = experiment->config;
     const struct source *source = experiment->source;
@@ -115,7 +115,7 @@ struct streamer *streamer_open(void *context, const struct experiment *experimen
         return NULL;
     struct streamer *streamer = g_new0(struct streamer, 1);
     streamer->publisher = publisher;
-    streamer->tap = tap;
+    streamer->stream = stream;
     streamer->topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_topics);
     streamer_update(streamer, experiment);
     return streamer;
@@ -168,7 +168,7 @@ static bool send_chunk(struct streamer *streamer, const struct chunk *chunk)
 
 bool streamer_drain(struct streamer *streamer)
 {
-    struct queue *queue = &streamer->tap->queue;
+    struct queue *queue = &streamer->stream->queue;
     bool changed = false;
     const struct chunk *chunk;
     for (int i = 0; i < CHUNKS_A_CALL && (chunk = queue_peek(queue)); i++) {
@@ -180,5 +180,5 @@ bool streamer_drain(struct streamer *streamer)
 
 uint64_t streamer_dropped(const struct streamer *streamer)
 {
-    return streamer->refused + streamer->tap->queue.refused;
+    return streamer->refused + streamer->stream->queue.refused;
 }

@@ -72,7 +72,7 @@ static void commit(struct recorder *recorder, uint64_t rows, bool last)
     const uint64_t level = level_rows(recorder, rows);
     for (size_t i = recorder->tracks->len; i-- > 0;) {
         struct track *track = track_at(recorder, i);
-        const bool finished = !track->tapes && !fifo_used(&track->fifo);
+        const bool finished = !track->users && !fifo_used(&track->fifo);
         const uint64_t on_disk = track_rows_on_disk(track);
         const uint64_t first = track->first_row;
         const uint64_t due = first == COUNT_UNSET ? on_disk : level - MIN(level, first);
@@ -226,7 +226,7 @@ struct track *recorder_add_track(struct recorder *recorder, const char *name, co
     g_autofree char *path = g_strdup_printf("%s/%s.npy", recorder->folder, name);
     struct track *track = track_create(path, dtype, columns, ring_rows, error);
     if (track) {
-        track->tapes = 1;
+        track->users = 1;
         pthread_mutex_lock(&recorder->lock);
         g_ptr_array_add(recorder->new_tracks, track);
         pthread_mutex_unlock(&recorder->lock);

@@ -35,10 +35,10 @@ struct recorder {
 
 /* Makes a new folder inside record.path. */
 struct recorder *recorder_open(const struct experiment *experiment, struct error *error);
-/* Once no tape is left. Writes what remains, and gives the last recorder_status(). */
+/* Once no track set is left. Writes what remains, and gives the last recorder_status(). */
 json_t *recorder_close(struct recorder *recorder);
 
-/* The recorder closes the track when its `tapes` is back at 0 and all of it is written. */
+/* The recorder closes the track when its `users` is back at 0 and all of it is written. */
 struct track *recorder_add_track(struct recorder *recorder, const char *name, const char *dtype,
                                  size_t columns, size_t ring_rows, struct error *error);
 void recorder_add_event(struct recorder *recorder, const json_t *event);

@@ -19,7 +19,7 @@ struct track {
     _Atomic uint64_t first_row;
     uint64_t declared_rows; /* in the header */
     off_t reserved;         /* how far the file has space set aside */
-    _Atomic unsigned tapes; /* that write to it */
+    _Atomic unsigned users; /* that write to it */
 };
 
 /* With no `columns` the array has one dimension. The file must not exist. */

@@ -13,7 +13,7 @@ enum demand {
     DEMAND_NONE,
 };
 
-/* A message in the tap's queue; the packed rows follow it. */
+/* A message in the stream's queue; the packed rows follow it. */
 struct chunk {
     struct array_view view;
     char readout[NAME_SIZE];
@@ -21,22 +21,19 @@ struct chunk {
     bool preview; /* it is among the few for the preview topics */
 };
 
-struct tap {
+struct stream_queue {
     struct queue queue;
     _Atomic uint8_t demand[ARRAY_KINDS];
     int64_t preview_from;
     size_t preview_frames; /* since then */
 };
 
-/* One array of a block, or of the lane's latest result. It may have no rows. */
-REALTIME struct array_view block_array(enum array_kind kind, const struct block *block,
-                                       const struct lane *lane, struct timing_row *scratch);
-
 /* Whether it queued anything. What does not fit is counted in queue.refused. */
-REALTIME bool tap_block(struct tap *tap, const struct experiment *experiment,
-                        const struct block *block, int64_t now);
+REALTIME bool stream_queue_add(struct stream_queue *stream, const struct experiment *experiment,
+                               const struct block *block, int64_t now);
 
-REALTIME static inline bool tap_wants_trace(const struct tap *tap)
+REALTIME static inline bool stream_queue_wants_trace(const struct stream_queue *stream)
 {
-    return tap->demand[ARRAY_SAMPLES] != DEMAND_NONE || tap->demand[ARRAY_TIMING] != DEMAND_NONE;
+    return stream->demand[ARRAY_SAMPLES] != DEMAND_NONE ||
+           stream->demand[ARRAY_TIMING] != DEMAND_NONE;
 }

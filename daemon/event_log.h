@@ -4,7 +4,7 @@
 #include "daemon/publish/telemetry.h"
 #include "daemon/record/recorder.h"
 
-struct announcer {
+struct event_log {
     struct pipeline *pipeline;
     struct telemetry *telemetry;
     int64_t log_from; /* the log takes only so many lines a second */
@@ -18,18 +18,18 @@ struct announcer {
     struct recorder *recorder;
 };
 
-void announcer_init(struct announcer *announcer, struct pipeline *pipeline,
+void event_log_init(struct event_log *event_log, struct pipeline *pipeline,
                     struct telemetry *telemetry);
-void announcer_destroy(struct announcer *announcer);
+void event_log_destroy(struct event_log *event_log);
 
 /* From any ordinary thread. `details` are further fields, or NULL; the reference is taken over. */
 PRINTF_LIKE(7)
-void announce(struct announcer *announcer, enum event_level level, const char *kind, uint64_t frame,
-              uint64_t generation, json_t *details, const char *format, ...);
-void announcer_set_recorder(struct announcer *announcer, struct recorder *recorder);
+void event_log_post(struct event_log *event_log, enum event_level level, const char *kind,
+                    uint64_t frame, uint64_t generation, json_t *details, const char *format, ...);
+void event_log_set_recorder(struct event_log *event_log, struct recorder *recorder);
 
 /* The rest is for the monitor's thread. */
-bool announcer_has_news(struct announcer *announcer);
-void announcer_flush(struct announcer *announcer);
+bool event_log_has_news(struct event_log *event_log);
+void event_log_flush(struct event_log *event_log);
 /* The recorder's status, or null. Raises an event when it is losing frames. */
-json_t *announcer_check_recording(struct announcer *announcer, const struct snapshot *snapshot);
+json_t *event_log_check_recording(struct event_log *event_log, const struct snapshot *snapshot);

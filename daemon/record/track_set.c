@@ -1,9 +1,8 @@
-#include "daemon/record/tape.h"
+#include "daemon/record/track_set.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "daemon/pipeline/tap.h"
 #include "drivers/os/clock.h"
 
 /* A live source needs room for the disk's hiccups; for any other, less stays in the cache. */
@@ -27,13 +26,13 @@ struct lane_tracks {
 };
 
 /* A track and the rows that a block has for it. */
-struct entry {
+struct pending_rows {
     struct track *track;
     struct array_view view;
     bool per_frame;
 };
 
-struct tape {
+struct track_set {
     struct recorder *recorder;
     const struct experiment *experiment;
     size_t ring_frames;
@@ -42,47 +41,47 @@ struct tape {
 
     uint64_t *numbers; /* of a block's frames */
     struct timing_row timing;
-    struct entry entries[1 + FIRST_READOUT_ARRAY + 2 * MAX_READOUTS];
+    struct pending_rows entries[1 + FIRST_READOUT_ARRAY + 2 * MAX_READOUTS];
     int64_t weights_time;
 };
 
-static size_t lane_count(const struct tape *tape)
+static size_t lane_count(const struct track_set *set)
 {
-    return tape->experiment->config->readouts.count;
+    return set->experiment->config->readouts.count;
 }
 
 static struct track *share(struct track *track)
 {
     if (track)
-        track->tapes++;
+        track->users++;
     return track;
 }
 
-static bool add_shared_tracks(struct tape *tape, struct error *error)
+static bool add_shared_tracks(struct track_set *set, struct error *error)
 {
-    const struct source *source = tape->experiment->source;
-    const bool raw = tape->recorder->raw;
+    const struct source *source = set->experiment->source;
+    const bool raw = set->recorder->raw;
     const struct {
         bool wanted;
         size_t columns, rows;
     } arrays[FIRST_READOUT_ARRAY] = {
-        [ARRAY_STATES] = {true, source->shape.nodes, tape->ring_frames},
-        [ARRAY_INPUTS] = {source->shape.inputs, source->shape.inputs, tape->ring_frames},
-        [ARRAY_TARGETS] = {source->shape.targets, source->shape.targets, tape->ring_frames},
-        [ARRAY_FLAGS] = {true, 0, tape->ring_frames},
-        [ARRAY_SAMPLES] = {raw, 0, tape->ring_frames * source->samples_per_frame},
-        [ARRAY_TIMING] = {raw, sizeof tape->timing / sizeof(double), tape->ring_frames},
+        [ARRAY_STATES] = {true, source->shape.nodes, set->ring_frames},
+        [ARRAY_INPUTS] = {source->shape.inputs, source->shape.inputs, set->ring_frames},
+        [ARRAY_TARGETS] = {source->shape.targets, source->shape.targets, set->ring_frames},
+        [ARRAY_FLAGS] = {true, 0, set->ring_frames},
+        [ARRAY_SAMPLES] = {raw, 0, set->ring_frames * source->samples_per_frame},
+        [ARRAY_TIMING] = {raw, sizeof set->timing / sizeof(double), set->ring_frames},
     };
     for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++) {
         if (arrays[kind].wanted &&
-            !(tape->shared[kind] = recorder_add_track(tape->recorder, array_types[kind].name,
-                                                      array_types[kind].dtype, arrays[kind].columns,
-                                                      arrays[kind].rows, error)))
+            !(set->shared[kind] =
+                  recorder_add_track(set->recorder, array_types[kind].name, array_types[kind].dtype,
+                                     arrays[kind].columns, arrays[kind].rows, error)))
             return false;
     }
-    tape->frames =
-        recorder_add_track(tape->recorder, RECORDING_FRAMES, "u8", 0, tape->ring_frames, error);
-    return tape->frames;
+    set->frames =
+        recorder_add_track(set->recorder, RECORDING_FRAMES, "u8", 0, set->ring_frames, error);
+    return set->frames;
 }
 
 static size_t weight_count(const struct lane *lane)
@@ -90,7 +89,8 @@ static size_t weight_count(const struct lane *lane)
     return (readout_weights_size(lane->readout) - sizeof(struct weights)) / sizeof(double);
 }
 
-static const struct lane_tracks *continuable(const struct tape *previous, const struct lane *lane)
+static const struct lane_tracks *continuable(const struct track_set *previous,
+                                             const struct lane *lane)
 {
     for (size_t i = 0; previous && i < lane_count(previous); i++) {
         const struct lane *old = previous->experiment->lanes[i];
@@ -101,30 +101,30 @@ static const struct lane_tracks *continuable(const struct tape *previous, const 
     return NULL;
 }
 
-static bool add_lane_tracks(struct tape *tape, size_t index, const struct tape *previous,
+static bool add_lane_tracks(struct track_set *set, size_t index, const struct track_set *previous,
                             struct error *error)
 {
-    const struct lane *lane = tape->experiment->lanes[index];
-    const size_t windows = tape->ring_frames / tape->experiment->config->run.schedule.window + 16;
+    const struct lane *lane = set->experiment->lanes[index];
+    const size_t windows = set->ring_frames / set->experiment->config->run.schedule.window + 16;
     const struct {
         const char *name, *dtype;
         size_t columns, rows;
     } arrays[LANE_TRACKS] = {
-        {"outputs", "f4", readout_columns(lane->readout), tape->ring_frames},
+        {"outputs", "f4", readout_columns(lane->readout), set->ring_frames},
         {"windows", "f8", sizeof(struct window) / sizeof(double), windows},
         {"weights", "f8", weight_count(lane), WEIGHTS_RING_ROWS},
         {"weight_frames", "u8", 0, WEIGHTS_RING_ROWS},
     };
     const struct lane_tracks *old = continuable(previous, lane);
-    struct lane_tracks *own = &tape->lanes[index];
+    struct lane_tracks *own = &set->lanes[index];
     own->scratch = memory_new(1, readout_weights_size(lane->readout));
     for (size_t i = 0; i < LANE_TRACKS; i++) {
         /* Files that do not begin with the recording say so, by the generation in their names. */
         g_autofree char *name = previous ? g_strdup_printf("%s-%s.%" PRIu64, arrays[i].name,
-                                                           lane->name, tape->experiment->generation)
+                                                           lane->name, set->experiment->generation)
                                          : g_strdup_printf("%s-%s", arrays[i].name, lane->name);
         own->tracks[i] = old ? share(old->tracks[i])
-                             : recorder_add_track(tape->recorder, name, arrays[i].dtype,
+                             : recorder_add_track(set->recorder, name, arrays[i].dtype,
                                                   arrays[i].columns, arrays[i].rows, error);
         if (!own->tracks[i])
             return false;
@@ -144,60 +144,60 @@ static size_t choose_ring_frames(const struct recorder *recorder,
                MIN_RING_BLOCKS * experiment->block_frames);
 }
 
-struct tape *tape_new(struct recorder *recorder, const struct experiment *experiment,
-                      const struct tape *previous, struct error *error)
+struct track_set *track_set_new(struct recorder *recorder, const struct experiment *experiment,
+                                const struct track_set *previous, struct error *error)
 {
-    struct tape *tape = NEW(struct tape);
-    tape->recorder = recorder;
-    tape->experiment = experiment;
-    tape->ring_frames = choose_ring_frames(recorder, experiment);
-    tape->numbers = NEW_ARRAY(uint64_t, experiment->block_frames);
-    tape->weights_time = monotonic_ns();
+    struct track_set *set = NEW(struct track_set);
+    set->recorder = recorder;
+    set->experiment = experiment;
+    set->ring_frames = choose_ring_frames(recorder, experiment);
+    set->numbers = NEW_ARRAY(uint64_t, experiment->block_frames);
+    set->weights_time = monotonic_ns();
     if (previous) {
-        tape->frames = share(previous->frames);
+        set->frames = share(previous->frames);
         for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
-            tape->shared[kind] = share(previous->shared[kind]);
+            set->shared[kind] = share(previous->shared[kind]);
     }
-    bool ok = previous || add_shared_tracks(tape, error);
-    for (size_t i = 0; ok && i < lane_count(tape); i++)
-        ok = add_lane_tracks(tape, i, previous, error);
+    bool ok = previous || add_shared_tracks(set, error);
+    for (size_t i = 0; ok && i < lane_count(set); i++)
+        ok = add_lane_tracks(set, i, previous, error);
     if (!ok)
-        g_clear_pointer(&tape, tape_discard);
-    return tape;
+        g_clear_pointer(&set, track_set_discard);
+    return set;
 }
 
 static void release(struct track *track)
 {
     if (track)
-        track->tapes--;
+        track->users--;
 }
 
-void tape_free(struct tape *tape)
+void track_set_free(struct track_set *set)
 {
-    if (!tape)
+    if (!set)
         return;
-    release(tape->frames);
+    release(set->frames);
     for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
-        release(tape->shared[kind]);
+        release(set->shared[kind]);
     for (size_t i = 0; i < MAX_READOUTS; i++) {
         for (size_t j = 0; j < LANE_TRACKS; j++)
-            release(tape->lanes[i].tracks[j]);
-        free(tape->lanes[i].scratch);
+            release(set->lanes[i].tracks[j]);
+        free(set->lanes[i].scratch);
     }
-    free(tape->numbers);
-    free(tape);
+    free(set->numbers);
+    free(set);
 }
 
-void tape_discard(struct tape *tape)
+void track_set_discard(struct track_set *set)
 {
-    for (size_t i = 0; tape && i < lane_count(tape); i++) {
+    for (size_t i = 0; set && i < lane_count(set); i++) {
         for (size_t j = 0; j < LANE_TRACKS; j++) {
-            const struct track *track = tape->lanes[i].tracks[j];
-            if (track && track->tapes == 1)
+            const struct track *track = set->lanes[i].tracks[j];
+            if (track && track->users == 1)
                 unlink(track->path);
         }
     }
-    tape_free(tape);
+    track_set_free(set);
 }
 
 /* Eight bytes an item, as windows are. */
@@ -206,48 +206,49 @@ static struct array_view wide_rows(const void *data, size_t rows, size_t columns
     return (struct array_view){ARRAY_WINDOWS, 0, rows, columns, data, columns * sizeof(double)};
 }
 
-static size_t list_entries(struct tape *tape, const struct block *block)
+static size_t list_entries(struct track_set *set, const struct block *block)
 {
-    struct entry *entry = tape->entries;
-    *entry++ = (struct entry){tape->frames, wide_rows(tape->numbers, block->count, 1), true};
+    struct pending_rows *entry = set->entries;
+    *entry++ = (struct pending_rows){set->frames, wide_rows(set->numbers, block->count, 1), true};
     for (enum array_kind kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
-        if (tape->shared[kind])
-            *entry++ =
-                (struct entry){tape->shared[kind], block_array(kind, block, NULL, &tape->timing),
-                               kind <= ARRAY_FLAGS};
-    for (size_t i = 0; block->count && i < lane_count(tape); i++) {
-        const struct lane *lane = tape->experiment->lanes[i];
-        *entry++ = (struct entry){tape->lanes[i].tracks[LANE_OUTPUTS],
-                                  block_array(ARRAY_OUTPUTS, block, lane, NULL), true};
-        *entry++ = (struct entry){tape->lanes[i].tracks[LANE_WINDOWS],
-                                  block_array(ARRAY_WINDOWS, block, lane, NULL)};
+        if (set->shared[kind])
+            *entry++ = (struct pending_rows){set->shared[kind],
+                                             block_array(kind, block, NULL, &set->timing),
+                                             kind <= ARRAY_FLAGS};
+    for (size_t i = 0; block->count && i < lane_count(set); i++) {
+        const struct lane *lane = set->experiment->lanes[i];
+        *entry++ =
+            (struct pending_rows){set->lanes[i].tracks[LANE_OUTPUTS],
+                                  block_array(ARRAY_OUTPUTS, block, lane->result, NULL), true};
+        *entry++ = (struct pending_rows){set->lanes[i].tracks[LANE_WINDOWS],
+                                         block_array(ARRAY_WINDOWS, block, lane->result, NULL)};
     }
-    return (size_t)(entry - tape->entries);
+    return (size_t)(entry - set->entries);
 }
 
-static bool has_room(const struct tape *tape, size_t count)
+static bool has_room(const struct track_set *set, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!track_has_room(tape->entries[i].track, tape->entries[i].view.rows))
+        if (!track_has_room(set->entries[i].track, set->entries[i].view.rows))
             return false;
     return true;
 }
 
-bool tape_await_room(struct tape *tape, const struct block *block)
+bool track_set_await_room(struct track_set *set, const struct block *block)
 {
-    struct recorder *recorder = tape->recorder;
-    const size_t count = list_entries(tape, block);
-    if (has_room(tape, count) || recorder->failure)
+    struct recorder *recorder = set->recorder;
+    const size_t count = list_entries(set, block);
+    if (has_room(set, count) || recorder->failure)
         return true;
     wakeup_signal(&recorder->work);
-    WAKEUP_SLEEP_UNLESS(&recorder->room, has_room(tape, count), 50 * MILLISECOND);
+    WAKEUP_SLEEP_UNLESS(&recorder->room, has_room(set, count), 50 * MILLISECOND);
     return false;
 }
 
-static void write_weights(struct tape *tape, size_t index, uint64_t frame)
+static void write_weights(struct track_set *set, size_t index, uint64_t frame)
 {
-    const struct lane *lane = tape->experiment->lanes[index];
-    struct lane_tracks *own = &tape->lanes[index];
+    const struct lane *lane = set->experiment->lanes[index];
+    struct lane_tracks *own = &set->lanes[index];
     if (!track_has_room(own->tracks[LANE_WEIGHTS], 1) ||
         !track_has_room(own->tracks[LANE_WEIGHT_FRAMES], 1))
         return;
@@ -258,21 +259,21 @@ static void write_weights(struct tape *tape, size_t index, uint64_t frame)
     track_append(own->tracks[LANE_WEIGHT_FRAMES], &number);
 }
 
-void tape_write(struct tape *tape, const struct block *block, int64_t now)
+void track_set_write(struct track_set *set, const struct block *block, int64_t now)
 {
-    struct recorder *recorder = tape->recorder;
-    const size_t count = list_entries(tape, block);
-    if (!has_room(tape, count)) {
+    struct recorder *recorder = set->recorder;
+    const size_t count = list_entries(set, block);
+    if (!has_room(set, count)) {
         recorder->lost_frames += block->count;
         return;
     }
     for (size_t row = 0; row < block->count; row++)
-        tape->numbers[row] = block->first + row;
+        set->numbers[row] = block->first + row;
     if (recorder->raw) /* the file may begin late and have holes, so count in the file */
-        tape->timing.first_sample =
-            (double)track_rows_taken(tape->shared[ARRAY_SAMPLES]) + block->trace.frame_start;
+        set->timing.first_sample =
+            (double)track_rows_taken(set->shared[ARRAY_SAMPLES]) + block->trace.frame_start;
     bool filling = false;
-    for (const struct entry *entry = tape->entries; entry < tape->entries + count; entry++) {
+    for (const struct pending_rows *entry = set->entries; entry < set->entries + count; entry++) {
         if (entry->per_frame && entry->track->first_row == COUNT_UNSET)
             entry->track->first_row = recorder->rows;
         if (entry->view.rows)
@@ -282,14 +283,14 @@ void tape_write(struct tape *tape, const struct block *block, int64_t now)
     recorder->rows += block->count;
     if (filling)
         wakeup_signal(&recorder->work);
-    if (now - tape->weights_time >= WEIGHTS_EVERY) {
-        tape->weights_time = now;
-        for (size_t i = 0; i < lane_count(tape); i++)
-            write_weights(tape, i, block->first + block->count);
+    if (now - set->weights_time >= WEIGHTS_EVERY) {
+        set->weights_time = now;
+        for (size_t i = 0; i < lane_count(set); i++)
+            write_weights(set, i, block->first + block->count);
     }
 }
 
-void tape_switch(struct tape *from, struct tape *to, uint64_t frame)
+void track_set_switch(struct track_set *from, struct track_set *to, uint64_t frame)
 {
     if (to && from)
         to->weights_time = from->weights_time;
