@@ -8,13 +8,6 @@
 #define LOG_LINES_A_SECOND 20
 #define WARN_EVERY (5 * SECOND)
 
-void event_log_init(struct event_log *event_log, struct pipeline *pipeline,
-                    struct telemetry *telemetry)
-{
-    *event_log = (struct event_log){pipeline, telemetry, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .posted = json_array()};
-}
-
 static void admit_unlogged(struct event_log *event_log)
 {
     if (event_log->unlogged)
@@ -23,11 +16,6 @@ static void admit_unlogged(struct event_log *event_log)
                  "have them",
                  event_log->unlogged);
     event_log->logged = event_log->unlogged = 0;
-}
-
-void event_log_destroy(struct event_log *event_log)
-{
-    json_decref(event_log->posted);
 }
 
 void event_log_post(struct event_log *event_log, enum event_level level, const char *kind,

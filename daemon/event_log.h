@@ -18,10 +18,6 @@ struct event_log {
     struct recorder *recorder;
 };
 
-void event_log_init(struct event_log *event_log, struct pipeline *pipeline,
-                    struct telemetry *telemetry);
-void event_log_destroy(struct event_log *event_log);
-
 /* From any ordinary thread. `details` are further fields, or NULL; the reference is taken over. */
 PRINTF_LIKE(7)
 void event_log_post(struct event_log *event_log, enum event_level level, const char *kind,

@@ -14,21 +14,16 @@ daemon_sources = files(
   'log.c',
   'monitor.c',
   'pipeline/acquisition.c',
-  'pipeline/latency.c',
   'pipeline/learning.c',
-  'pipeline/order.c',
   'pipeline/pipeline.c',
-  'pipeline/realtime.c',
   'pipeline/stream_queue.c',
-  'pipeline/worker.c',
   'publish/publisher.c',
   'publish/streamer.c',
   'publish/telemetry.c',
-  'record/disk.c',
   'record/recorder.c',
   'record/track_set.c',
   'record/track.c',
-  'sync/queue.c',
+  'sync/fifo.c',
 )
 daemon_dependencies = [engine, dependency('liburing'), dependency('libsystemd')]
 

@@ -44,7 +44,8 @@ struct monitor *monitor_open(void *context, struct pipeline *pipeline, const str
     struct monitor *monitor = g_new(struct monitor, 1);
     *monitor = (struct monitor){pipeline, .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .caught_up = PTHREAD_COND_INITIALIZER};
-    event_log_init(&monitor->event_log, pipeline, &monitor->telemetry);
+    monitor->event_log = (struct event_log){
+        pipeline, &monitor->telemetry, .lock = PTHREAD_MUTEX_INITIALIZER, .posted = json_array()};
     if (telemetry_open(&monitor->telemetry, context, config, error))
         return monitor;
     error_prefix(error, "publish.telemetry: ");
@@ -68,7 +69,7 @@ void monitor_close(struct monitor *monitor)
         return;
     streamer_close(monitor->streamer);
     publisher_close(monitor->telemetry.publisher);
-    event_log_destroy(&monitor->event_log);
+    json_decref(monitor->event_log.posted);
     json_decref(monitor->status);
     g_free(monitor);
 }
@@ -199,7 +200,7 @@ static void wait_for_news(struct monitor *monitor)
     struct wakeup *wakeup = &monitor->pipeline->monitor_wakeup;
     zmq_pollitem_t items[] = {
         {NULL, wakeup->fd, ZMQ_POLLIN, 0},
-        {publisher_socket(monitor->telemetry.publisher), -1, ZMQ_POLLIN, 0},
+        {monitor->telemetry.publisher->socket, -1, ZMQ_POLLIN, 0},
         {streamer_socket(monitor->streamer), -1, ZMQ_POLLIN, 0},
     };
     const int64_t until_look = monitor->pipeline->snapshot.state == SNAPSHOT_IDLE

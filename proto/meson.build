@@ -4,6 +4,7 @@ proto_sources = files(
   'endpoint.c',
   'json.c',
   'keys.c',
+  'npy.c',
   'publishers.c',
   'readout_json.c',
   'recording.c',
@@ -11,8 +12,6 @@ proto_sources = files(
   'weights_json.c',
 )
 proto_dependencies = [core, glib, jansson, zmq]
-
-subdir('npy')
 
 proto = declare_dependency(
   link_with: static_library('proto', proto_sources, dependencies: proto_dependencies),

@@ -1,5 +1,30 @@
 /* The thread that runs the readouts on each block, and hands the results on. */
+#include <math.h>
+#include <stdlib.h>
+
 #include "daemon/pipeline/pipeline.h"
+
+void latency_add(struct latency *latency, int64_t nanoseconds)
+{
+    const double bin = log2(fmax((double)nanoseconds, 1)) * LATENCY_STEPS;
+    latency->bins[min_count((uint64_t)bin, LATENCY_BINS - 1)]++;
+    latency->count++;
+    if (nanoseconds > latency->worst)
+        latency->worst = nanoseconds;
+}
+
+double latency_quantile(const struct latency *latency, double fraction)
+{
+    if (latency->count == 0)
+        return NAN;
+    uint64_t below = 0;
+    for (size_t bin = 0; bin < LATENCY_BINS && fraction < 1; bin++) {
+        below += latency->bins[bin];
+        if ((double)below >= fraction * (double)latency->count)
+            return 1e-9 * fmin(exp2(((double)bin + 0.5) / LATENCY_STEPS), (double)latency->worst);
+    }
+    return 1e-9 * (double)latency->worst;
+}
 
 /* A source that can wait also waits for the disk. */
 static void record(struct pipeline *pipeline, const struct block *block, int64_t now)
@@ -29,6 +54,42 @@ static void learn(struct pipeline *pipeline, const struct ring_slot *slot)
         wakeup_signal(&pipeline->monitor_wakeup);
     if (pipeline->tracks)
         record(pipeline, block, now);
+}
+
+/* A readout that resumed fully trained leaves out the training, until that is asked for anew. */
+static bool restore_training(const struct order *order, const struct experiment *experiment)
+{
+    const bool reset = order->kind == ORDER_COMMAND && order->command == READOUT_RESET;
+    bool restored = false;
+    for (size_t i = 0; i < experiment->lane_count; i++) {
+        struct lane *lane = experiment->lanes[i];
+        if (lane->skip != COUNT_UNSET && (order->new_training || (reset && order->chosen[i]))) {
+            lane->skip = COUNT_UNSET;
+            restored = true;
+        }
+    }
+    return restored;
+}
+
+void order_apply(const struct order *order, const struct experiment *experiment)
+{
+    if (restore_training(order, experiment) || order->kind == ORDER_RELOAD)
+        experiment_tune(experiment);
+    for (size_t i = 0; i < experiment->lane_count; i++) {
+        struct readout *readout = experiment->lanes[i]->readout;
+        if (order->kind == ORDER_COMMAND && order->chosen[i])
+            readout_command(readout, order->command, order->frames);
+        else if (order->kind == ORDER_GET_WEIGHTS && order->weights[i])
+            readout_get_weights(readout, order->weights[i]);
+        else if (order->kind == ORDER_SET_WEIGHTS && order->weights[i])
+            readout_set_weights(readout, order->weights[i]);
+    }
+}
+
+void order_free_weights(struct order *order)
+{
+    for (size_t i = 0; i < MAX_LANES; i++)
+        free(order->weights[i]);
 }
 
 static void apply(struct pipeline *pipeline, const struct order *order)

@@ -1,9 +1,11 @@
 #include "daemon/pipeline/pipeline.h"
 
+#include <errno.h>
 #include <glib.h>
+#include <string.h>
+#include <sys/mman.h>
 
-#include "daemon/pipeline/realtime.h"
-#include "daemon/pipeline/worker.h"
+#include "daemon/log.h"
 #include "drivers/os/process.h"
 #include "proto/recording.h"
 
@@ -26,11 +28,35 @@ static void deliver_event(void *context, const struct event *event)
     wakeup_signal(&stage->pipeline->monitor_wakeup);
 }
 
+/* Does the readouts' slow work, and finishes the jobs that it has before it ends. */
+static void *solve(void *argument)
+{
+    struct solver *solver = argument;
+    while (!solver->stopping || fifo_used(&solver->fifo)) {
+        WAKEUP_SLEEP_UNLESS(&solver->submitted, solver->stopping || fifo_used(&solver->fifo),
+                            60 * SECOND);
+        if (fifo_used(&solver->fifo)) {
+            const struct lane_job next = solver->jobs[fifo_read_index(&solver->fifo)];
+            next.job->run(next.job);
+            next.job->done = true;
+            next.lane->jobs--;
+            fifo_consume(&solver->fifo, 1);
+            wakeup_signal(&solver->finished);
+        }
+    }
+    return NULL;
+}
+
 static void start_job(void *context, struct slow_job *job)
 {
     struct lane *lane = context;
-    struct pipeline *pipeline = lane->host->context;
-    worker_submit(pipeline->worker, lane, job);
+    struct solver *solver = &((struct pipeline *)lane->host->context)->solver;
+    while (!fifo_room(&solver->fifo))
+        WAKEUP_SLEEP_UNLESS(&solver->finished, fifo_room(&solver->fifo), SECOND);
+    solver->jobs[fifo_write_index(&solver->fifo)] = (struct lane_job){lane, job};
+    lane->jobs++;
+    fifo_produce(&solver->fifo, 1);
+    wakeup_signal(&solver->submitted);
 }
 
 static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
@@ -49,7 +75,7 @@ static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
         !schedule->due(schedule->context, lane->name, frame))
         return false;
     for (; !job->done; pipeline->learning.heartbeat++)
-        worker_await(pipeline->worker, job);
+        WAKEUP_SLEEP_UNLESS(&pipeline->solver.finished, job->done, IDLE_WAIT);
     return true;
 }
 
@@ -72,12 +98,48 @@ struct pipeline *pipeline_new(void)
         .worker = {start_job, job_ready},
         .context = pipeline,
     };
-    pipeline->worker = worker_start();
+    pipeline->solver.fifo.size = LENGTH_OF(pipeline->solver.jobs);
+    wakeup_init(&pipeline->solver.submitted);
+    wakeup_init(&pipeline->solver.finished);
+    pipeline->solver.thread = thread_start("solver", solve, &pipeline->solver);
     pipeline->hold_at = pipeline->held_at = COUNT_UNSET;
     wakeup_init(&pipeline->monitor_wakeup);
     wakeup_init(&pipeline->steering_wakeup);
     queue_init(&pipeline->stream.queue, STREAM_QUEUE_BYTES);
     return pipeline;
+}
+
+static void refused(int failure, const char *key, const char *cure)
+{
+    /* A thread that is gone belongs to a run that has already ended. */
+    if (failure && failure != ESRCH)
+        log_line(EVENT_WARNING, "realtime.%s: %s, so running without it; %s", key,
+                 strerror(failure), cure);
+}
+
+/* Priority, pinning and locked memory, as far as we are allowed; what is refused is logged once. */
+static void realtime_apply(const struct realtime_config *config, const pthread_t *threads,
+                           size_t count)
+{
+    int priority_failure = 0, pinning_failure = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (config->priority != COUNT_UNSET) {
+            const struct sched_param parameters = {.sched_priority = (int)config->priority};
+            priority_failure = pthread_setschedparam(threads[i], SCHED_FIFO, &parameters);
+        }
+        if (config->cpus.count) {
+            cpu_set_t cpus;
+            CPU_ZERO(&cpus);
+            CPU_SET((size_t)config->cpus.values[i % config->cpus.count], &cpus);
+            pinning_failure =
+                pthread_setaffinity_np(threads[i], sizeof cpus, &cpus) ?: pinning_failure;
+        }
+    }
+    refused(priority_failure, "priority", "it needs CAP_SYS_NICE or an rtprio limit");
+    refused(pinning_failure, "cpus", "check that this process may use those CPUs");
+    /* Not MCL_FUTURE: under the usual limit that succeeds, and then later allocations fail. */
+    if (config->lock_memory && mlockall(MCL_CURRENT | MCL_ONFAULT) != 0)
+        refused(errno, "lock_memory", "it needs CAP_IPC_LOCK or a larger memlock limit");
 }
 
 static void make_slots(struct pipeline *pipeline, const struct experiment *experiment)
@@ -133,7 +195,11 @@ void pipeline_join(struct pipeline *pipeline)
 
 void pipeline_free(struct pipeline *pipeline)
 {
-    worker_stop(pipeline->worker);
+    pipeline->solver.stopping = true;
+    wakeup_signal(&pipeline->solver.submitted);
+    pthread_join(pipeline->solver.thread, NULL);
+    wakeup_destroy(&pipeline->solver.submitted);
+    wakeup_destroy(&pipeline->solver.finished);
     for (size_t i = 0; pipeline->slots && i <= pipeline->fifo.size; i++)
         block_free(pipeline->slots[i].block);
     free(pipeline->slots);

@@ -5,7 +5,6 @@
 #include <pthread.h>
 
 #include "daemon/engine/summary.h"
-#include "daemon/pipeline/latency.h"
 #include "daemon/pipeline/order.h"
 #include "daemon/pipeline/stream_queue.h"
 #include "drivers/os/clock.h"
@@ -13,6 +12,20 @@
 
 /* No wait is longer, so that an idle thread still shows the watchdog that it is alive. */
 #define IDLE_WAIT (50 * MILLISECOND)
+
+/* A histogram of delays, fine to 3%, that the real-time path can afford. */
+#define LATENCY_STEPS 16 /* to an octave */
+#define LATENCY_BINS (40 * LATENCY_STEPS)
+
+struct latency {
+    uint64_t bins[LATENCY_BINS];
+    uint64_t count;
+    int64_t worst;
+};
+
+REALTIME void latency_add(struct latency *latency, int64_t nanoseconds);
+/* In seconds; NAN if there is nothing yet. */
+double latency_quantile(const struct latency *latency, double fraction);
 
 /* A block on its way, and what travels with it. */
 struct ring_slot {
@@ -54,6 +67,17 @@ struct pipeline_stage {
     struct pipeline *pipeline;
 };
 
+struct solver {
+    struct fifo fifo;
+    struct lane_job {
+        struct lane *lane;
+        struct slow_job *job;
+    } jobs[8 * MAX_LANES]; /* a readout has a job or two under way at most */
+    struct wakeup submitted, finished;
+    _Atomic bool stopping;
+    pthread_t thread;
+};
+
 /* For a replay: whether slow work took effect at this frame in the recorded run. */
 struct job_schedule {
     bool (*due)(void *context, const char *readout, uint64_t frame);
@@ -62,7 +86,7 @@ struct job_schedule {
 
 struct pipeline {
     struct experiment_host host;
-    struct worker *worker;
+    struct solver solver;
     struct job_schedule job_schedule;
     bool one_thread;
     int64_t start_time;

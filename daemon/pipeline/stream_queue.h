@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/experiment.h"
-#include "daemon/sync/queue.h"
+#include "daemon/sync/fifo.h"
 
 #define MAX_CHUNK_BYTES (128 << 10)
 

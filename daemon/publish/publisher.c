@@ -1,6 +1,5 @@
 #include "daemon/publish/publisher.h"
 
-#include <glib.h>
 #include <zmq.h>
 
 #include "proto/endpoint.h"
@@ -11,12 +10,6 @@
 #define CHANGES_A_CALL 256
 /* Long enough for the last messages to leave, short enough that a stalled reader is not noticed. */
 #define LINGER_MS 200
-
-struct publisher {
-    void *socket;
-    GHashTable *prefixes;
-    bool overwhelmed; /* by subscriptions, so everything counts as wanted */
-};
 
 struct publisher *publisher_open(void *context, const struct config *config, const char *endpoint,
                                  int backlog, struct error *error)
@@ -42,16 +35,6 @@ void publisher_close(struct publisher *publisher)
     endpoint_close(publisher->socket);
     g_hash_table_unref(publisher->prefixes);
     g_free(publisher);
-}
-
-void publisher_set_backlog(struct publisher *publisher, int backlog)
-{
-    socket_set(publisher->socket, ZMQ_SNDHWM, backlog);
-}
-
-void *publisher_socket(const struct publisher *publisher)
-{
-    return publisher->socket;
 }
 
 bool publisher_update(struct publisher *publisher)

@@ -1,18 +1,22 @@
 /* A publishing socket that knows what is subscribed to, so that nothing else gets encoded. */
 #pragma once
 
+#include <glib.h>
+
 #include "config/config.h"
+
+struct publisher {
+    void *socket; /* readable when subscriptions change; NULL without an endpoint */
+    GHashTable *prefixes;
+    bool overwhelmed; /* by subscriptions, so everything counts as wanted */
+};
 
 /* With no endpoint, it is a publisher that nobody ever subscribes to. `backlog` is how many
  * messages may wait for each slow subscriber. */
 struct publisher *publisher_open(void *context, const struct config *config, const char *endpoint,
                                  int backlog, struct error *error);
 void publisher_close(struct publisher *publisher);
-/* Anew, for the subscribers that are connected now. */
-void publisher_set_backlog(struct publisher *publisher, int backlog);
 
-/* Readable when subscriptions change; NULL without an endpoint. */
-void *publisher_socket(const struct publisher *publisher);
 /* Takes in the changes. Whether anyone subscribed, even to a topic that was already wanted. */
 bool publisher_update(struct publisher *publisher);
 bool publisher_wants(const struct publisher *publisher, const char *topic);

@@ -132,7 +132,7 @@ void streamer_close(struct streamer *streamer)
 
 void *streamer_socket(const struct streamer *streamer)
 {
-    return publisher_socket(streamer->publisher);
+    return streamer->publisher->socket;
 }
 
 static bool send_in(struct streamer *streamer, struct topic *topic, enum stream_family family,

@@ -1,7 +1,9 @@
 #include "daemon/publish/telemetry.h"
 
 #include <glib.h>
+#include <zmq.h>
 
+#include "proto/endpoint.h"
 #include "proto/json.h"
 #include "proto/messages.h"
 #include "proto/readout_json.h"
@@ -42,7 +44,7 @@ void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, con
     char *text = json_dumps(message, JSON_COMPACT);
     const size_t size = strlen(text), affordable = BACKLOG_BYTES / size;
     if (affordable < BACKLOG)
-        publisher_set_backlog(telemetry->publisher, MAX((int)affordable, MIN_BACKLOG));
+        socket_set(telemetry->publisher->socket, ZMQ_SNDHWM, MAX((int)affordable, MIN_BACKLOG));
     publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, size);
     free(text);
 }

@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "daemon/engine/experiment.h"
-#include "daemon/record/disk.h"
+#include "daemon/record/track.h"
 #include "drivers/os/wakeup.h"
 #include "proto/recording.h"
 

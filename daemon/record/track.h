@@ -1,7 +1,7 @@
 /* One growing .npy file, and the ring that the learning thread fills for it. */
 #pragma once
 
-#include <sys/uio.h>
+#include <liburing.h>
 
 #include "core/error.h"
 #include "daemon/sync/fifo.h"
@@ -40,9 +40,6 @@ REALTIME static inline bool track_is_filling(const struct track *track)
 
 REALTIME void track_append(struct track *track, const struct array_view *view);
 
-/* The next bytes to go to the file, and where. They are released with fifo_consume(). */
-struct iovec track_pending(struct track *track, off_t *offset);
-
 REALTIME static inline uint64_t track_rows_taken(const struct track *track)
 {
     return track->fifo.written / track->row_bytes;
@@ -55,3 +52,18 @@ static inline uint64_t track_rows_on_disk(const struct track *track)
 
 /* Updates the header. That needs no new space, so it works on a full disk. */
 void track_declare(struct track *track, uint64_t rows);
+
+/* Writes the tracks' pending bytes through io_uring, or plainly where the kernel refuses that. */
+
+struct disk {
+    struct io_uring ring;
+    bool has_ring;
+};
+
+/* 0, or the errno with which io_uring was refused. */
+int disk_open(struct disk *disk);
+void disk_close(struct disk *disk);
+
+/* One write for each track that has anything. Gives the bytes written, and sets `failure` to an
+ * errno if any write failed; what was not written stays pending. */
+size_t disk_write(struct disk *disk, struct track *const *tracks, size_t count, int *failure);

@@ -1,1 +1,1 @@
-driver_sources += files('file_source.c', 'reader.c', 'roles.c', 'table_source.c')
+driver_sources += files('reader.c', 'roles.c', 'table_source.c')

@@ -14,10 +14,10 @@
 #define SAMPLE_CAPACITY 65536
 #define MAX_ROUNDING_SHARE 0.01
 
-struct reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
-                          struct error *error)
+struct row_reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
+                              struct error *error)
 {
-    struct reader *reader = NEW(struct reader);
+    struct row_reader *reader = NEW(struct row_reader);
     reader->table = table;
     if (!roles_assign(&reader->roles, table, config, raw, error)) {
         reader_free(reader);
@@ -32,7 +32,7 @@ struct reader *reader_new(struct table *table, const struct columns_config *conf
     return reader;
 }
 
-void reader_free(struct reader *reader)
+void reader_free(struct row_reader *reader)
 {
     if (!reader)
         return;
@@ -44,7 +44,7 @@ void reader_free(struct reader *reader)
     free(reader);
 }
 
-bool reader_peek_symbols(struct reader *reader, struct alphabet *symbols, struct error *error)
+bool reader_peek_symbols(struct row_reader *reader, struct alphabet *symbols, struct error *error)
 {
     while (reader->count == 0 && !reader->table->ended)
         if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
@@ -60,7 +60,7 @@ bool reader_peek_symbols(struct reader *reader, struct alphabet *symbols, struct
     return true;
 }
 
-static void announce(struct reader *reader, const struct source *source)
+static void describe_columns(struct row_reader *reader, const struct source *source)
 {
     const char *warnings[] = {
         reader->warning, reader->table->warning,
@@ -70,11 +70,11 @@ static void announce(struct reader *reader, const struct source *source)
     for (size_t i = 0; i < LENGTH_OF(warnings); i++)
         if (warnings[i])
             event_raise(&source->events, EVENT_WARNING, "columns", 0, "%s", warnings[i]);
-    reader->announced = true;
+    reader->described = true;
 }
 
 /* After each read of the table. */
-static enum source_result take_note(struct reader *reader, struct source *source, size_t count)
+static enum source_result take_note(struct row_reader *reader, struct source *source, size_t count)
 {
     const struct table *table = reader->table;
     /* Each time that the count has doubled, so that a bad producer cannot flood the log. */
@@ -92,7 +92,7 @@ static enum source_result take_note(struct reader *reader, struct source *source
     return table->ended && count == 0 ? SOURCE_END : SOURCE_MORE;
 }
 
-static void gather(const struct reader *reader, const struct selection *columns, size_t count,
+static void gather(const struct row_reader *reader, const struct selection *columns, size_t count,
                    float *restrict out, size_t stride)
 {
     const size_t width = reader->table->width;
@@ -121,8 +121,8 @@ static void flag_clipped(struct block *block, struct clip clip)
 }
 
 /* One empty column spoils every frame, so say which it is. */
-static bool report_invalid(const struct reader *reader, const struct source *source, uint64_t frame,
-                           const struct selection *columns, const float *values)
+static bool report_invalid(const struct row_reader *reader, const struct source *source,
+                           uint64_t frame, const struct selection *columns, const float *values)
 {
     for (size_t i = 0; i < columns->count; i++) {
         if (is_reading(values[i]))
@@ -138,7 +138,7 @@ static bool report_invalid(const struct reader *reader, const struct source *sou
     return false;
 }
 
-static void report_first_invalid(struct reader *reader, const struct source *source,
+static void report_first_invalid(struct row_reader *reader, const struct source *source,
                                  const struct block *block)
 {
     const struct roles *roles = &reader->roles;
@@ -151,7 +151,7 @@ static void report_first_invalid(struct reader *reader, const struct source *sou
 }
 
 /* Of the rows at hand: what rounding to float32 does to a column, against its own variation. */
-static double rounding_share(const struct reader *reader, size_t column)
+static double rounding_share(const struct row_reader *reader, size_t column)
 {
     double origin = NAN, count = 0, sum = 0, squares = 0, rounding = 0;
     for (size_t row = 0; row < reader->count; row++) {
@@ -168,7 +168,7 @@ static double rounding_share(const struct reader *reader, size_t column)
     return variation > count * pow(1e-14 * origin, 2) ? sqrt(rounding / variation) : 0;
 }
 
-static void check_precision(struct reader *reader, const struct source *source)
+static void check_precision(struct row_reader *reader, const struct source *source)
 {
     const struct selection *used[] = {&reader->roles.targets, &reader->roles.states};
     reader->precision_checked = true;
@@ -186,7 +186,7 @@ static void check_precision(struct reader *reader, const struct source *source)
     }
 }
 
-static void pass_over_lost_rows(struct reader *reader, const struct source *source,
+static void pass_over_lost_rows(struct row_reader *reader, const struct source *source,
                                 struct block *block)
 {
     const uint64_t lost = reader->table->lost;
@@ -199,11 +199,11 @@ static void pass_over_lost_rows(struct reader *reader, const struct source *sour
     }
 }
 
-enum source_result reader_frames(struct reader *reader, struct source *source, struct clip clip,
+enum source_result reader_frames(struct row_reader *reader, struct source *source, struct clip clip,
                                  struct block *block, size_t limit, struct error *error)
 {
-    if (!reader->announced)
-        announce(reader, source);
+    if (!reader->described)
+        describe_columns(reader, source);
     if (reader->next == reader->count) {
         reader->next = 0;
         if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
@@ -253,7 +253,7 @@ static const void *pick(const struct table *table, const char *rows, size_t coun
     return spare;
 }
 
-static bool view_samples(struct reader *reader, struct samples *samples, size_t wanted,
+static bool view_samples(struct row_reader *reader, struct samples *samples, size_t wanted,
                          struct error *error)
 {
     const struct roles *roles = &reader->roles;
@@ -270,7 +270,7 @@ static bool view_samples(struct reader *reader, struct samples *samples, size_t 
     return true;
 }
 
-static bool convert_samples(struct reader *reader, struct samples *samples, size_t wanted,
+static bool convert_samples(struct row_reader *reader, struct samples *samples, size_t wanted,
                             struct error *error)
 {
     if (!table_read(reader->table, reader->rows, min_count(wanted, reader->capacity),
@@ -283,11 +283,12 @@ static bool convert_samples(struct reader *reader, struct samples *samples, size
     return true;
 }
 
-enum source_result reader_samples(struct reader *reader, struct source *source, struct clip clip,
-                                  struct samples *samples, size_t wanted, struct error *error)
+enum source_result reader_samples(struct row_reader *reader, struct source *source,
+                                  struct clip clip, struct samples *samples, size_t wanted,
+                                  struct error *error)
 {
-    if (!reader->announced)
-        announce(reader, source);
+    if (!reader->described)
+        describe_columns(reader, source);
     const struct dtype type = reader->table->type;
     if (!clip.given && type.kind == 'i') {
         const float rail = ldexpf(1, 8 * type.size - 1);

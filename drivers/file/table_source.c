@@ -1,5 +1,6 @@
-#include "drivers/file/table_source.h"
-
+/* The file and stream sources, which turn the rows of a table into frames or, with a drive, into
+ * samples. They differ only in their table. */
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +8,12 @@
 #include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/file/reader.h"
+#include "drivers/stream/socket_table.h"
 #include "drivers/tasks/derived_source.h"
 
 struct table_source {
     struct source source;
-    struct reader *reader;
+    struct row_reader *reader;
     struct clip clip;
 };
 
@@ -138,9 +140,11 @@ static bool prepare(struct table_source *self, struct table *table, bool peek,
             (origin != FROM_TASK || add_task(&self->source, request->config, error)));
 }
 
-struct source *table_source_open(struct table *table, bool peek,
-                                 const struct columns_config *config,
-                                 const struct source_request *request, struct error *error)
+/* It owns `table`, even if it fails. With NULL, it checks what it can without one, and can only
+ * take over from request->predecessor. `peek` lets it read the first rows at once. */
+static struct source *table_source_open(struct table *table, bool peek,
+                                        const struct columns_config *config,
+                                        const struct source_request *request, struct error *error)
 {
     static const struct source_ops ops = {
         .read = read_frames,
@@ -162,8 +166,10 @@ struct source *table_source_open(struct table *table, bool peek,
     return &self->source;
 }
 
-struct source *table_source_open_path(const char *path, const struct columns_config *config,
-                                      const struct source_request *request, struct error *error)
+/* The path is left alone on a reload, or if it is "-" and only being checked. */
+static struct source *table_source_open_path(const char *path, const struct columns_config *config,
+                                             const struct source_request *request,
+                                             struct error *error)
 {
     const bool standard_input = strcmp(path, "-") == 0;
     if (request->predecessor || (request->check_only && standard_input))
@@ -175,4 +181,28 @@ struct source *table_source_open_path(const char *path, const struct columns_con
     if (!table && !standard_input)
         error_prefix(error, "source.path: ");
     return table ? table_source_open(table, true, config, request, error) : NULL;
+}
+
+struct source *file_source_open(const struct source_request *request, struct error *error)
+{
+    const struct file_config *file = &request->config->source.file;
+    if (!g_file_test(file->path, G_FILE_TEST_IS_DIR))
+        return table_source_open_path(file->path, &file->columns, request, error);
+    error_input(error,
+                "source.path: %s is a folder, but no recording; name a file, or the folder of "
+                "one run inside record.path",
+                file->path);
+    return NULL;
+}
+
+/* Neither a pipe nor a PULL socket drops anything when we are slow: the producer waits. So unless
+ * the source is `live`, any loss happens in the producer, which can say so by numbering its rows.
+ */
+struct source *stream_source_open(const struct source_request *request, struct error *error)
+{
+    const struct stream_config *stream = &request->config->source.stream;
+    if (!stream->endpoint || request->predecessor)
+        return table_source_open_path("-", &stream->columns, request, error);
+    struct table *table = socket_table_open(stream, !request->check_only, error);
+    return table ? table_source_open(table, false, &stream->columns, request, error) : NULL;
 }

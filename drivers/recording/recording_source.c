@@ -8,7 +8,7 @@
 #include "core/memory.h"
 #include "drivers/tasks/derived_source.h"
 #include "proto/json.h"
-#include "proto/npy/npy.h"
+#include "proto/npy.h"
 #include "proto/recording.h"
 
 enum {

@@ -1,1 +1,1 @@
-driver_sources += files('message.c', 'socket_table.c', 'stream_source.c')
+driver_sources += files('socket_table.c')

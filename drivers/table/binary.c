@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "drivers/table/format.h"
-#include "proto/npy/npy.h"
+#include "proto/npy.h"
 
 #define BAND_BYTES (2u << 20)
 

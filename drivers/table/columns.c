@@ -78,25 +78,12 @@ char *table_list_names(const struct table *table, const struct selection *select
     return g_string_free(list, false);
 }
 
-/* GLib's patterns also give ? a meaning. */
+/* GLib's patterns also give ? a meaning, so it becomes a character that no name has. */
 static bool matches(const char *pattern, const char *name)
 {
-    const char *after_star = NULL, *retry = NULL;
-    while (*name) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = name;
-        } else if (*pattern == *name) {
-            pattern++;
-            name++;
-        } else if (after_star) {
-            pattern = after_star;
-            name = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
+    g_autofree char *stars = g_strdelimit(g_strdup(pattern), "?", '\1');
+    g_autofree char *text = g_strdelimit(g_strdup(name), "?", '\1');
+    return g_pattern_match_simple(stars, text);
 }
 
 struct chooser {

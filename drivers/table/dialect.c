@@ -1,4 +1,5 @@
-/* Which delimiter and decimal mark a text file uses. */
+/* The conventions of a text file: its delimiter and decimal mark, and its lines of names and units.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -11,32 +12,7 @@ static const char delimiters[] = {[DELIMITER_TAB] = '\t',
                                   [DELIMITER_COMMA] = ',',
                                   [DELIMITER_SPACE] = ' '};
 
-GArray *line_cells(struct span line, char delimiter)
-{
-    GArray *cells = g_array_new(false, false, sizeof(struct cell));
-    struct cell cell;
-    while (cells->len <= TABLE_MAX_COLUMNS + 1 && cell_take(&line, delimiter, &cell))
-        g_array_append_val(cells, cell);
-    return cells;
-}
-
-size_t cells_of_kind(const GArray *cells, enum cell_kind kind)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < cells->len; i++)
-        count += CELL(cells, i)->kind == kind;
-    return count;
-}
-
-size_t cells_filled(const GArray *cells)
-{
-    size_t count = cells->len;
-    while (count > 0 && span_length(CELL(cells, count - 1)->text) == 0)
-        count--;
-    return count;
-}
-
-struct tally {
+struct cell_counts {
     size_t numbers, words, points, commas;
     size_t grouped;                /* of the commas, those that could be marking thousands */
     const struct line *comma_line; /* the first with one */
@@ -52,32 +28,32 @@ static bool could_be_thousands(struct span text)
 
 /* Of the last lines, up to one that has no number and so is above the data. The empty rows with
  * which spreadsheets pad a file do not count. */
-static struct tally tally_cells(struct head head, char delimiter, size_t lines)
+static struct cell_counts count_cells(struct head head, char delimiter, size_t lines)
 {
-    struct tally tally = {0};
+    struct cell_counts found = {0};
     for (size_t i = head.count; i-- > 0 && lines > 0;) {
         if (head.lines[i].comment)
             continue;
-        const size_t before = tally.numbers;
+        const size_t before = found.numbers;
         struct span rest = head.lines[i].text;
         struct cell cell;
         size_t words = 0;
         while (cell_take(&rest, delimiter, &cell)) {
-            tally.numbers += cell.kind == CELL_NUMBER;
+            found.numbers += cell.kind == CELL_NUMBER;
             words += cell.kind == CELL_WORD;
-            tally.points += cell.decimal_mark == '.';
+            found.points += cell.decimal_mark == '.';
             if (cell.decimal_mark == ',') {
-                tally.commas++;
-                tally.grouped += could_be_thousands(cell.text);
-                tally.comma_line = &head.lines[i];
+                found.commas++;
+                found.grouped += could_be_thousands(cell.text);
+                found.comma_line = &head.lines[i];
             }
         }
-        if (before > 0 && tally.numbers == before && words > 0)
+        if (before > 0 && found.numbers == before && words > 0)
             break;
-        tally.words += words;
+        found.words += words;
         lines -= strspn(head.lines[i].text.start, " \t,;") < span_length(head.lines[i].text);
     }
-    return tally;
+    return found;
 }
 
 static char best_delimiter(struct head head)
@@ -85,10 +61,10 @@ static char best_delimiter(struct head head)
     char best = '\t';
     double best_score = 0;
     for (size_t i = DELIMITER_TAB; i < LENGTH_OF(delimiters); i++) {
-        const struct tally tally = tally_cells(head, delimiters[i], LAYOUT_SAMPLE);
+        const struct cell_counts found = count_cells(head, delimiters[i], LAYOUT_SAMPLE);
         /* A wrong delimiter leaves lumps that are no numbers; but a file may have text columns. */
-        const double score = (double)tally.numbers * (double)tally.numbers /
-                             (double)(tally.numbers + tally.words + 1);
+        const double score = (double)found.numbers * (double)found.numbers /
+                             (double)(found.numbers + found.words + 1);
         if (score > best_score) {
             best = delimiters[i];
             best_score = score;
@@ -140,7 +116,7 @@ static bool find_delimiter(struct head head, const struct table_settings *settin
         return true;
     if (settings->decimal == DECIMAL_AUTO)
         return settle_lone_comma(head, delimiter, error);
-    if (tally_cells(head, ',', LAYOUT_SAMPLE).commas == 0)
+    if (count_cells(head, ',', LAYOUT_SAMPLE).commas == 0)
         *delimiter = '\t';
     return true;
 }
@@ -153,16 +129,140 @@ bool dialect_find(struct head head, const struct table_settings *settings, struc
     dialect->decimal_mark = settings->decimal == DECIMAL_COMMA ? ',' : '.';
     if (settings->decimal)
         return true;
-    const struct tally tally = tally_cells(head, dialect->delimiter, 1000);
-    if (tally.commas == 0 ? tally.points || dialect->delimiter != ';'
-                          : tally.points >= tally.commas)
+    const struct cell_counts found = count_cells(head, dialect->delimiter, 1000);
+    if (found.commas == 0 ? found.points || dialect->delimiter != ';'
+                          : found.points >= found.commas)
         return true;
     dialect->decimal_mark = ',';
     /* Semicolons are used because the comma is the decimal mark. */
-    if (dialect->delimiter == ';' || tally.grouped < tally.commas)
+    if (dialect->delimiter == ';' || found.grouped < found.commas)
         return true;
     return error_input(error,
                        "%" PRIu64 ": a comma before three digits could be a decimal comma or mark "
                        "thousands; set decimal: comma, or save the file without thousands marks",
-                       tally.comma_line->number);
+                       found.comma_line->number);
+}
+
+static bool is_unit(const struct cell *cell)
+{
+    g_autofree char *text = cell_text(cell);
+    return g_regex_match_simple("^([(\\[].*[)\\]]|[pnuµμ\\x{fffd}mkMG]?(s|V|A|W|Hz|m|Ω|Ohm)|(?i:("
+                                "milli|micro|nano)?(volt|second|"
+                                "sec|amp|ampere|watt)s?|sequence|counts?|a\\.?u\\.?|arb\\.?|dBm?|"
+                                "rad|deg|units?|°?C|K|%|-))$",
+                                text, 0, 0);
+}
+
+/* Units are mostly well known, or all alike, which names never are. */
+bool cells_are_units(const GArray *cells, size_t width)
+{
+    size_t filled = 0, units = 0, repeats = 0;
+    for (size_t i = 0; i < min_count(min_count(cells->len, width), 64); i++) {
+        const struct span text = CELL(cells, i)->text;
+        if (span_length(text) == 0)
+            continue;
+        const struct span before = CELL(cells, i ? i - 1 : 0)->text;
+        filled++;
+        units += is_unit(CELL(cells, i));
+        repeats += i > 0 && span_length(before) == span_length(text) &&
+                   memcmp(before.start, text.start, span_length(text)) == 0;
+    }
+    return 2 * units > filled || (repeats > 0 && 2 * (repeats + 1) > filled);
+}
+
+/* Between spaces, "Time (s)" is still one name. */
+static void join_bracketed(GArray *cells)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < cells->len; i++) {
+        const struct cell cell = *CELL(cells, i);
+        if (kept > 0 && (*cell.text.start == '(' || *cell.text.start == '['))
+            CELL(cells, kept - 1)->text.end = cell.text.end;
+        else
+            *CELL(cells, kept++) = cell;
+    }
+    g_array_set_size(cells, kept);
+}
+
+/* A comment, or a line among spaces, may well be prose: it counts only with one cell a column. Its
+ * delimiter need not be the data's. */
+static GArray *exact_cells(struct span text, char delimiter, size_t width)
+{
+    const char candidates[] = {delimiter == ' ' ? '\t' : delimiter, ',', ' '};
+    for (size_t i = 0; i < (width > 1 ? LENGTH_OF(candidates) : 1); i++) {
+        g_autoptr(GArray) cells = line_cells(text, candidates[i]);
+        if (candidates[i] == ' ' && cells->len > width)
+            join_bracketed(cells);
+        if (cells_filled(cells) == width)
+            return g_steal_pointer(&cells);
+    }
+    return NULL;
+}
+
+/* Loggers name a last column for remarks that their rows then leave out. */
+static GArray *without_comment_name(GArray *cells, size_t width)
+{
+    if (cells->len == width + 1) {
+        g_autofree char *name = cell_text(CELL(cells, width));
+        if (g_ascii_strcasecmp(name, "comment") == 0)
+            g_array_set_size(cells, width);
+    }
+    return cells;
+}
+
+static GArray *heading_cells(const struct line *line, char delimiter, size_t width)
+{
+    struct span text = line->text;
+    while (line->comment && text.start < text.end && strchr("#%/ \t", *text.start))
+        text.start++;
+    if (!line->comment && delimiter != ' ')
+        return without_comment_name(line_cells(text, delimiter), width);
+    g_autoptr(GArray) cells = exact_cells(text, delimiter, width);
+    if (line->comment && cells && cells_of_kind(cells, CELL_WORD) == 0)
+        return NULL; /* a row that was commented out */
+    return g_steal_pointer(&cells);
+}
+
+/* Takes the last line off `head` that has more than delimiters and rules. */
+static const struct line *take_last(struct head *head, bool comments_too)
+{
+    while (head->count > 0) {
+        const struct line *line = &head->lines[--head->count];
+        const bool excel_hint = strncmp(line->text.start, "sep=", 4) == 0;
+        if ((comments_too || !line->comment) && !excel_hint &&
+            strspn(line->text.start, " \t,;\"#%-=_") < span_length(line->text))
+            return line;
+    }
+    return NULL;
+}
+
+/* Rather than a title, or a setting such as "Operator:,Ann" or "Points,1000". */
+static bool could_be_names(const GArray *cells, size_t width)
+{
+    if (cells->len < width || 2 * cells_filled(cells) <= width)
+        return false;
+    const struct span first = CELL(cells, 0)->text;
+    if (span_length(first) > 0 && (first.end[-1] == ':' || first.end[-1] == '='))
+        return false;
+    return !(cells_filled(cells) == 2 && CELL(cells, 0)->kind == CELL_WORD &&
+             CELL(cells, 1)->value > 16);
+}
+
+static struct heading heading_among(struct head head, bool comments, char delimiter, size_t width)
+{
+    const struct line *last = take_last(&head, comments);
+    g_autoptr(GArray) lower = last ? heading_cells(last, delimiter, width) : NULL;
+    const struct line *before = lower ? take_last(&head, comments) : NULL;
+    if (before && cells_are_units(lower, width)) {
+        g_autoptr(GArray) upper = heading_cells(before, delimiter, width);
+        if (upper && could_be_names(upper, width))
+            return (struct heading){g_steal_pointer(&upper), g_steal_pointer(&lower)};
+    }
+    return (struct heading){lower && could_be_names(lower, width) ? g_steal_pointer(&lower) : NULL};
+}
+
+struct heading heading_find(struct head head, char delimiter, size_t width)
+{
+    const struct heading plain = heading_among(head, false, delimiter, width);
+    return plain.names ? plain : heading_among(head, true, delimiter, width);
 }

@@ -5,34 +5,34 @@
 #include <string.h>
 
 /* What one field holds in the sampled rows. */
-struct field {
+struct field_counts {
     size_t numbers, words;
     bool dried_up; /* empty in the last of them */
     bool settings;
     bool numeric; /* a row of data is known by a number here */
 };
 
-struct survey {
+struct text_sample {
     struct head head;
     char delimiter;
     size_t width;  /* the commonest number of fields in a row */
     size_t filled; /* the same without those at the end that are always empty */
-    struct field *fields;
+    struct field_counts *fields;
 };
 
-static GArray *cells_at(const struct survey *survey, size_t index)
+static GArray *cells_at(const struct text_sample *sample, size_t index)
 {
-    return line_cells(survey->head.lines[index].text, survey->delimiter);
+    return line_cells(sample->head.lines[index].text, sample->delimiter);
 }
 
 /* The last lines that have numbers, last first, up to one that has only words. */
-static GPtrArray *sample_rows(const struct survey *survey)
+static GPtrArray *sample_rows(const struct text_sample *sample)
 {
     GPtrArray *rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (size_t i = survey->head.count; i-- > 0 && rows->len < LAYOUT_SAMPLE;) {
-        if (survey->head.lines[i].comment)
+    for (size_t i = sample->head.count; i-- > 0 && rows->len < LAYOUT_SAMPLE;) {
+        if (sample->head.lines[i].comment)
             continue;
-        g_autoptr(GArray) cells = cells_at(survey, i);
+        g_autoptr(GArray) cells = cells_at(sample, i);
         if (cells_of_kind(cells, CELL_NUMBER) > 0)
             g_ptr_array_add(rows, g_steal_pointer(&cells));
         else if (rows->len > 0 && cells_of_kind(cells, CELL_WORD) > 0)
@@ -62,42 +62,42 @@ static size_t commonest_width(const GPtrArray *rows)
     return best;
 }
 
-static void survey_fields(struct survey *survey, const GPtrArray *rows)
+static void classify_fields(struct text_sample *sample, const GPtrArray *rows)
 {
-    survey->fields = g_new0(struct field, TABLE_MAX_COLUMNS + 2);
+    sample->fields = g_new0(struct field_counts, TABLE_MAX_COLUMNS + 2);
     size_t seen = 0;
     for (size_t i = 0; i < rows->len; i++) {
         const GArray *row = rows->pdata[i];
-        if (row->len != survey->width)
+        if (row->len != sample->width)
             continue;
         for (size_t j = 0; j < row->len; j++) {
-            struct field *field = &survey->fields[j];
+            struct field_counts *field = &sample->fields[j];
             field->numbers += CELL(row, j)->kind == CELL_NUMBER;
             field->words += CELL(row, j)->kind == CELL_WORD;
             field->dried_up |= seen == 0 && span_length(CELL(row, j)->text) == 0;
         }
-        survey->filled = max_count(survey->filled, cells_filled(row));
+        sample->filled = max_count(sample->filled, cells_filled(row));
         seen++;
     }
-    for (size_t j = 0; j < survey->width; j++) {
-        struct field *field = &survey->fields[j];
+    for (size_t j = 0; j < sample->width; j++) {
+        struct field_counts *field = &sample->fields[j];
         field->numeric = field->numbers > 0 && field->numbers >= field->words &&
-                         !(field->dried_up && j + 1 < survey->filled);
+                         !(field->dried_up && j + 1 < sample->filled);
     }
 }
 
 /* How a line fills the numeric fields. */
-struct match {
+struct line_match {
     size_t numbers, words, absent;
     bool starts_with_word;
 };
 
-static struct match match_line(const struct survey *survey, const GArray *cells)
+static struct line_match match_line(const struct text_sample *sample, const GArray *cells)
 {
-    struct match match = {0};
-    const bool empty = survey->width > 1 && cells_filled(cells) == 0;
-    for (size_t i = 0; i < survey->width; i++) {
-        if (!survey->fields[i].numeric)
+    struct line_match match = {0};
+    const bool empty = sample->width > 1 && cells_filled(cells) == 0;
+    for (size_t i = 0; i < sample->width; i++) {
+        if (!sample->fields[i].numeric)
             continue;
         const enum cell_kind kind = i < cells->len ? CELL(cells, i)->kind : CELL_EMPTY;
         if (match.numbers + match.words == 0)
@@ -137,14 +137,14 @@ static bool has_fraction(const GArray *cells)
 
 /* Numbers are names when units follow them, or when they count the columns as pandas writes them,
  * and chance is ruled out by their length or by the fractions below. */
-static bool names_are_numbers(const struct survey *survey, const GArray *cells, size_t index)
+static bool names_are_numbers(const struct text_sample *sample, const GArray *cells, size_t index)
 {
-    if (index + 1 == survey->head.count || survey->head.lines[index + 1].comment)
+    if (index + 1 == sample->head.count || sample->head.lines[index + 1].comment)
         return false;
-    g_autoptr(GArray) next = cells_at(survey, index + 1);
-    const struct match below = match_line(survey, next);
+    g_autoptr(GArray) next = cells_at(sample, index + 1);
+    const struct line_match below = match_line(sample, next);
     if (below.numbers == 0 && below.words > 1)
-        return count_channels(cells, 16) > 0 && cells_are_units(next, survey->width);
+        return count_channels(cells, 16) > 0 && cells_are_units(next, sample->width);
     const size_t counted =
         index == 0 && count_channels(next, 1) == 0 ? count_channels(cells, 1) : 0;
     return counted >= 8 ||
@@ -153,29 +153,30 @@ static bool names_are_numbers(const struct survey *survey, const GArray *cells, 
 
 /* Where the rows leave the first field empty, "Points,1000" looks like a row with a setting beside
  * it. It is part of a preamble if a line of words is still to come. */
-static bool is_labelled_preamble(const struct survey *survey, const GArray *cells, size_t index)
+static bool is_labelled_preamble(const struct text_sample *sample, const GArray *cells,
+                                 size_t index)
 {
-    if (!survey->fields[0].dried_up || CELL(cells, 0)->kind != CELL_WORD)
+    if (!sample->fields[0].dried_up || CELL(cells, 0)->kind != CELL_WORD)
         return false;
-    for (size_t i = index + 1; i < min_count(survey->head.count, index + LAYOUT_SAMPLE); i++) {
-        g_autoptr(GArray) later = cells_at(survey, i);
-        const struct match match = match_line(survey, later);
-        if (!survey->head.lines[i].comment && match.numbers == 0 && match.words > 0)
+    for (size_t i = index + 1; i < min_count(sample->head.count, index + LAYOUT_SAMPLE); i++) {
+        g_autoptr(GArray) later = cells_at(sample, i);
+        const struct line_match match = match_line(sample, later);
+        if (!sample->head.lines[i].comment && match.numbers == 0 && match.words > 0)
             return true;
     }
     return false;
 }
 
-static size_t first_clean_row(const struct survey *survey)
+static size_t first_clean_row(const struct text_sample *sample)
 {
-    size_t first_with_number = survey->head.count;
-    for (size_t i = 0; i < survey->head.count; i++) {
-        if (survey->head.lines[i].comment)
+    size_t first_with_number = sample->head.count;
+    for (size_t i = 0; i < sample->head.count; i++) {
+        if (sample->head.lines[i].comment)
             continue;
-        g_autoptr(GArray) cells = cells_at(survey, i);
-        const struct match match = match_line(survey, cells);
-        if (match.numbers == 0 || names_are_numbers(survey, cells, i) ||
-            is_labelled_preamble(survey, cells, i))
+        g_autoptr(GArray) cells = cells_at(sample, i);
+        const struct line_match match = match_line(sample, cells);
+        if (match.numbers == 0 || names_are_numbers(sample, cells, i) ||
+            is_labelled_preamble(sample, cells, i))
             continue;
         if (match.words + match.absent == 0)
             return i;
@@ -192,45 +193,45 @@ static bool is_garbled(const struct cell *cell)
            g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)\\PL*+)$", text, 0, 0);
 }
 
-static bool follows_names(const struct survey *survey, size_t index)
+static bool follows_names(const struct text_sample *sample, size_t index)
 {
     if (index != 1)
         return false;
-    g_autoptr(GArray) above = cells_at(survey, 0);
-    return cells_of_kind(above, CELL_WORD) == survey->filled;
+    g_autoptr(GArray) above = cells_at(sample, 0);
+    return cells_of_kind(above, CELL_WORD) == sample->filled;
 }
 
 /* A line above the first clean row may be a damaged row, which must not pass for a preamble. */
-static bool is_damaged_row(const struct survey *survey, size_t index)
+static bool is_damaged_row(const struct text_sample *sample, size_t index)
 {
-    g_autoptr(GArray) cells = cells_at(survey, index);
-    const struct match match = match_line(survey, cells);
+    g_autoptr(GArray) cells = cells_at(sample, index);
+    const struct line_match match = match_line(sample, cells);
     if (match.numbers == 0)
-        return match.words > 0 && cells_filled(cells) == survey->filled &&
-               is_garbled(CELL(cells, survey->filled - 1));
-    if (names_are_numbers(survey, cells, index))
+        return match.words > 0 && cells_filled(cells) == sample->filled &&
+               is_garbled(CELL(cells, sample->filled - 1));
+    if (names_are_numbers(sample, cells, index))
         return false;
     if (!match.starts_with_word)
-        return survey->delimiter != ' ' || match.numbers >= match.words;
+        return sample->delimiter != ' ' || match.numbers >= match.words;
     if (match.absent > 0 || match.numbers < match.words)
         return false;
     /* Unless it is "Points,1000" or "time,1,2,4". */
-    return follows_names(survey, index) || count_channels(cells, INFINITY) == 0;
+    return follows_names(sample, index) || count_channels(cells, INFINITY) == 0;
 }
 
-static size_t find_first_row(const struct survey *survey, enum table_header header)
+static size_t find_first_row(const struct text_sample *sample, enum table_header header)
 {
     size_t first = 0;
     if (header != HEADER_AUTO) {
-        while (first + 1 < survey->head.count && survey->head.lines[first].comment)
+        while (first + 1 < sample->head.count && sample->head.lines[first].comment)
             first++;
-        return min_count(first + (header == HEADER_NAMES), survey->head.count - 1);
+        return min_count(first + (header == HEADER_NAMES), sample->head.count - 1);
     }
-    first = min_count(first_clean_row(survey), survey->head.count - 1);
+    first = min_count(first_clean_row(sample), sample->head.count - 1);
     for (size_t i = first; i-- > 0;) {
-        if (survey->head.lines[i].comment)
+        if (sample->head.lines[i].comment)
             continue;
-        if (!is_damaged_row(survey, i))
+        if (!is_damaged_row(sample, i))
             break;
         first = i;
     }
@@ -238,34 +239,34 @@ static size_t find_first_row(const struct survey *survey, enum table_header head
 }
 
 /* Settings beside the data start with a word, and run out while the data goes on. */
-static void find_settings(struct survey *survey, size_t first_row)
+static void find_settings(struct text_sample *sample, size_t first_row)
 {
-    g_autoptr(GArray) cells = cells_at(survey, first_row);
-    for (size_t i = 0; i < min_count(survey->width, cells->len); i++) {
-        struct field *field = &survey->fields[i];
+    g_autoptr(GArray) cells = cells_at(sample, first_row);
+    for (size_t i = 0; i < min_count(sample->width, cells->len); i++) {
+        struct field_counts *field = &sample->fields[i];
         field->settings = field->dried_up && (CELL(cells, i)->kind == CELL_WORD ||
-                                              (i > 0 && survey->fields[i - 1].settings));
+                                              (i > 0 && sample->fields[i - 1].settings));
     }
 }
 
-static bool count_fields(const struct survey *survey, const struct heading *heading,
+static bool count_fields(const struct text_sample *sample, const struct heading *heading,
                          size_t first_row, size_t *fields, struct error *error)
 {
-    *fields = survey->filled;
+    *fields = sample->filled;
     /* Names beyond the data are those of settings if their values stand among the units. */
     if (heading->names && !(heading->units && cells_of_kind(heading->units, CELL_NUMBER) > 0))
         *fields = max_count(*fields, cells_filled(heading->names));
-    const struct line *top = &survey->head.lines[0];
-    if (heading->names || first_row != 1 || top->comment || survey->delimiter == ' ')
+    const struct line *top = &sample->head.lines[0];
+    if (heading->names || first_row != 1 || top->comment || sample->delimiter == ' ')
         return true;
-    g_autoptr(GArray) cells = cells_at(survey, 0);
-    if (cells->len < 2 || cells->len >= survey->filled ||
+    g_autoptr(GArray) cells = cells_at(sample, 0);
+    if (cells->len < 2 || cells->len >= sample->filled ||
         cells_of_kind(cells, CELL_WORD) < cells->len)
         return true;
     return error_input(error,
                        "%" PRIu64 ": there are %u names, but the rows have %zu columns; "
                        "name every column, or set skip_lines: %" PRIu64,
-                       top->number, cells->len, survey->filled, top->number);
+                       top->number, cells->len, sample->filled, top->number);
 }
 
 static const struct cell *heading_cell(const GArray *cells, size_t field)
@@ -274,14 +275,14 @@ static const struct cell *heading_cell(const GArray *cells, size_t field)
     return has ? CELL(cells, field) : NULL;
 }
 
-static size_t assign_columns(const struct survey *survey, const struct heading *heading,
+static size_t assign_columns(const struct text_sample *sample, const struct heading *heading,
                              struct layout *layout)
 {
-    g_autoptr(GArray) first = cells_at(survey, layout->first_row);
+    g_autoptr(GArray) first = cells_at(sample, layout->first_row);
     layout->columns = g_new(int, layout->fields);
     int width = 0;
     for (size_t i = 0; i < layout->fields; i++) {
-        const struct field *field = &survey->fields[i];
+        const struct field_counts *field = &sample->fields[i];
         const bool empty = field->dried_up && field->numbers + field->words == 0;
         if (heading_cell(heading->names, i))
             layout->columns[i] = width++;
@@ -293,10 +294,10 @@ static size_t assign_columns(const struct survey *survey, const struct heading *
     return (size_t)width;
 }
 
-static void describe_columns(const struct survey *survey, const struct heading *heading,
+static void describe_columns(const struct text_sample *sample, const struct heading *heading,
                              const struct layout *layout, struct table *table)
 {
-    g_autoptr(GArray) first = cells_at(survey, layout->first_row);
+    g_autoptr(GArray) first = cells_at(sample, layout->first_row);
     for (size_t i = 0; i < layout->fields; i++) {
         if (layout->columns[i] < 0)
             continue;
@@ -307,20 +308,21 @@ static void describe_columns(const struct survey *survey, const struct heading *
         }
         if (heading_cell(heading->units, i))
             table->columns[index].unit = cell_text(CELL(heading->units, i));
-        table->columns[index].text = survey->fields[i].words > 0 &&
-                                     survey->fields[i].numbers == 0 &&
+        table->columns[index].text = sample->fields[i].words > 0 &&
+                                     sample->fields[i].numbers == 0 &&
                                      !(i < first->len && CELL(first, i)->kind == CELL_NUMBER);
     }
 }
 
-static void find_time(const struct survey *survey, const struct layout *layout, struct table *table)
+static void find_time(const struct text_sample *sample, const struct layout *layout,
+                      struct table *table)
 {
     double values[TIME_SAMPLE];
     size_t count = 0;
-    for (size_t i = layout->first_row; i < survey->head.count && count < TIME_SAMPLE; i++) {
-        struct span rest = survey->head.lines[i].text;
+    for (size_t i = layout->first_row; i < sample->head.count && count < TIME_SAMPLE; i++) {
+        struct span rest = sample->head.lines[i].text;
         struct cell cell;
-        for (size_t j = 0; j < layout->fields && cell_take(&rest, survey->delimiter, &cell); j++) {
+        for (size_t j = 0; j < layout->fields && cell_take(&rest, sample->delimiter, &cell); j++) {
             if (layout->columns[j] != 0)
                 continue;
             if (isfinite(cell.value))
@@ -331,25 +333,25 @@ static void find_time(const struct survey *survey, const struct layout *layout, 
     table_find_time(table, values, count);
 }
 
-static bool lay_out(struct survey *survey, enum table_header header, struct layout *layout,
+static bool lay_out(struct text_sample *sample, enum table_header header, struct layout *layout,
                     struct table *table, struct error *error)
 {
-    layout->first_row = find_first_row(survey, header);
-    find_settings(survey, layout->first_row);
+    layout->first_row = find_first_row(sample, header);
+    find_settings(sample, layout->first_row);
     struct heading heading = {0};
     if (header != HEADER_NONE)
-        heading = heading_find((struct head){survey->head.lines, layout->first_row},
-                               survey->delimiter, survey->filled);
-    bool ok = count_fields(survey, &heading, layout->first_row, &layout->fields, error);
+        heading = heading_find((struct head){sample->head.lines, layout->first_row},
+                               sample->delimiter, sample->filled);
+    bool ok = count_fields(sample, &heading, layout->first_row, &layout->fields, error);
     if (ok && layout->fields > TABLE_MAX_COLUMNS)
         ok = error_input(error,
                          "%" PRIu64 ": more than %d columns, which is the limit; save one "
                          "row for each time step",
-                         survey->head.lines[layout->first_row].number, TABLE_MAX_COLUMNS);
+                         sample->head.lines[layout->first_row].number, TABLE_MAX_COLUMNS);
     if (ok) {
-        table_add_columns(table, assign_columns(survey, &heading, layout));
-        describe_columns(survey, &heading, layout, table);
-        find_time(survey, layout, table);
+        table_add_columns(table, assign_columns(sample, &heading, layout));
+        describe_columns(sample, &heading, layout, table);
+        find_time(sample, layout, table);
         ok = table->width > 0 || error_input(error, "there is no data: every column is empty");
     }
     g_clear_pointer(&heading.names, g_array_unref);
@@ -362,14 +364,14 @@ bool layout_find(struct head head, const struct table_settings *settings, struct
 {
     if (!dialect_find(head, settings, &layout->dialect, error))
         return false;
-    struct survey survey = {head, layout->dialect.delimiter};
-    g_autoptr(GPtrArray) rows = sample_rows(&survey);
+    struct text_sample sample = {head, layout->dialect.delimiter};
+    g_autoptr(GPtrArray) rows = sample_rows(&sample);
     if (rows->len == 0)
         return error_input(error, "there is no data: no row of numbers was found; if a very long "
                                   "preamble comes first, set skip_lines");
-    survey.width = commonest_width(rows);
-    survey_fields(&survey, rows);
-    const bool ok = lay_out(&survey, settings->header, layout, table, error);
-    g_free(survey.fields);
+    sample.width = commonest_width(rows);
+    classify_fields(&sample, rows);
+    const bool ok = lay_out(&sample, settings->header, layout, table, error);
+    g_free(sample.fields);
     return ok;
 }

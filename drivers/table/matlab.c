@@ -10,7 +10,7 @@
 #define HEADER_SIZE 128
 
 /* One column of a variable. */
-struct series {
+struct matlab_column {
     struct dtype type;
     const char *values;
     size_t step; /* bytes from one row to the next */
@@ -19,7 +19,7 @@ struct series {
 struct matlab {
     struct table table;
     GPtrArray *variables; /* of matvar_t */
-    struct series *series;
+    struct matlab_column *series;
     size_t rows, row;
 };
 
@@ -149,7 +149,8 @@ static size_t add_series(struct matlab *matlab, const matvar_t *variable, bool t
     for (size_t i = 0; i < columns; i++) {
         for (int imaginary = 0; imaginary <= (split != NULL); imaginary++, index++) {
             const char *values = !split ? variable->data : imaginary ? split->Im : split->Re;
-            matlab->series[index] = (struct series){type, values + i * steps[!axis], steps[axis]};
+            matlab->series[index] =
+                (struct matlab_column){type, values + i * steps[!axis], steps[axis]};
             g_autoptr(GString) name = g_string_new(variable->name);
             if (columns > 1)
                 g_string_append_printf(name, "[%zu]", i);
@@ -161,7 +162,7 @@ static size_t add_series(struct matlab *matlab, const matvar_t *variable, bool t
     return index;
 }
 
-static void convert(const struct series *series, size_t first, size_t count, double *out,
+static void convert(const struct matlab_column *series, size_t first, size_t count, double *out,
                     size_t step)
 {
     const size_t run = series->step == series->type.size ? count : 1;
@@ -181,7 +182,7 @@ static bool load(struct matlab *matlab, mat_t *file, const struct table_settings
     if (!measure(matlab, settings, offered->str, &width, error))
         return false;
     table_add_columns(&matlab->table, width);
-    matlab->series = g_new0(struct series, width);
+    matlab->series = g_new0(struct matlab_column, width);
     *complaint = '\0';
     for (size_t i = 0, index = 0; i < matlab->variables->len; i++) {
         matvar_t *variable = matlab->variables->pdata[i];

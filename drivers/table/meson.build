@@ -3,11 +3,8 @@ driver_sources += files(
   'cells.c',
   'columns.c',
   'dialect.c',
-  'heading.c',
-  'input.c',
   'layout.c',
   'matlab.c',
-  'number.c',
   'table.c',
   'text.c',
 )

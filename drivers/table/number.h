@@ -1,4 +1,5 @@
-/* Decimal text to the nearest double, whatever the locale. */
+/* Decimal text to the nearest double, whatever the locale. strtod() alone would be most of the time
+ * that a text file takes. */
 #pragma once
 
 #include "core/basics.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/options/file.h"
-#include "proto/npy/dtype.h"
+#include "proto/npy.h"
 
 #define TABLE_MAX_LINE (1 << 20)    /* bytes */
 #define TABLE_MAX_LOADED (1u << 27) /* numbers that are held in memory at once */

@@ -18,19 +18,19 @@ struct backlog {
     bool ended;
 };
 
-struct derived {
+struct derived_source {
     struct source source;
     struct source *measured;
     size_t horizon, delays; /* one of them is 0 */
     struct backlog backlog;
 };
 
-static struct derived *derived_of(const struct source *source)
+static struct derived_source *derived_of(const struct source *source)
 {
-    return CONTAINER_OF(source, struct derived, source);
+    return CONTAINER_OF(source, struct derived_source, source);
 }
 
-static float *inputs_of(const struct derived *derived, uint64_t frame)
+static float *inputs_of(const struct derived_source *derived, uint64_t frame)
 {
     const size_t slot = frame % (derived->horizon + derived->delays + 1);
     return derived->backlog.inputs + slot * derived->source.shape.inputs;
@@ -43,7 +43,7 @@ static void copy_states(struct block *to, size_t to_row, const struct block *fro
     to->flags[to_row] = from->flags[from_row];
 }
 
-static void take_frame(struct derived *derived)
+static void take_frame(struct derived_source *derived)
 {
     struct backlog *backlog = &derived->backlog;
     const size_t width = derived->source.shape.inputs, row = backlog->taken++;
@@ -53,7 +53,7 @@ static void take_frame(struct derived *derived)
 }
 
 /* False if that frame's inputs were lost, or are not readings. */
-static bool copy_inputs(const struct derived *derived, uint64_t frame, float *to)
+static bool copy_inputs(const struct derived_source *derived, uint64_t frame, float *to)
 {
     const bool present = frame >= derived->backlog.start && frame < derived->backlog.end;
     const float *from = inputs_of(derived, frame);
@@ -65,7 +65,7 @@ static bool copy_inputs(const struct derived *derived, uint64_t frame, float *to
     return known;
 }
 
-static void give_frame(struct derived *derived, struct block *block)
+static void give_frame(struct derived_source *derived, struct block *block)
 {
     struct backlog *backlog = &derived->backlog;
     const size_t width = block->shape.inputs, row = block->count++;
@@ -91,7 +91,7 @@ static bool at_gap(const struct backlog *backlog)
 }
 
 /* Gives what it can without reading. A block has no hole, so it ends at a gap. */
-static void give_frames(struct derived *derived, struct block *block, size_t limit)
+static void give_frames(struct derived_source *derived, struct block *block, size_t limit)
 {
     struct backlog *backlog = &derived->backlog;
     while (block->count < limit) {
@@ -111,7 +111,7 @@ static void give_frames(struct derived *derived, struct block *block, size_t lim
 static enum source_result derived_read(struct source *source, struct block *block, size_t limit,
                                        struct error *error)
 {
-    struct derived *derived = derived_of(source);
+    struct derived_source *derived = derived_of(source);
     struct backlog *backlog = &derived->backlog;
     give_frames(derived, block, limit);
     if (block->count == 0 && !backlog->ended) {
@@ -131,7 +131,7 @@ static enum source_result derived_read(struct source *source, struct block *bloc
 
 static bool derived_take_over(struct source *source, struct source *old, struct error *error)
 {
-    struct derived *derived = derived_of(source), *from = derived_of(old);
+    struct derived_source *derived = derived_of(source), *from = derived_of(old);
     if (derived->horizon != from->horizon)
         return error_input(error, "task.horizon: on measured input, a change needs a restart");
     if (!source_take_over(derived->measured, from->measured, error))
@@ -149,7 +149,7 @@ static void derived_interrupt(struct source *source)
 
 static void derived_close(struct source *source)
 {
-    struct derived *derived = derived_of(source);
+    struct derived_source *derived = derived_of(source);
     source_close(derived->measured);
     block_free(derived->backlog.batch);
     block_free(derived->backlog.held);
@@ -196,8 +196,8 @@ struct source *derived_source_open(struct source *measured, const struct source_
     }
     const size_t delays = task->kind == TASK_MEMORY ? task->memory.delays : 0;
     const size_t horizon = delays ? 0 : task->signal.horizon;
-    struct derived *derived = NEW(struct derived);
-    *derived = (struct derived){
+    struct derived_source *derived = NEW(struct derived_source);
+    *derived = (struct derived_source){
         .source = {.ops = &ops,
                    .shape = {shape->nodes, shape->inputs, shape->inputs * max_count(delays, 1),
                              .may_slip = shape->may_slip,

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "proto/npy/npy.h"
+#include "proto/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

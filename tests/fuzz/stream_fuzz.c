@@ -1,7 +1,7 @@
 /* Three bytes give the size of a row, the number of parts and where the last part begins. */
 #include <stdlib.h>
 
-#include "drivers/stream/message.h"
+#include "drivers/stream/socket_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

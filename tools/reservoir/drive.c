@@ -10,7 +10,7 @@
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
 #include "drivers/os/process.h"
-#include "proto/npy/npy.h"
+#include "proto/npy.h"
 #include "tools/reservoir/command.h"
 
 #define BATCH_SAMPLES 65536

@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "drivers/stream/message.h"
+#include "drivers/stream/socket_table.h"
 #include "drivers/table/number.h"
 #include "drivers/table/table.h"
-#include "proto/npy/npy.h"
+#include "proto/npy.h"
 #include "tests/unit/test.h"
 
 static void assert_parses_like_strtod(const char *text)

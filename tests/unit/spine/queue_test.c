@@ -1,8 +1,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/pipeline/latency.h"
-#include "daemon/sync/queue.h"
+#include "daemon/pipeline/pipeline.h"
+#include "daemon/sync/fifo.h"
 #include "drivers/os/clock.h"
 #include "drivers/os/process.h"
 #include "drivers/os/wakeup.h"
@@ -10,7 +10,7 @@
 
 #define MESSAGES 20000
 
-struct link {
+struct queue_ends {
     struct queue queue;
     struct wakeup written, read;
 };
@@ -22,7 +22,7 @@ static size_t size_of(size_t message)
 
 static void *produce(void *argument)
 {
-    struct link *link = argument;
+    struct queue_ends *link = argument;
     for (size_t i = 0; i < MESSAGES; i++) {
         void *message = NULL;
         /* A missed ring would outlast the test's time limit. */
@@ -38,7 +38,7 @@ static void *produce(void *argument)
 
 START_TEST(messages_cross_threads_whole_and_in_order)
 {
-    struct link link;
+    struct queue_ends link;
     queue_init(&link.queue, 4000);
     link.queue.fifo.written = link.queue.fifo.read = (UINT64_C(1) << 32) - 1024;
     wakeup_init(&link.written);

@@ -1,13 +1,35 @@
-/* The header of NumPy's .npy files. */
+/* NumPy's types of numbers, and the header of its .npy files. */
 #pragma once
 
+#include "core/basics.h"
 #include "core/error.h"
-#include "proto/npy/dtype.h"
 
 #define NPY_MAGIC "\x93NUMPY"
 #define NPY_HEADER_SIZE 128 /* as written here, whatever the shape */
 #define NPY_PREFIX_SIZE 12  /* enough to tell the size of any header */
 #define NPY_MAX_HEADER_SIZE 65536
+
+/* How one number is stored in a binary file or message, in NumPy's terms. */
+struct dtype {
+    char kind;    /* 'b'ool, 'i'nteger, 'u'nsigned, 'f'loat or 'c'omplex */
+    uint8_t size; /* bytes */
+    bool swapped; /* its byte order is not this machine's */
+};
+
+/* Takes a code ("<f4", ">i2", "|u1") or a name ("float32", "int16", ">int16"). Without a sign of
+ * byte order it is little-endian. */
+bool dtype_parse(const char *text, struct dtype *type);
+/* "int16", "big-endian float32". Release it with g_free. */
+char *dtype_name(struct dtype type);
+
+/* Converts `count` real numbers that lie side by side, at any alignment, to out[0], out[step]... */
+REALTIME void dtype_convert(struct dtype type, const void *from, size_t count, double *out,
+                            size_t step);
+
+static inline bool dtype_is(struct dtype type, char kind, size_t size)
+{
+    return type.kind == kind && type.size == size && !type.swapped;
+}
 
 /* The header of a C-ordered array of shape (rows, columns), or (rows,) if `columns` is 0. `descr`
  * is a code such as "<f4", "<i2" or "|u1". As the file grows, write it again in the same place. */

@@ -1,1 +1,0 @@
-proto_sources += files('dtype.c', 'npy.c')
