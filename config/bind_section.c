@@ -1,13 +1,13 @@
-#include "config/binding.h"
+#include "config/node.h"
 #include "core/event.h"
 
 /* One option of a section, after includes and choices have been followed. */
-struct entry {
+struct bound_option {
     const struct option_spec *spec;
     void *field;
 };
 
-struct part {
+struct bound_table {
     const struct option_table *table;
     void *settings;
 };
@@ -16,8 +16,8 @@ struct section {
     struct binding *binding;
     const char *path;
     const struct node *node;
-    GArray *entries; /* of struct entry */
-    GArray *parts;   /* of struct part: the tables whose checks are due, innermost first */
+    GArray *options; /* of struct bound_option */
+    GArray *tables;  /* of struct bound_table: the tables whose checks are due, innermost first */
     struct error *error;
 };
 
@@ -35,7 +35,7 @@ static bool blame(const struct section *section, const char *name)
 
 static bool is_section(const struct option_spec *spec)
 {
-    return spec->type == OPTION_SECTION || spec->type == OPTION_LIST || spec->type == OPTION_NAMED;
+    return spec->type == OPTION_SECTION || spec->type == OPTION_NAMED;
 }
 
 /* The node for an option, or NULL if it was left out or undone with null. */
@@ -49,24 +49,25 @@ static json_t *bind_sections(struct binding *binding, const struct option_spec *
                              const char *path, const struct node *node, struct sections *field,
                              struct error *error);
 
-static json_t *bind_node(struct section *section, const struct entry *entry,
+static json_t *bind_node(struct section *section, const struct bound_option *option,
                          const struct node *node)
 {
-    const struct option_spec *spec = entry->spec;
+    const struct option_spec *spec = option->spec;
     g_autofree char *key = join(section->path, spec->name);
     if (spec->type == OPTION_SECTION)
-        return bind_section(section->binding, spec->table, key, node, entry->field, section->error);
+        return bind_section(section->binding, spec->table, key, node, option->field,
+                            section->error);
     if (is_section(spec))
-        return bind_sections(section->binding, spec, key, node, entry->field, section->error);
-    json_t *value = bind_value(section->binding, spec, node, entry->field, section->error);
+        return bind_sections(section->binding, spec, key, node, option->field, section->error);
+    json_t *value = bind_value(section->binding, spec, node, option->field, section->error);
     if (!value)
         blame(section, spec->name);
     return value;
 }
 
-static json_t *bind_or_default(struct section *section, const struct entry *entry)
+static json_t *bind_or_default(struct section *section, const struct bound_option *option)
 {
-    const struct option_spec *spec = entry->spec;
+    const struct option_spec *spec = option->spec;
     const struct node *node = node_child(section->node, spec->name);
     if (node && node_is_blank(node) && !is_section(spec) && spec->fallback) {
         error_input(section->error, "has no value; give one, or leave the key out");
@@ -80,10 +81,10 @@ static json_t *bind_or_default(struct section *section, const struct entry *entr
         return NULL;
     }
     if (node || !spec->fallback)
-        return bind_node(section, entry, node);
+        return bind_node(section, option, node);
     struct node *fallback =
         node_parse(spec->fallback, strlen(spec->fallback), spec->name, 0, section->error);
-    json_t *value = fallback ? bind_node(section, entry, fallback) : NULL;
+    json_t *value = fallback ? bind_node(section, option, fallback) : NULL;
     node_free(fallback);
     return value;
 }
@@ -92,34 +93,34 @@ static json_t *bind_or_default(struct section *section, const struct entry *entr
 static bool gather(struct section *section, const struct option_table *table, char *settings)
 {
     for (const struct option_spec *spec = table->options; spec->name; spec++) {
-        const struct entry entry = {spec, settings + spec->offset};
+        const struct bound_option option = {spec, settings + spec->offset};
         if (spec->type == OPTION_GIVEN) {
-            *(bool *)entry.field = section->node;
+            *(bool *)option.field = section->node;
         } else if (spec->type == OPTION_INCLUDE) {
-            if (!gather(section, spec->table, entry.field))
+            if (!gather(section, spec->table, option.field))
                 return false;
         } else {
-            g_array_append_val(section->entries, entry);
+            g_array_append_val(section->options, option);
         }
         if (spec->type != OPTION_CHOICE)
             continue;
-        json_t *name = bind_or_default(section, &entry);
+        json_t *name = bind_or_default(section, &option);
         if (!name)
             return false;
-        const struct option_choice *choice = &spec->choices[*(int *)entry.field];
+        const struct option_choice *choice = &spec->choices[*(int *)option.field];
         const bool brings_options = !json_is_null(name) && choice->table;
         json_decref(name);
         if (brings_options && !gather(section, choice->table, settings + choice->offset))
             return false;
     }
-    const struct part part = {table, settings};
-    g_array_append_val(section->parts, part);
+    const struct bound_table bound = {table, settings};
+    g_array_append_val(section->tables, bound);
     return true;
 }
 
 static const struct option_spec *spec_at(const struct section *section, size_t index)
 {
-    return g_array_index(section->entries, struct entry, index).spec;
+    return g_array_index(section->options, struct bound_option, index).spec;
 }
 
 static bool table_has(const struct option_table *table, const char *name)
@@ -135,7 +136,7 @@ static bool table_has(const struct option_table *table, const char *name)
 static bool check_stranger(const struct section *section, const struct node *stranger)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, true);
-    for (size_t i = 0; i < section->entries->len; i++) {
+    for (size_t i = 0; i < section->options->len; i++) {
         const struct option_spec *spec = spec_at(section, i);
         g_ptr_array_add(names, (char *)spec->name);
         for (const struct option_choice *other = spec->choices; other && other->name; other++) {
@@ -176,7 +177,7 @@ static bool check_keys(const struct section *section)
     for (size_t i = 0; i < node_length(section->node); i++) {
         const struct node *child = node_at(section->node, i);
         bool known = false;
-        for (size_t j = 0; !known && j < section->entries->len; j++)
+        for (size_t j = 0; !known && j < section->options->len; j++)
             known = g_str_equal(spec_at(section, j)->name, child->key);
         if (!known && !check_stranger(section, child))
             return false;
@@ -187,7 +188,7 @@ static bool check_keys(const struct section *section)
 static const struct node *written_rival(const struct section *section,
                                         const struct option_spec *spec)
 {
-    for (size_t i = 0; i < section->entries->len; i++) {
+    for (size_t i = 0; i < section->options->len; i++) {
         const struct option_spec *other = spec_at(section, i);
         const bool rivals = g_strcmp0(spec->instead_of, other->name) == 0 ||
                             g_strcmp0(other->instead_of, spec->name) == 0;
@@ -197,42 +198,43 @@ static const struct node *written_rival(const struct section *section,
     return NULL;
 }
 
-static json_t *bind_entry(struct section *section, const struct entry *entry)
+static json_t *bind_option(struct section *section, const struct bound_option *option)
 {
-    const struct node *own = written(section, entry->spec);
-    const struct node *rival = written_rival(section, entry->spec);
+    const struct node *own = written(section, option->spec);
+    const struct node *rival = written_rival(section, option->spec);
     if (own && rival && own->override == rival->override) {
         error_input(section->error, "give either this or %s, not both", rival->key);
         blame(section, own->key);
         return NULL;
     }
     if (rival && (!own || rival->override > own->override))
-        return bind_node(section, entry, NULL);
-    return bind_or_default(section, entry);
+        return bind_node(section, option, NULL);
+    return bind_or_default(section, option);
 }
 
-static bool bind_entries(struct section *section, json_t *resolved)
+static bool bind_options(struct section *section, json_t *resolved)
 {
-    for (size_t i = 0; i < section->entries->len; i++) {
-        const struct entry *entry = &g_array_index(section->entries, struct entry, i);
-        json_t *value = bind_entry(section, entry);
+    for (size_t i = 0; i < section->options->len; i++) {
+        const struct bound_option *option =
+            &g_array_index(section->options, struct bound_option, i);
+        json_t *value = bind_option(section, option);
         if (!value)
             return false;
-        char *key = binding_keep(section->binding, join(section->path, entry->spec->name));
-        g_hash_table_insert(section->binding->specs, key, (void *)entry->spec);
-        if (!is_section(entry->spec))
+        char *key = binding_keep(section->binding, join(section->path, option->spec->name));
+        g_hash_table_insert(section->binding->specs, key, (void *)option->spec);
+        if (!is_section(option->spec))
             g_ptr_array_add(section->binding->keys, key);
         if (!json_is_null(value))
-            json_object_set_new(resolved, entry->spec->name, value);
+            json_object_set_new(resolved, option->spec->name, value);
     }
     return true;
 }
 
 static bool run_checks(const struct section *section)
 {
-    for (size_t i = 0; section->node && i < section->parts->len; i++) {
-        const struct part *part = &g_array_index(section->parts, struct part, i);
-        if (part->table->check && !part->table->check(part->settings, section->error)) {
+    for (size_t i = 0; section->node && i < section->tables->len; i++) {
+        const struct bound_table *bound = &g_array_index(section->tables, struct bound_table, i);
+        if (bound->table->check && !bound->table->check(bound->settings, section->error)) {
             error_prefix(section->error, "%s%s", section->path, *section->path ? "." : "");
             return false;
         }
@@ -259,12 +261,12 @@ json_t *bind_section(struct binding *binding, const struct option_table *table, 
                     *path ? path : "the file");
         return NULL;
     }
-    g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct part));
-    struct section section = {binding, path, node, entries, parts, error};
+    g_autoptr(GArray) options = g_array_new(false, false, sizeof(struct bound_option));
+    g_autoptr(GArray) tables = g_array_new(false, false, sizeof(struct bound_table));
+    struct section section = {binding, path, node, options, tables, error};
     json_auto_t *resolved = json_object();
     if (!check_spaces(&section) || !gather(&section, table, settings) || !check_keys(&section) ||
-        !bind_entries(&section, resolved) || !run_checks(&section))
+        !bind_options(&section, resolved) || !run_checks(&section))
         return NULL;
     if (node || !is_opt_in(table))
         return json_incref(resolved);
@@ -272,7 +274,7 @@ json_t *bind_section(struct binding *binding, const struct option_table *table, 
     return json_null();
 }
 
-/* A name becomes part of dotted keys, topics and file names. */
+/* A name becomes bound of dotted keys, topics and file names. */
 static bool check_name(const char *path, const char *name, struct error *error)
 {
     bool good = *name && strlen(name) < NAME_SIZE;
@@ -288,25 +290,22 @@ static json_t *bind_sections(struct binding *binding, const struct option_spec *
                              const char *path, const struct node *node, struct sections *field,
                              struct error *error)
 {
-    const bool named = spec->type == OPTION_NAMED;
     if (!node)
         return json_null();
-    if (node->kind != (named ? NODE_MAPPING : NODE_LIST)) {
-        error_input(error, "%s: expected %s", path,
-                    named ? "sections under names, as in \"main: {...}\"" : "a list of sections");
+    if (node->kind != NODE_MAPPING) {
+        error_input(error, "%s: expected sections under names, as in \"main: {...}\"", path);
         return NULL;
     }
     const char **names = binding_keep(binding, g_new0(const char *, node_length(node) + 1));
     char *items = binding_keep(binding, g_malloc0_n(node_length(node), spec->table->size));
     *field = (struct sections){0, names, items};
 
-    json_auto_t *resolved = named ? json_object() : json_array();
+    json_auto_t *resolved = json_object();
     for (size_t i = 0; i < node_length(node); i++) {
         const struct node *child = node_at(node, i);
-        if (named && node_is_null(child) && !node_is_blank(child))
+        if (node_is_null(child) && !node_is_blank(child))
             continue;
-        char *name =
-            binding_keep(binding, named ? g_strdup(child->key) : g_strdup_printf("%zu", i));
+        char *name = binding_keep(binding, g_strdup(child->key));
         g_autofree char *key = join(path, name);
         if (!check_name(path, name, error))
             return NULL;
@@ -315,10 +314,7 @@ static json_t *bind_sections(struct binding *binding, const struct option_spec *
         if (!item)
             return NULL;
         names[field->count++] = name;
-        if (named)
-            json_object_set_new(resolved, name, item);
-        else
-            json_array_append_new(resolved, item);
+        json_object_set_new(resolved, name, item);
     }
     return json_incref(resolved);
 }

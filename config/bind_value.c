@@ -1,6 +1,43 @@
 #include <math.h>
 
-#include "config/binding.h"
+#include "config/node.h"
+
+#define LONGEST_NAME 64
+
+/* Levenshtein's, ignoring case. */
+static size_t distance(const char *a, const char *b)
+{
+    const size_t width = min_count(strlen(b), LONGEST_NAME);
+    size_t row[LONGEST_NAME + 1];
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < LONGEST_NAME; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            const size_t swap = diagonal + (g_ascii_tolower(a[i]) != g_ascii_tolower(b[j - 1]));
+            diagonal = row[j];
+            row[j] = min_count(swap, min_count(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}
+
+char *suggest(const char *typed, const char *const *names)
+{
+    const char *nearest = NULL;
+    size_t least = max_count(strlen(typed) / 3, strlen(typed) > 3 ? 2 : 1) + 1;
+    for (const char *const *name = names; *name; name++) {
+        const size_t apart = distance(typed, *name);
+        if (apart < least) {
+            least = apart;
+            nearest = *name;
+        }
+    }
+    if (nearest)
+        return g_strdup_printf("; did you mean \"%s\"?", nearest);
+    g_autofree char *all = g_strjoinv(", ", (char **)names);
+    return g_strdup_printf("; expected one of: %s", all);
+}
 
 char *describe_range(const struct option_spec *spec)
 {
@@ -46,14 +83,14 @@ static json_t *bind_bool(const struct option_spec *spec, const struct node *node
     return NULL;
 }
 
-static json_t *bind_integer(const struct option_spec *spec, const struct node *node, int64_t *field,
-                            struct error *error)
+static json_t *bind_count(const struct option_spec *spec, const struct node *node, int64_t *field,
+                          struct error *error)
 {
     if (node->kind != NODE_SCALAR || !text_to_integer(node->text, field))
         refuse_type(spec, node, "a whole number", error);
     else if (!check_range(spec, node, (double)*field, error))
         return NULL;
-    else if (spec->type == OPTION_COUNT && *field < 0)
+    else if (*field < 0)
         error_input(error, "%.60s is out of range; it must be 0 or more", node->text);
     else
         return json_integer(*field);
@@ -209,8 +246,6 @@ static json_t *bind_unset(const struct option_spec *spec, void *field)
 {
     if (spec->type == OPTION_COUNT)
         *(uint64_t *)field = COUNT_UNSET;
-    else if (spec->type == OPTION_INTEGER)
-        *(int64_t *)field = INT64_MIN;
     else if (spec->type == OPTION_REAL)
         *(double *)field = NAN;
     return json_null();
@@ -230,8 +265,7 @@ json_t *bind_value(struct binding *binding, const struct option_spec *spec, cons
     case OPTION_BOOL:
         return bind_bool(spec, node, field, error);
     case OPTION_COUNT:
-    case OPTION_INTEGER:
-        return bind_integer(spec, node, field, error);
+        return bind_count(spec, node, field, error);
     case OPTION_REAL:
         return bind_real(spec, node, field, error);
     case OPTION_CHOICE:

@@ -6,19 +6,17 @@
 #include "core/error.h"
 
 enum option_type {
-    OPTION_BOOL,    /* bool */
-    OPTION_COUNT,   /* uint64_t; 1e6 and 1_000_000 are counts too */
-    OPTION_INTEGER, /* int64_t; INT64_MIN when unset */
-    OPTION_REAL,    /* double, finite */
-    OPTION_CHOICE,  /* an enum: the index into `choices` */
-    OPTION_TEXT,    /* const char * */
+    OPTION_BOOL,   /* bool */
+    OPTION_COUNT,  /* uint64_t; 1e6 and 1_000_000 are counts too */
+    OPTION_REAL,   /* double, finite */
+    OPTION_CHOICE, /* an enum: the index into `choices` */
+    OPTION_TEXT,   /* const char * */
     OPTION_PATH,   /* const char *, made absolute from the configuration file's folder; "-" stays */
     OPTION_REALS,  /* struct reals: a list, or one number */
     OPTION_MATRIX, /* struct matrix: a list of equal lists, one list (a row), or one number */
     OPTION_TEXTS,  /* struct texts: a list, or one text */
     OPTION_ANY,    /* json_t *: any YAML, for the table's `check` to judge */
     OPTION_SECTION, /* a mapping, read by `table` into the struct at `offset` */
-    OPTION_LIST,    /* struct sections: a list of such mappings */
     OPTION_NAMED,   /* struct sections: such mappings under names that the user chooses */
     OPTION_INCLUDE, /* no key of its own: the options of `table`, read into the struct at `offset`
                      */
@@ -35,8 +33,8 @@ enum option_reload {
 
 struct sections {
     size_t count;
-    const char *const *names; /* OPTION_NAMED only */
-    void *items;              /* each of the table's `size` */
+    const char *const *names;
+    void *items; /* each of the table's `size` */
 };
 
 struct option_table;
@@ -71,7 +69,7 @@ struct option_spec {
 
 struct option_table {
     const struct option_spec *options; /* ends with {0} */
-    size_t size;                       /* of the struct; needed for lists of sections */
+    size_t size;                       /* of the struct; needed for OPTION_NAMED */
     /* Optional: judges the options together, once all are read. Its error starts with the key at
      * fault, relative to the section: "step_min: must not exceed step". A section that the user
      * left out gets its defaults, but neither this check nor that for required keys. */

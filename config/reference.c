@@ -1,6 +1,6 @@
 /* The option tables as a Markdown page. */
-#include "config/binding.h"
 #include "config/config.h"
+#include "config/node.h"
 
 static const char introduction[] =
     "# Options\n\n"
@@ -13,7 +13,6 @@ static const char introduction[] =
 static const char *const type_names[] = {
     [OPTION_BOOL] = "true or false",
     [OPTION_COUNT] = "whole number",
-    [OPTION_INTEGER] = "whole number",
     [OPTION_REAL] = "number",
     [OPTION_TEXT] = "text",
     [OPTION_PATH] = "path",
@@ -71,9 +70,7 @@ static void write_section(GString *page, const struct option_table *table, const
 static void write_subsections(GString *page, const struct option_table *table, const char *path)
 {
     for (const struct option_spec *spec = table->options; spec->name; spec++) {
-        const char *item = spec->type == OPTION_NAMED  ? ".NAME"
-                           : spec->type == OPTION_LIST ? ".N"
-                                                       : "";
+        const char *item = spec->type == OPTION_NAMED ? ".NAME" : "";
         g_autofree char *key = g_strconcat(path, *path ? "." : "", spec->name, item, NULL);
         g_autofree char *title = g_strdup_printf("%s `%s`", *path ? "####" : "##", key);
         if (spec->type == OPTION_INCLUDE)

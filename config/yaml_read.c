@@ -10,7 +10,7 @@
 #define MAX_WEIGHT (16 << 20)
 #define NODE_WEIGHT 64
 
-struct reader {
+struct yaml_reader {
     yaml_parser_t parser;
     yaml_event_t event;
     const char *text, *name;
@@ -20,12 +20,12 @@ struct reader {
     struct error *error;
 };
 
-static size_t line_of(const struct reader *reader)
+static size_t line_of(const struct yaml_reader *reader)
 {
     return reader->event.start_mark.line + 1;
 }
 
-static bool locate(const struct reader *reader, size_t line)
+static bool locate(const struct yaml_reader *reader, size_t line)
 {
     if (reader->path->len)
         error_prefix(reader->error, "%.200s: ", reader->path->str + 1);
@@ -39,7 +39,7 @@ static bool locate(const struct reader *reader, size_t line)
 #define refuse(reader, ...) \
     (error_input((reader)->error, __VA_ARGS__), locate(reader, line_of(reader)))
 
-static size_t line_at(const struct reader *reader, size_t offset)
+static size_t line_at(const struct yaml_reader *reader, size_t offset)
 {
     size_t line = 1;
     for (size_t i = 0; i < min_count(offset, reader->size); i++)
@@ -47,7 +47,7 @@ static size_t line_at(const struct reader *reader, size_t offset)
     return line;
 }
 
-static bool refuse_syntax(const struct reader *reader)
+static bool refuse_syntax(const struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     size_t line = parser->problem_mark.line + 1;
@@ -74,13 +74,13 @@ static bool refuse_syntax(const struct reader *reader)
     return locate(reader, line);
 }
 
-static bool advance(struct reader *reader)
+static bool advance(struct yaml_reader *reader)
 {
     yaml_event_delete(&reader->event);
     return yaml_parser_parse(&reader->parser, &reader->event) || refuse_syntax(reader);
 }
 
-static bool admit(struct reader *reader, size_t text_length, size_t depth)
+static bool admit(struct yaml_reader *reader, size_t text_length, size_t depth)
 {
     reader->weight += NODE_WEIGHT + text_length;
     if (depth > MAX_DEPTH)
@@ -88,7 +88,7 @@ static bool admit(struct reader *reader, size_t text_length, size_t depth)
     return reader->weight <= MAX_WEIGHT || refuse(reader, "too many values, counting aliases");
 }
 
-static bool admit_tree(struct reader *reader, const struct node *node, size_t depth)
+static bool admit_tree(struct yaml_reader *reader, const struct node *node, size_t depth)
 {
     bool ok = admit(reader, strlen(node->text ?: "") + strlen(node->key ?: ""), depth);
     for (size_t i = 0; ok && i < node_length(node); i++)
@@ -96,7 +96,7 @@ static bool admit_tree(struct reader *reader, const struct node *node, size_t de
     return ok;
 }
 
-static struct node *read_alias(struct reader *reader, size_t depth)
+static struct node *read_alias(struct yaml_reader *reader, size_t depth)
 {
     const char *anchor = (const char *)reader->event.data.alias.anchor;
     const struct node *original = g_hash_table_lookup(reader->anchors, anchor);
@@ -108,7 +108,7 @@ static struct node *read_alias(struct reader *reader, size_t depth)
     return admit_tree(reader, original, depth) ? node_copy(original) : NULL;
 }
 
-static bool read_scalar(struct reader *reader, struct node *node)
+static bool read_scalar(struct yaml_reader *reader, struct node *node)
 {
     const yaml_event_t *event = &reader->event;
     node->text = g_strdup((const char *)event->data.scalar.value);
@@ -118,9 +118,9 @@ static bool read_scalar(struct reader *reader, struct node *node)
            refuse(reader, "holds a NUL character");
 }
 
-static struct node *read_node(struct reader *reader, size_t depth);
+static struct node *read_node(struct yaml_reader *reader, size_t depth);
 
-static bool read_list(struct reader *reader, struct node *list, size_t depth)
+static bool read_list(struct yaml_reader *reader, struct node *list, size_t depth)
 {
     while (advance(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
@@ -133,7 +133,7 @@ static bool read_list(struct reader *reader, struct node *list, size_t depth)
     return false;
 }
 
-static bool read_entry(struct reader *reader, struct node *mapping, size_t depth)
+static bool read_entry(struct yaml_reader *reader, struct node *mapping, size_t depth)
 {
     if (reader->event.type != YAML_SCALAR_EVENT)
         return refuse(reader, "a key must be plain text");
@@ -159,7 +159,7 @@ static bool read_entry(struct reader *reader, struct node *mapping, size_t depth
 }
 
 /* "<<: *defaults" brings the keys that the mapping lacks. */
-static bool merge(struct reader *reader, struct node *mapping)
+static bool merge(struct yaml_reader *reader, struct node *mapping)
 {
     struct node *merged = node_child(mapping, "<<");
     if (!merged)
@@ -175,7 +175,7 @@ static bool merge(struct reader *reader, struct node *mapping)
     return true;
 }
 
-static bool read_mapping(struct reader *reader, struct node *mapping, size_t depth)
+static bool read_mapping(struct yaml_reader *reader, struct node *mapping, size_t depth)
 {
     while (advance(reader)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT)
@@ -186,7 +186,7 @@ static bool read_mapping(struct reader *reader, struct node *mapping, size_t dep
     return false;
 }
 
-static struct node *read_node(struct reader *reader, size_t depth)
+static struct node *read_node(struct yaml_reader *reader, size_t depth)
 {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT)
@@ -214,7 +214,7 @@ static struct node *read_node(struct reader *reader, size_t depth)
 }
 
 /* Leaves `root` at the only document that holds anything: a stray "---" does no harm. */
-static bool read_documents(struct reader *reader, struct node **root)
+static bool read_documents(struct yaml_reader *reader, struct node **root)
 {
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
@@ -251,13 +251,13 @@ struct node *node_parse(const char *text, size_t size, const char *name, size_t 
     g_autoptr(GHashTable) anchors =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_anchor);
     g_autoptr(GString) path = g_string_new("");
-    struct reader reader = {.text = text,
-                            .name = name,
-                            .size = size,
-                            .override = override,
-                            .anchors = anchors,
-                            .path = path,
-                            .error = error};
+    struct yaml_reader reader = {.text = text,
+                                 .name = name,
+                                 .size = size,
+                                 .override = override,
+                                 .anchors = anchors,
+                                 .path = path,
+                                 .error = error};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
 

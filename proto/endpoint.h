@@ -1,4 +1,4 @@
-/* Binding ZeroMQ sockets without its surprises. */
+/* Making, binding and securing ZeroMQ sockets without its surprises. */
 #pragma once
 
 #include "core/error.h"
@@ -17,3 +17,17 @@ void endpoint_close(void *socket);
 
 /* $RESERVOIRD_CONTROL, or one in the user's runtime directory. Release it with g_free. */
 char *endpoint_default_control(void);
+
+/* CURVE keys in files: Z85 text, one key a line, and # for comments. */
+
+#define KEY_TEXT_SIZE 41
+
+/* Writes a secret key to `path`, for its owner only, and the public one to `path`.pub. */
+bool keys_generate(const char *path, char public_key[KEY_TEXT_SIZE], struct error *error);
+/* At least one key. Release the list with g_strfreev. */
+char **keys_read(const char *path, struct error *error);
+
+bool keys_secure_server(void *socket, const char *secret_path, struct error *error);
+/* With neither path, it leaves the socket plain. */
+bool keys_secure_client(void *socket, const char *secret_path, const char *server_path,
+                        struct error *error);

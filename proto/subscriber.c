@@ -5,9 +5,8 @@
 #include <math.h>
 #include <zmq.h>
 
+#include "proto/control_client.h"
 #include "proto/endpoint.h"
-#include "proto/keys.h"
-#include "proto/publishers.h"
 
 #define MAX_MESSAGE_BYTES (256 << 20)
 #define MAX_PARTS 3
@@ -21,7 +20,7 @@
 #define STALE_AFTER 2.0
 #define STALE_AFTER_INTERVALS 2.5
 
-struct link {
+struct subscription {
     char *endpoint;
     void *socket;
     bool encrypted;
@@ -32,7 +31,7 @@ struct subscriber {
     struct subscriber_settings settings;
     void *context, *monitor;
     /* Previews come in bursts, which on a shared connection would crowd out the other blocks. */
-    struct link telemetry, blocks, previews;
+    struct subscription telemetry, blocks, previews;
 
     bool answered;  /* the control socket, at least once */
     bool connected; /* the telemetry */
@@ -51,24 +50,24 @@ static double now(void)
     return (double)g_get_monotonic_time() / G_USEC_PER_SEC;
 }
 
-static void set_topics(const struct link *link, int option, char **topics)
+static void set_topics(const struct subscription *subscription, int option, char **topics)
 {
-    for (size_t i = 0; link->socket && topics && topics[i]; i++)
-        zmq_setsockopt(link->socket, option, topics[i], strlen(topics[i]));
+    for (size_t i = 0; subscription->socket && topics && topics[i]; i++)
+        zmq_setsockopt(subscription->socket, option, topics[i], strlen(topics[i]));
 }
 
-static void close_link(struct subscriber *subscriber, struct link *link)
+static void disconnect(struct subscriber *subscriber, struct subscription *subscription)
 {
-    if (link == &subscriber->telemetry && link->socket) {
-        zmq_socket_monitor(link->socket, NULL, 0);
+    if (subscription == &subscriber->telemetry && subscription->socket) {
+        zmq_socket_monitor(subscription->socket, NULL, 0);
         g_clear_pointer(&subscriber->monitor, zmq_close);
         subscriber->connected = subscriber->greeted = false;
     }
-    g_clear_pointer(&link->socket, zmq_close);
-    g_clear_pointer(&link->endpoint, g_free);
+    g_clear_pointer(&subscription->socket, zmq_close);
+    g_clear_pointer(&subscription->endpoint, g_free);
 }
 
-static void watch_connection(struct subscriber *subscriber)
+static void monitor_connection(struct subscriber *subscriber)
 {
     /* libzmq frees a name some time after its socket closes, so each monitor has a new one. */
     g_autofree char *name = g_strdup_printf("inproc://%" G_GINT64_FORMAT, g_get_monotonic_time());
@@ -79,46 +78,47 @@ static void watch_connection(struct subscriber *subscriber)
     zmq_connect(subscriber->monitor, name);
 }
 
-static bool open_link(struct subscriber *subscriber, struct link *link, const char *endpoint,
-                      bool encrypted, struct error *error)
+static bool connect_to(struct subscriber *subscriber, struct subscription *subscription,
+                       const char *endpoint, bool encrypted, struct error *error)
 {
-    if (g_strcmp0(endpoint, link->endpoint) == 0 && encrypted == link->encrypted)
+    if (g_strcmp0(endpoint, subscription->endpoint) == 0 && encrypted == subscription->encrypted)
         return true;
-    close_link(subscriber, link);
+    disconnect(subscriber, subscription);
     if (!endpoint)
         return true;
-    link->endpoint = g_strdup(endpoint);
-    link->encrypted = encrypted;
-    link->socket = socket_new(subscriber->context, ZMQ_SUB, MAX_MESSAGE_BYTES);
-    socket_set(link->socket, ZMQ_RCVHWM, link == &subscriber->blocks ? BLOCK_BACKLOG : BACKLOG);
-    socket_set(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
+    subscription->endpoint = g_strdup(endpoint);
+    subscription->encrypted = encrypted;
+    subscription->socket = socket_new(subscriber->context, ZMQ_SUB, MAX_MESSAGE_BYTES);
+    socket_set(subscription->socket, ZMQ_RCVHWM,
+               subscription == &subscriber->blocks ? BLOCK_BACKLOG : BACKLOG);
+    socket_set(subscription->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS);
     /* A computer that loses power closes no connection. */
-    socket_set(link->socket, ZMQ_TCP_KEEPALIVE, 1);
-    socket_set(link->socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
-    socket_set(link->socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);
-    set_topics(link, ZMQ_SUBSCRIBE, link->topics);
-    if (link == &subscriber->telemetry)
-        watch_connection(subscriber);
+    socket_set(subscription->socket, ZMQ_TCP_KEEPALIVE, 1);
+    socket_set(subscription->socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
+    socket_set(subscription->socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);
+    set_topics(subscription, ZMQ_SUBSCRIBE, subscription->topics);
+    if (subscription == &subscriber->telemetry)
+        monitor_connection(subscriber);
     const struct control_address *keys = &subscriber->settings.control;
-    if (encrypted && !keys_secure_client(link->socket, keys->key, keys->server_key, error))
+    if (encrypted && !keys_secure_client(subscription->socket, keys->key, keys->server_key, error))
         return false;
-    return zmq_connect(link->socket, endpoint) == 0 ||
+    return zmq_connect(subscription->socket, endpoint) == 0 ||
            error_input(error, "\"%s\" is not an endpoint; write tcp://HOST:PORT or ipc:///PATH",
                        endpoint);
 }
 
 /* What the user gave wins over what was found. */
-static bool open_links(struct subscriber *subscriber, const char *telemetry, const char *stream,
-                       bool encrypted, struct error *error)
+static bool connect_all(struct subscriber *subscriber, const char *telemetry, const char *stream,
+                        bool encrypted, struct error *error)
 {
     const struct subscriber_settings *settings = &subscriber->settings;
     telemetry = settings->telemetry ?: telemetry;
     stream = settings->with_stream ? settings->stream ?: stream : NULL;
     if (telemetry && g_strcmp0(telemetry, subscriber->telemetry.endpoint) != 0)
         error_runtime(&subscriber->problem, "no daemon is publishing at %s", telemetry);
-    return open_link(subscriber, &subscriber->telemetry, telemetry, encrypted, error) &&
-           open_link(subscriber, &subscriber->blocks, stream, encrypted, error) &&
-           open_link(subscriber, &subscriber->previews, stream, encrypted, error);
+    return connect_to(subscriber, &subscriber->telemetry, telemetry, encrypted, error) &&
+           connect_to(subscriber, &subscriber->blocks, stream, encrypted, error) &&
+           connect_to(subscriber, &subscriber->previews, stream, encrypted, error);
 }
 
 static bool ask(struct subscriber *subscriber, struct error *error)
@@ -138,7 +138,7 @@ static bool ask(struct subscriber *subscriber, struct error *error)
     else if (found.encrypted && !settings->control.key)
         ok = error_runtime(error, "the daemon publishes over CURVE; give --key and --server-key");
     else
-        ok = open_links(subscriber, found.telemetry, found.stream, found.encrypted, error);
+        ok = connect_all(subscriber, found.telemetry, found.stream, found.encrypted, error);
     publishers_clear(&found);
     return ok;
 }
@@ -162,16 +162,16 @@ static bool find_at_first(struct subscriber *subscriber, struct error *error)
         return true;
     /* A daemon that was named is waited for: the one on the default ports would be another. */
     const bool guess = may_ask(subscriber) && !control->endpoint;
-    return open_links(subscriber, guess ? DEFAULT_TELEMETRY : NULL, guess ? DEFAULT_STREAM : NULL,
-                      control->key, error);
+    return connect_all(subscriber, guess ? DEFAULT_TELEMETRY : NULL, guess ? DEFAULT_STREAM : NULL,
+                       control->key, error);
 }
 
 static bool check_keys(struct subscriber *subscriber, struct error *error)
 {
     const struct control_address *keys = &subscriber->settings.control;
-    void *trial = socket_new(subscriber->context, ZMQ_SUB, 0);
-    const bool ok = keys_secure_client(trial, keys->key, keys->server_key, error);
-    zmq_close(trial);
+    void *probe = socket_new(subscriber->context, ZMQ_SUB, 0);
+    const bool ok = keys_secure_client(probe, keys->key, keys->server_key, error);
+    zmq_close(probe);
     return ok;
 }
 
@@ -191,27 +191,28 @@ void subscriber_close(struct subscriber *subscriber)
 {
     for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
         zmq_msg_close(&subscriber->parts[i]);
-    struct link *links[] = {&subscriber->telemetry, &subscriber->blocks, &subscriber->previews};
-    for (size_t i = 0; i < LENGTH_OF(links); i++) {
-        close_link(subscriber, links[i]);
-        g_strfreev(links[i]->topics);
+    struct subscription *subscriptions[] = {&subscriber->telemetry, &subscriber->blocks,
+                                            &subscriber->previews};
+    for (size_t i = 0; i < LENGTH_OF(subscriptions); i++) {
+        disconnect(subscriber, subscriptions[i]);
+        g_strfreev(subscriptions[i]->topics);
     }
     context_close(subscriber->context);
     json_decref(subscriber->body);
     g_free(subscriber);
 }
 
-static void follow(struct link *link, bool previews, const char *const *topics)
+static void follow(struct subscription *subscription, bool previews, const char *const *topics)
 {
     g_autoptr(GStrvBuilder) own = g_strv_builder_new();
     for (; *topics; topics++)
         if (g_str_has_prefix(*topics, "preview/") == previews)
             g_strv_builder_add(own, *topics);
-    g_auto(GStrv) old = link->topics;
-    link->topics = g_strv_builder_end(own);
+    g_auto(GStrv) old = subscription->topics;
+    subscription->topics = g_strv_builder_end(own);
     /* Subscriptions are counted, so a topic that is in both lists never lapses. */
-    set_topics(link, ZMQ_SUBSCRIBE, link->topics);
-    set_topics(link, ZMQ_UNSUBSCRIBE, old);
+    set_topics(subscription, ZMQ_SUBSCRIBE, subscription->topics);
+    set_topics(subscription, ZMQ_UNSUBSCRIBE, old);
 }
 
 void subscriber_follow(struct subscriber *subscriber, const char *const *topics)
@@ -238,12 +239,12 @@ static void follow_connection(struct subscriber *subscriber)
 }
 
 /* Gives the number of parts, and takes the topic from the first. */
-static size_t receive(struct subscriber *subscriber, const struct link *link)
+static size_t receive(struct subscriber *subscriber, const struct subscription *subscription)
 {
     size_t count = 0;
-    for (bool more = link->socket; more;) {
+    for (bool more = subscription->socket; more;) {
         zmq_msg_t *part = &subscriber->parts[MIN(count, MAX_PARTS)];
-        if (zmq_msg_recv(part, link->socket, ZMQ_DONTWAIT) >= 0) {
+        if (zmq_msg_recv(part, subscription->socket, ZMQ_DONTWAIT) >= 0) {
             more = zmq_msg_more(part);
             count++;
         } else if (errno != EINTR) {
@@ -278,11 +279,11 @@ static bool next_telemetry(struct subscriber *subscriber, struct message *messag
     return true;
 }
 
-static bool next_block(struct subscriber *subscriber, const struct link *link,
+static bool next_block(struct subscriber *subscriber, const struct subscription *subscription,
                        struct message *message)
 {
     zmq_msg_t *header = &subscriber->parts[1], *rows = &subscriber->parts[2];
-    if (receive(subscriber, link) != 3 || zmq_msg_size(header) != sizeof message->header)
+    if (receive(subscriber, subscription) != 3 || zmq_msg_size(header) != sizeof message->header)
         return false;
     *message =
         (struct message){subscriber->topic, .rows = zmq_msg_data(rows), .size = zmq_msg_size(rows)};
@@ -326,9 +327,10 @@ bool subscriber_next(struct subscriber *subscriber, struct message *message)
         follow_connection(subscriber);
     if (items[1].revents)
         return next_telemetry(subscriber, message);
-    const struct link *link = items[2].revents ? &subscriber->previews : &subscriber->blocks;
+    const struct subscription *subscription =
+        items[2].revents ? &subscriber->previews : &subscriber->blocks;
     return (items[2].revents || items[3].revents) && stream_is_due(subscriber) &&
-           next_block(subscriber, link, message);
+           next_block(subscriber, subscription, message);
 }
 
 struct subscriber_status subscriber_status(const struct subscriber *subscriber)

@@ -14,13 +14,11 @@ command_sources = files(
   'reservoir/dashboard.c',
   'reservoir/devices.c',
   'reservoir/drive.c',
-  'reservoir/evolve.c',
   'reservoir/fit.c',
   'reservoir/inspect.c',
-  'reservoir/keygen.c',
   'reservoir/main.c',
+  'reservoir/search.c',
   'reservoir/steer.c',
-  'reservoir/sweep.c',
   'reservoir/watch.c',
 )
 

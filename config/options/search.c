@@ -130,8 +130,8 @@ static bool check_evolve(void *settings, struct error *error)
     return check_entries("keys", evolve->keys, check_evolved, error);
 }
 
-#define SETTINGS struct trial_config
-static const struct option_table trial_options = {(const struct option_spec[]){
+#define SETTINGS struct measurement_config
+static const struct option_table measurement_options = {(const struct option_spec[]){
     {OPTION(REAL, settle), "0.1", .max = 1e5, .unit = "s", .reload = RELOAD_LIVE,
      .help = "Time for the bench to settle after the keys are set."},
     {OPTION(COUNT, train), "5000", .min = 1, .max = 1e12, .unit = "frames", .reload = RELOAD_LIVE,
@@ -157,7 +157,7 @@ static const struct option_table search_options = {(const struct option_spec[]){
      .help = "Evaluations of each candidate, each with another seed."},
     {OPTION(CHOICE, evaluate), "auto", .choices = evaluations, .reload = RELOAD_LIVE,
      .help = "What is done with each candidate."},
-    {OPTION(SECTION, trial), .table = &trial_options,
+    {"trial", OPTION_SECTION, offsetof(SETTINGS, measurement), .table = &measurement_options,
      .help = "How a running daemon measures a candidate."},
     {0},
 }};

@@ -15,7 +15,7 @@ enum evaluation {
 };
 
 /* How a running daemon measures one candidate. */
-struct trial_config {
+struct measurement_config {
     double settle;
     uint64_t train, test;
 };
@@ -23,7 +23,7 @@ struct trial_config {
 /* What sweep and evolve share. */
 struct search_config {
     enum evaluation evaluate;
-    struct trial_config trial;
+    struct measurement_config measurement; /* the key `trial` */
     uint64_t repeats;
 };
 
@@ -57,11 +57,6 @@ struct range range_of(const json_t *entry);
 /* The value `fraction` of the way from min to max, and the reverse. */
 double range_value(const struct range *range, double fraction);
 double range_fraction(const struct range *range, double value);
-
-static inline bool option_is_whole(const struct option_spec *spec)
-{
-    return spec && (spec->type == OPTION_COUNT || spec->type == OPTION_INTEGER);
-}
 
 extern const struct option_table sweep_options;
 extern const struct option_table evolve_options;

@@ -7,7 +7,6 @@
 #include "drivers/os/process.h"
 #include "proto/endpoint.h"
 #include "proto/json.h"
-#include "proto/keys.h"
 
 #define MAX_NAME_BYTES 100
 #define MAX_VALUES 1000

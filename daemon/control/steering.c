@@ -10,7 +10,6 @@
 #include "proto/control_client.h"
 #include "proto/endpoint.h"
 #include "proto/json.h"
-#include "proto/keys.h"
 
 #define BACKLOG 16
 #define LINGER_MS 200

@@ -3,7 +3,6 @@
 #include <zmq.h>
 
 #include "proto/endpoint.h"
-#include "proto/keys.h"
 
 #define MAX_SUBSCRIPTION_BYTES 1024
 #define MAX_SUBSCRIPTIONS 4096

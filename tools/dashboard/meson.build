@@ -1,15 +1,4 @@
-tool_sources += files(
-  'assets.c',
-  'curve.c',
-  'fields.c',
-  'history.c',
-  'marks.c',
-  'prometheus.c',
-  'server.c',
-  'tail.c',
-  'terminal.c',
-  'view.c',
-)
+tool_sources += files('history.c', 'prometheus.c', 'series.c', 'view.c')
 
 # The page is built into the program, so that it works the same from the build folder and installed.
 xxd = find_program('xxd')

@@ -1,8 +1,6 @@
-#include "tools/dashboard/prometheus.h"
+#include "tools/dashboard/history.h"
 
 #include <math.h>
-
-#include "tools/dashboard/fields.h"
 
 /* A name that ends in _total is a counter. */
 struct family {

@@ -1,7 +1,4 @@
-#include "tools/dashboard/view.h"
-
-#include "proto/json.h"
-#include "tools/dashboard/fields.h"
+#include "tools/dashboard/history.h"
 
 #define STRETCH_FRAMES 120
 
@@ -55,7 +52,7 @@ static json_t *marks_json(const struct history *history)
 }
 
 /* Consecutive frames among the pairs. */
-struct stretch {
+struct consecutive {
     size_t end, length;
     uint64_t last_frame;
 };
@@ -68,14 +65,15 @@ static json_t *pairs_json(const struct readout_history *readout, size_t target)
         return json_null();
     float pairs[OUTPUT_ROWS][2];
     size_t count = 0;
-    struct stretch latest = {0}, best = {0}; /* the latest that is long enough, or the longest */
+    struct consecutive latest = {0},
+                       best = {0}; /* the latest that is long enough, or the longest */
     for (size_t i = 0, j = 0; i < tail_length(outputs) && j < tail_length(targets);) {
         const uint64_t frame = tail_frame(outputs, i), target_frame = tail_frame(targets, j);
         if (frame == target_frame) {
             pairs[count][0] = tail_row(outputs, i)[target / outputs->stride];
             pairs[count++][1] = tail_row(targets, j)[target / outputs->stride];
             const size_t length = frame == latest.last_frame + 1 ? latest.length + 1 : 1;
-            latest = (struct stretch){count, MIN(length, STRETCH_FRAMES), frame};
+            latest = (struct consecutive){count, MIN(length, STRETCH_FRAMES), frame};
             best = latest.length >= best.length ? latest : best;
         }
         i += frame <= target_frame;

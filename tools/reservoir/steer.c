@@ -1,8 +1,9 @@
-/* The commands that are one request to a running daemon. */
+/* The commands that are one request to a running daemon, and the keys that they may need. */
 #include <stdio.h>
 
 #include "daemon/engine/summary.h"
 #include "drivers/os/process.h"
+#include "proto/endpoint.h"
 #include "proto/json.h"
 #include "tools/reservoir/command.h"
 
@@ -155,3 +156,22 @@ const struct command load_command = {
     STEERS, load_entries, save_or_load};
 const struct command record_command = {
     "record", "[start|stop]", 0, 1, "Start or stop a recording", STEERS, NULL, record};
+
+static bool keygen(const struct invocation *invocation, struct error *error)
+{
+    const char *path = invocation->operands[0];
+    char public_key[KEY_TEXT_SIZE];
+    if (!keys_generate(path, public_key, error))
+        return false;
+    json_auto_t *result = json_pack("{ss}", "public_key", public_key);
+    if (invocation->json)
+        process_print_json(result);
+    else
+        printf("The secret key is in %s, and the public key in %s.pub\n", path, path);
+    return true;
+}
+
+const struct command keygen_command = {
+    "keygen",   "FILE",        1, 1, "Make a CURVE key pair, as FILE and FILE.pub",
+    TAKES_JSON, .run = keygen,
+};

@@ -1,34 +1,64 @@
 /* Evaluates a candidate on a running daemon: sets its keys, lets the bench settle, trains the
- * readouts afresh, and tests them. */
+ * readouts afresh, and tests them. At the end it leaves the daemon as it found it. */
 #include <glib.h>
 
 #include "proto/json.h"
-#include "tools/search/daemon_state.h"
 #include "tools/search/evaluator.h"
 
+#define ENTRY "daemon"
+#define WEIGHTS "before-search"
 #define POLL_MICROSECONDS 25000
 #define SILENT_SECONDS 60
-/* A trial fails once this many times its frames, and the spare ones, have passed unscored. */
+/* A measurement fails once this many times its frames, and the spare ones, have passed unscored. */
 #define PATIENCE 10
 #define SPARE_FRAMES 10000
 #define LEAST_PATIENCE (2 * G_TIME_SPAN_SECOND) /* a fast source passes them between two looks */
 
 struct remote {
     struct evaluator evaluator;
-    struct trial_config trial;
+    struct measurement_config measurement;
     struct control_address address;
 };
 
-enum trial_outcome {
-    TRIAL_OK,
-    TRIAL_FAILED,    /* this candidate */
-    TRIAL_DISTURBED, /* someone else changed the settings */
-    TRIAL_ABANDONED, /* and with it the search */
+enum measurement_outcome {
+    MEASURED,
+    FAILED,    /* this candidate */
+    DISTURBED, /* someone else changed the settings */
+    ABANDONED, /* and with it the search */
 };
 
 static const struct remote *remote_of(struct evaluator *evaluator)
 {
     return CONTAINER_OF(evaluator, struct remote, evaluator);
+}
+
+static json_t *daemon_set(const struct control_address *address, json_t *candidate,
+                          struct error *error)
+{
+    g_auto(GStrv) overrides = candidate_overrides(candidate);
+    json_t *values = json_array();
+    for (char **override = overrides; *override; override++)
+        json_array_append_new(values, json_text(*override));
+    return control_request(address, json_pack("{s:s, s:o}", "command", "set", "values", values),
+                           error);
+}
+
+static json_t *daemon_ask(const struct control_address *address, const char *command,
+                          struct error *error)
+{
+    return control_request(address, json_pack("{s:s}", "command", command), error);
+}
+
+/* Takes over the request. */
+static bool tell(const struct control_address *address, json_t *request, struct error *error)
+{
+    json_auto_t *reply = control_request(address, request, error);
+    return reply != NULL;
+}
+
+static json_int_t generation_of(const json_t *reply)
+{
+    return (json_int_t)count_at(reply, "generation");
 }
 
 /* False if the search was stopped meanwhile. */
@@ -62,19 +92,19 @@ static bool is_tested(const struct remote *remote, const json_t *before, const j
     const char *name;
     json_t *readout;
     json_object_foreach (json_object_get(now, "readouts"), name, readout)
-        if (count_at(readout, "test.frames") < remote->trial.test)
+        if (count_at(readout, "test.frames") < remote->measurement.test)
             return false;
     return true;
 }
 
 /* `began` is the reply to the command that the wait follows. */
-static enum trial_outcome await(const struct remote *remote, condition_fn *condition,
-                                const json_t *began, json_t **status, struct error *error)
+static enum measurement_outcome await(const struct remote *remote, condition_fn *condition,
+                                      const json_t *began, json_t **status, struct error *error)
 {
     json_decref(g_steal_pointer(status));
     uint64_t frame = count_at(began, "frame");
     const uint64_t last_frame =
-        frame + PATIENCE * (remote->trial.train + remote->trial.test) + SPARE_FRAMES;
+        frame + PATIENCE * (remote->measurement.train + remote->measurement.test) + SPARE_FRAMES;
     const int64_t began_at = g_get_monotonic_time();
     int64_t moved_at = began_at;
     while (pause_for(remote, POLL_MICROSECONDS)) {
@@ -82,72 +112,72 @@ static enum trial_outcome await(const struct remote *remote, condition_fn *condi
         *status = daemon_ask(&remote->address, "status", error);
         if (!*status)
             break;
-        if (count_at(*status, "generation") != count_at(began, "generation"))
-            return TRIAL_DISTURBED;
+        if (generation_of(*status) != generation_of(began))
+            return DISTURBED;
         if (condition(remote, before, *status))
-            return TRIAL_OK;
+            return MEASURED;
         if (count_at(*status, "frame") != frame)
             moved_at = g_get_monotonic_time();
         frame = count_at(*status, "frame");
         if (frame > last_frame && moved_at - began_at > LEAST_PATIENCE) {
             error_runtime(error, "hardly any frame could be scored: clipped, unlocked or lost");
-            return TRIAL_FAILED;
+            return FAILED;
         }
         if (g_get_monotonic_time() - moved_at > SILENT_SECONDS * G_TIME_SPAN_SECOND) {
             error_runtime(error, "the daemon has had no frame for %d s", SILENT_SECONDS);
             break;
         }
     }
-    return TRIAL_ABANDONED;
+    return ABANDONED;
 }
 
-static enum trial_outcome train_and_test(const struct remote *remote, const json_t *settled,
-                                         json_t **status, struct error *error)
+static enum measurement_outcome train_and_test(const struct remote *remote, const json_t *settled,
+                                               json_t **status, struct error *error)
 {
     json_auto_t *reset = daemon_ask(&remote->address, "reset", error);
     if (!reset)
-        return TRIAL_ABANDONED;
-    json_auto_t *began = control_request(
-        &remote->address,
-        json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)remote->trial.train),
-        error);
+        return ABANDONED;
+    json_auto_t *began = control_request(&remote->address,
+                                         json_pack("{s:s, s:I}", "command", "train", "frames",
+                                                   (json_int_t)remote->measurement.train),
+                                         error);
     if (!began)
-        return TRIAL_ABANDONED;
-    if (count_at(began, "generation") != count_at(settled, "generation"))
-        return TRIAL_DISTURBED;
+        return ABANDONED;
+    if (generation_of(began) != generation_of(settled))
+        return DISTURBED;
     return await(remote, is_tested, began, status, error);
 }
 
-static enum trial_outcome run_trial(const struct remote *remote, json_t *candidate, json_t **status,
-                                    struct error *error)
+static enum measurement_outcome measure(const struct remote *remote, json_t *candidate,
+                                        json_t **status, struct error *error)
 {
     const struct control_address *address = &remote->address;
     json_auto_t *set = daemon_set(address, candidate, error);
     if (!set) {
         /* A daemon that still answers has refused only these values. */
         json_auto_t *answer = daemon_ask(address, "status", &(struct error){0});
-        return answer ? TRIAL_FAILED : TRIAL_ABANDONED;
+        return answer ? FAILED : ABANDONED;
     }
-    if (!pause_for(remote, remote->trial.settle * G_TIME_SPAN_SECOND))
-        return TRIAL_ABANDONED;
+    if (!pause_for(remote, remote->measurement.settle * G_TIME_SPAN_SECOND))
+        return ABANDONED;
     json_auto_t *settled = daemon_ask(address, "status", error);
     if (!settled)
-        return TRIAL_ABANDONED;
-    if (count_at(settled, "generation") != count_at(set, "generation"))
-        return TRIAL_DISTURBED;
-    const enum trial_outcome outcome = await(remote, is_flowing, settled, status, error);
-    return outcome == TRIAL_OK ? train_and_test(remote, settled, status, error) : outcome;
+        return ABANDONED;
+    if (generation_of(settled) != generation_of(set))
+        return DISTURBED;
+    const enum measurement_outcome outcome = await(remote, is_flowing, settled, status, error);
+    return outcome == MEASURED ? train_and_test(remote, settled, status, error) : outcome;
 }
 
 static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, struct error *error)
 {
     json_auto_t *status = NULL;
-    enum trial_outcome outcome;
+    enum measurement_outcome outcome;
     do
-        outcome = run_trial(remote_of(evaluator), candidate, &status, error);
-    while (outcome == TRIAL_DISTURBED);
-    if (outcome != TRIAL_OK)
-        return outcome == TRIAL_FAILED ? result_from_error(error) : NULL;
+        outcome = measure(remote_of(evaluator), candidate, &status, error);
+    while (outcome == DISTURBED);
+    if (outcome != MEASURED)
+        return outcome == FAILED ? result_from_error(error) : NULL;
     json_auto_t *summary =
         json_pack("{s:O*, s:O*, s:O*}", "readouts", json_object_get(status, "readouts"), "baseline",
                   json_object_get(status, "baseline"), "framer", json_object_get(status, "framer"));
@@ -170,26 +200,131 @@ static bool remote_check(struct evaluator *evaluator, json_t *candidate, struct 
     return ok;
 }
 
+static json_t *touched_sections(json_t *candidate, const json_t *config)
+{
+    json_t *sections = json_object(), *value;
+    const char *key;
+    json_object_foreach (candidate, key, value) {
+        g_autofree char *name = g_strndup(key, strcspn(key, "."));
+        json_object_set(sections, name, json_object_get(config, name) ?: json_null());
+    }
+    return sections;
+}
+
+static json_t *frozen_readouts(const json_t *status)
+{
+    json_t *names = json_array(), *readout;
+    const char *name;
+    json_object_foreach (json_object_get(status, "readouts"), name, readout)
+        if (g_strcmp0(text_at(readout, "state"), "testing") == 0)
+            json_array_append_new(names, json_string(name));
+    return names;
+}
+
+/* Notes the sections that `candidate` touches, and saves the weights if the daemon can. The note is
+ * in the journal, so that a search that crashed restores the daemon when it is resumed. */
 static bool remote_begin(struct evaluator *evaluator, json_t *candidate, struct journal *journal,
                          struct error *error)
 {
-    return daemon_state_keep(&remote_of(evaluator)->address, candidate, journal, error);
+    const struct control_address *address = &remote_of(evaluator)->address;
+    json_auto_t *reply = daemon_ask(address, "config", error);
+    json_auto_t *status = reply ? daemon_ask(address, "status", error) : NULL;
+    if (!status)
+        return false;
+    /* After a crash the daemon still has a candidate's settings, unless it was restarted. */
+    json_auto_t *earlier = journal_get(journal, ENTRY);
+    if (json_is_object(earlier) && generation_of(earlier) < generation_of(reply))
+        return true;
+    struct error no_state_directory;
+    const bool saved = tell(address, json_pack("{s:s, s:s}", "command", "save", "name", WEIGHTS),
+                            &no_state_directory);
+    json_auto_t *state =
+        json_pack("{s:I, s:o, s:b, s:o}", "generation", generation_of(reply), "settings",
+                  touched_sections(candidate, json_object_get(reply, "config")), "saved", saved,
+                  "frozen", frozen_readouts(status));
+    return journal_put(journal, ENTRY, state, error);
+}
+
+static bool have_same_keys(json_t *a, json_t *b)
+{
+    json_auto_t *shared = json_copy(a);
+    return json_is_object(a) && json_is_object(b) && json_object_update(shared, b) == 0 &&
+           json_object_size(shared) == json_object_size(a) &&
+           json_object_size(a) == json_object_size(b);
+}
+
+/* Adds the keys that would turn `now` back into `before`. */
+static void add_undoing(json_t *changes, const char *key, json_t *before, json_t *now)
+{
+    if (!have_same_keys(before, now)) {
+        if (!json_equal(before, now))
+            json_object_set(changes, key, before);
+        return;
+    }
+    const char *name;
+    json_t *value;
+    json_object_foreach (before, name, value) {
+        g_autofree char *inner = g_strconcat(key, ".", name, NULL);
+        add_undoing(changes, inner, value, json_object_get(now, name));
+    }
+}
+
+static bool restore_settings(const struct control_address *address, json_t *settings,
+                             const json_t *config, struct error *error)
+{
+    json_auto_t *changes = json_object();
+    const char *name;
+    json_t *before;
+    json_object_foreach (settings, name, before)
+        add_undoing(changes, name, before, json_object_get(config, name));
+    if (json_object_size(changes) == 0)
+        return true;
+    json_auto_t *done = daemon_set(address, changes, error);
+    return done != NULL;
+}
+
+/* The last candidate's weights do not suit the restored settings, so at the least they retrain. */
+static bool restore_readouts(const struct control_address *address, const json_t *state,
+                             struct error *error)
+{
+    bool ok = tell(address, json_pack("{s:s}", "command", "reset"), error);
+    if (!is_true_at(state, "saved"))
+        return ok;
+    size_t index;
+    json_t *name;
+    json_array_foreach (json_object_get(state, "frozen"), index, name)
+        ok = ok &&
+             tell(address, json_pack("{s:s, s:O}", "command", "freeze", "readout", name), error);
+    return ok && tell(address, json_pack("{s:s, s:s}", "command", "load", "name", WEIGHTS), error);
 }
 
 static bool remote_end(struct evaluator *evaluator, struct journal *journal, struct error *error)
 {
-    return daemon_state_restore(&remote_of(evaluator)->address, journal, error);
+    const struct control_address *address = &remote_of(evaluator)->address;
+    json_auto_t *state = journal_get(journal, ENTRY);
+    if (!json_is_object(state))
+        return true;
+    json_auto_t *now = daemon_ask(address, "config", error);
+    const bool untouched = now && generation_of(now) == generation_of(state);
+    if (untouched || (now &&
+                      restore_settings(address, json_object_get(state, "settings"),
+                                       json_object_get(now, "config"), error) &&
+                      restore_readouts(address, state, error)))
+        return journal_put(journal, ENTRY, json_null(), error);
+    error_prefix(error, "the daemon was not restored; if it still runs, repeat this command or use "
+                        "`reservoir reload`: ");
+    return false;
 }
 
 struct evaluator *daemon_evaluator_new(const struct config *config,
-                                       const struct trial_config *trial,
+                                       const struct measurement_config *measurement,
                                        const struct control_address *address,
                                        const _Atomic bool *stop)
 {
     static const struct evaluator_ops ops = {remote_check, remote_begin, remote_evaluate,
                                              remote_end};
     struct remote *remote = g_new(struct remote, 1);
-    *remote = (struct remote){{&ops, config, stop}, *trial, *address};
+    *remote = (struct remote){{&ops, config, stop}, *measurement, *address};
     if (!address->endpoint && g_str_has_prefix(config->control.endpoint ?: "", "ipc://"))
         remote->address.endpoint = config->control.endpoint;
     return &remote->evaluator;

@@ -32,7 +32,7 @@ struct evaluator {
 struct evaluator *offline_evaluator_new(const struct config *config, enum evaluation evaluation,
                                         bool validation_only, const _Atomic bool *stop);
 struct evaluator *daemon_evaluator_new(const struct config *config,
-                                       const struct trial_config *trial,
+                                       const struct measurement_config *measurement,
                                        const struct control_address *address,
                                        const _Atomic bool *stop);
 

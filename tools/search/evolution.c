@@ -1,15 +1,15 @@
-#include "tools/search/evolution.h"
-#include "drivers/os/process.h"
+#include "tools/search/search.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #include "core/memory.h"
+#include "core/random.h"
 #include "core/search/cmaes.h"
+#include "drivers/os/process.h"
 #include "proto/json.h"
-#include "tools/search/best_yaml.h"
-#include "tools/search/contest.h"
-#include "tools/search/results_csv.h"
+#include "tools/search/genome.h"
+#include "tools/search/results.h"
 
 #define SAVE_EVERY (10 * G_TIME_SPAN_SECOND)
 #define CONVERGED 1e-7 /* of a range: candidates no longer differ in the digits that they keep */
@@ -33,7 +33,7 @@ struct evolution {
     struct search *search;
     const struct evolve_config *settings;
     struct genome genome;
-    size_t size, population; /* numbers in a point; points in a generation */
+    size_t size, population_size; /* numbers in a point; points in a generation */
     char *score;
     double sign; /* makes a score a loss */
     struct cmaes *cmaes;
@@ -43,6 +43,85 @@ struct evolution {
     struct results_csv *history;
     int64_t save_at;
 };
+
+/* Some points, each evaluated on the same few seeds, so that luck favours none of them. */
+struct population {
+    struct search *search;
+    const struct genome *genome;
+    const char *score; /* the figure's dotted path */
+    const double *points;
+    size_t count, repeats;
+    struct random seeds;
+    struct search_stage stage; /* the caller names it; evaluation point * repeats + repeat */
+};
+
+static uint64_t population_seed(const struct population *population, size_t repeat)
+{
+    uint32_t word;
+    random_words(population->seeds, repeat, 1, &word);
+    return word;
+}
+
+static json_t *population_candidate(const void *context, size_t index)
+{
+    const struct population *population = context;
+    const size_t point = index / population->repeats;
+    json_t *candidate = genome_candidate(
+        population->genome, population->points + point * population->genome->genes->len);
+    search_seed(population->search, candidate,
+                population_seed(population, index % population->repeats));
+    return candidate;
+}
+
+/* Gives each point's mean score, or NAN if any of its evaluations failed. */
+static bool population_score(struct population *population, double *scores, struct error *error)
+{
+    struct search_stage *stage = &population->stage;
+    stage->count = population->count * population->repeats;
+    stage->candidate = population_candidate;
+    stage->context = population;
+    if (!search_evaluate(population->search, stage, error))
+        return false;
+    memset(scores, 0, population->count * sizeof *scores);
+    for (size_t index = 0; index < stage->count; index++) {
+        json_auto_t *result = search_result(population->search, stage, index);
+        scores[index / population->repeats] +=
+            json_number_or_nan(json_object_get(result, population->score)) /
+            (double)population->repeats;
+    }
+    return true;
+}
+
+static bool explain_missing_score(const struct population *population, json_t *result,
+                                  struct error *error)
+{
+    g_autoptr(GString) names = g_string_new("");
+    const char *name;
+    json_t *value;
+    json_object_foreach (result, name, value)
+        if (json_is_number(value) && !g_ascii_isdigit(name[strlen(name) - 1]))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+    population->search->fruitless = true;
+    error_input(error, "evolve.score: no candidate has a value for \"%s\"; choose from %s",
+                population->score, names->str);
+    config_locate(population->search->config, error);
+    return false;
+}
+
+/* Says why no point has a score. */
+static bool population_explain(const struct population *population, struct error *error)
+{
+    json_auto_t *failure = NULL;
+    for (size_t index = 0; index < population->stage.count; index++) {
+        json_auto_t *result = search_result(population->search, &population->stage, index);
+        if (result_error(result) && !failure)
+            failure = json_incref(result);
+        else if (!result_error(result) &&
+                 !json_is_number(json_object_get(result, population->score)))
+            return explain_missing_score(population, result, error);
+    }
+    return search_give_up(population->search, failure, error);
+}
 
 static double *finalist(const struct evolution *evolution, enum finalist which)
 {
@@ -65,17 +144,17 @@ static double spread(const struct evolution *evolution)
     return sqrt(sum / (double)evolution->size);
 }
 
-static struct contest new_contest(const struct evolution *evolution, const char *round,
-                                  const double *points, size_t count, size_t repeats)
+static struct population new_population(const struct evolution *evolution, const char *round,
+                                        const double *points, size_t count, size_t repeats)
 {
     const struct random seeds = random_stream(evolution->search->config->seed, round);
-    return (struct contest){evolution->search,
-                            &evolution->genome,
-                            evolution->score,
-                            points,
-                            count,
-                            repeats,
-                            random_fork(seeds, evolution->generation)};
+    return (struct population){evolution->search,
+                               &evolution->genome,
+                               evolution->score,
+                               points,
+                               count,
+                               repeats,
+                               random_fork(seeds, evolution->generation)};
 }
 
 static double loss_of(const struct evolution *evolution, double score)
@@ -100,28 +179,29 @@ static size_t with_rank(const double *losses, size_t count, size_t rank)
     return index;
 }
 
-static void add_to_history(const struct evolution *evolution, const struct contest *contest,
+static void add_to_history(const struct evolution *evolution, const struct population *population,
                            const double *losses)
 {
     const double sigma = spread(evolution);
-    for (size_t index = 0; index < contest->stage.count; index++) {
-        const size_t point = index / contest->repeats, repeat = index % contest->repeats;
-        json_auto_t *result = search_result(evolution->search, &contest->stage, index);
-        json_auto_t *labels = json_pack(
-            "{s:i, s:i, s:i, s:i, s:o, s:o}", "generation", (int)evolution->generation, "candidate",
-            (int)point, "repeat", (int)repeat, "rank", (int)rank_of(losses, contest->count, point),
-            "score", json_number_or_null(evolution->sign * losses[point]), "sigma",
-            json_number_or_null(sigma));
-        search_seed(evolution->search, labels, contest_seed(contest, repeat));
-        json_object_update_new(
-            labels, genome_values(&evolution->genome, contest->points + point * evolution->size));
+    for (size_t index = 0; index < population->stage.count; index++) {
+        const size_t point = index / population->repeats, repeat = index % population->repeats;
+        json_auto_t *result = search_result(evolution->search, &population->stage, index);
+        json_auto_t *labels =
+            json_pack("{s:i, s:i, s:i, s:i, s:o, s:o}", "generation", (int)evolution->generation,
+                      "candidate", (int)point, "repeat", (int)repeat, "rank",
+                      (int)rank_of(losses, population->count, point), "score",
+                      json_number_or_null(evolution->sign * losses[point]), "sigma",
+                      json_number_or_null(sigma));
+        search_seed(evolution->search, labels, population_seed(population, repeat));
+        json_object_update_new(labels, genome_values(&evolution->genome,
+                                                     population->points + point * evolution->size));
         results_csv_add(evolution->history, labels, result);
     }
 }
 
 static void note_records(struct evolution *evolution, const double *points, const double *losses)
 {
-    const size_t count = evolution->population, best = with_rank(losses, count, 0);
+    const size_t count = evolution->population_size, best = with_rank(losses, count, 0);
     const double median = losses[with_rank(losses, count, count / 2)];
     if (losses[best] < evolution->least_loss) {
         evolution->least_loss = losses[best];
@@ -149,19 +229,19 @@ static void follow_mean(const struct evolution *evolution)
 
 static bool run_generation(struct evolution *evolution, struct error *error)
 {
-    struct contest contest =
-        new_contest(evolution, "generation", cmaes_ask(evolution->cmaes), evolution->population,
-                    evolution->settings->search.repeats);
-    snprintf(contest.stage.name, sizeof contest.stage.name, "%zu", evolution->generation);
-    g_autofree double *losses = g_new(double, contest.count);
-    if (!contest_run(&contest, losses, error))
+    struct population population =
+        new_population(evolution, "generation", cmaes_ask(evolution->cmaes),
+                       evolution->population_size, evolution->settings->search.repeats);
+    snprintf(population.stage.name, sizeof population.stage.name, "%zu", evolution->generation);
+    g_autofree double *losses = g_new(double, population.count);
+    if (!population_score(&population, losses, error))
         return false;
-    for (size_t i = 0; i < contest.count; i++)
+    for (size_t i = 0; i < population.count; i++)
         losses[i] = loss_of(evolution, losses[i]);
-    note_records(evolution, contest.points, losses);
+    note_records(evolution, population.points, losses);
     if (isinf(evolution->least_loss))
-        return contest_explain(&contest, error);
-    add_to_history(evolution, &contest, losses);
+        return population_explain(&population, error);
+    add_to_history(evolution, &population, losses);
     cmaes_tell(evolution->cmaes, losses);
     follow_mean(evolution);
     evolution->generation++;
@@ -194,7 +274,7 @@ static void print_result(const struct evolution *evolution, enum finalist winner
 {
     const struct search *search = evolution->search;
     json_auto_t *values = genome_values(&evolution->genome, finalist(evolution, winner));
-    if (search->json) {
+    if (search->request->json) {
         json_auto_t *result =
             json_pack("{s:o, s:o, s:o, s:s, s:o, s:o, s:O, s:o, s:o}", "figure",
                       json_text(evolution->score), "score", json_number_or_null(scores[winner]),
@@ -215,14 +295,14 @@ static void print_result(const struct evolution *evolution, enum finalist winner
 
 static bool run_final(struct evolution *evolution, struct error *error)
 {
-    struct contest contest = new_contest(evolution, "final", evolution->finalists, FINALISTS,
-                                         evolution->settings->final_repeats);
-    snprintf(contest.stage.name, sizeof contest.stage.name, "final %zu x%zu", evolution->generation,
-             contest.repeats);
+    struct population population = new_population(evolution, "final", evolution->finalists,
+                                                  FINALISTS, evolution->settings->final_repeats);
+    snprintf(population.stage.name, sizeof population.stage.name, "final %zu x%zu",
+             evolution->generation, population.repeats);
     struct search_progress *progress = &evolution->search->progress;
-    progress->total = progress->done + FINALISTS * contest.repeats;
+    progress->total = progress->done + FINALISTS * population.repeats;
     double scores[FINALISTS], losses[FINALISTS];
-    if (!contest_run(&contest, scores, error))
+    if (!population_score(&population, scores, error))
         return false;
     progress_clear(progress);
     for (size_t i = 0; i < FINALISTS; i++)
@@ -233,9 +313,9 @@ static bool run_final(struct evolution *evolution, struct error *error)
                              "every finalist failed on some seed; see the errors in %s, and "
                              "narrow the bounds or raise evolve.repeats",
                              evolution->search->csv_path);
-    g_autofree char *verdict =
-        g_strdup_printf("After %zu generations: %s %.4g, the mean of %zu fresh evaluations.",
-                        evolution->generation, evolution->score, scores[winner], contest.repeats);
+    g_autofree char *verdict = g_strdup_printf(
+        "After %zu generations: %s %.4g, the mean of %zu fresh evaluations.", evolution->generation,
+        evolution->score, scores[winner], population.repeats);
     if (!save(evolution, winner, verdict, error))
         return false;
     print_result(evolution, winner, scores, verdict);
@@ -246,7 +326,7 @@ static bool run_evolution(struct evolution *evolution, struct error *error)
 {
     const struct evolve_config *settings = evolution->settings;
     struct search *search = evolution->search;
-    const size_t a_generation = evolution->population * settings->search.repeats;
+    const size_t a_generation = evolution->population_size * settings->search.repeats;
     if (a_generation > MAX_EVALUATIONS)
         return error_input(error,
                            "evolve.repeats: a generation would take more than %d evaluations",
@@ -299,11 +379,11 @@ bool evolution_lead(struct search *search, struct error *error)
     if (!genome_init(&evolution.genome, search->config, error))
         return false;
     evolution.size = evolution.genome.genes->len;
-    evolution.population = settings->population == COUNT_UNSET
-                               ? cmaes_default_population(evolution.size)
-                               : settings->population;
+    evolution.population_size = settings->population == COUNT_UNSET
+                                    ? cmaes_default_population(evolution.size)
+                                    : settings->population;
     evolution.score = choose_score(search);
-    evolution.cmaes = cmaes_new(evolution.size, evolution.population,
+    evolution.cmaes = cmaes_new(evolution.size, evolution.population_size,
                                 random_stream(search->config->seed, "evolve"));
     evolution.finalists = NEW_ARRAY(double, (FINALISTS * evolution.size));
     evolution.history = results_csv_new();

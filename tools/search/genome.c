@@ -7,7 +7,7 @@
 
 static bool is_numeric(const struct option_spec *spec)
 {
-    return option_is_whole(spec) || spec->type == OPTION_REAL || spec->type == OPTION_REALS ||
+    return spec->type == OPTION_COUNT || spec->type == OPTION_REAL || spec->type == OPTION_REALS ||
            spec->type == OPTION_MATRIX;
 }
 
@@ -124,7 +124,7 @@ static bool place_gene(const struct config *config, struct gene *gene, struct er
 {
     const struct option_spec *spec = config_option(config, gene->option);
     struct range *range = &gene->range;
-    range->whole |= option_is_whole(spec);
+    range->whole |= spec->type == OPTION_COUNT;
     const double least = spec->min == 0 && spec->max == 0 ? -INFINITY : spec->min;
     const double most = spec->max > spec->min ? spec->max : INFINITY;
     if (range->min < least || range->max > most)

@@ -1,11 +1,11 @@
-#include "tools/search/grid.h"
-#include "drivers/os/process.h"
+#include "tools/search/search.h"
 
 #include <math.h>
 #include <stdio.h>
 
+#include "drivers/os/process.h"
 #include "proto/json.h"
-#include "tools/search/results_csv.h"
+#include "tools/search/results.h"
 
 /* Enough to find a sound point in any grid that is worth running. */
 #define POINTS_CHECKED 2000
@@ -21,7 +21,7 @@ struct grid {
 static json_t *range_values(const json_t *entry, const struct option_spec *spec)
 {
     const struct range range = range_of(entry);
-    const bool whole = range.whole || option_is_whole(spec);
+    const bool whole = range.whole || (spec && spec->type == OPTION_COUNT);
     json_t *values = json_array();
     for (size_t step = 0; step < range.steps; step++) {
         const double value = range_value(&range, (double)step / (double)(range.steps - 1));
@@ -138,7 +138,7 @@ static void print_result(const struct grid *grid, size_t failed)
 {
     const char *path = grid->search->csv_path;
     const size_t count = grid->stage.count, resumed = grid->search->progress.resumed;
-    if (grid->search->json) {
+    if (grid->search->request->json) {
         json_auto_t *result =
             json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count), "failed",
                       json_count(failed), "resumed", json_count(resumed), "csv", json_text(path));

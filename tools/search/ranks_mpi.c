@@ -1,7 +1,7 @@
 #include <glib.h>
 #include <mpi.h>
 
-#include "tools/search/ranks.h"
+#include "tools/search/workers.h"
 
 bool ranks_join(struct ranks *ranks, struct error *error)
 {

@@ -1,5 +1,5 @@
 /* For a build without MPI: there is never another rank to talk to. */
-#include "tools/search/ranks.h"
+#include "tools/search/workers.h"
 
 bool ranks_join(struct ranks *ranks, struct error *error)
 {

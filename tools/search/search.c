@@ -1,29 +1,59 @@
 #include "tools/search/search.h"
 
+#include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "drivers/os/signals.h"
 #include "proto/json.h"
 
+#define TERMINAL_INTERVAL (G_TIME_SPAN_SECOND / 5)
+#define LOG_INTERVAL (5 * G_TIME_SPAN_SECOND)
 #define MAX_WORKERS 1024
 #define FAILURES_SHOWN 3
 
-static struct {
-    char *output;
-    int workers;
-    gboolean overwrite;
-} arguments;
+static char *describe(const struct search_progress *progress, int64_t now)
+{
+    GString *line = g_string_new("");
+    g_string_printf(line, "%zu/%zu evaluated", progress->done, progress->total);
+    if (progress->failed)
+        g_string_append_printf(line, ", %zu failed", progress->failed);
+    if (progress->done > progress->resumed) {
+        const double each = (double)(now - progress->started_at) / G_TIME_SPAN_SECOND /
+                            (double)(progress->done - progress->resumed);
+        const long left = (long)(each * (double)(progress->total - progress->done) + 0.5);
+        g_string_append_printf(line, ", %ld:%02ld:%02ld left", left / 3600, left / 60 % 60,
+                               left % 60);
+    }
+    if (*progress->note)
+        g_string_append_printf(line, "; %s", progress->note);
+    return g_string_free(line, false);
+}
 
-const GOptionEntry search_arguments[] = {
-    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments.output,
-     "Write NAME.csv, NAME.journal and, for evolve, NAME.yaml", "NAME"},
-    {"workers", 0, 0, G_OPTION_ARG_INT, &arguments.workers,
-     "Evaluate N candidates at once (default: one for each core)", "N"},
-    {"overwrite", 0, 0, G_OPTION_ARG_NONE, &arguments.overwrite,
-     "Start afresh, and replace those files", NULL},
-    {0},
-};
+/* On standard error: a live line on a terminal, else one now and then. */
+static void progress_show(struct search_progress *progress)
+{
+    const int64_t now = g_get_monotonic_time();
+    if (now - progress->shown_at < TERMINAL_INTERVAL)
+        return;
+    const bool terminal = isatty(STDERR_FILENO);
+    /* A log gets ever fewer lines, so that a night's search does not fill it. */
+    if (!terminal &&
+        now - progress->shown_at < MAX(LOG_INTERVAL, (now - progress->started_at) / 20))
+        return;
+    g_autofree char *line = describe(progress, now);
+    fprintf(stderr, terminal ? "\r%.79s\033[K" : "%s\n", line);
+    progress->shown_at = now;
+    progress->on_screen = terminal;
+}
+
+void progress_clear(struct search_progress *progress)
+{
+    if (progress->on_screen)
+        fputs("\r\033[K", stderr);
+    progress->on_screen = false;
+}
 
 static _Atomic bool *stop;
 
@@ -34,59 +64,58 @@ static char *without_extension(const char *path)
     return dot && g_strv_contains(extensions, dot) ? g_strndup(path, dot - path) : g_strdup(path);
 }
 
-static void name_files(struct search *search, bool with_yaml)
+static void name_files(struct search *search)
 {
+    const struct search_request *request = search->request;
     g_autofree char *file = g_path_get_basename(search->config->path);
     g_autofree char *experiment = without_extension(file);
-    g_autofree char *stem = arguments.output ? without_extension(arguments.output)
-                                             : g_strconcat(experiment, "-", search->name, NULL);
-    const bool yml = arguments.output && g_str_has_suffix(arguments.output, ".yml");
+    g_autofree char *stem = request->output ? without_extension(request->output)
+                                            : g_strconcat(experiment, "-", search->name, NULL);
+    const bool yml = request->output && g_str_has_suffix(request->output, ".yml");
     search->csv_path = g_strconcat(stem, ".csv", NULL);
     search->journal_path = g_strconcat(stem, ".journal", NULL);
-    search->yaml_path = with_yaml ? g_strconcat(stem, yml ? ".yml" : ".yaml", NULL) : NULL;
+    search->yaml_path = request->evolve ? g_strconcat(stem, yml ? ".yml" : ".yaml", NULL) : NULL;
 }
 
-static enum evaluation choose_evaluation(const struct invocation *invocation,
+static enum evaluation choose_evaluation(const struct search_request *request,
                                          const struct search_config *settings)
 {
     if (settings->evaluate != EVALUATE_AUTO)
         return settings->evaluate;
-    if (invocation->control.endpoint)
+    if (request->control.endpoint)
         return EVALUATE_DAEMON;
-    return config_given(invocation->config, "fit") ? EVALUATE_FIT : EVALUATE_RUN;
+    return config_given(request->config, "fit") ? EVALUATE_FIT : EVALUATE_RUN;
 }
 
-static bool check_arguments(const struct search *search, const struct invocation *invocation,
+static bool check_arguments(const struct search *search, const struct search_request *request,
                             const struct ranks *ranks, struct error *error)
 {
     const bool daemon = search->evaluation == EVALUATE_DAEMON;
-    if (arguments.workers < 0 || arguments.workers > MAX_WORKERS)
+    if (request->workers < 0 || request->workers > MAX_WORKERS)
         return error_input(error, "--workers: must be from 1 to %d", MAX_WORKERS);
-    if (daemon && (ranks->count > 1 || arguments.workers > 1))
+    if (daemon && (ranks->count > 1 || request->workers > 1))
         return error_input(error, "a daemon tries one candidate at a time; do without --workers "
                                   "and mpirun");
-    if (!daemon && invocation->control.endpoint)
+    if (!daemon && request->control.endpoint)
         return error_input(error,
                            "--control: %s.evaluate says not to use a daemon; remove one of "
                            "the two",
                            search->name);
-    if (arguments.output && (g_str_equal(arguments.output, "-") ||
-                             g_str_has_suffix(arguments.output, "/") || !*arguments.output))
+    if (request->output && (g_str_equal(request->output, "-") ||
+                            g_str_has_suffix(request->output, "/") || !*request->output))
         return error_input(error, "--output: expected a file's name, as in results/scan");
     return true;
 }
 
-static bool lead_search(struct search *search, const struct invocation *invocation,
-                        const struct ranks *ranks,
-                        bool (*lead)(struct search *search, struct error *error),
-                        struct error *error)
+static bool lead_search(struct search *search, const struct search_request *request,
+                        const struct ranks *ranks, struct error *error)
 {
     const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
     const size_t cores = single ? 1 : g_get_num_processors();
     search->workers = workers_new(search->evaluator, ranks);
-    bool ok = check_arguments(search, invocation, ranks, error) &&
-              workers_add_threads(search->workers, (size_t)arguments.workers ?: cores, error) &&
-              lead(search, error);
+    bool ok = check_arguments(search, request, ranks, error) &&
+              workers_add_threads(search->workers, (size_t)request->workers ?: cores, error) &&
+              (request->evolve ? evolution_lead : grid_lead)(search, error);
     progress_clear(&search->progress);
     workers_free(search->workers);
 
@@ -102,30 +131,30 @@ static bool lead_search(struct search *search, const struct invocation *invocati
     return ok;
 }
 
-bool search_main(const struct invocation *invocation, const struct search_config *settings,
-                 bool (*lead)(struct search *search, struct error *error), struct error *error)
+bool search_run(const struct search_request *request, struct error *error)
 {
-    const struct config *config = invocation->config;
-    const bool evolving = settings == &config->evolve.search;
+    const struct config *config = request->config;
+    const struct search_config *settings =
+        request->evolve ? &config->evolve.search : &config->sweep.search;
     struct ranks ranks;
     if (!ranks_join(&ranks, error))
         return false;
     stop = signals_stop_flag();
     struct search search = {
+        .request = request,
         .config = config,
         .settings = settings,
-        .name = evolving ? "evolve" : "sweep",
-        .evaluation = choose_evaluation(invocation, settings),
-        .json = invocation->json,
+        .name = request->evolve ? "evolve" : "sweep",
+        .evaluation = choose_evaluation(request, settings),
     };
-    name_files(&search, evolving);
+    name_files(&search);
     search.evaluator =
         search.evaluation == EVALUATE_DAEMON
-            ? daemon_evaluator_new(config, &settings->trial, &invocation->control, stop)
-            : offline_evaluator_new(config, search.evaluation, evolving, stop);
+            ? daemon_evaluator_new(config, &settings->measurement, &request->control, stop)
+            : offline_evaluator_new(config, search.evaluation, request->evolve, stop);
     bool ok = true;
     if (ranks.self == 0)
-        ok = lead_search(&search, invocation, &ranks, lead, error);
+        ok = lead_search(&search, request, &ranks, error);
     else
         workers_serve(search.evaluator);
     g_free(search.evaluator);
@@ -160,7 +189,7 @@ static json_t *checksum_of(const char *path)
 /* All that decides the results, and nothing that only says how many there are to be. */
 static json_t *identify(const struct search *search, json_t *files)
 {
-    const bool evolving = search->yaml_path != NULL;
+    const bool evolving = search->request->evolve;
     const char *const unrelated[] = {"publish", "control", "record", "realtime",
                                      evolving ? "sweep" : "evolve"};
     json_t *identity = config_as_written(search->config), *path;
@@ -201,7 +230,7 @@ static bool check_output(const struct search *search, const char *path, json_t *
     if (is_input || !S_ISREG(file.st_mode))
         return error_input(error, "%s: is %s; give another --output", path,
                            is_input ? "an input of this search" : "not an ordinary file");
-    if (file.st_size > 0 && !arguments.overwrite &&
+    if (file.st_size > 0 && !search->request->overwrite &&
         !g_file_test(search->journal_path, G_FILE_TEST_EXISTS))
         return error_input(error, "%s: exists already; give another --output, or --overwrite",
                            path);
@@ -215,8 +244,10 @@ bool search_begin(struct search *search, json_t *example, size_t evaluations, st
         !check_output(search, search->yaml_path, files, error))
         return false;
     json_auto_t *identity = identify(search, files);
-    search->journal = journal_open(search->journal_path, identity, arguments.overwrite, error);
-    progress_start(&search->progress, evaluations);
+    search->journal =
+        journal_open(search->journal_path, identity, search->request->overwrite, error);
+    search->progress.total = evaluations;
+    search->progress.started_at = search->progress.shown_at = g_get_monotonic_time();
     const struct evaluator_ops *ops = search->evaluator->ops;
     if (!search->journal)
         return false;

@@ -2,17 +2,32 @@
  * worker made them and whether in this run or an earlier one. */
 #pragma once
 
-#include "tools/reservoir/command.h"
-#include "tools/search/progress.h"
 #include "tools/search/workers.h"
 
+/* What the command line says. */
+struct search_request {
+    const struct config *config;
+    struct control_address control;
+    const char *output; /* the files' name, or NULL */
+    int workers;        /* 0: one for each core */
+    bool evolve, overwrite, json;
+};
+
+struct search_progress {
+    size_t total, done, failed;
+    size_t resumed; /* of those done, the ones that took no time */
+    char note[100];
+    int64_t started_at, shown_at;
+    bool on_screen;
+};
+
 struct search {
+    const struct search_request *request;
     const struct config *config;
     const struct search_config *settings;
     const char *name;                          /* of the command and its section */
     enum evaluation evaluation;                /* never auto */
     char *csv_path, *yaml_path, *journal_path; /* a sweep has no YAML */
-    bool json;
 
     struct evaluator *evaluator;
     struct workers *workers;
@@ -29,12 +44,12 @@ struct search_stage {
     const void *context;
 };
 
-/* --output, --workers and --overwrite. */
-extern const GOptionEntry search_arguments[];
+/* Leads the search on the first rank, and serves it on the others. */
+bool search_run(const struct search_request *request, struct error *error);
 
-/* Runs `lead` on the first rank, and serves it on the others. */
-bool search_main(const struct invocation *invocation, const struct search_config *settings,
-                 bool (*lead)(struct search *search, struct error *error), struct error *error);
+/* Each runs its section of the configuration, writes its files and prints its result. */
+bool grid_lead(struct search *search, struct error *error);
+bool evolution_lead(struct search *search, struct error *error);
 
 /* Claims the files, once the plan is known to be sound. `example` is any candidate. */
 bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error);
@@ -46,3 +61,5 @@ json_t *search_result(const struct search *search, const struct search_stage *st
 void search_seed(const struct search *search, json_t *candidate, uint64_t seed);
 /* Ends a search in which nothing worked, with the error of one result. */
 bool search_give_up(struct search *search, const json_t *result, struct error *error);
+/* Makes way for other text on the terminal. */
+void progress_clear(struct search_progress *progress);

@@ -1,10 +1,9 @@
 #include <glib.h>
 #include <math.h>
 
-#include "proto/publishers.h"
+#include "proto/control_client.h"
 #include "tests/unit/test.h"
-#include "tools/dashboard/curve.h"
-#include "tools/dashboard/marks.h"
+#include "tools/dashboard/series.h"
 
 START_TEST(a_long_curve_keeps_every_error_and_both_ends)
 {

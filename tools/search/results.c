@@ -1,4 +1,4 @@
-#include "tools/search/results_csv.h"
+#include "tools/search/results.h"
 
 #include <glib.h>
 
@@ -13,6 +13,13 @@ struct results_csv {
     json_t *columns; /* an object, for its keys in order */
     GArray *rows;
 };
+
+static bool save_text(const char *path, const char *text, struct error *error)
+{
+    g_autoptr(GError) problem = NULL;
+    return g_file_set_contents(path, text, -1, &problem) ||
+           error_runtime(error, "%s", problem->message);
+}
 
 static void clear_row(void *row)
 {
@@ -105,9 +112,35 @@ bool results_csv_save(const struct results_csv *csv, const char *path, struct er
     return save_text(path, text->str, error);
 }
 
-bool save_text(const char *path, const char *text, struct error *error)
+static char *folder_of(const char *path)
 {
-    g_autoptr(GError) problem = NULL;
-    return g_file_set_contents(path, text, -1, &problem) ||
-           error_runtime(error, "%s", problem->message);
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    return g_path_get_dirname(absolute);
+}
+
+/* A relative path would point somewhere else from another folder. */
+static void anchor_paths(const struct config *config, const char *path, json_t *changes)
+{
+    g_autofree char *from = folder_of(config->path), *to = folder_of(path);
+    if (g_str_equal(from, to))
+        return;
+    for (const char *const *key = config_keys(config); *key; key++)
+        if (config_option(config, *key)->type == OPTION_PATH && config_given(config, *key))
+            json_object_set(changes, *key, config_lookup(config, *key));
+}
+
+bool best_yaml_save(const struct config *config, json_t *candidate, const char *comment,
+                    const char *path, struct error *error)
+{
+    json_auto_t *changes = json_copy(candidate);
+    anchor_paths(config, path, changes);
+    struct config *best = candidate_config(config, changes, error);
+    if (!best)
+        return false;
+    json_auto_t *tree = config_as_written(best);
+    config_unref(best);
+    json_object_del(tree, "evolve");
+    g_autofree char *yaml = config_tree_to_yaml(tree);
+    g_autofree char *text = g_strconcat("# ", comment, "\n", yaml, NULL);
+    return save_text(path, text, error);
 }
