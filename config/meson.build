@@ -7,7 +7,6 @@ config_sources = files(
   'reference.c',
   'yaml_read.c',
   'options/drive.c',
-  'options/feedback.c',
   'options/file.c',
   'options/iio.c',
   'options/network.c',

@@ -1,7 +1,6 @@
-driver_sources = files('os/process.c', 'os/signals.c', 'os/wakeup.c', 'simulated.c', 'source.c')
+driver_sources = files('feedback.c', 'os/process.c', 'os/signals.c', 'os/wakeup.c', 'simulated.c', 'source.c')
 driver_dependencies = [core, config, proto, threads]
 
-subdir('feedback')
 subdir('file')
 subdir('framed')
 subdir('iio')

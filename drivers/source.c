@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "drivers/drivers.h"
-#include "drivers/feedback/feedback.h"
+#include "drivers/feedback.h"
 #include "drivers/recording/recording_source.h"
 #include "proto/recording.h"
 
@@ -79,7 +79,10 @@ static struct source *complete(struct source *source, const struct source_reques
         return NULL;
     }
     connect_events(source, request);
-    return framed ? framed_source_open(source, request, error) : source;
+    struct source *outer = framed ? framed_source_open(source, request, error) : source;
+    if (framed && outer)
+        outer->raw = source;
+    return outer;
 }
 
 struct source *source_open(const struct source_request *request, struct error *error)
@@ -104,6 +107,12 @@ void source_close(struct source *source)
     struct task *task = source->task;
     source->ops->close(source);
     task_free(task);
+}
+
+bool source_configure(struct source *source, struct error *error)
+{
+    source = source_driver(source);
+    return !source->ops->configure || source->ops->configure(source, error);
 }
 
 enum source_result source_read(struct source *source, struct block *block, size_t limit,

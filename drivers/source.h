@@ -37,7 +37,8 @@ struct response {
 struct feedback;
 struct source;
 
-/* All but `interrupt` and `close` are called by the one thread that reads the source. */
+/* All but `configure`, `interrupt` and `close` are called by the one thread that reads the source.
+ */
 struct source_ops {
     /* Fills at most `limit` frames and sets block->count. block->first arrives as the next frame
      * number; after a loss, move it on. source_read() then sets FRAME_GAP. */
@@ -49,9 +50,14 @@ struct source_ops {
                                        size_t wanted, struct error *error);
     /* Optional, for a closed loop. */
     void (*respond)(struct source *source, const struct response *response);
+    /* Optional, on the steering thread: the one way to change hardware during a run. It makes the
+     * bench follow this source's configuration, and may take long. A successor gets it just before
+     * `take_over`. If either fails, the running source gets it, while it is being read. Frames in
+     * between must be flagged as stale. */
+    bool (*configure)(struct source *source, struct error *error);
     /* Optional. A reload has built `source` to follow `old`, which is of the same kind and shape:
-     * take what should carry on (the reservoir's state, the open file, the connection), and apply
-     * what changed. After false, `old` goes on untouched; after true, it is only closed. */
+     * take what should carry on (the reservoir's state, the open file, the connection), without
+     * locking, allocating or freeing. After false, `old` goes on; after true, it is only closed. */
     bool (*take_over)(struct source *source, struct source *old, struct error *error);
     /* Optional, from another thread: the run is ending, so make `read` return soon, and for good.
      */
@@ -80,6 +86,7 @@ struct source {
     struct feedback *feedback; /* the same object as `task`, if outputs come back as inputs */
     uint64_t mask;             /* as in struct node_cut */
     const struct delay_statistics *delays; /* of a simulated network, or NULL */
+    struct source *raw;                    /* the source that its framer reads, or NULL */
     struct event_sink events;
     struct source_status status;
     uint64_t next_frame; /* kept by source_read() */
@@ -90,8 +97,8 @@ struct source_request {
     const struct config *config; /* outlives the source */
     struct event_sink events;    /* for the thread that reads the source; not for use in `open` */
     /* On a reload, the running source. Another thread is reading it, so look only at what is fixed,
-     * and leave devices, sockets and files alone until `take_over`. */
-    const struct source *predecessor;
+     * and leave devices, sockets and files alone until `configure` or `take_over`. */
+    struct source *predecessor;
     bool check_only; /* it will never be read: touch no instrument, socket or standard input */
 };
 
@@ -112,6 +119,13 @@ struct source_traits source_traits(const struct config *config);
 
 struct source *source_open(const struct source_request *request, struct error *error);
 void source_close(struct source *source);
+bool source_configure(struct source *source, struct error *error);
+
+/* The driver's own source, behind any framer. */
+static inline struct source *source_driver(struct source *source)
+{
+    return source->raw ?: source;
+}
 
 REALTIME enum source_result source_read(struct source *source, struct block *block, size_t limit,
                                         struct error *error);

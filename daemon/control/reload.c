@@ -109,6 +109,18 @@ static void announce_reload(struct session *session, const json_t *reply, json_t
                      text->str);
 }
 
+/* The hardware changes here, and the pipeline only swaps what was built. */
+static bool swap_in(struct session *session, struct order *order, struct error *error)
+{
+    struct source *old = session->experiment->source, *new = order->successor->source;
+    if ((new == old || source_configure(new, error)) && session_order(session, order, error))
+        return true;
+    struct error ignored;
+    if (new != old)
+        source_configure(old, &ignored);
+    return false;
+}
+
 json_t *reload_apply(struct session *session, struct checkpoints *checkpoints,
                      const struct config *config, const json_t *recorded, struct error *error)
 {
@@ -128,7 +140,7 @@ json_t *reload_apply(struct session *session, struct checkpoints *checkpoints,
     json_auto_t *recipe = ok ? recipe_of(new, old) : NULL;
     if (ok && session->recorder)
         ok = (order.tracks = track_set_new(session->recorder, new, session->tracks, error)) != NULL;
-    if (!ok || !session_order(session, &order, error)) {
+    if (!ok || !swap_in(session, &order, error)) {
         track_set_discard(order.tracks);
         experiment_free(new);
         return NULL;

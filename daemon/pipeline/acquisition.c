@@ -119,7 +119,7 @@ static size_t frames_due(struct acquisition *self)
 static void drop(struct acquisition *self, const struct block *block)
 {
     for (size_t row = 0; row < block->count; row++)
-        self->owed_flags |= FRAME_GAP | (block->flags[row] & FRAME_SLIP);
+        self->owed_flags |= FRAME_GAP | (block->flags[row] & (FRAME_SLIP | FRAME_TRIAL));
     const int64_t now = monotonic_ns();
     if (block->count && now - self->last_drop_event > SECOND) {
         self->last_drop_event = now;

@@ -6,7 +6,7 @@
 
 #define TIMESTAMP "timestamp"
 
-static const char *counter_name(const struct adc *adc, const struct iio_config *iio)
+static const char *counter_name(const struct iio_adc *adc, const struct iio_config *iio)
 {
     if (!g_str_equal(iio->counter, "auto"))
         return g_str_equal(iio->counter, "none") ? NULL : iio->counter;
@@ -14,11 +14,12 @@ static const char *counter_name(const struct adc *adc, const struct iio_config *
     return !iio->dac.lockstep && device_has_channel(adc->device, TIMESTAMP) ? TIMESTAMP : NULL;
 }
 
-static void make_columns(struct adc *adc, const struct iio_config *iio, bool counted)
+static void make_columns(struct iio_adc *adc, const struct iio_config *iio, bool counted)
 {
     const size_t values = iio->states.count + iio->input.count + iio->target.count;
     adc->column_count = values + !!iio->marker + counted;
     adc->states = g_new0(struct column, adc->column_count);
+    adc->staged = g_new0(struct column, adc->column_count);
     adc->inputs = adc->states + iio->states.count;
     adc->targets = adc->inputs + iio->input.count;
     adc->marker = iio->marker ? adc->states + values : NULL;
@@ -27,71 +28,72 @@ static void make_columns(struct adc *adc, const struct iio_config *iio, bool cou
     adc->high_rails = g_new0(float, iio->states.count);
 }
 
-static bool find(const struct adc *adc, const char *key, struct texts names, struct column *columns,
-                 struct error *error)
+bool adc_find_columns(struct iio_adc *adc, const struct iio_config *iio, struct error *error)
 {
-    for (size_t i = 0; i < names.count; i++) {
-        if (!device_find_column(adc->device, names.values[i], &columns[i], error)) {
-            error_prefix(error, "source.%s: ", key);
-            return false;
+    const char *counter = counter_name(adc, iio);
+    const char *const keys[] = {"states", "input", "target", "marker", "counter"};
+    const struct texts names[] = {
+        iio->states, iio->input, iio->target, {!!iio->marker, &iio->marker}, {!!counter, &counter}};
+    if (!adc->states)
+        make_columns(adc, iio, counter);
+    struct column *column = adc->staged;
+    for (size_t key = 0; key < LENGTH_OF(keys); key++) {
+        for (size_t i = 0; i < names[key].count; i++) {
+            if (!device_find_column(adc->device, names[key].values[i], column++, error)) {
+                error_prefix(error, "source.%s: ", keys[key]);
+                return false;
+            }
         }
     }
     return true;
 }
 
-bool adc_find_columns(struct adc *adc, const struct iio_config *iio, struct error *error)
+void adc_adopt_scales(struct iio_adc *adc)
 {
-    const char *counter = counter_name(adc, iio);
-    if (!adc->states)
-        make_columns(adc, iio, counter);
-    if (!find(adc, "states", iio->states, adc->states, error) ||
-        !find(adc, "input", iio->input, adc->inputs, error) ||
-        !find(adc, "target", iio->target, adc->targets, error) ||
-        !find(adc, "marker", (struct texts){!!iio->marker, &iio->marker}, adc->marker, error) ||
-        !find(adc, "counter", (struct texts){!!counter, &counter}, adc->counter, error))
-        return false;
-    for (size_t i = 0; i < iio->states.count; i++) {
+    memcpy(adc->states, adc->staged, adc->column_count * sizeof *adc->states);
+    for (size_t i = 0; adc->states + i < adc->inputs; i++) {
         const struct volt_range rails = column_rails(&adc->states[i]);
         adc->low_rails[i] = rails.low;
         adc->high_rails[i] = rails.high;
     }
-    return true;
 }
 
-static enum loss_witness choose_witness(const struct adc *adc, const struct iio_config *iio)
+static enum loss_evidence choose_evidence(const struct iio_adc *adc, const struct iio_config *iio)
 {
     if (!adc->counter)
-        return iio->dac.lockstep ? WITNESS_NONE : WITNESS_CLOCK;
-    return g_str_equal(adc->counter->channel, TIMESTAMP) ? WITNESS_TIMESTAMP : WITNESS_COUNTER;
+        return iio->dac.lockstep ? LOSS_IMPOSSIBLE : LOSS_BY_CLOCK;
+    return g_str_equal(counter_name(adc, iio), TIMESTAMP) ? LOSS_BY_TIMESTAMP : LOSS_BY_COUNTER;
 }
 
-bool adc_start(struct adc *adc, const struct iio_config *iio, struct iio_plan *plan,
+bool adc_start(struct iio_adc *adc, const struct iio_config *iio, struct iio_plan *plan,
                struct error *error)
 {
-    const enum loss_witness witness = choose_witness(adc, iio);
+    const enum loss_evidence evidence = choose_evidence(adc, iio);
     /* A step of the wall clock would look like a loss. Old kernels offer no choice. */
-    if (witness == WITNESS_TIMESTAMP)
+    if (evidence == LOSS_BY_TIMESTAMP)
         attribute_write(adc->device, NULL, "current_timestamp_clock", "monotonic");
-    adc->stream = iio_stream_open(adc->device, adc->states, adc->column_count, &plan->adc_block,
+    adc->stream = iio_stream_open(adc->device, adc->staged, adc->column_count, &plan->adc_block,
                                   plan->adc_buffers, error);
     if (!adc->stream) {
         error_prefix(error, "source.device: ");
         return false;
     }
-    adc->loss = (struct loss){witness, adc->counter, plan->adc_rate, plan->adc_block,
+    adc_adopt_scales(adc);
+    adc->loss = (struct loss){evidence, adc->counter, plan->adc_rate, plan->adc_block,
                               plan->adc_block * plan->adc_buffers};
     return true;
 }
 
-void adc_close(struct adc *adc)
+void adc_close(struct iio_adc *adc)
 {
     iio_stream_close(adc->stream);
     g_free(adc->states);
+    g_free(adc->staged);
     g_free(adc->low_rails);
     g_free(adc->high_rails);
 }
 
-bool adc_refill(struct adc *adc, struct error *error)
+bool adc_refill(struct iio_adc *adc, struct error *error)
 {
     if (!iio_stream_refill(adc->stream, &adc->unread, error))
         return false;
@@ -100,7 +102,7 @@ bool adc_refill(struct adc *adc, struct error *error)
     return true;
 }
 
-struct scans adc_take(struct adc *adc, size_t limit, struct scan_run *stretch)
+struct scans adc_take(struct iio_adc *adc, size_t limit, struct scan_run *stretch)
 {
     if (adc->stretch.count == 0 && adc->unread.count > 0)
         adc->stretch = loss_judge(&adc->loss, adc->unread);
@@ -115,17 +117,17 @@ struct scans adc_take(struct adc *adc, size_t limit, struct scan_run *stretch)
     return taken;
 }
 
-static bool trace_is_plain(const struct adc *adc)
+static bool trace_is_plain(const struct iio_adc *adc)
 {
     return !adc->marker && column_is_plain(adc->states, adc->unread.step);
 }
 
-size_t adc_trace_limit(const struct adc *adc, size_t wanted)
+size_t adc_trace_limit(const struct iio_adc *adc, size_t wanted)
 {
     return trace_is_plain(adc) ? wanted : min_count(wanted, TRACE_SAMPLES);
 }
 
-struct samples adc_trace(struct adc *adc, struct scans scans)
+struct samples adc_trace(struct iio_adc *adc, struct scans scans)
 {
     const struct column *column = adc->states;
     if (trace_is_plain(adc))

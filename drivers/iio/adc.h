@@ -8,12 +8,13 @@
 
 #define TRACE_SAMPLES 8192
 
-struct adc {
+struct iio_adc {
     struct device device;
     struct iio_stream *stream;
 
     /* Parts of one array, in this order. The last two may be NULL. */
     struct column *states, *inputs, *targets, *marker, *counter;
+    struct column *staged; /* the same, with the scales as last read */
     size_t column_count;
     float *low_rails, *high_rails; /* of each state */
 
@@ -25,17 +26,18 @@ struct adc {
     int64_t arrived_ns;
 };
 
-/* Finds the channels and their scales. Call it again when a scale may have changed. */
-bool adc_find_columns(struct adc *adc, const struct iio_config *iio, struct error *error);
-bool adc_start(struct adc *adc, const struct iio_config *iio, struct iio_plan *plan,
+/* Finds the channels and stages their scales. While it captures, another thread may call it. */
+bool adc_find_columns(struct iio_adc *adc, const struct iio_config *iio, struct error *error);
+REALTIME void adc_adopt_scales(struct iio_adc *adc);
+bool adc_start(struct iio_adc *adc, const struct iio_config *iio, struct iio_plan *plan,
                struct error *error);
-void adc_close(struct adc *adc);
+void adc_close(struct iio_adc *adc);
 
 /* Waits for the next transfer. Call it when adc->unread is empty. */
-REALTIME bool adc_refill(struct adc *adc, struct error *error);
+REALTIME bool adc_refill(struct iio_adc *adc, struct error *error);
 /* At most `limit` of the unread scans; *stretch says what was lost before them. */
-REALTIME struct scans adc_take(struct adc *adc, size_t limit, struct scan_run *stretch);
+REALTIME struct scans adc_take(struct iio_adc *adc, size_t limit, struct scan_run *stretch);
 
 /* The first state of such scans as a trace, which is valid until the next call. */
-REALTIME size_t adc_trace_limit(const struct adc *adc, size_t wanted);
-REALTIME struct samples adc_trace(struct adc *adc, struct scans scans);
+REALTIME size_t adc_trace_limit(const struct iio_adc *adc, size_t wanted);
+REALTIME struct samples adc_trace(struct iio_adc *adc, struct scans scans);

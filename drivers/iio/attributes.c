@@ -52,23 +52,20 @@ static json_t *by_device(json_t *attributes, const char *adc)
     return devices;
 }
 
-static void remember(json_t *originals, struct device device, const char *name)
+static json_t *member(json_t *object, const char *name)
 {
-    char value[ATTRIBUTE_SIZE];
-    if (!json_object_get(originals, device.name))
-        json_object_set_new(originals, device.name, json_object());
-    json_t *known = json_object_get(originals, device.name);
-    if (!json_object_get(known, name) && attribute_read(device, NULL, name, value) == 0)
-        json_object_set_new(known, name, json_text(value));
+    if (!json_object_get(object, name))
+        json_object_set_new(object, name, json_object());
+    return json_object_get(object, name);
 }
 
 static bool write_one(struct device device, const char *name, const json_t *value,
-                      struct attribute_change *change, struct reporter reporter,
-                      struct error *error)
+                      struct attribute_change *change, struct error *error)
 {
     char written[ATTRIBUTE_SIZE], read[ATTRIBUTE_SIZE];
     format_value(value, written);
-    remember(change->originals, device, name);
+    if (change->revision)
+        ++*change->revision;
     const int result = attribute_write(device, NULL, name, written);
     change->busy = result == -EBUSY;
     if (result == -ENOENT)
@@ -78,55 +75,66 @@ static bool write_one(struct device device, const char *name, const json_t *valu
         return instrument_failed(error, result, "%s refused %s = %s", device.name, name, written);
     change->retimed = change->retimed || strstr(name, "sampling");
     if (attribute_read(device, NULL, name, read) == 0 && !same_value(written, read))
-        event_raise(reporter.events, EVENT_WARNING, "attribute_changed", reporter.frame,
+        event_raise(change->events, EVENT_WARNING, "attribute_changed", 0,
                     "%s: %s was set to %s, but the device made it %s", device.name, name, written,
                     read);
     return true;
 }
 
-static bool write_all(struct device adc, json_t *from, json_t *to, struct attribute_change *change,
-                      struct reporter reporter, struct error *error)
+/* Gives each attribute that we wrote, and that is no longer named, its original value. */
+static bool restore_dropped(struct instrument *instrument, json_t *to,
+                            struct attribute_change *change, struct error *error)
 {
-    const char *device_name, *name;
-    json_t *attributes, *value;
-    json_object_foreach (to, device_name, attributes) {
-        const struct device device = {adc.instrument, device_name};
-        if (!device_exists(device, error))
-            return false;
-        json_object_foreach (attributes, name, value) {
-            if (!json_equal(value, json_object_get(json_object_get(from, device_name), name)) &&
-                !write_one(device, name, value, change, reporter, error))
+    const char *device, *name;
+    json_t *records, *record;
+    void *next;
+    json_object_foreach (change->journal, device, records) {
+        json_object_foreach_safe (records, next, name, record) {
+            const json_t *original = json_object_get(record, "original");
+            if (json_object_get(json_object_get(to, device), name))
+                continue;
+            if (original &&
+                !write_one((struct device){instrument, device}, name, original, change, error))
                 return false;
+            json_object_del(records, name);
         }
     }
     return true;
 }
 
-static json_t *originals_of_dropped(json_t *from, json_t *to, json_t *originals)
+static bool write_device(struct device device, json_t *attributes, struct attribute_change *change,
+                         struct error *error)
 {
-    json_t *dropped = json_deep_copy(originals), *attributes, *value;
-    const char *device, *name;
-    json_object_foreach (originals, device, attributes) {
-        json_object_foreach (attributes, name, value) {
-            if (!json_object_get(json_object_get(from, device), name) ||
-                json_object_get(json_object_get(to, device), name))
-                json_object_del(json_object_get(dropped, device), name);
-        }
+    json_t *records = member(change->journal, device.name), *value;
+    const char *name;
+    json_object_foreach (attributes, name, value) {
+        char before[ATTRIBUTE_SIZE];
+        const json_t *record = json_object_get(records, name);
+        if (change->revision && json_equal(value, json_object_get(record, "value")))
+            continue;
+        const bool first = !record && attribute_read(device, NULL, name, before) == 0;
+        if (!write_one(device, name, value, change, error))
+            return false;
+        json_object_set(member(records, name), "value", value);
+        if (first)
+            json_object_set_new(member(records, name), "original", json_text(before));
     }
-    return dropped;
+    return true;
 }
 
-bool attributes_change(struct device adc, struct attribute_change *change, struct reporter reporter,
+bool attributes_change(struct device adc, json_t *attributes, struct attribute_change *change,
                        struct error *error)
 {
-    json_auto_t *from = by_device(change->from, adc.name);
-    json_auto_t *to = by_device(change->to, adc.name);
-    json_auto_t *dropped = originals_of_dropped(from, to, change->originals);
-    if (write_all(adc, from, dropped, change, reporter, error) &&
-        write_all(adc, from, to, change, reporter, error))
-        return true;
-    error_prefix(error, "source.attributes: ");
-    return false;
+    json_auto_t *to = by_device(attributes, adc.name);
+    bool ok = restore_dropped(adc.instrument, to, change, error);
+    const char *name;
+    json_object_foreach (to, name, attributes) {
+        const struct device device = {adc.instrument, name};
+        ok = ok && device_exists(device, error) && write_device(device, attributes, change, error);
+    }
+    if (!ok)
+        error_prefix(error, "source.attributes: ");
+    return ok;
 }
 
 bool attributes_set_rate(json_t *attributes, const char *adc, const char *device)

@@ -3,21 +3,17 @@
 
 #include "drivers/iio/instrument.h"
 
-/* Where "attribute_changed" goes. */
-struct reporter {
-    const struct event_sink *events;
-    uint64_t frame;
-};
-
 struct attribute_change {
-    json_t *from, *to; /* as source.attributes; either may be NULL */
-    json_t *originals; /* what the devices held before we first wrote; it is added to */
-    bool busy;         /* set if it failed because a device cannot change while it streams */
-    bool retimed;      /* set if it wrote something that bears on a sample rate */
+    json_t *journal; /* {DEVICE: {NAME: {original, value}}} of all that we have written */
+    const struct event_sink *events;
+    /* Goes up before each write. It is NULL on a new connection, where all is written afresh. */
+    _Atomic uint64_t *revision;
+    bool busy;    /* set if it failed because a device cannot change while it streams */
+    bool retimed; /* set if it wrote something that bears on a sample rate */
 };
 
-/* Writes what differs, and gives an attribute that is no longer named its original value. */
-bool attributes_change(struct device adc, struct attribute_change *change, struct reporter reporter,
+/* Brings the devices into line with `attributes`, which is as source.attributes or NULL. */
+bool attributes_change(struct device adc, json_t *attributes, struct attribute_change *change,
                        struct error *error);
 
 /* Whether source.attributes sets a sampling frequency of this device. */

@@ -18,8 +18,9 @@ static bool choose_devices(struct connection *connection, struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
     struct device *adc = &connection->adc.device, *dac = &connection->dac.device;
-    *adc = (struct device){connection->instrument, iio->device, false};
-    *dac = (struct device){connection->instrument, iio->dac.device, true};
+    /* The names outlive this configuration, which a reload may replace. */
+    *adc = (struct device){connection->instrument, g_intern_string(iio->device), false};
+    *dac = (struct device){connection->instrument, g_intern_string(iio->dac.device), true};
     if (!device_exists(*adc, error))
         return at_key("source.device", error);
     if (iio->dac.given && !device_exists(*dac, error))
@@ -34,8 +35,7 @@ static bool choose_devices(struct connection *connection, struct error *error)
 /* *rate comes as what is wanted, or NAN, and leaves as what holds. A rate that the attributes have
  * set is taken on trust, since a device may divide it further. */
 static bool settle_rate(const struct connection *connection, struct device device,
-                        const struct column *column, double *rate, struct reporter reporter,
-                        struct error *error)
+                        const struct column *column, double *rate, struct error *error)
 {
     const struct config *config = connection->config;
     const char *trigger = device_trigger(device), *adc = config->source.iio.device;
@@ -58,7 +58,7 @@ static bool settle_rate(const struct connection *connection, struct device devic
                            "%s runs at %.10g samples a second, not %.10g; give a rate that "
                            "it offers",
                            device.name, *rate, wanted);
-    event_raise(reporter.events, EVENT_WARNING, "attribute_changed", reporter.frame,
+    event_raise(&connection->bench->events, EVENT_WARNING, "attribute_changed", 0,
                 "%s: the rate was set to %.10g, but the device made it %.10g", device.name, wanted,
                 *rate);
     return true;
@@ -75,51 +75,54 @@ static double measure_round_trip(struct device device)
     return least;
 }
 
-static bool settle_timing(struct connection *connection, struct reporter reporter,
-                          struct error *error)
+static bool settle_timing(struct connection *connection, struct error *error)
 {
     const struct config *config = connection->config;
-    const struct adc *adc = &connection->adc;
-    const struct dac *dac = &connection->dac;
+    const struct iio_adc *adc = &connection->adc;
+    const struct iio_dac *dac = &connection->dac;
     struct iio_plan *plan = &connection->plan;
     double rate = config->source.iio.rate;
-    if (!settle_rate(connection, adc->device, adc->states, &rate, reporter, error))
+    if (!settle_rate(connection, adc->device, adc->staged, &rate, error))
         return at_key("source.rate", error);
     if (!iio_plan_make(plan, config, rate, measure_round_trip(adc->device), error))
         return false;
     if (dac->column_count &&
-        !settle_rate(connection, dac->device, dac->columns, &plan->dac_rate, reporter, error))
+        !settle_rate(connection, dac->device, dac->columns, &plan->dac_rate, error))
         return at_key(config->drive.given ? "drive.rate" : "source.rate", error);
     return instrument_set_timeout(connection->instrument, plan->timeout, error);
 }
 
-static bool set_up(struct connection *connection, struct reporter reporter, struct error *error)
+static struct attribute_change change_of(struct bench_state *bench, bool afresh)
+{
+    return (struct attribute_change){bench->journal, &bench->events,
+                                     afresh ? NULL : &bench->revision};
+}
+
+static bool set_up(struct connection *connection, struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = {.to = iio->attributes,
-                                      .originals = connection->legacy->originals};
+    struct attribute_change change = change_of(connection->bench, true);
     connection->instrument = instrument_open(iio->uri, error);
     if (!connection->instrument)
         return at_key("source.uri", error);
     return instrument_set_timeout(connection->instrument, iio->timeout, error) &&
            choose_devices(connection, error) &&
-           attributes_change(connection->adc.device, &change, reporter, error) &&
+           attributes_change(connection->adc.device, iio->attributes, &change, error) &&
            (!iio->dac.given || dac_find_columns(&connection->dac, connection->config, error)) &&
-           adc_find_columns(&connection->adc, iio, error) &&
-           settle_timing(connection, reporter, error);
+           adc_find_columns(&connection->adc, iio, error) && settle_timing(connection, error);
 }
 
-struct connection *connection_open(const struct config *config, struct legacy *legacy,
-                                   struct reporter reporter, struct error *error)
+struct connection *connection_open(const struct config *config, struct bench_state *bench,
+                                   struct error *error)
 {
     struct connection *connection = g_new0(struct connection, 1);
     connection->config = config_ref(config);
-    connection->legacy = legacy;
-    connection->dac.next_frame = connection->first_frame = legacy->next_frame;
-    if (set_up(connection, reporter, error) &&
-        (!legacy->unparked || dac_start(&connection->dac, config, &connection->plan, error))) {
-        if (legacy->unparked)
-            legacy->unparked = !dac_park(&connection->dac);
+    connection->bench = bench;
+    connection->dac.next_frame = connection->first_frame = bench->next_frame;
+    if (set_up(connection, error) &&
+        (!bench->unparked || dac_start(&connection->dac, config, &connection->plan, error))) {
+        if (bench->unparked)
+            bench->unparked = !dac_park(&connection->dac);
         return connection;
     }
     connection_close(connection);
@@ -130,23 +133,23 @@ struct connection *connection_open(const struct config *config, struct legacy *l
 bool connection_start(struct connection *connection, struct error *error)
 {
     const struct config *config = connection->config;
-    struct dac *dac = &connection->dac;
+    struct iio_dac *dac = &connection->dac;
     if (dac->column_count && !dac->stream && !dac_start(dac, config, &connection->plan, error))
         return false;
     if (!adc_start(&connection->adc, &config->source.iio, &connection->plan, error))
         return false;
-    connection->legacy->unparked = dac->column_count > 0;
+    connection->bench->unparked = dac->column_count > 0;
     return true;
 }
 
 void connection_close(struct connection *connection)
 {
-    struct legacy *legacy = connection->legacy;
-    legacy->next_frame = connection->dac.next_frame;
-    if (!legacy->unparked && !connection->dac.stream)
+    struct bench_state *bench = connection->bench;
+    bench->next_frame = connection->dac.next_frame;
+    if (!bench->unparked && !connection->dac.stream)
         connection->dac.column_count = 0; /* we have not touched it, so leave it as it is */
     if (dac_close(&connection->dac))
-        legacy->unparked = false;
+        bench->unparked = false;
     adc_close(&connection->adc);
     instrument_close(connection->instrument);
     config_unref(connection->config);
@@ -168,10 +171,10 @@ static bool same_but_for_attributes(const struct config *a, const struct config 
 }
 
 /* False if the DAC cannot do what `config` asks. *same is whether its codes keep their volts. */
-static bool check_dac(const struct dac *dac, const struct config *config, bool *same,
+static bool check_dac(const struct iio_dac *dac, const struct config *config, bool *same,
                       struct error *error)
 {
-    struct dac fresh = {.device = dac->device};
+    struct iio_dac fresh = {.device = dac->device};
     const bool able = !dac->column_count || dac_find_columns(&fresh, config, error);
     *same = able;
     for (size_t i = 0; *same && i < dac->column_count; i++)
@@ -193,42 +196,34 @@ static bool could_reconnect(const struct connection *connection, const struct co
 }
 
 static enum reconfigured change_attributes(struct connection *connection, json_t *to,
-                                           struct reporter reporter, struct error *error)
+                                           struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = {iio->attributes, to, connection->legacy->originals};
-    if (change.from == to || json_equal(change.from, to))
-        return RECONFIGURED_NOTHING;
-    if (attributes_change(connection->adc.device, &change, reporter, error)) {
+    struct attribute_change change = change_of(connection->bench, false);
+    if (attributes_change(connection->adc.device, to, &change, error)) {
         bool same_scale;
         const bool in_place = !change.retimed && adc_find_columns(&connection->adc, iio, error) &&
                               check_dac(&connection->dac, connection->config, &same_scale, error) &&
                               same_scale;
-        return in_place ? RECONFIGURED_ATTRIBUTES : RECONFIGURE_BY_RECONNECTING;
+        return in_place ? RECONFIGURED : RECONFIGURE_BY_RECONNECTING;
     }
-    if (change.busy || error->kind == ERROR_RUNTIME)
-        return RECONFIGURE_BY_RECONNECTING;
-    struct attribute_change undo = {to, iio->attributes, connection->legacy->originals};
-    struct error ignored;
-    attributes_change(connection->adc.device, &undo, reporter, &ignored);
-    return RECONFIGURE_REFUSED;
+    return change.busy || error->kind == ERROR_RUNTIME ? RECONFIGURE_BY_RECONNECTING
+                                                       : RECONFIGURE_REFUSED;
 }
 
 enum reconfigured connection_reconfigure(struct connection *connection, const struct config *config,
-                                         struct reporter reporter, struct error *error)
+                                         struct error *error)
 {
     const bool same = same_but_for_attributes(connection->config, config);
     if (!same && !could_reconnect(connection, config, error))
         return RECONFIGURE_REFUSED;
     const enum reconfigured result =
-        change_attributes(connection, config->source.iio.attributes, reporter, error);
-    if (result == RECONFIGURE_REFUSED || result == RECONFIGURE_BY_RECONNECTING)
+        change_attributes(connection, config->source.iio.attributes, error);
+    if (result != RECONFIGURED)
         return result;
     if (!same)
         return RECONFIGURE_BY_RECONNECTING;
     config_unref(connection->config);
     connection->config = config_ref(config);
-    connection->adc.device.name = config->source.iio.device;
-    connection->dac.device.name = config->source.iio.dac.device;
     return result;
 }

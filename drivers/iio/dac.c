@@ -11,7 +11,7 @@
 /* The safe level is played for this long, and given as long again to get out. */
 #define PARK_SECONDS 0.02
 
-static bool find_column(struct dac *dac, const struct dac_config *settings, const char *name,
+static bool find_column(struct iio_dac *dac, const struct dac_config *settings, const char *name,
                         struct column *column, struct error *error)
 {
     if (!device_find_column(dac->device, name, column, error))
@@ -33,7 +33,7 @@ static bool find_column(struct dac *dac, const struct dac_config *settings, cons
     return true;
 }
 
-bool dac_find_columns(struct dac *dac, const struct config *config, struct error *error)
+bool dac_find_columns(struct iio_dac *dac, const struct config *config, struct error *error)
 {
     const struct dac_config *settings = &config->source.iio.dac;
     const size_t driven = settings->channels.count, count = driven + !!config->feedback.channel;
@@ -52,7 +52,7 @@ bool dac_find_columns(struct dac *dac, const struct config *config, struct error
     return true;
 }
 
-bool dac_start(struct dac *dac, const struct config *config, const struct iio_plan *plan,
+bool dac_start(struct iio_dac *dac, const struct config *config, const struct iio_plan *plan,
                struct error *error)
 {
     dac->per_frame = plan->dac_per_frame;
@@ -70,56 +70,27 @@ bool dac_start(struct dac *dac, const struct config *config, const struct iio_pl
     return dac->stream;
 }
 
-static struct scans frames_of(const struct dac *dac, size_t first, size_t count)
+void dac_write(struct iio_dac *dac, size_t column, size_t first, size_t frames, const float *volts,
+               size_t count)
 {
     const struct scans room = iio_stream_room(dac->stream);
-    return (struct scans){room.data + first * dac->per_frame * room.step, room.step,
-                          count * dac->per_frame};
+    const struct scans scans = {room.data + first * dac->per_frame * room.step, room.step,
+                                frames * dac->per_frame};
+    if (frames > 0)
+        column_encode(&dac->columns[column], volts, scans.count / count, dac->limits, scans);
 }
 
-static void hold(const struct dac *dac, size_t column, float volts, struct scans scans)
+void dac_complete(struct iio_dac *dac, size_t driven, size_t frames)
 {
-    if (scans.count > 0)
-        column_encode(&dac->columns[column], &volts, scans.count, dac->limits, scans);
-}
-
-static void encode_drive(const struct dac *dac, const struct waveform *waveform, struct scans scans)
-{
-    const size_t held = dac->per_frame / waveform->levels_per_frame;
-    const float middle = (dac->limits.high + dac->limits.low) / 2, half = dac->limits.high - middle;
-    for (size_t column = 0; column < dac->drive_columns; column++) {
-        float *levels = waveform_levels(waveform, column);
-        for (size_t i = 0; i < scans.count / held; i++)
-            levels[i] = middle + half * levels[i];
-        column_encode(&dac->columns[column], levels, held, dac->limits, scans);
-    }
-}
-
-void dac_prepare(struct dac *dac, size_t frames, struct waveform *waveform, struct task *task)
-{
-    size_t done = 0;
-    while (waveform && done < frames) {
-        const size_t made = waveform_make(waveform, task, dac->next_frame + done, frames - done);
-        if (made == 0)
-            break;
-        encode_drive(dac, waveform, frames_of(dac, done, made));
-        done += made;
-    }
     for (size_t column = 0; column < dac->column_count; column++) {
-        const size_t first = column < dac->drive_columns ? done : 0;
-        hold(dac, column, dac->park, frames_of(dac, first, frames - first));
+        const size_t first = column < dac->drive_columns ? driven : 0;
+        dac_write(dac, column, first, frames - first, &dac->park, 1);
     }
     dac->prepared = frames;
 }
 
-void dac_set_output(struct dac *dac, size_t frame, float volts)
-{
-    if (dac->column_count > dac->drive_columns && !isnan(volts))
-        hold(dac, dac->drive_columns, volts, frames_of(dac, frame, 1));
-}
-
 /* libiio has no word of underruns, so the queue is followed by the clock. */
-static bool transfer(struct dac *dac, bool *ran_dry, struct error *error)
+static bool transfer(struct iio_dac *dac, bool *ran_dry, struct error *error)
 {
     dac->broken = !iio_stream_push(dac->stream, dac->prepared * dac->per_frame, error);
     const double now = monotonic_seconds();
@@ -129,7 +100,7 @@ static bool transfer(struct dac *dac, bool *ran_dry, struct error *error)
     return !dac->broken;
 }
 
-bool dac_push(struct dac *dac, struct error *error)
+bool dac_push(struct iio_dac *dac, struct error *error)
 {
     bool ran_dry;
     const bool pushed = transfer(dac, &ran_dry, error);
@@ -139,15 +110,14 @@ bool dac_push(struct dac *dac, struct error *error)
     return pushed;
 }
 
-bool dac_park(struct dac *dac)
+bool dac_park(struct iio_dac *dac)
 {
     struct error ignored;
     bool ran_dry;
     if (!dac->stream || dac->broken)
         return false;
     const double queued_until = fmax(dac->dry_at, monotonic_seconds());
-    dac_prepare(dac, min_count(dac->block, (size_t)ceil(PARK_SECONDS * dac->frame_rate)), NULL,
-                NULL);
+    dac_complete(dac, 0, min_count(dac->block, (size_t)ceil(PARK_SECONDS * dac->frame_rate)));
     if (!transfer(dac, &ran_dry, &ignored))
         return false;
     const double out_at = queued_until + (double)dac->prepared / dac->frame_rate;
@@ -157,7 +127,7 @@ bool dac_park(struct dac *dac)
 }
 
 /* Many DACs go back to their `raw` attribute when the stream stops. */
-static void write_raw(const struct dac *dac)
+static void write_raw(const struct iio_dac *dac)
 {
     for (const struct column *column = dac->columns; column < dac->columns + dac->column_count;
          column++) {
@@ -168,7 +138,7 @@ static void write_raw(const struct dac *dac)
     }
 }
 
-bool dac_close(struct dac *dac)
+bool dac_close(struct iio_dac *dac)
 {
     const bool played = dac_park(dac);
     iio_stream_close(dac->stream);

@@ -4,9 +4,8 @@
 
 #include "drivers/iio/instrument.h"
 #include "drivers/iio/plan.h"
-#include "drivers/iio/waveform.h"
 
-struct dac {
+struct iio_dac {
     struct device device;
     struct iio_stream *stream; /* NULL until it has started */
     struct column *columns;    /* those of the drive, then any for the readout's output */
@@ -24,18 +23,18 @@ struct dac {
     _Atomic uint64_t next_frame, underruns;
 };
 
-bool dac_find_columns(struct dac *dac, const struct config *config, struct error *error);
-bool dac_start(struct dac *dac, const struct config *config, const struct iio_plan *plan,
+bool dac_find_columns(struct iio_dac *dac, const struct config *config, struct error *error);
+bool dac_start(struct iio_dac *dac, const struct config *config, const struct iio_plan *plan,
                struct error *error);
 
-/* Begins a transfer of at most dac->block frames. Without a waveform the drive is parked, and so is
- * the output's channel until it is set. */
-REALTIME void dac_prepare(struct dac *dac, size_t frames, struct waveform *waveform,
-                          struct task *task);
-REALTIME void dac_set_output(struct dac *dac, size_t frame, float volts);
-REALTIME bool dac_push(struct dac *dac, struct error *error);
+/* Spreads `count` values evenly over `frames` frames of the next transfer, from its `first`. */
+REALTIME void dac_write(struct iio_dac *dac, size_t column, size_t first, size_t frames,
+                        const float *volts, size_t count);
+/* Makes the next transfer `frames` long, and parks all but the drive of the first `driven`. */
+REALTIME void dac_complete(struct iio_dac *dac, size_t driven, size_t frames);
+REALTIME bool dac_push(struct iio_dac *dac, struct error *error);
 
 /* Plays the safe level after what is queued, and waits until it is out. */
-bool dac_park(struct dac *dac);
+bool dac_park(struct iio_dac *dac);
 /* Stops it, and asks it to hold the safe level. False if that may not be on its outputs. */
-bool dac_close(struct dac *dac);
+bool dac_close(struct iio_dac *dac);

@@ -1,13 +1,14 @@
-/* An ADC, and perhaps a DAC, as a source. This is the reading thread's side: see keeper.h. */
+/* An ADC, and perhaps a DAC, as a source. This is the reading thread's side: see supervisor.h. */
 #include <glib.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 
 #include "core/memory.h"
 #include "drivers/drivers.h"
-#include "drivers/iio/keeper.h"
-#include "drivers/iio/pacer.h"
 #include "drivers/iio/parallel.h"
+#include "drivers/iio/playback.h"
+#include "drivers/iio/supervisor.h"
 #include "drivers/os/clock.h"
 
 #define PARKED_SECONDS 1.0
@@ -18,12 +19,11 @@
 
 /* What a reload hands on. */
 struct capture {
-    struct keeper *keeper;
-    struct connection *connection; /* borrowed from the keeper, or NULL */
+    struct connection *connection; /* borrowed from the supervisor, or NULL */
     bool fresh, broken;            /* it has delivered nothing yet; it must be given up */
     struct error breakage;
-    double last_arrival; /* 0 until the first scan of the run */
-    uint64_t stale_scans;
+    double last_arrival;            /* 0 until the first scan of the run */
+    uint64_t stale_scans, revision; /* the latest of the bench that was seen */
     bool outage_told;
     double silence; /* seconds waited for the first scan of the run */
 
@@ -39,8 +39,10 @@ struct capture {
 struct iio_source {
     struct source source;
     const struct config *config;
-    struct programme programme; /* for the keeper, until it takes it */
-    struct waveform *waveform;  /* for the pacer */
+    struct supervisor *supervisor; /* NULL if it is only being checked */
+    _Atomic uint64_t revision;     /* of the bench, when that was made to follow `config` */
+    _Atomic bool outdated;         /* `config` needs another connection */
+    struct dac_waveform *waveform; /* for the pacer */
     struct lock_scratch *scratch;
     struct capture now;
 };
@@ -50,34 +52,28 @@ static struct iio_source *iio_of(struct source *source)
     return CONTAINER_OF(source, struct iio_source, source);
 }
 
-static struct reporter reporter_of(const struct source *source)
-{
-    return (struct reporter){&source->events, source->next_frame};
-}
-
-static struct pacer_signal signal_of(const struct iio_source *iio)
+static struct playback_signal signal_of(const struct iio_source *iio)
 {
     if (iio->now.parked)
-        return (struct pacer_signal){0};
-    return (struct pacer_signal){iio->waveform, iio->source.task, &iio->config->feedback};
+        return (struct playback_signal){0};
+    return (struct playback_signal){iio->waveform, iio->source.task, &iio->config->feedback};
 }
 
-/* All that is in the queues now was sampled before a change. */
-static void mark_stale(struct capture *now, bool drive_changed)
+/* All that is in the queues now was played or sampled before a change. */
+static void mark_stale(struct capture *now)
 {
     const struct iio_plan *plan = &now->connection->plan;
-    const double played = drive_changed ? (double)(plan->lead + plan->dac_block) : 0;
-    now->stale_scans =
-        max_count(now->stale_scans, plan->adc_block * (plan->adc_buffers + 1) +
-                                        (uint64_t)ceil(played * plan->adc_rate / plan->frame_rate));
+    const size_t played = now->connection->dac.drive_columns ? plan->lead + plan->dac_block : 0;
+    now->stale_scans = plan->adc_block * (plan->adc_buffers + 1) +
+                       (uint64_t)ceil((double)played * plan->adc_rate / plan->frame_rate);
 }
 
 static void disconnect(struct iio_source *iio, struct error *why)
 {
     struct capture *now = &iio->now;
-    keeper_return(now->keeper, !now->fresh, why);
+    supervisor_return(iio->supervisor, !now->fresh, why);
     now->connection = NULL;
-    if (keeper_interrupted(now->keeper))
+    if (supervisor_interrupted(iio->supervisor))
         return;
     if (!now->outage_told)
         event_raise(&iio->source.events, why->kind ? EVENT_ERROR : EVENT_INFO, "disconnected",
@@ -88,18 +84,11 @@ static void disconnect(struct iio_source *iio, struct error *why)
     iio->source.status.waiting = true;
 }
 
-/* At the next transfer: until then, the framer may be reading the last one. */
-static void ask_to_reconnect(struct capture *now)
-{
-    now->broken = true;
-    now->breakage = (struct error){.text = "the new settings need a new capture"};
-}
-
 static bool borrow_connection(struct iio_source *iio, struct error *error)
 {
     struct capture *now = &iio->now;
     iio->source.status.waiting = true;
-    if (!keeper_borrow(now->keeper, &now->connection, reporter_of(&iio->source), error)) {
+    if (!supervisor_borrow(iio->supervisor, &now->connection, error)) {
         config_locate(iio->config, error);
         return false;
     }
@@ -108,9 +97,10 @@ static bool borrow_connection(struct iio_source *iio, struct error *error)
     now->fresh = true;
     now->broken = false;
     now->stale_scans = now->underruns_seen = now->underrun_streak = 0;
-    pacer_start(&now->pacer, now->connection);
-    if (now->connection->config != iio->config) /* reloaded while it was connecting */
-        ask_to_reconnect(now);
+    /* A transfer can end inside a frame of a trace. */
+    const double patience = iio->config->drive.given && iio->config->feedback.given ? 1.5 : 0;
+    now->pacer = (struct pacer){&now->connection->dac, now->connection->plan.lead, patience,
+                                .unanswered = INFINITY};
     return true;
 }
 
@@ -183,7 +173,7 @@ static bool count_underruns(struct iio_source *iio, struct error *error)
 static bool awaiting_generator(struct iio_source *iio)
 {
     struct capture *now = &iio->now;
-    if (now->last_arrival > 0 || now->broken || now->parallel.alignment != ALIGNED_BY_COUNT ||
+    if (now->last_arrival > 0 || iio->outdated || now->parallel.alignment != ALIGNED_BY_COUNT ||
         now->connection->dac.column_count ||
         iio_stream_await(now->connection->adc.stream, GENERATOR_WAIT))
         return false;
@@ -202,6 +192,10 @@ static bool transfer(struct iio_source *iio)
 {
     struct capture *now = &iio->now;
     struct error *why = &now->breakage;
+    if (iio->outdated && atomic_exchange(&iio->outdated, false)) {
+        now->broken = true;
+        *why = (struct error){.text = "the new settings need a new capture"};
+    }
     if (!now->broken &&
         (!dac_follows_adc(iio->config) || pacer_top_up(&now->pacer, signal_of(iio), why)) &&
         adc_refill(&now->connection->adc, why))
@@ -222,8 +216,10 @@ static enum source_result await_scans(struct iio_source *iio, bool *resumed, str
     struct capture *now = &iio->now;
     if (!now->connection && !borrow_connection(iio, error))
         return SOURCE_FAILED;
-    if (keeper_interrupted(now->keeper)) {
-        disconnect(iio, &now->breakage);
+    supervisor_pass_events(iio->supervisor, &iio->source.events, iio->source.next_frame);
+    if (supervisor_interrupted(iio->supervisor)) {
+        if (now->connection)
+            disconnect(iio, &now->breakage);
         return SOURCE_END;
     }
     if (!now->connection || now->connection->adc.unread.count > 0 || awaiting_generator(iio) ||
@@ -242,14 +238,19 @@ static struct delivery take_scans(struct iio_source *iio, size_t limit)
 {
     struct capture *now = &iio->now;
     const struct iio_plan *plan = &now->connection->plan;
-    if (now->parked)
-        mark_stale(now, true);
+    /* The bench changes before the source that expects it takes over, and may be changed back. */
+    const uint64_t revision = supervisor_revision(iio->supervisor);
+    if (now->parked || revision != now->revision || revision != iio->revision)
+        mark_stale(now);
+    now->revision = revision;
     struct delivery delivery = {.stale = now->stale_scans > 0};
     delivery.scans = adc_take(&now->connection->adc, limit, &delivery.stretch);
     const uint64_t lost = delivery.stretch.lost;
     now->stale_scans -= min_count(now->stale_scans, delivery.scans.count);
-    pacer_consume(&now->pacer,
-                  (double)(delivery.scans.count + lost) * (plan->frame_rate / plan->adc_rate));
+    const double frames =
+        (double)(delivery.scans.count + lost) * (plan->frame_rate / plan->adc_rate);
+    now->pacer.ahead -= frames;
+    now->pacer.unanswered += frames;
     iio->source.status.lost_samples += lost;
     if (lost > 0 && time_to_tell(&now->loss_told_at, now->last_arrival))
         event_raise(&iio->source.events, EVENT_WARNING, "overflow", iio->source.next_frame,
@@ -290,7 +291,7 @@ static enum source_result iio_read_samples(struct source *source, struct samples
     const enum source_result result = await_scans(iio, &resumed, error);
     if (result != SOURCE_MORE || !iio->now.connection)
         return result;
-    struct adc *adc = &iio->now.connection->adc;
+    struct iio_adc *adc = &iio->now.connection->adc;
     const struct delivery delivery = take_scans(iio, adc_trace_limit(adc, wanted));
     *samples = adc_trace(adc, delivery.scans);
     samples->lost = resumed || delivery.stretch.uncertain ? COUNT_UNSET : delivery.stretch.lost;
@@ -323,52 +324,43 @@ static void iio_respond(struct source *source, const struct response *response)
         now->broken = !pacer_respond(&now->pacer, signal_of(iio), response, &now->breakage);
 }
 
-static bool same_drive(const struct config *a, const struct config *b)
+static bool iio_configure(struct source *source, struct error *error)
 {
-    const char *const keys[] = {"seed", "source.seed", "task", "drive", "feedback.noise"};
-    for (size_t i = 0; i < LENGTH_OF(keys); i++) {
-        if (config_differs(a, b, keys[i]))
-            return false;
-    }
-    return true;
+    struct iio_source *iio = iio_of(source);
+    const enum reconfigured result = supervisor_configure(iio->supervisor, iio->config, error);
+    iio->revision = supervisor_revision(iio->supervisor);
+    if (result == RECONFIGURE_BY_RECONNECTING)
+        iio->outdated = true;
+    if (result == RECONFIGURE_REFUSED)
+        config_locate(iio->config, error);
+    return result != RECONFIGURE_REFUSED;
 }
 
-/* Changed attributes are written from here, so that a refusal reaches whoever asked. The kernel's
- * queue covers the time that takes. */
 static bool iio_take_over(struct source *source, struct source *predecessor, struct error *error)
 {
+    (void)error;
     struct iio_source *iio = iio_of(source), *old = iio_of(predecessor);
-    struct connection *connection = old->now.connection;
-    const enum reconfigured result =
-        connection ? connection_reconfigure(connection, iio->config, reporter_of(source), error)
-                   : RECONFIGURED_NOTHING;
-    if (result == RECONFIGURE_REFUSED) {
-        config_locate(iio->config, error);
-        return false;
-    }
     iio->now = old->now;
-    old->now.keeper = NULL;
-    keeper_follow(iio->now.keeper, iio->config, &iio->programme);
-    const bool drive_changed =
-        connection && connection->dac.drive_columns && !same_drive(old->config, iio->config);
-    if (result == RECONFIGURE_BY_RECONNECTING)
-        ask_to_reconnect(&iio->now);
-    if (result != RECONFIGURED_NOTHING || drive_changed)
-        mark_stale(&iio->now, drive_changed);
+    if (old->outdated)
+        iio->outdated = true;
+    if (iio->now.connection) {
+        adc_adopt_scales(&iio->now.connection->adc);
+        if (iio->revision != old->revision)
+            mark_stale(&iio->now);
+    }
+    supervisor_pass_events(iio->supervisor, &source->events, source->next_frame);
     return true;
 }
 
 static void iio_interrupt(struct source *source)
 {
-    if (iio_of(source)->now.keeper)
-        keeper_interrupt(iio_of(source)->now.keeper);
+    supervisor_interrupt(iio_of(source)->supervisor);
 }
 
 static void iio_close(struct source *source)
 {
     struct iio_source *iio = iio_of(source);
-    keeper_close(iio->now.keeper);
-    programme_clear(&iio->programme);
+    supervisor_release(iio->supervisor);
     waveform_free(iio->waveform);
     lock_scratch_free(iio->scratch);
     free(iio);
@@ -388,12 +380,7 @@ static bool prepare_task(struct iio_source *iio, struct error *error)
         iio->source.status =
             (struct source_status){.framed = true, .latency = NAN, .ppm = NAN, .clipping = NAN};
     }
-    if (!settings->dac.channels.count)
-        return true;
-    if (dac_follows_adc(config))
-        return (iio->waveform = waveform_new(config, task, error));
-    return (iio->programme.waveform = waveform_new(config, task, error)) &&
-           (iio->programme.task = task_open(config, error));
+    return !settings->dac.channels.count || (iio->waveform = waveform_new(config, task, error));
 }
 
 static bool prepare(struct iio_source *iio, const struct source_request *request,
@@ -405,21 +392,28 @@ static bool prepare(struct iio_source *iio, const struct source_request *request
         (struct frame_shape){settings->states.count, settings->input.count, settings->target.count};
     if (!settings->target.count && !prepare_task(iio, error))
         return false;
-    double rate = request->predecessor ? request->predecessor->frame_rate : 0;
-    if (!request->check_only && !request->predecessor) {
-        iio->now.keeper = keeper_new(iio->config, iio->programme);
-        iio->programme = (struct programme){0};
-        if (!keeper_await_first(iio->now.keeper, &rate, error))
-            return false;
-    }
+    struct source *old = request->predecessor ? source_driver(request->predecessor) : NULL;
+    double rate = old ? old->frame_rate : 0;
+    if (old && old->ops == source->ops)
+        iio->supervisor = supervisor_share(iio_of(old)->supervisor);
+    else if (!old && !request->check_only &&
+             !(iio->supervisor = supervisor_start(iio->config, &rate, error)))
+        return false;
     source->sample_rate = source->frame_rate = isnan(settings->rate) ? rate : settings->rate;
     return true;
 }
 
 struct source *iio_source_open(const struct source_request *request, struct error *error)
 {
-    static const struct source_ops ops = {iio_read,      iio_read_samples, iio_respond,
-                                          iio_take_over, iio_interrupt,    iio_close};
+    static const struct source_ops ops = {
+        .read = iio_read,
+        .read_samples = iio_read_samples,
+        .respond = iio_respond,
+        .configure = iio_configure,
+        .take_over = iio_take_over,
+        .interrupt = iio_interrupt,
+        .close = iio_close,
+    };
     const struct config *config = request->config;
     if (!iio_plan_check(config, error))
         return NULL;

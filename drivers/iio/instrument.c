@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <glib.h>
 #include <iio.h>
+#include <netdb.h>
 #include <poll.h>
-#include <signal.h>
 
-#include "drivers/iio/uri.h"
 #include "proto/json.h"
 
 /* A channel with padding after it, and where libiio said that it was. */
-struct landmark {
+struct padded_channel {
     const struct iio_channel *channel;
     ptrdiff_t at;
 };
@@ -19,7 +18,7 @@ struct iio_stream {
     struct iio_buffer *buffer;
     size_t step, block;
     ptrdiff_t library_step; /* lacks the padding at the end of a scan */
-    GArray *landmarks;
+    GArray *padded;
 };
 
 static struct iio_context *context_of(struct instrument *instrument)
@@ -69,12 +68,73 @@ bool instrument_failed(struct error *error, int result, const char *format, ...)
     return false;
 }
 
+#define IPV6 "[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]+(?:%[\\w.-]+)?"
+
+/* False unless it is ip:HOST or ip:HOST:PORT. A port that was left out is empty. */
+static bool split_address(const char *uri, char **host, char **port)
+{
+    g_autoptr(GRegex) address =
+        g_regex_new("^ip:(?|(\\w[\\w.-]*)|\\[(" IPV6 ")\\]|(" IPV6 ")$)(?::([1-9][0-9]{0,4}))?$",
+                    G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(address, uri, 0, &match))
+        return false;
+    *host = g_match_info_fetch(match, 1);
+    *port = g_match_info_fetch(match, 2) ?: g_strdup("");
+    return g_ascii_strtoull(*port, NULL, 10) <= G_MAXUINT16;
+}
+
+bool uri_check(const char *uri, struct error *error)
+{
+    g_autofree char *host = NULL;
+    g_autofree char *port = NULL;
+    if (split_address(uri, &host, &port) ||
+        g_regex_match_simple("^(local:|usb:\\d+\\.\\d+(\\.\\d+)?|serial:/.+)$", uri,
+                             G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
+        return true;
+    return error_input(error,
+                       "\"%.100s\" does not name one instrument; write \"local:\", ip:HOST, "
+                       "ip:HOST:PORT, usb:BUS.ADDRESS.INTERFACE or serial:/dev/PORT",
+                       uri);
+}
+
+static bool resolve_host(const char *host, char number[NI_MAXHOST], struct error *error)
+{
+    struct addrinfo *found;
+    int status = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (status == 0) {
+        status = getnameinfo(found->ai_addr, found->ai_addrlen, number, NI_MAXHOST, NULL, 0,
+                             NI_NUMERICHOST);
+        freeaddrinfo(found);
+    }
+    if (status != 0)
+        error_set(error, status == EAI_NONAME ? ERROR_INPUT : ERROR_RUNTIME,
+                  "cannot find the host \"%s\" (%s); check the name, or give its address", host,
+                  gai_strerror(status));
+    return status == 0;
+}
+
+char *uri_resolve(const char *uri, struct error *error)
+{
+    g_autofree char *host = NULL;
+    g_autofree char *port = NULL;
+    char number[NI_MAXHOST];
+    if (!uri_check(uri, error))
+        return NULL;
+    if (!split_address(uri, &host, &port))
+        return g_strdup(uri);
+    if (!resolve_host(host, number, error))
+        return NULL;
+    if (!*port)
+        return g_strconcat("ip:", number, NULL);
+    return g_strdup_printf(strchr(number, ':') ? "ip:[%s]:%s" : "ip:%s:%s", number, port);
+}
+
 struct instrument *instrument_open(const char *uri, struct error *error)
 {
     g_autofree char *resolved = uri_resolve(uri, error);
     if (!resolved)
         return NULL;
-    signal(SIGPIPE, SIG_IGN); /* libiio writes to its sockets without MSG_NOSIGNAL */
     struct iio_context *context = iio_create_context_from_uri(resolved);
     if (!context && errno == ENOENT && g_str_equal(uri, "local:"))
         error_input(error, "this machine has no IIO devices; load the converter's driver");
@@ -287,7 +347,7 @@ static void lay_out(struct iio_stream *stream, struct device device, struct colu
                     size_t count)
 {
     const struct iio_device *found = find_device(device);
-    struct landmark last = {0};
+    struct padded_channel last = {0};
     size_t at = 0, end = 0, largest = 1;
     for (unsigned i = 0; i < iio_device_get_channels_count(found); i++) {
         const struct iio_channel *channel = iio_device_get_channel(found, i);
@@ -299,7 +359,7 @@ static void lay_out(struct iio_stream *stream, struct device device, struct colu
             iio_channel_get_index(channel) != iio_channel_get_index(last.channel)) {
             at = round_up(end, size);
             if (at != end)
-                g_array_append_val(stream->landmarks, last);
+                g_array_append_val(stream->padded, last);
             end = at + size;
         }
         for (struct column *column = columns; column < columns + count; column++) {
@@ -346,7 +406,7 @@ struct iio_stream *iio_stream_open(struct device device, struct column *columns,
 {
     struct iio_stream *stream = g_new0(struct iio_stream, 1);
     stream->block = *block;
-    stream->landmarks = g_array_new(false, false, sizeof(struct landmark));
+    stream->padded = g_array_new(false, false, sizeof(struct padded_channel));
     for (size_t i = 0; i < count; i++)
         iio_channel_enable(find_channel(device, columns[i].channel));
     lay_out(stream, device, columns, count);
@@ -354,9 +414,9 @@ struct iio_stream *iio_stream_open(struct device device, struct column *columns,
         iio_stream_close(stream);
         return NULL;
     }
-    for (size_t i = 0; i < stream->landmarks->len; i++) {
-        struct landmark *landmark = &g_array_index(stream->landmarks, struct landmark, i);
-        landmark->at = place_of(stream, landmark->channel);
+    for (size_t i = 0; i < stream->padded->len; i++) {
+        struct padded_channel *padded = &g_array_index(stream->padded, struct padded_channel, i);
+        padded->at = place_of(stream, padded->channel);
     }
     *block = stream->block;
     return stream;
@@ -368,7 +428,7 @@ void iio_stream_close(struct iio_stream *stream)
         return;
     if (stream->buffer)
         iio_buffer_destroy(stream->buffer);
-    g_array_unref(stream->landmarks);
+    g_array_unref(stream->padded);
     g_free(stream);
 }
 
@@ -380,9 +440,10 @@ void iio_stream_cancel(struct iio_stream *stream)
 /* Another client of iiod can add channels, which widens the scan or fills its padding. */
 static bool layout_holds(const struct iio_stream *stream)
 {
-    for (size_t i = 0; i < stream->landmarks->len; i++) {
-        const struct landmark *landmark = &g_array_index(stream->landmarks, struct landmark, i);
-        if (place_of(stream, landmark->channel) != landmark->at)
+    for (size_t i = 0; i < stream->padded->len; i++) {
+        const struct padded_channel *padded =
+            &g_array_index(stream->padded, struct padded_channel, i);
+        if (place_of(stream, padded->channel) != padded->at)
             return false;
     }
     return iio_buffer_step(stream->buffer) == stream->library_step;

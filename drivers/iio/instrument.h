@@ -19,6 +19,12 @@ struct device {
     bool output; /* which of its channels are meant */
 };
 
+/* Given an empty or unknown host, libiio searches the network and takes whichever instrument
+ * answers. So it is only ever given a URI that has passed these. The first looks at the text alone;
+ * the second gives the host as a number, which may take long. Release that with g_free. */
+bool uri_check(const char *uri, struct error *error);
+char *uri_resolve(const char *uri, struct error *error);
+
 /* Takes five seconds or more if the host is down. */
 struct instrument *instrument_open(const char *uri, struct error *error);
 void instrument_close(struct instrument *instrument);

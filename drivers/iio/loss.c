@@ -148,11 +148,11 @@ static struct scan_run judge_by_timestamp(struct loss *loss, struct scans scans)
 struct scan_run loss_judge(struct loss *loss, struct scans scans)
 {
     struct scan_run stretch = {.count = scans.count};
-    if (loss->witness == WITNESS_CLOCK)
+    if (loss->evidence == LOSS_BY_CLOCK)
         stretch = judge_by_clock(loss, scans.count);
-    else if (loss->witness == WITNESS_COUNTER)
+    else if (loss->evidence == LOSS_BY_COUNTER)
         stretch = judge_by_counter(loss, scans);
-    else if (loss->witness == WITNESS_TIMESTAMP)
+    else if (loss->evidence == LOSS_BY_TIMESTAMP)
         stretch = judge_by_timestamp(loss, scans);
     loss->position += stretch.lost + stretch.count;
     loss->lag -= (double)stretch.lost;

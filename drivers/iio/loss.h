@@ -3,16 +3,16 @@
 
 #include "drivers/iio/column.h"
 
-enum loss_witness {
-    WITNESS_NONE, /* nothing can be lost */
-    WITNESS_CLOCK,
-    WITNESS_COUNTER,
-    WITNESS_TIMESTAMP,
+enum loss_evidence {
+    LOSS_IMPOSSIBLE, /* nothing can be lost */
+    LOSS_BY_CLOCK,
+    LOSS_BY_COUNTER,
+    LOSS_BY_TIMESTAMP,
 };
 
 /* Set the first five fields, and zero the rest. */
 struct loss {
-    enum loss_witness witness;
+    enum loss_evidence evidence;
     const struct column *column; /* of the counter or timestamp */
     double rate;
     size_t block, capacity; /* scans in one transfer, and in the kernel's queue */

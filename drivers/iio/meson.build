@@ -8,11 +8,9 @@ driver_sources += files(
   'iio_source.c',
   'input_lock.c',
   'instrument.c',
-  'keeper.c',
   'loss.c',
-  'pacer.c',
   'parallel.c',
   'plan.c',
-  'uri.c',
-  'waveform.c',
+  'playback.c',
+  'supervisor.c',
 )

@@ -69,7 +69,7 @@ static void decode_all(const struct column *columns, size_t count, struct scans 
         column_decode(&columns[i], scans, rows + i, stride);
 }
 
-static void decode_states(const struct adc *adc, struct scans scans, struct block *block,
+static void decode_states(const struct iio_adc *adc, struct scans scans, struct block *block,
                           uint8_t flags)
 {
     const size_t nodes = block->shape.nodes;
@@ -153,7 +153,7 @@ static void search(struct parallel *parallel, const struct parallel_context *con
 static void deliver(struct parallel *parallel, const struct parallel_context *context,
                     struct scans scans, uint8_t flags, struct block *block)
 {
-    const struct adc *adc = context->adc;
+    const struct iio_adc *adc = context->adc;
     struct task *task = context->source->task;
     block->first = parallel->position;
     if (task) {

@@ -31,7 +31,7 @@ struct parallel {
 /* What a read needs besides. */
 struct parallel_context {
     struct source *source;
-    struct adc *adc;
+    struct iio_adc *adc;
     struct lock_scratch *scratch;
     uint64_t played; /* how far our DAC has come, or COUNT_UNSET if it plays no drive */
     bool stale;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "drivers/iio/uri.h"
+#include "drivers/iio/instrument.h"
 
 #define BLOCK_SECONDS 0.01
 #define LONGEST_AUTO_BLOCK (1 << 18)

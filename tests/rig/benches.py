@@ -7,13 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from lab import NO_SOCKETS, RESERVOIRD, as_options, only_recording, wait_for, write_config
+from lab import (NO_SOCKETS, RESERVOIRD, SANITIZER, as_options, only_recording, wait_for,
+                 write_config)
 from rig import ADC_VOLTS, S16, Rig, voltages
 
 KNOWN, GAP, CLIPPED, UNLOCKED, INVALID, SLIP, STALE = (1 << bit for bit in range(7))
 UNUSABLE = CLIPPED | UNLOCKED | INVALID | STALE
 RING_NODES = 16
 CHANNEL = {"kind": "channel", "noise_amplitude": 0.1, "delay": 2}
+SLOWER = 1 if SANITIZER == "none" else 4
+DRIVE = {"nodes": 50, "rate": 200000 / SLOWER, "samples_per_node": 2}
+SINE = {"kind": "sine", "cycle": 23.7}
 
 
 def capture(uri="local:", **source):
@@ -36,6 +40,21 @@ def ring_bench(uri="local:", **source):
     source = {"states": voltages(RING_NODES), "input": f"voltage{RING_NODES}", "dac": dac(),
               "kernel_buffers": 100, **source}
     return {"task": CHANNEL, **capture(uri, **{k: v for k, v in source.items() if v is not None})}
+
+
+def optical_rig():
+    return Rig("optical", adc=[S16], extra=None, ppm=80)
+
+
+def optical_bench(uri, **source):
+    return {"task": CHANNEL, "drive": DRIVE, "run": {"train": 2500},
+            **capture(uri, states="voltage0", rate=370000 / SLOWER, dac=dac(), **source)}
+
+
+def generator(uri, delay, lockstep):
+    source = {"dac": dac(lockstep=True), "input": None} if lockstep else {}
+    return {**ring_bench(uri, **source), "task": SINE,
+            "feedback": {"delay": delay, "channel": "voltage1", "gain": 0.5, "offset": 1}}
 
 
 def run(rig, config, *overrides, status=0):

@@ -30,7 +30,7 @@ enum pace {
     PACE_PROBE,    /* as by the clock, and times the DAC's answer to each scan */
 };
 
-struct rig {
+struct stand_in {
     enum pace pace;
     double ppm;
     struct physics physics;
@@ -60,7 +60,7 @@ static double now(void)
 }
 
 /* Like the kernel's, a full queue drops the new scan. */
-static void convert(struct rig *rig, double time)
+static void convert(struct stand_in *rig, double time)
 {
     const struct converter *adc = &rig->adc;
     int64_t codes[MOST_VALUES];
@@ -77,7 +77,7 @@ static void convert(struct rig *rig, double time)
     }
 }
 
-static void measure_room(struct rig *rig)
+static void measure_room(struct stand_in *rig)
 {
     int queued = 0;
     rig->room = 0;
@@ -87,14 +87,14 @@ static void measure_room(struct rig *rig)
     rig->room = rig->adc.length - MIN(held, rig->adc.length);
 }
 
-static void flush(struct rig *rig)
+static void flush(struct stand_in *rig)
 {
     const ssize_t size = rig->out->len ? write(rig->adc.pipe, rig->out->data, rig->out->len) : 0;
     if (size > 0)
         g_byte_array_remove_range(rig->out, 0, size);
 }
 
-static bool dac_has_sample(struct rig *rig)
+static bool dac_has_sample(struct stand_in *rig)
 {
     if (rig->in_size - rig->in_at >= MAX(rig->dac.step, 1))
         return true;
@@ -110,7 +110,7 @@ static bool dac_has_sample(struct rig *rig)
     return rig->dac.step > 0 && rig->in_size >= rig->dac.step;
 }
 
-static void play(struct rig *rig)
+static void play(struct stand_in *rig)
 {
     int64_t codes[MOST_VALUES];
     const struct value *first = rig->dac.values;
@@ -120,7 +120,7 @@ static void play(struct rig *rig)
     rig->physics.level = ldexp((double)codes[0], 1 - (int)first->bits) - (first->sign == 'u');
 }
 
-static void tick_dac(struct rig *rig)
+static void tick_dac(struct stand_in *rig)
 {
     if (rig->playing && dac_has_sample(rig)) {
         play(rig);
@@ -133,7 +133,7 @@ static void tick_dac(struct rig *rig)
 }
 
 /* Catches up with the clocks, tick by tick. */
-static void run_clocks(struct rig *rig)
+static void run_clocks(struct stand_in *rig)
 {
     const double time = now();
     for (;;) {
@@ -155,7 +155,7 @@ static void run_clocks(struct rig *rig)
     }
 }
 
-static void run_in_lockstep(struct rig *rig)
+static void run_in_lockstep(struct stand_in *rig)
 {
     while (dac_has_sample(rig)) {
         /* The ADC was started before this sample was written, but perhaps after we last looked. */
@@ -168,7 +168,7 @@ static void run_in_lockstep(struct rig *rig)
     }
 }
 
-static void run_freely(struct rig *rig)
+static void run_freely(struct stand_in *rig)
 {
     rig->room = SIZE_MAX;
     while (rig->out->len < BATCH_BYTES)
@@ -177,7 +177,7 @@ static void run_freely(struct rig *rig)
     convert(rig, 0); /* so that await() has something to write */
 }
 
-static void flood(struct rig *rig)
+static void flood(struct stand_in *rig)
 {
     rig->room = SIZE_MAX;
     while (rig->out->len < rig->physics.table_size / rig->adc.voltages * rig->adc.step)
@@ -189,7 +189,7 @@ static void flood(struct rig *rig)
         rig->sent = 0;
 }
 
-static void probe(struct rig *rig)
+static void probe(struct stand_in *rig)
 {
     if (dac_has_sample(rig) && rig->asked_at > 0) {
         const double latency = now() - rig->asked_at;
@@ -202,7 +202,7 @@ static void probe(struct rig *rig)
         rig->asked_at = now();
 }
 
-static void step(struct rig *rig)
+static void step(struct stand_in *rig)
 {
     if (rig->adc.pipe < 0 && adc_attach(&rig->adc) && rig->adc_due == 0)
         rig->adc_due = now();
@@ -221,7 +221,7 @@ static void step(struct rig *rig)
         flush(rig);
 }
 
-static bool obey(struct rig *rig)
+static bool obey(struct stand_in *rig)
 {
     char letter;
     if (read(STDIN_FILENO, &letter, 1) != 1)
@@ -234,7 +234,7 @@ static bool obey(struct rig *rig)
     return true;
 }
 
-static bool await(struct rig *rig)
+static bool await(struct stand_in *rig)
 {
     const bool prompt = rig->pace == PACE_LOCKSTEP || rig->pace == PACE_PROBE;
     struct pollfd watched[] = {
@@ -265,7 +265,7 @@ static unsigned choose(const char *word, const char *const *words)
 
 int main(int count, char **arguments)
 {
-    struct rig rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
+    struct stand_in rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
     if (count != 5 || chdir(arguments[1]) != 0)
         g_error("usage: stand_in FOLDER PHYSICS PACE PPM");
     rig.physics.kind = choose(arguments[2], (const char *[]){"table", "ring", "optical", NULL});

@@ -1,7 +1,7 @@
 /* Preloaded into the daemon to watch its real-time threads, whose names begin with "rt-".
  *
- * At exit it prints how often they and the others allocated or locked. With SPY_HANG_FILE set, the
- * learning thread hangs for good once that file exists. */
+ * At exit it prints how often they and the others allocated, freed or locked. With SPY_HANG_FILE
+ * set, the learning thread hangs for good once that file exists. */
 #include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
@@ -17,6 +17,7 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
+void __libc_free(void *memory);
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 static _Atomic unsigned long calls[2]; /* by ordinary threads, and by real-time ones */
@@ -58,14 +59,44 @@ int posix_memalign(void **memory, size_t alignment, size_t size)
     return !*memory;
 }
 
+void *aligned_alloc(size_t alignment, size_t size)
+{
+    count_call();
+    return __libc_memalign(alignment, size);
+}
+
+void free(void *memory)
+{
+    if (memory)
+        count_call();
+    __libc_free(memory);
+}
+
+#define FORWARD(name) \
+    static _Atomic(__typeof__(name) *) real; \
+    if (!real) \
+        real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name); \
+    count_call()
+
 int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
-    static _Atomic(int (*)(pthread_mutex_t *)) real;
-    if (!real)
-        real = (int (*)(pthread_mutex_t *))dlsym(RTLD_NEXT, "pthread_mutex_lock");
-    count_call();
+    FORWARD(pthread_mutex_lock);
     return real(mutex);
 }
+
+/* GLib builds its locks on the kernel's futex, and not on those of pthreads. */
+#define GLIB_LOCK(name) \
+    void name(void *lock); \
+    void name(void *lock) \
+    { \
+        FORWARD(name); \
+        real(lock); \
+    }
+
+GLIB_LOCK(g_mutex_lock)
+GLIB_LOCK(g_rec_mutex_lock)
+GLIB_LOCK(g_rw_lock_reader_lock)
+GLIB_LOCK(g_rw_lock_writer_lock)
 
 static int (*real_ppoll)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *);
 

@@ -125,15 +125,16 @@ def test_a_reload_changes_attributes_without_losing_a_sample(uri, tmp_path):
             daemon.advance(4400)
             restored = daemon.reload(config)["frame"]
             assert rig.read(ADC, "in_voltage1_scale") == "0.1"
+            daemon.advance(10)
             result = daemon.stop()
     got = Recording(tmp_path)
     assert result["dropped_frames"] == result["source"]["reconnects"] == 0
     assert not got.ramp_offsets().any()
-    stale = np.flatnonzero(got.flags[:restored] & STALE)
-    assert stale[0] <= changed and stale[-1] >= stale[0] + 4000
-    doubled = got.states[stale[-1] + 1:restored]
-    assert len(doubled) and np.allclose(doubled[:, 1], 2 * doubled[:, 0])
-    assert np.array_equal(got.states[:stale[0], 1], got.states[:stale[0], 0])
+    assert (got.flags[changed:changed + 4000] & STALE).all() and got.flags[restored] & STALE
+    before, after = got.states[:changed], got.states[changed:restored]
+    after = after[got.usable[changed:restored]]
+    assert np.array_equal(before[:, 1], before[:, 0])
+    assert len(after) and np.allclose(after[:, 1], 2 * after[:, 0])
 
 
 def test_a_reload_of_the_rate_starts_a_new_capture():

@@ -6,15 +6,13 @@ import time
 import numpy as np
 import pytest
 
-from lab import SANITIZER, summary
+from lab import summary
 from rig import ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
-from rig.benches import (CHANNEL, RING_NODES, SLIP, Recording, capture, dac, frozen, logged,
-                         ring_bench, ring_rig, run, wait_until_parked)
+from rig.benches import (CHANNEL, DRIVE, RING_NODES, SINE, SLIP, SLOWER, Recording, capture, dac,
+                         frozen, generator, logged, optical_bench, optical_rig, ring_bench,
+                         ring_rig, run, wait_until_parked)
 
 PARK = 250
-SLOWER = 1 if SANITIZER == "none" else 4
-DRIVE = {"nodes": 50, "rate": 200000 / SLOWER, "samples_per_node": 2}
-SINE = {"kind": "sine", "cycle": 23.7}
 
 
 def scored(frames):
@@ -30,15 +28,6 @@ def misaligned(got, column):
     wire, inputs = got.states[got.usable, column], got.inputs[got.usable, 0]
     fit = np.polyfit(inputs[:200], wire[:200], 1)
     return np.flatnonzero(got.usable)[abs(np.polyval(fit, inputs) - wire) > 0.02 * wire.std()]
-
-
-def optical_rig():
-    return Rig("optical", adc=[S16], extra=None, ppm=80)
-
-
-def optical_bench(uri, **source):
-    return {"task": CHANNEL, "drive": DRIVE, "run": {"train": 2500},
-            **capture(uri, states="voltage0", rate=370000 / SLOWER, dac=dac(), **source)}
 
 
 @pytest.mark.parametrize("uri", URIS)
@@ -147,12 +136,6 @@ def test_a_reload_changes_what_the_dac_plays_without_a_break(tmp_path):
     got = Recording(tmp_path)
     assert result["source"]["reconnects"] == result["dropped_frames"] == 0
     assert not (got.flags & SLIP).any() and got.usable[-100:].all()
-
-
-def generator(uri, delay, lockstep):
-    source = {"dac": dac(lockstep=True), "input": None} if lockstep else {}
-    return {**ring_bench(uri, **source), "task": SINE,
-            "feedback": {"delay": delay, "channel": "voltage1", "gain": 0.5, "offset": 1}}
 
 
 @pytest.mark.parametrize("uri, pace, delay", [

@@ -15,6 +15,8 @@ import pytest
 from lab import (BUILD, CONFIGS, NO_SOCKETS, RESERVOIRD, ROOT, Daemon, as_options, call,
                  only_recording, refusal, reservoir_json, summary, unsanitized, wait_for,
                  write_config)
+from rig import ADC
+from rig.benches import generator, logged, optical_bench, optical_rig, ring_bench, ring_rig
 
 EVERY_RULE = {
     "source": {"kind": "ring", "nodes": 21},
@@ -28,6 +30,7 @@ EVERY_RULE = {
     },
     "run": {"washout": 37, "train": 3001, "frames": 5003},
 }
+SPY = {**os.environ, "LD_PRELOAD": str(BUILD / "tests" / "libspy.so")}
 SLOW = {"source": {"kind": "ring"}, "run": {"rate": 2000}}
 
 
@@ -61,6 +64,13 @@ def test_networks_fitted_side_by_side_score_as_each_alone(tmp_path):
     assert together == pytest.approx(np.mean(alone), rel=1e-12)
 
 
+def assert_real_time(daemon):
+    daemon.stop()
+    ordinary, real_time = re.search(r"ordinary (\d+), real-time (\d+)", daemon.log()).groups()
+    assert int(ordinary) > 1000
+    assert int(real_time) == 0
+
+
 @unsanitized
 @pytest.mark.parametrize("config, change", [
     (EVERY_RULE, "source.bias=0.2"),
@@ -68,9 +78,8 @@ def test_networks_fitted_side_by_side_score_as_each_alone(tmp_path):
     ({"source": {"kind": "ddn", "nodes": 30}, "task": {"kind": "narma"}}, "seed=2"),
 ], ids=["ring", "optoelectronic", "ddn"])
 def test_real_time_threads_neither_allocate_nor_lock(tmp_path, config, change):
-    spy = {**os.environ, "LD_PRELOAD": str(BUILD / "tests" / "libspy.so")}
     with Daemon(config, "run.frames=unlimited", "run.rate=20000", f"record.path={tmp_path}",
-                f"control.state_directory={tmp_path}", env=spy) as daemon:
+                f"control.state_directory={tmp_path}", env=SPY) as daemon:
         tasks = Path(f"/proc/{daemon.process.pid}/task")
         names = [path.read_text() for path in tasks.glob("*/comm")]
         assert {"rt-acquire\n", "rt-learn\n"} <= set(names)
@@ -81,10 +90,34 @@ def test_real_time_threads_neither_allocate_nor_lock(tmp_path, config, change):
         for command in ["save", "train", "freeze", "load", "reset", "reload"]:
             daemon.ask(command)
             daemon.advance(100)
-        daemon.stop()
-        ordinary, real_time = re.search(r"ordinary (\d+), real-time (\d+)", daemon.log()).groups()
-    assert int(ordinary) > 1000
-    assert int(real_time) == 0
+        assert_real_time(daemon)
+
+
+@unsanitized
+@pytest.mark.parametrize("make_rig, config, change", [
+    (ring_rig, ring_bench(kernel_buffers=20), "task.linear_gain=0.9"),
+    (optical_rig, optical_bench("local:", kernel_buffers=20), "task.linear_gain=0.9"),
+    (lambda: ring_rig("lockstep"), generator("local:", 4, True), "feedback.gain=0.4"),
+], ids=["parallel", "trace", "closed loop"])
+def test_nor_do_they_while_an_instrument_is_changed(make_rig, config, change):
+    with make_rig() as rig, rig.daemon(config, env=SPY) as daemon:
+        daemon.advance(200)
+        daemon.set(change, "source.attributes.in_voltage0_scale=0.2")
+        daemon.set("source.attributes.gian=2", ok=False)
+        daemon.advance(200)
+        daemon.set("source.dac.max=1.5")
+        logged(daemon, "samples a second", times=2)
+        assert_real_time(daemon)
+
+
+def test_a_reload_that_the_framer_refuses_leaves_the_instrument_as_it_was():
+    with optical_rig() as rig, rig.daemon(optical_bench("local:")) as daemon:
+        daemon.advance(100)
+        reply = daemon.set("source.attributes.in_voltage0_scale=0.2", "source.rate=3e5", ok=False)
+        assert "needs a restart" in reply["error"]
+        assert rig.read(ADC, "in_voltage0_scale") == "0.1"
+        daemon.advance(100)
+        assert daemon.stop()["source"]["reconnects"] == 0
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "core/random.h"
+#include "drivers/iio/instrument.h"
 #include "drivers/iio/loss.h"
-#include "drivers/iio/uri.h"
 #include "tests/unit/test.h"
 
 #define RATE 1000.0
@@ -18,9 +18,9 @@ struct verdict {
     bool uncertain;
 };
 
-static struct loss new_loss(enum loss_witness witness, const struct column *column)
+static struct loss new_loss(enum loss_evidence evidence, const struct column *column)
 {
-    return (struct loss){witness, column, RATE, BLOCK, 4 * BLOCK};
+    return (struct loss){evidence, column, RATE, BLOCK, 4 * BLOCK};
 }
 
 static void judge(struct loss *loss, int64_t *stamps, double now, struct verdict *verdict)
@@ -48,7 +48,7 @@ static struct verdict capture(struct loss loss, double speed, double jitter, uin
         for (size_t i = 0; i < BLOCK; i++) {
             const uint64_t scan = first + i + (first + i >= 200 * BLOCK + 17 ? hole : 0);
             time = 1e6 + ((double)scan + jitter * noise[i]) / (RATE * speed);
-            stamps[i] = loss.witness == WITNESS_COUNTER ? (int64_t)scan : llrint(1e9 * time);
+            stamps[i] = loss.evidence == LOSS_BY_COUNTER ? (int64_t)scan : llrint(1e9 * time);
         }
         judge(&loss, stamps, time, &verdict);
     }
@@ -59,7 +59,7 @@ START_TEST(timestamps_count_exactly_despite_drift_and_jitter)
 {
     const uint64_t holes[] = {0, 1, 2, 1745};
     const struct verdict verdict =
-        capture(new_loss(WITNESS_TIMESTAMP, &stamp), 1.02, 0.1, holes[_i]);
+        capture(new_loss(LOSS_BY_TIMESTAMP, &stamp), 1.02, 0.1, holes[_i]);
     ck_assert_uint_eq(verdict.lost, holes[_i]);
     ck_assert(!verdict.uncertain);
 }
@@ -67,7 +67,7 @@ END_TEST
 
 START_TEST(a_late_interrupt_is_no_loss)
 {
-    struct loss loss = new_loss(WITNESS_TIMESTAMP, &stamp);
+    struct loss loss = new_loss(LOSS_BY_TIMESTAMP, &stamp);
     struct verdict verdict = {0};
     int64_t stamps[BLOCK];
     for (int i = 0; i < BLOCK; i++)
@@ -80,7 +80,7 @@ END_TEST
 
 START_TEST(wild_timestamps_never_claim_an_exact_loss)
 {
-    const struct verdict verdict = capture(new_loss(WITNESS_TIMESTAMP, &stamp), 1, 3, 100);
+    const struct verdict verdict = capture(new_loss(LOSS_BY_TIMESTAMP, &stamp), 1, 3, 100);
     ck_assert(verdict.uncertain);
     ck_assert_double_eq_tol(verdict.lost, 100, 25);
 }
@@ -88,9 +88,9 @@ END_TEST
 
 START_TEST(a_counter_that_may_have_gone_round_says_so)
 {
-    struct verdict verdict = capture(new_loss(WITNESS_COUNTER, &short_counter), 1, 0, 100);
+    struct verdict verdict = capture(new_loss(LOSS_BY_COUNTER, &short_counter), 1, 0, 100);
     ck_assert(verdict.lost == 100 && !verdict.uncertain);
-    verdict = capture(new_loss(WITNESS_COUNTER, &short_counter), 1, 0, 1000);
+    verdict = capture(new_loss(LOSS_BY_COUNTER, &short_counter), 1, 0, 1000);
     ck_assert(verdict.uncertain);
     ck_assert_double_eq_tol(verdict.lost, 1000, 15);
 }
@@ -99,9 +99,9 @@ END_TEST
 START_TEST(the_clock_tells_a_loss_from_drift)
 {
     const double speeds[] = {0.98, 1, 1.02};
-    struct verdict verdict = capture(new_loss(WITNESS_CLOCK, NULL), speeds[_i], 0.4, 0);
+    struct verdict verdict = capture(new_loss(LOSS_BY_CLOCK, NULL), speeds[_i], 0.4, 0);
     ck_assert(verdict.lost == 0 && verdict.doubtful == 0 && !verdict.uncertain);
-    verdict = capture(new_loss(WITNESS_CLOCK, NULL), speeds[_i], 0.4, 1000);
+    verdict = capture(new_loss(LOSS_BY_CLOCK, NULL), speeds[_i], 0.4, 1000);
     ck_assert(verdict.uncertain && verdict.doubtful > 0);
     ck_assert_double_eq_tol(verdict.lost, 1000, 50);
 }

@@ -8,10 +8,6 @@
 
 #include "drivers/source.h"
 
-/* Takes over `teacher`, whose horizon is the delay. Freeing feedback_task() frees all. */
-struct feedback *feedback_new(struct task *teacher, double noise, uint64_t seed);
-struct task *feedback_task(struct feedback *feedback);
-
 /* Keeps the outputs for the frames that they will drive. False if one has run far out of range. */
 REALTIME bool feedback_respond(struct feedback *feedback, const struct response *response,
                                const struct event_sink *events);

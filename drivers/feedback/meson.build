@@ -1,1 +1,0 @@
-driver_sources += files('close_loop.c', 'feedback.c')
