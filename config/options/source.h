@@ -4,8 +4,8 @@
 #include "config/options/file.h"
 #include "config/options/iio.h"
 #include "core/framing/drive.h"
-#include "core/framing/optoelectronic.h"
 #include "core/reservoirs/network.h"
+#include "core/reservoirs/optoelectronic.h"
 #include "core/reservoirs/ring.h"
 
 struct drive_config {
@@ -52,7 +52,6 @@ struct source_config {
 };
 
 extern const struct option_table drive_options;
-extern const struct option_table optoelectronic_options;
 extern const struct option_table esn_options;
 extern const struct option_table ddn_options;
 extern const struct option_table source_options;

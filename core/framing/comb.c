@@ -56,11 +56,12 @@ static float standardise(float *values, size_t count)
     return (float)(products / squares);
 }
 
-static bool match(struct comb *comb, struct gauge *gauge, struct comb_result *result, size_t frames)
+static bool match(struct comb *comb, struct demodulator *demod, struct comb_result *result,
+                  size_t frames)
 {
-    const size_t taps = min_count(gauge->nodes, MAX_TAPS), count = frames * gauge->nodes;
+    const size_t taps = min_count(demod->nodes, MAX_TAPS), count = frames * demod->nodes;
     for (size_t half = 0; half < 2; half++) {
-        aperture_apply(&gauge->whole_node, &gauge->store, &result->timing, 0.5 * (double)half - 1,
+        aperture_apply(&demod->whole_node, &demod->store, &result->timing, 0.5 * (double)half - 1,
                        count + taps, NULL, comb->nodes);
         const float memory = standardise(comb->nodes, count + taps);
         if (isnan(memory))
@@ -69,7 +70,7 @@ static bool match(struct comb *comb, struct gauge *gauge, struct comb_result *re
             result->memory = fmaxf(memory, 0);
         for (size_t i = 0; i + 1 < count + taps; i++)
             comb->nodes[i] = comb->nodes[i + 1] - result->memory * comb->nodes[i];
-        gauge->store.kernels->correlate(comb->nodes, count, gauge->mask, taps, comb->matched[half]);
+        demod->store.kernels->correlate(comb->nodes, count, demod->mask, taps, comb->matched[half]);
     }
     return true;
 }
@@ -79,26 +80,26 @@ static double middle_of(const struct fold *fold)
     return (double)(fold->first + fold->end - 1) / 2;
 }
 
-static void add_power(struct comb *comb, const struct gauge *gauge, const struct fold *fold)
+static void add_power(struct comb *comb, const struct demodulator *demod, const struct fold *fold)
 {
-    const int64_t nodes = (int64_t)gauge->nodes;
-    memset(comb->power, 0, 2 * gauge->nodes * sizeof *comb->power);
+    const int64_t nodes = (int64_t)demod->nodes;
+    memset(comb->power, 0, 2 * demod->nodes * sizeof *comb->power);
     for (size_t frame = fold->first; frame < fold->end; frame++) {
         const double slid = ((double)frame - middle_of(fold)) * (double)nodes * fold->clock_error;
         const int64_t start = 2 * nodes * (int64_t)frame + lrint(2 * slid); /* in half nodes */
         if (start < 0 || start + 2 * nodes > 2 * nodes * (int64_t)fold->end)
             continue;
         for (int64_t half = 0; half < 2; half++)
-            gauge->store.kernels->add_squares(comb->matched[(start + half) % 2] +
+            demod->store.kernels->add_squares(comb->matched[(start + half) % 2] +
                                                   (start + half) / 2,
-                                              gauge->nodes, comb->power + half * nodes);
+                                              demod->nodes, comb->power + half * nodes);
     }
 }
 
-static struct fold fold_at(struct comb *comb, const struct gauge *gauge, struct fold fold)
+static struct fold fold_at(struct comb *comb, const struct demodulator *demod, struct fold fold)
 {
-    const size_t nodes = gauge->nodes;
-    add_power(comb, gauge, &fold);
+    const size_t nodes = demod->nodes;
+    add_power(comb, demod, &fold);
     size_t best = 0;
     double sum = 0;
     for (size_t i = 0; i < 2 * nodes; i++) {
@@ -111,15 +112,15 @@ static struct fold fold_at(struct comb *comb, const struct gauge *gauge, struct 
 }
 
 /* Tries clock errors within `range` of the one in `around`; of equal ones the nearest wins. */
-static struct fold best_fold(struct comb *comb, const struct gauge *gauge, struct fold around,
+static struct fold best_fold(struct comb *comb, const struct demodulator *demod, struct fold around,
                              double range)
 {
-    const double step = 0.5 / (double)((around.end - around.first) * gauge->nodes);
-    struct fold best = fold_at(comb, gauge, around), trial = around;
+    const double step = 0.5 / (double)((around.end - around.first) * demod->nodes);
+    struct fold best = fold_at(comb, demod, around), trial = around;
     for (int i = 1; i <= (int)(range / step); i++) {
         for (int sign = -1; sign <= 1; sign += 2) {
             trial.clock_error = around.clock_error + sign * i * step;
-            trial = fold_at(comb, gauge, trial);
+            trial = fold_at(comb, demod, trial);
             best = trial.contrast > best.contrast ? trial : best;
         }
     }
@@ -127,38 +128,39 @@ static struct fold best_fold(struct comb *comb, const struct gauge *gauge, struc
 }
 
 /* With a wrong rate the frames still stand out, but they slide. */
-static bool is_steady(struct comb *comb, const struct gauge *gauge, const struct fold *whole)
+static bool is_steady(struct comb *comb, const struct demodulator *demod, const struct fold *whole)
 {
     struct fold early = *whole, late = *whole;
     early.end = late.first = whole->end / 2;
-    const double nodes = (double)gauge->nodes;
+    const double nodes = (double)demod->nodes;
     const double slid = (middle_of(&late) - middle_of(&early)) * nodes * whole->clock_error;
-    const double moved = fold_at(comb, gauge, late).phase - fold_at(comb, gauge, early).phase;
+    const double moved = fold_at(comb, demod, late).phase - fold_at(comb, demod, early).phase;
     return fabs(remainder(moved - slid, nodes)) < 1.6;
 }
 
-struct comb_result comb_search(struct comb *comb, struct gauge *gauge, int64_t from, size_t frames)
+struct comb_result comb_search(struct comb *comb, struct demodulator *demod, int64_t from,
+                               size_t frames)
 {
-    const size_t nodes = gauge->nodes;
-    struct comb_result result = {.timing = {.whole = from, .node = gauge->nominal, .nodes = nodes}};
-    result.flat = !match(comb, gauge, &result, frames);
+    const size_t nodes = demod->nodes;
+    struct comb_result result = {.timing = {.whole = from, .node = demod->nominal, .nodes = nodes}};
+    result.flat = !match(comb, demod, &result, frames);
     if (result.flat)
         return result;
 
     size_t used = min_count(frames, max_count(16, FIRST_FOLD_NODES / nodes));
     struct fold fold = {.first = frames - used, .end = frames};
-    fold = best_fold(comb, gauge, fold, COMB_MAX_CLOCK_ERROR);
+    fold = best_fold(comb, demod, fold, COMB_MAX_CLOCK_ERROR);
     while (used < frames) {
         const double range = 1.5 / (double)(used * nodes);
         used = min_count(frames, 2 * used);
         fold.first = frames - used;
-        fold = best_fold(comb, gauge, fold, range);
+        fold = best_fold(comb, demod, fold, range);
     }
     result.clear = fold.contrast > 1 + 6 / sqrt((double)frames);
-    result.steady = result.clear && is_steady(comb, gauge, &fold);
+    result.steady = result.clear && is_steady(comb, demod, &fold);
     result.timing.node *= 1 + fold.clock_error;
     const double slid = middle_of(&fold) * (double)nodes * fold.clock_error;
-    timing_shift(&result.timing, (fold.phase - slid) * gauge->nominal);
+    timing_shift(&result.timing, (fold.phase - slid) * demod->nominal);
     result.timing = timing_from(result.timing, from, 0);
     result.timing.position = 0;
     return result;

@@ -2,7 +2,7 @@
  * mask is large once a frame; its power is folded at each possible rate of the clock. */
 #pragma once
 
-#include "core/framing/gauge.h"
+#include "core/framing/demodulator.h"
 
 #define COMB_MAX_CLOCK_ERROR 500e-6
 
@@ -24,5 +24,5 @@ void comb_init(struct comb *comb, size_t nodes, size_t max_frames);
 void comb_release(struct comb *comb);
 
 /* It reads `frames` + 1 frames from sample `from`. */
-REALTIME struct comb_result comb_search(struct comb *comb, struct gauge *gauge, int64_t from,
+REALTIME struct comb_result comb_search(struct comb *comb, struct demodulator *demod, int64_t from,
                                         size_t frames);

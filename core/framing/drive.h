@@ -5,6 +5,7 @@
  * summed over the inputs if there are several. A drive has no state: any thread may use it. */
 #pragma once
 
+#include "core/reservoirs/optoelectronic.h"
 #include "core/tasks/task.h"
 
 #define MIN_DRIVE_NODES 4 /* in fewer, the framer could not tell one from the next */
@@ -47,6 +48,11 @@ REALTIME void drive_samples(const struct drive *drive, const float *inputs, size
 static inline size_t drive_samples_per_frame(const struct drive *drive)
 {
     return drive->nodes * drive->samples_per_node;
+}
+
+static inline struct dac_format drive_dac_format(const struct drive *drive)
+{
+    return (struct dac_format){drive->nodes, drive->samples_per_node, drive->rate, drive->scale};
 }
 
 static inline double drive_node_rate(const struct drive *drive)

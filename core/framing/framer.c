@@ -17,10 +17,10 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     framer->settings = *settings;
     framer->task = task;
     framer->status.latency = NAN;
-    gauge_init(&framer->gauge, drive, scout, samples_per_node);
+    demodulator_init(&framer->demod, drive, scout, samples_per_node);
     lock_init(framer);
-    gauge_make_room(&framer->gauge, lock_capacity(framer) + PIECE);
-    cutter_init(framer);
+    demodulator_make_room(&framer->demod, lock_capacity(framer) + PIECE);
+    slicer_init(framer);
     return framer;
 }
 
@@ -28,10 +28,10 @@ void framer_free(struct framer *framer)
 {
     if (!framer)
         return;
-    gauge_release(&framer->gauge);
+    demodulator_release(&framer->demod);
     search_release(&framer->lock.search);
-    rivals_release(&framer->lock.rivals);
-    aperture_release(&framer->cutter.aperture);
+    ambiguity_release(&framer->lock.ambiguity);
+    aperture_release(&framer->slicer.aperture);
     free(framer);
 }
 
@@ -61,8 +61,8 @@ static bool is_locked(const struct framer *framer)
 /* Takes up to `count` of the samples that were fed, after dropping those no longer needed. */
 static void take_in(struct framer *framer, size_t count)
 {
-    struct store *store = &framer->gauge.store;
-    const struct timing *next = &framer->cutter.timing;
+    struct store *store = &framer->demod.store;
+    const struct timing *next = &framer->slicer.timing;
     int64_t needed = is_locked(framer) ? INT64_MAX : lock_oldest(framer);
     if (framer->status.ever_locked && next->whole - (int64_t)next->node < needed)
         needed = next->whole - (int64_t)next->node;
@@ -78,17 +78,17 @@ static void take_in(struct framer *framer, size_t count)
 
 static void cross_gap(struct framer *framer)
 {
-    struct store *store = &framer->gauge.store;
+    struct store *store = &framer->demod.store;
     const uint64_t gap = framer->gap;
     framer->gap = 0;
     store_restart(store, store->end + (gap == COUNT_UNSET ? 0 : (int64_t)gap));
     framer->lock.from = store->start;
     if (!framer->status.ever_locked)
         return;
-    const struct timing *timing = &framer->cutter.timing;
-    const double lead = framer->cutter.aperture.start * timing->node;
+    const struct timing *timing = &framer->slicer.timing;
+    const double lead = framer->slicer.aperture.start * timing->node;
     const bool passed = timing_since(timing, store->start) < -1 - lead;
-    cutter_move(framer, passed ? timing_from(*timing, store->start, -1 - lead) : *timing);
+    slicer_move(framer, passed ? timing_from(*timing, store->start, -1 - lead) : *timing);
     if (is_locked(framer) && (double)gap > MAX_COAST * nominal_frame(framer))
         lock_lose(framer, "the capture was interrupted");
 }
@@ -100,8 +100,8 @@ static bool frame_comes_first(const struct framer *framer)
         return true;
     if (!framer->status.ever_locked)
         return false;
-    return framer->settings.prompt ? cutter_need(framer) <= lock_need(framer)
-                                   : framer->cutter.timing.whole < framer->lock.from;
+    return framer->settings.prompt ? slicer_need(framer) <= lock_need(framer)
+                                   : framer->slicer.timing.whole < framer->lock.from;
 }
 
 enum step {
@@ -114,8 +114,8 @@ enum step {
 /* No more samples will join those in the store, so it makes what it can of them. */
 static enum step end_stretch(struct framer *framer)
 {
-    store_seal(&framer->gauge.store);
-    const bool has_frame = framer->status.ever_locked && cutter_has_frame(framer);
+    store_seal(&framer->demod.store);
+    const bool has_frame = framer->status.ever_locked && slicer_has_frame(framer);
     if (has_frame && frame_comes_first(framer))
         return STEP_CUT;
     if (!is_locked(framer) && lock_step(framer))
@@ -132,7 +132,7 @@ static enum step step(struct framer *framer)
 {
     const bool frame = frame_comes_first(framer);
     const int64_t missing =
-        (frame ? cutter_need(framer) : lock_need(framer)) - framer->gauge.store.end;
+        (frame ? slicer_need(framer) : lock_need(framer)) - framer->demod.store.end;
     if (missing <= 0 && frame)
         return STEP_CUT;
     if (missing <= 0)
@@ -152,15 +152,15 @@ static enum step step(struct framer *framer)
 static bool follows_on(const struct framer *framer, const struct block *block)
 {
     return block->count == 0 || (next_frame(framer) == block->first + block->count &&
-                                 framer->cutter.offset == framer->block_offset &&
-                                 framer->gauge.store.start == framer->block_stretch);
+                                 framer->slicer.offset == framer->block_offset &&
+                                 framer->demod.store.start == framer->block_stretch);
 }
 
 /* Before the first lock there are no frames, but the samples that the search has given up on show
  * what is wrong. Those that it still holds may yet come with frames. */
 static bool show_passed_over(struct framer *framer, struct trace *trace)
 {
-    const struct store *store = &framer->gauge.store;
+    const struct store *store = &framer->demod.store;
     trace->first = (uint64_t)(framer->shown > store->start ? framer->shown : store->start);
     if (trace->wanted)
         store_copy(store, framer->lock.from, trace);
@@ -172,7 +172,7 @@ enum framer_result framer_cut(struct framer *framer, struct block *block, size_t
                               const struct event_sink *events)
 {
     framer->events = events;
-    framer->cutter.filled = 0;
+    framer->slicer.filled = 0;
     while (block->count < limit) {
         if (!framer->status.ever_locked && show_passed_over(framer, &block->trace))
             break;
@@ -183,27 +183,27 @@ enum framer_result framer_cut(struct framer *framer, struct block *block, size_t
             return FRAMER_FINISHED;
         if (next == STEP_AGAIN)
             continue;
-        if ((uint64_t)framer->cutter.timing.position >= framer->task->length)
+        if ((uint64_t)framer->slicer.timing.position >= framer->task->length)
             return FRAMER_FINISHED;
         if (!follows_on(framer, block))
             break;
         if (block->count == 0) {
             block->first = next_frame(framer);
-            framer->block_offset = framer->cutter.offset;
-            framer->block_stretch = framer->gauge.store.start;
+            framer->block_offset = framer->slicer.offset;
+            framer->block_stretch = framer->demod.store.start;
         }
-        cutter_cut(framer, block, limit);
+        slicer_cut(framer, block, limit);
     }
     return FRAMER_BLOCK_DONE;
 }
 
 size_t framer_appetite(const struct framer *framer, size_t frames)
 {
-    const int64_t end = framer->gauge.store.end;
+    const int64_t end = framer->demod.store.end;
     double samples = (double)(lock_need(framer) - end);
     if (frame_comes_first(framer))
-        samples = (double)(cutter_need(framer) - end) +
-                  (double)(frames - 1) * timing_frame(&framer->cutter.timing);
+        samples = (double)(slicer_need(framer) - end) +
+                  (double)(frames - 1) * timing_frame(&framer->slicer.timing);
     return (size_t)fmax(1, fmin(samples + 1, MAX_APPETITE));
 }
 
@@ -214,23 +214,23 @@ void framer_follow(struct framer *framer, const struct framer *successor)
     add_gap(framer, framer->fed.count - framer->taken);
     framer->taken = framer->fed.count;
     framer->task = successor->task;
-    gauge_follow(&framer->gauge, &successor->gauge);
-    struct cutter *cutter = &framer->cutter;
-    if (cutter->timing.whole >= cutter->changed_until)
-        cutter->changed_from = framer->gauge.store.end;
-    cutter->changed_until = framer->gauge.store.end;
+    demodulator_follow(&framer->demod, &successor->demod);
+    struct slicer *slicer = &framer->slicer;
+    if (slicer->timing.whole >= slicer->changed_until)
+        slicer->changed_from = framer->demod.store.end;
+    slicer->changed_until = framer->demod.store.end;
 }
 
 struct framer_status framer_status(const struct framer *framer)
 {
     struct framer_status status = framer->status;
-    const struct cutter *cutter = &framer->cutter;
+    const struct slicer *slicer = &framer->slicer;
     status.locked = is_locked(framer);
-    status.samples = (uint64_t)framer->gauge.store.end;
-    status.ppm = status.ever_locked ? (cutter->timing.node / framer->gauge.nominal - 1) * 1e6 : NAN;
-    status.correlation = !status.locked          ? 0
-                         : cutter->watch.trained ? watch_correlation(&cutter->watch)
-                                                 : NAN;
+    status.samples = (uint64_t)framer->demod.store.end;
+    status.ppm = status.ever_locked ? (slicer->timing.node / framer->demod.nominal - 1) * 1e6 : NAN;
+    status.correlation = !status.locked             ? 0
+                         : slicer->detector.trained ? slip_detector_correlation(&slicer->detector)
+                                                    : NAN;
     return status;
 }
 
@@ -241,5 +241,5 @@ uint64_t framer_position(const struct framer *framer, uint64_t frame)
 
 size_t framer_max_samples_per_frame(const struct framer *framer)
 {
-    return (size_t)(nominal_frame(framer) * (1 + MAX_TRACKED_ERROR) + framer->gauge.nominal) + 2;
+    return (size_t)(nominal_frame(framer) * (1 + MAX_TRACKED_ERROR) + framer->demod.nominal) + 2;
 }

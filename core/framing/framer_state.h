@@ -1,13 +1,43 @@
 /* What the framer's files share: framer.c takes in samples, lock.c finds the timing, and
- * cutter.c makes frames. */
+ * slicer.c makes frames. */
 #pragma once
 
+#include <math.h>
+
+#include "core/framing/ambiguity.h"
 #include "core/framing/framer.h"
-#include "core/framing/marker.h"
-#include "core/framing/rivals.h"
 #include "core/framing/search.h"
-#include "core/framing/survey.h"
+#include "core/framing/store.h"
 #include "core/framing/tracker.h"
+
+/* A second channel that rises when the drive's sequence starts, as a generator's sync output does.
+ * Its levels are not known beforehand, so noise passes for edges until the first true one. */
+
+struct marker {
+    float low, high;
+    bool above;
+    int64_t edge; /* the sample of the latest rise, or -1 */
+};
+
+#define MARKER_NEW ((struct marker){INFINITY, -INFINITY, true, -1})
+
+/* Looks at `count` samples from number `from` of `samples`; the first is sample `first`. */
+REALTIME static inline void marker_scan(struct marker *marker, const struct samples *samples,
+                                        size_t from, size_t count, int64_t first)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float value = samples_value(samples->type, samples->marker, from + i);
+        if (!isfinite(value))
+            continue;
+        const bool grows = value - marker->high > marker->high - marker->low;
+        marker->low = value < marker->low ? value : marker->low;
+        marker->high = value > marker->high ? value : marker->high;
+        const bool above = value > (marker->low + marker->high) / 2;
+        if (above && (grows || !marker->above))
+            marker->edge = first + (int64_t)i;
+        marker->above = above;
+    }
+}
 
 #define MAX_TRACKED_ERROR 2.5e-3
 
@@ -23,7 +53,7 @@ struct lock {
     size_t window, first_survey; /* frames */
     int64_t from;                /* the window's first sample */
     struct drive_search search;
-    struct rivals rivals;
+    struct ambiguity ambiguity;
     size_t weighed, most_weighed; /* frames; the most is 0 if the input has no look-alikes */
     struct timing found;
     size_t seen;            /* frames in the window where it was */
@@ -35,7 +65,7 @@ struct lock {
     unsigned reported;               /* a bit for each */
 };
 
-struct cutter {
+struct slicer {
     struct timing timing; /* of the next frame; it runs on when the lock is lost */
     int64_t offset;       /* position - frame number */
     int64_t good_from;    /* the position where the present lock begins */
@@ -43,7 +73,7 @@ struct cutter {
     float history[HISTORY];
 
     struct tracker tracker;
-    struct watch watch;
+    struct slip_detector detector;
     int64_t changed_from,
         changed_until; /* reloads may have changed the bench between these samples */
     uint32_t dice;
@@ -56,9 +86,9 @@ struct cutter {
 struct framer {
     struct framer_settings settings;
     struct task *task;
-    struct gauge gauge;
+    struct demodulator demod;
     struct lock lock;
-    struct cutter cutter;
+    struct slicer slicer;
     struct framer_status status;
     const struct event_sink *events;
 
@@ -68,17 +98,17 @@ struct framer {
     bool finished;
     int64_t shown; /* before the first lock, the sample up to which the trace was handed on */
     int64_t block_offset,
-        block_stretch; /* the cutter's offset and the store's start, for a block */
+        block_stretch; /* the slicer's offset and the store's start, for a block */
 };
 
 static inline double nominal_frame(const struct framer *framer)
 {
-    return framer->gauge.nominal * (double)framer->gauge.nodes;
+    return framer->demod.nominal * (double)framer->demod.nodes;
 }
 
 static inline uint64_t next_frame(const struct framer *framer)
 {
-    return (uint64_t)(framer->cutter.timing.position - framer->cutter.offset);
+    return (uint64_t)(framer->slicer.timing.position - framer->slicer.offset);
 }
 
 void lock_init(struct framer *framer);
@@ -90,13 +120,13 @@ REALTIME int64_t lock_oldest(const struct framer *framer);
 REALTIME int64_t lock_need(const struct framer *framer);
 /* False if the stretch has too little left for a step. */
 REALTIME bool lock_step(struct framer *framer);
-/* Starts to search, from the cutter's next frame. */
+/* Starts to search, from the slicer's next frame. */
 REALTIME void lock_lose(struct framer *framer, const char *reason);
 
-void cutter_init(struct framer *framer);
+void slicer_init(struct framer *framer);
 /* Goes on from another frame, whose number is not below the next one's. */
-REALTIME void cutter_move(struct framer *framer, struct timing timing);
+REALTIME void slicer_move(struct framer *framer, struct timing timing);
 /* The store must reach this sample to measure the next frame; a few less are enough to cut it. */
-REALTIME int64_t cutter_need(const struct framer *framer);
-REALTIME bool cutter_has_frame(const struct framer *framer);
-REALTIME void cutter_cut(struct framer *framer, struct block *block, size_t limit);
+REALTIME int64_t slicer_need(const struct framer *framer);
+REALTIME bool slicer_has_frame(const struct framer *framer);
+REALTIME void slicer_cut(struct framer *framer, struct block *block, size_t limit);

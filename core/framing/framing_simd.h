@@ -34,11 +34,6 @@ struct framing_kernels {
                       float *out);
     void (*add_squares)(const float *values, size_t count, float *sums);
     void (*add_products)(const float terms[MOMENT_TERMS], double sums[][MOMENT_TERMS]);
-
-    /* In place, on an array that is padded to whole vectors. */
-    void (*sine)(float *values, size_t count);
-    /* Rounds to multiples of `quantum`, unless that is 0, and clips to [-range, range]. */
-    void (*quantise)(float *values, size_t count, float quantum, float range);
 };
 
 SIMD_DECLARE(struct framing_kernels, framing_kernels);

@@ -1,11 +1,58 @@
 #include "core/framing/locator.h"
 
+#include <kiss_fftr.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/framing/moments.h"
+#include "core/framing/demodulator.h"
 #include "core/memory.h"
+
+static kiss_fftr_cfg plan_new(size_t size, bool inverse)
+{
+    size_t bytes = 0;
+    kiss_fftr_alloc((int)size, inverse, NULL, &bytes);
+    return kiss_fftr_alloc((int)size, inverse, memory_new(1, bytes), &bytes);
+}
+
+void spectrum_init(struct spectrum *spectrum, size_t size)
+{
+    /* Its factors are 2, 3 and 5, for which the library needs no scratch memory. */
+    size = (size_t)kiss_fftr_next_fast_size_real((int)size);
+    const size_t bins = size / 2 + 1;
+    *spectrum = (struct spectrum){
+        .size = size,
+        .bins = bins,
+        .signal = NEW_ARRAY(float, size),
+        .kept = NEW_ARRAY(float complex, bins),
+        .work = NEW_ARRAY(float complex, bins),
+        .forward = plan_new(size, false),
+        .inverse = plan_new(size, true),
+    };
+}
+
+void spectrum_release(struct spectrum *spectrum)
+{
+    free(spectrum->signal);
+    free(spectrum->kept);
+    free(spectrum->work);
+    free(spectrum->forward);
+    free(spectrum->inverse);
+}
+
+void spectrum_take(struct spectrum *spectrum, size_t count, float complex *into)
+{
+    memset(spectrum->signal + count, 0, (spectrum->size - count) * sizeof *spectrum->signal);
+    kiss_fftr(spectrum->forward, spectrum->signal, (kiss_fft_cpx *)into);
+}
+
+void spectrum_correlate(struct spectrum *spectrum)
+{
+    const float scale = 1 / (float)spectrum->size;
+    for (size_t i = 0; i < spectrum->bins; i++)
+        spectrum->work[i] *= conjf(spectrum->kept[i]) * scale;
+    kiss_fftri(spectrum->inverse, (const kiss_fft_cpx *)spectrum->work, spectrum->signal);
+}
 
 #define MAX_MEMORY 0.95
 
@@ -80,10 +127,10 @@ void locator_start(struct locator *locator, const float *readings, size_t count,
 {
     locator_listen(locator, readings, count, (float)fmin(memory_of(readings, count), MAX_MEMORY));
     locator->hints = *hints;
-    locator->best = (struct match){.cost = INFINITY};
+    locator->best = (struct location){.cost = INFINITY};
 }
 
-const float *locator_fits(struct locator *locator, struct gauge *gauge, int64_t first,
+const float *locator_fits(struct locator *locator, struct demodulator *demod, int64_t first,
                           size_t positions)
 {
     first--;
@@ -91,7 +138,7 @@ const float *locator_fits(struct locator *locator, struct gauge *gauge, int64_t 
     struct spectrum *spectrum = &locator->spectrum;
     const size_t count = locator->count, length = positions + count - 1;
     float *inputs = locator->inputs;
-    gauge_inputs(gauge, first, length + 1, inputs);
+    demodulator_inputs(demod, first, length + 1, inputs);
     const double total = whiten(inputs, length + 1, locator->memory, inputs);
     memcpy(spectrum->signal, inputs, length * sizeof *inputs);
     spectrum_take(spectrum, length, spectrum->work);
@@ -127,21 +174,22 @@ static double distance_from_hints(const struct locator *locator, int64_t positio
 
 static void consider(struct locator *locator, int64_t position, double fit, float product)
 {
-    struct match *best = &locator->best;
-    if (best->rivals > 0 && position == best->position)
+    struct location *best = &locator->best;
+    if (best->candidates > 0 && position == best->position)
         return;
     const double distance = distance_from_hints(locator, position);
     const double mismatch = fmax(1 - fit, 0);
     const double cost = log(mismatch + PERFECT_MISMATCH) + DISTANCE_PENALTY * log1p(distance) +
                         (product * (float)locator->hints.polarity < 0 ? POLARITY_PENALTY : 0);
     if (cost < best->cost)
-        *best = (struct match){position, mismatch, cost, best->rivals};
-    best->rivals++;
+        *best = (struct location){position, mismatch, cost, best->candidates};
+    best->candidates++;
 }
 
-void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, size_t positions)
+void locator_try(struct locator *locator, struct demodulator *demod, int64_t first,
+                 size_t positions)
 {
-    const float *fits = locator_fits(locator, gauge, first, positions);
+    const float *fits = locator_fits(locator, demod, first, positions);
     const double by_chance = fmax(mean_of(fits, positions), 1 / (double)locator->count);
     const bool near =
         positions < LOCATOR_BLOCK || distance_from_hints(locator, first) <= LOCATOR_BLOCK;
@@ -154,5 +202,5 @@ void locator_try(struct locator *locator, struct gauge *gauge, int64_t first, si
 
 bool locator_unrivalled(const struct locator *locator)
 {
-    return locator->best.rivals == 1 && locator->memory < SMOOTH_MEMORY;
+    return locator->best.candidates == 1 && locator->memory < SMOOTH_MEMORY;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/framing/framer_state.h"
-#include "core/framing/settling.h"
+#include "core/framing/store.h"
 
 #define FIRST_SURVEY_FRAMES 1024
 #define FIRST_SURVEY_SAMPLES 4e6
@@ -23,7 +23,7 @@ static size_t window_frames(size_t nodes)
 static size_t frames_within(const struct framer *framer, size_t frames, double samples)
 {
     const size_t fitting = (size_t)(samples / nominal_frame(framer));
-    return max_count(window_frames(framer->gauge.nodes), min_count(frames, fitting));
+    return max_count(window_frames(framer->demod.nodes), min_count(frames, fitting));
 }
 
 /* Enough samples to hold so many frames, wherever they start and whatever the clock. */
@@ -36,7 +36,7 @@ static double samples_for(size_t frames, size_t nodes, double samples_per_node)
 /* The start of the drive tells which frame of a smooth input is which. */
 static size_t frames_kept_behind(const struct framer *framer)
 {
-    return framer->lock.most_weighed > 0 && !framer->status.ever_locked ? RIVALS_OPENING : 0;
+    return framer->lock.most_weighed > 0 && !framer->status.ever_locked ? AMBIGUITY_OPENING : 0;
 }
 
 int64_t lock_oldest(const struct framer *framer)
@@ -48,14 +48,14 @@ int64_t lock_oldest(const struct framer *framer)
 size_t lock_capacity(const struct framer *framer)
 {
     const size_t frames = max_count(framer->lock.first_survey, framer->lock.most_weighed);
-    return (size_t)samples_for(frames_kept_behind(framer) + frames + 2, framer->gauge.nodes,
-                               framer->gauge.nominal);
+    return (size_t)samples_for(frames_kept_behind(framer) + frames + 2, framer->demod.nodes,
+                               framer->demod.nominal);
 }
 
 void lock_init(struct framer *framer)
 {
     const struct framer_settings *settings = &framer->settings;
-    const size_t nodes = framer->gauge.nodes;
+    const size_t nodes = framer->demod.nodes;
     struct lock *lock = &framer->lock;
     *lock = (struct lock){
         .window = window_frames(nodes),
@@ -65,9 +65,9 @@ void lock_init(struct framer *framer)
     /* A closed loop plays the drive itself, so it is never far from where it should be. */
     const uint64_t budget = settings->prompt ? 0 : settings->live ? LIVE_BUDGET : PATIENT_BUDGET;
     search_init(&lock->search, nodes, lock->window, budget);
-    rivals_init(&lock->rivals, budget);
-    if (!settings->prompt && rivals_expected(&lock->rivals, &framer->gauge))
-        lock->most_weighed = frames_within(framer, RIVALS_LONGEST, MOST_WEIGHED_SAMPLES);
+    ambiguity_init(&lock->ambiguity, budget);
+    if (!settings->prompt && ambiguity_expected(&lock->ambiguity, &framer->demod))
+        lock->most_weighed = frames_within(framer, AMBIGUITY_LONGEST, MOST_WEIGHED_SAMPLES);
 }
 
 static size_t frames_wanted(const struct framer *framer)
@@ -81,18 +81,18 @@ static size_t frames_wanted(const struct framer *framer)
 
 int64_t lock_need(const struct framer *framer)
 {
-    const struct gauge *gauge = &framer->gauge;
+    const struct demodulator *demod = &framer->demod;
     return framer->lock.from +
-           (int64_t)samples_for(frames_wanted(framer), gauge->nodes, gauge->nominal);
+           (int64_t)samples_for(frames_wanted(framer), demod->nodes, demod->nominal);
 }
 
 static size_t frames_held(const struct framer *framer)
 {
-    const struct gauge *gauge = &framer->gauge;
-    if (gauge->store.end >= lock_need(framer))
+    const struct demodulator *demod = &framer->demod;
+    if (demod->store.end >= lock_need(framer))
         return frames_wanted(framer);
-    const double spare = samples_for(0, gauge->nodes, gauge->nominal);
-    const double samples = (double)(gauge->store.end - framer->lock.from) - spare;
+    const double spare = samples_for(0, demod->nodes, demod->nominal);
+    const double samples = (double)(demod->store.end - framer->lock.from) - spare;
     return (size_t)fmax(0, samples / (nominal_frame(framer) * (1 + SURVEY_MAX_CLOCK_ERROR)));
 }
 
@@ -100,7 +100,7 @@ static struct hints gather_hints(const struct framer *framer)
 {
     const struct lock *lock = &framer->lock;
     if (framer->status.ever_locked) {
-        const struct timing expected = timing_from(framer->cutter.timing, lock->from, 0);
+        const struct timing expected = timing_from(framer->slicer.timing, lock->from, 0);
         return (struct hints){
             {expected.position, 0, lock->lost_at}, true, framer->status.inverted ? -1 : 1};
     }
@@ -139,7 +139,7 @@ static void fail(struct framer *framer, enum search_outcome outcome)
 {
     struct lock *lock = &framer->lock;
     const bool clipped =
-        store_marks(&framer->gauge.store, lock->from, framer->gauge.store.end) & FRAME_CLIPPED;
+        store_marks(&framer->demod.store, lock->from, framer->demod.store.end) & FRAME_CLIPPED;
     lock->state = SEARCHING;
     lock->from += (int64_t)((double)lock->window / 2 * nominal_frame(framer));
     if (++lock->failures[outcome] < CONVINCING_FAILURES || outcome != usual_failure(lock) ||
@@ -158,17 +158,17 @@ static double latency_of(const struct framer *framer, const struct timing *timin
     return samples > -1 - timing->node ? fmax(samples, 0) / framer->settings.sample_rate : NAN;
 }
 
-static void begin(struct framer *framer, const struct survey *survey)
+static void begin(struct framer *framer, const struct clock_fit *survey)
 {
-    struct cutter *cutter = &framer->cutter;
+    struct slicer *slicer = &framer->slicer;
     struct timing first = survey->timing;
     if (framer->settings.prompt)
         first = timing_from(first, framer->lock.from,
                             (double)frames_held(framer) * nominal_frame(framer));
     framer->status.latency = latency_of(framer, &survey->timing);
-    cutter->offset = first.position;
-    cutter->timing = first;
-    cutter_move(framer, first);
+    slicer->offset = first.position;
+    slicer->timing = first;
+    slicer_move(framer, first);
     char latency[48] = "";
     if (!isnan(framer->status.latency))
         snprintf(latency, sizeof latency, ", with a latency of %.4g s", framer->status.latency);
@@ -177,8 +177,8 @@ static void begin(struct framer *framer, const struct survey *survey)
                 " of the drive%s%s; the ADC's clock is off by %+.1f ppm, "
                 "and each node is averaged from %.2f to %.2f",
                 first.position, survey->inverted ? ", inverted" : "", latency,
-                (first.node / framer->gauge.nominal - 1) * 1e6, cutter->aperture.start,
-                cutter->aperture.end);
+                (first.node / framer->demod.nominal - 1) * 1e6, slicer->aperture.start,
+                slicer->aperture.end);
 }
 
 static void warn_of_restart(const struct framer *framer, int64_t position, int64_t behind)
@@ -192,18 +192,18 @@ static void warn_of_restart(const struct framer *framer, int64_t position, int64
                     behind);
 }
 
-static void resume(struct framer *framer, const struct survey *survey)
+static void resume(struct framer *framer, const struct clock_fit *survey)
 {
-    const struct timing old = framer->cutter.timing;
+    const struct timing old = framer->slicer.timing;
     const struct timing next = timing_from(survey->timing, old.whole, old.part - old.node / 2);
     const struct timing due = timing_after(old, next.position - old.position);
     const double lost = timing_since(&due, next.whole) - next.part;
     warn_of_restart(framer, survey->timing.position, llrint(-lost / timing_frame(&old)));
     if (lost > 0.5)
         framer->status.lost_samples += (uint64_t)llrint(lost);
-    cutter_move(framer, next.position < 0 ? timing_after(next, -next.position) : next);
+    slicer_move(framer, next.position < 0 ? timing_after(next, -next.position) : next);
 
-    const int64_t unusable = survey->timing.position - framer->cutter.timing.position;
+    const int64_t unusable = survey->timing.position - framer->slicer.timing.position;
     event_raise(framer->events, EVENT_INFO, "locked",
                 next_frame(framer) + (uint64_t)(unusable > 0 ? unusable : 0),
                 "locked again at frame %" PRId64 " of the drive%s, which is %.0f samples %s",
@@ -211,23 +211,24 @@ static void resume(struct framer *framer, const struct survey *survey)
                 lost < 0 ? "late" : "early");
 }
 
-static bool take_survey(struct framer *framer, struct survey *survey)
+static bool take_survey(struct framer *framer, struct clock_fit *survey)
 {
     struct lock *lock = &framer->lock;
-    struct cutter *cutter = &framer->cutter;
+    struct slicer *slicer = &framer->slicer;
     const bool again = framer->status.ever_locked;
-    if (!survey_clock(survey, &framer->gauge, lock->found, lock->seen, frames_held(framer),
-                      again ? cutter->timing.node : 0))
+    if (!survey_clock(survey, &framer->demod, lock->found, lock->seen, frames_held(framer),
+                      again ? slicer->timing.node : 0))
         return false;
     /* A readout's weights hold only for the aperture that it was trained with. */
     if (!again)
-        settling_choose(&cutter->aperture, &framer->gauge.store, survey->timing, survey->frames);
-    return survey_find_start(survey, &framer->gauge, &cutter->aperture, &cutter->watch, lock->from);
+        settling_choose(&slicer->aperture, &framer->demod.store, survey->timing, survey->frames);
+    return survey_find_start(survey, &framer->demod, &slicer->aperture, &slicer->detector,
+                             lock->from);
 }
 
 static void finish_survey(struct framer *framer)
 {
-    struct survey survey;
+    struct clock_fit survey;
     if (!take_survey(framer, &survey)) {
         fail(framer, SEARCH_UNSTEADY);
         return;
@@ -236,10 +237,10 @@ static void finish_survey(struct framer *framer)
         resume(framer, &survey);
     else
         begin(framer, &survey);
-    framer->cutter.good_from = survey.timing.position;
-    tracker_start(&framer->cutter.tracker, survey.scatter, survey.power);
-    framer->cutter.readings = 0;
-    framer->cutter.corrected_at = framer->cutter.timing.position;
+    framer->slicer.good_from = survey.timing.position;
+    tracker_start(&framer->slicer.tracker, survey.scatter, survey.power);
+    framer->slicer.readings = 0;
+    framer->slicer.corrected_at = framer->slicer.timing.position;
     framer->lock.state = LOCKED;
     framer->status.ever_locked = true;
     framer->status.inverted = survey.inverted;
@@ -259,7 +260,7 @@ static void weigh(struct framer *framer)
 {
     struct lock *lock = &framer->lock;
     const size_t held = frames_held(framer);
-    const struct stretch stretch = {
+    const struct observation stretch = {
         &lock->found,
         lock->seen,
         held,
@@ -267,7 +268,7 @@ static void weigh(struct framer *framer)
         .hints = gather_hints(framer),
         .expectation = expectation_of(framer),
     };
-    const enum placing placing = rivals_weigh(&lock->rivals, &framer->gauge, &stretch);
+    const enum placing placing = ambiguity_weigh(&lock->ambiguity, &framer->demod, &stretch);
     if (placing == PLACING_OPEN)
         lock->weighed = min_count(lock->weighed * 4 / 3, lock->most_weighed);
     else if (placing == PLACING_SETTLED)
@@ -288,7 +289,7 @@ bool lock_step(struct framer *framer)
         return false;
     const struct hints hints = gather_hints(framer);
     const enum search_outcome outcome =
-        search_attempt(&lock->search, &framer->gauge, lock->from, lock->seen, &hints, &lock->found);
+        search_attempt(&lock->search, &framer->demod, lock->from, lock->seen, &hints, &lock->found);
     if (outcome >= SEARCH_WRONG_MASK && lock->sighting.node == 0 && lock->most_weighed == 0)
         lock->sighting = lock->found;
     if (outcome != SEARCH_FOUND) {
@@ -297,22 +298,22 @@ bool lock_step(struct framer *framer)
     }
     lock->state = lock->most_weighed > 0 ? WEIGHING : SURVEYING;
     lock->weighed = lock->window;
-    rivals_start(&lock->rivals);
+    ambiguity_start(&lock->ambiguity);
     return true;
 }
 
 void lock_lose(struct framer *framer, const char *reason)
 {
     struct lock *lock = &framer->lock;
-    const struct timing *timing = &framer->cutter.timing;
-    const int64_t from = timing->whole - (int64_t)timing->node, start = framer->gauge.store.start;
+    const struct timing *timing = &framer->slicer.timing;
+    const int64_t from = timing->whole - (int64_t)timing->node, start = framer->demod.store.start;
     lock->state = SEARCHING;
     lock->from = from > start ? from : start;
     lock->lost_at = timing->position;
     memset(lock->failures, 0, sizeof lock->failures);
     lock->reported = 0;
     search_restart(&lock->search);
-    lock->rivals.swept = 0;
+    lock->ambiguity.swept = 0;
     event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
                 "lost the lock: %s; frames are not used until it is back", reason);
 }

@@ -1,23 +1,16 @@
 core_dependencies += dependency('kissfft-float', include_type: 'system')
 core_sources += files(
-  'aperture.c',
+  'ambiguity.c',
   'comb.c',
-  'cutter.c',
+  'demodulator.c',
   'drive.c',
   'framer.c',
-  'gauge.c',
   'locator.c',
   'lock.c',
-  'moments.c',
-  'optoelectronic.c',
-  'response.c',
-  'rivals.c',
   'search.c',
-  'settling.c',
-  'spectrum.c',
+  'slicer.c',
+  'slip_detector.c',
   'store.c',
-  'survey.c',
   'tracker.c',
-  'watch.c',
 )
 simd_sources += files('framing_simd.c')

@@ -1,7 +1,9 @@
-/* A stretch of one ADC channel, as the instrument delivered it. */
+/* A stretch of a raw trace, as the instrument delivered it. */
 #pragma once
 
 #include "core/basics.h"
+
+#define MAX_TRACE_CHANNELS 16 /* photodiodes that are framed together */
 
 enum sample_type {
     SAMPLE_FLOAT32,
@@ -19,4 +21,9 @@ struct samples {
      */
     uint64_t lost;
     bool stale; /* taken before the latest change to the hardware */
+    /* These begin a capture of its own: a file of many, or a segment of an oscilloscope. No call
+     * returns samples of two segments. */
+    bool segment;
+    /* The photodiodes after the first, each like `values`. The source's shape.nodes counts all. */
+    const void *others[MAX_TRACE_CHANNELS - 1];
 };

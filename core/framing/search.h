@@ -3,8 +3,18 @@
 #pragma once
 
 #include "core/framing/comb.h"
+#include "core/framing/demodulator.h"
 #include "core/framing/locator.h"
-#include "core/framing/response.h"
+
+/* The bench's response to one node of the drive, by deconvolution. A plain correlation would not
+ * tell the direct path from a strong echo, or from a side lobe of the mask. */
+
+struct response_meter {
+    struct spectrum spectrum;
+    size_t frames;
+    float *inputs;
+    float *response; /* at every half node, for some frames either way */
+};
 
 #define SEARCH_RANGE (1 << 26) /* frames of the sequence */
 #define SEARCH_FEWEST_FRAMES 64
@@ -45,7 +55,7 @@ REALTIME void search_restart(struct drive_search *search);
 /* Looks at `frames` + 2 frames from sample `from`. The sweep starts from the last hint.
  * `timing` is then good to about a quarter of a node,
  * and to a few frames from SEARCH_WRONG_MASK on. */
-REALTIME enum search_outcome search_attempt(struct drive_search *search, struct gauge *gauge,
+REALTIME enum search_outcome search_attempt(struct drive_search *search, struct demodulator *demod,
                                             int64_t from, size_t frames, const struct hints *hints,
                                             struct timing *timing);
 

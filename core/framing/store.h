@@ -1,6 +1,7 @@
 /* The samples that the framer still needs, in volts, by their number in the capture. */
 #pragma once
 
+#include "core/basics.h"
 #include "core/block.h"
 #include "core/framing/framing_simd.h"
 #include "core/framing/samples.h"
@@ -43,3 +44,91 @@ static inline float samples_value(enum sample_type type, const void *values, siz
 {
     return type == SAMPLE_INT16 ? ((const int16_t *)values)[index] : ((const float *)values)[index];
 }
+
+/* Where a frame lies in the capture, and where in the task. */
+
+struct timing {
+    int64_t position; /* the task's frame; below 0 before the drive starts */
+    int64_t whole;    /* the frame starts at sample whole + part: a double alone would lose */
+    double part;      /* precision in a long run */
+    double node;      /* samples */
+    size_t nodes;
+};
+
+static inline double timing_frame(const struct timing *timing)
+{
+    return timing->node * (double)timing->nodes;
+}
+
+/* With few samples a node, an edge shows only when a sample is near it. So as the samples slide
+ * across the nodes, a measured timing swings by up to this many nodes. */
+static inline double timing_swing(double samples_per_node)
+{
+    return 1 / (samples_per_node * samples_per_node);
+}
+
+static inline void timing_shift(struct timing *timing, double samples)
+{
+    const double sum = timing->part + samples;
+    const int64_t whole = (int64_t)sum - (sum < 0);
+    timing->whole += whole;
+    timing->part = sum - (double)whole;
+}
+
+static inline struct timing timing_after(struct timing timing, int64_t frames)
+{
+    timing.position += frames;
+    timing_shift(&timing, (double)frames * timing_frame(&timing));
+    return timing;
+}
+
+/* Samples from `sample` to the start of the frame. */
+static inline double timing_since(const struct timing *timing, int64_t sample)
+{
+    return (double)(timing->whole - sample) + timing->part;
+}
+
+/* The first frame that starts at or after `samples` past `sample`. */
+static inline struct timing timing_from(struct timing timing, int64_t sample, double samples)
+{
+    const double frames = (samples - timing_since(&timing, sample)) / timing_frame(&timing);
+    const int64_t whole = (int64_t)frames;
+    return timing_after(timing, whole + (frames > (double)whole));
+}
+
+/* The part of each node that is averaged. Samples weigh nothing at its edges and fully from one
+ * sample inside, so that the average moves smoothly as the samples slide across the nodes. */
+
+struct aperture {
+    double start, end; /* in nodes, from the start of the node */
+    double node;       /* samples, nominally */
+    struct taps taps;
+};
+
+/* It starts as the mean over one whole node, which is the widest that it can be. */
+void aperture_init(struct aperture *aperture, double samples_per_node);
+void aperture_release(struct aperture *aperture);
+
+/* One that is narrower than a sample is widened, and picks the nearest sample. */
+REALTIME void aperture_set(struct aperture *aperture, double start, double end);
+
+/* Averages `count` nodes, from `offset` nodes into the frame. Pads `out` to APERTURE_GROUP, and
+ * returns its product with `probe`, if there is one. */
+REALTIME static inline float aperture_apply(const struct aperture *aperture,
+                                            const struct store *store, const struct timing *timing,
+                                            double offset, size_t count, const float *probe,
+                                            float *out)
+{
+    const double one = 0x1p32;
+    struct timing first = *timing;
+    timing_shift(&first, (offset + aperture->start) * timing->node);
+    return store->kernels->average(&aperture->taps, store_at(store, first.whole),
+                                   (uint64_t)(int64_t)(first.part * one),
+                                   (uint64_t)(int64_t)(timing->node * one), count, probe, out);
+}
+
+/* Finds the settled part of a node, from how much the trace moves at each place in it. */
+
+/* Sets `aperture` from `frames` frames. */
+REALTIME void settling_choose(struct aperture *aperture, const struct store *store,
+                              struct timing timing, size_t frames);

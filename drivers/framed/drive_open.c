@@ -89,3 +89,22 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
     drive_free(drive);
     return NULL;
 }
+
+bool drive_check_rate(const struct drive *drive, double sample_rate, struct error *error)
+{
+    if (!(sample_rate > 0))
+        return error_input(error, "source.rate: the framer needs it; give the ADC's nominal rate, "
+                                  "in samples a second");
+    const double samples_per_node = sample_rate / drive_node_rate(drive);
+    if (samples_per_node < 1 - 1e-9)
+        return error_input(error,
+                           "source.rate: %g gives only %.3g samples a node; sample faster, or "
+                           "raise drive.samples_per_node",
+                           sample_rate, samples_per_node);
+    if (samples_per_node * (double)drive->nodes > MAX_FRAME_SAMPLES)
+        return error_input(error,
+                           "source.rate: %g gives %.0f samples a frame, and the most is %d; check "
+                           "it and drive.rate, or sample more slowly",
+                           sample_rate, samples_per_node * (double)drive->nodes, MAX_FRAME_SAMPLES);
+    return true;
+}

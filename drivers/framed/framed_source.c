@@ -1,5 +1,4 @@
 /* The framer behind a source of raw samples. */
-#include "drivers/framed/framed_source.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -130,25 +129,6 @@ static void framed_close(struct source *source)
     free(framed);
 }
 
-bool framed_check_rate(const struct drive *drive, double sample_rate, struct error *error)
-{
-    if (!(sample_rate > 0))
-        return error_input(error, "source.rate: the framer needs it; give the ADC's nominal rate, "
-                                  "in samples a second");
-    const double samples_per_node = sample_rate / drive_node_rate(drive);
-    if (samples_per_node < 1 - 1e-9)
-        return error_input(error,
-                           "source.rate: %g gives only %.3g samples a node; sample faster, or "
-                           "raise drive.samples_per_node",
-                           sample_rate, samples_per_node);
-    if (samples_per_node * (double)drive->nodes > MAX_FRAME_SAMPLES)
-        return error_input(error,
-                           "source.rate: %g gives %.0f samples a frame, and the most is %d; check "
-                           "it and drive.rate, or sample more slowly",
-                           sample_rate, samples_per_node * (double)drive->nodes, MAX_FRAME_SAMPLES);
-    return true;
-}
-
 static void build_framer(struct framed *framed, const struct drive *drive, struct task *task,
                          const struct config *config)
 {
@@ -202,7 +182,7 @@ struct source *framed_source_open(struct source *raw, const struct source_reques
     framed->raw = raw;
     struct task *task = open_tasks(framed, request->config, error);
     struct drive *drive = task ? drive_open(request->config, task, error) : NULL;
-    const bool ok = drive && framed_check_rate(drive, raw->sample_rate, error);
+    const bool ok = drive && drive_check_rate(drive, raw->sample_rate, error);
     if (ok)
         build_framer(framed, drive, task, request->config);
     else

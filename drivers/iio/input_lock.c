@@ -21,7 +21,7 @@ struct lock_scratch {
     float input[FRAMES], products[SPAN];
 };
 
-struct match {
+struct input_match {
     uint64_t frame;
     double cost, misfit, gain, mean;
 };
@@ -54,7 +54,7 @@ static void fetch(struct task *task, uint64_t first, size_t count, struct lock_s
  * just behind the hint, as an input starts late. `centred` has the mean taken off. */
 static void try_span(const struct input_lock *lock, const float *centred, struct task *task,
                      uint64_t first, struct lock_hint hint, struct lock_scratch *scratch,
-                     struct match *best)
+                     struct input_match *best)
 {
     const uint64_t end = min_count(hint.end, task->length);
     if (end < LOCK_WINDOW || first > end - LOCK_WINDOW)
@@ -78,7 +78,8 @@ static void try_span(const struct input_lock *lock, const float *centred, struct
         const double distance = behind >= 0 ? behind : SPAN - behind;
         const double cost = (misfit + 1e-6) * (1 + 0.1 * log1p(distance));
         if (spread > 1e-9 * squares && cost < best->cost)
-            *best = (struct match){first + at, cost, misfit, product / spread, sum / LOCK_WINDOW};
+            *best =
+                (struct input_match){first + at, cost, misfit, product / spread, sum / LOCK_WINDOW};
         const double enters = input[at + LOCK_WINDOW], leaves = input[at];
         sum += enters - leaves;
         squares += enters * enters - leaves * leaves;
@@ -137,7 +138,7 @@ bool input_lock_search(struct input_lock *lock, struct task *task, struct lock_h
 {
     float centred[LOCK_WINDOW];
     const double mean = centre(lock, centred);
-    struct match best = {.cost = INFINITY, .misfit = 1};
+    struct input_match best = {.cost = INFINITY, .misfit = 1};
     lock->filled = 0;
     if (lock->variance > 0) {
         const uint64_t starts[] = {around(hint.carried_on), around(hint.paused),

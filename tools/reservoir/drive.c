@@ -19,19 +19,19 @@ static char *output;
 static gboolean loop;
 static double memory = NAN;
 
-struct waveform {
+struct drive_file {
     struct task *task;
     struct drive *drive;
     uint64_t frames;
 };
 
-static uint64_t sample_count(const struct waveform *waveform)
+static uint64_t sample_count(const struct drive_file *waveform)
 {
     return waveform->frames * drive_samples_per_frame(waveform->drive);
 }
 
 /* The framer must know the loop's length too, so only the configuration may set it. */
-static bool choose_loop(struct waveform *waveform, struct error *error)
+static bool choose_loop(struct drive_file *waveform, struct error *error)
 {
     const uint64_t period = waveform->task->period;
     const size_t frame_samples = drive_samples_per_frame(waveform->drive);
@@ -51,7 +51,7 @@ static bool choose_loop(struct waveform *waveform, struct error *error)
     return true;
 }
 
-static bool choose_length(struct waveform *waveform, const struct config *config,
+static bool choose_length(struct drive_file *waveform, const struct config *config,
                           struct error *error)
 {
     const struct task *task = waveform->task;
@@ -88,7 +88,7 @@ static bool output_is_text(void)
     return output_is(".csv") || output_is(".txt");
 }
 
-static bool write_waveform(FILE *file, const struct waveform *waveform)
+static bool write_waveform(FILE *file, const struct drive_file *waveform)
 {
     if (output_is(".npy")) {
         char header[NPY_HEADER_SIZE];
@@ -116,7 +116,7 @@ static bool write_waveform(FILE *file, const struct waveform *waveform)
     return !ferror(file);
 }
 
-static bool write_file(const char *path, const struct waveform *waveform)
+static bool write_file(const char *path, const struct drive_file *waveform)
 {
     FILE *file = fopen(path, "wb");
     if (!file)
@@ -125,7 +125,7 @@ static bool write_file(const char *path, const struct waveform *waveform)
     return fclose(file) == 0 && written;
 }
 
-static bool check_room(const struct waveform *waveform, struct error *error)
+static bool check_room(const struct drive_file *waveform, struct error *error)
 {
     g_autofree char *folder = g_path_get_dirname(output);
     struct statvfs disk;
@@ -139,7 +139,7 @@ static bool check_room(const struct waveform *waveform, struct error *error)
 }
 
 /* A file appears only once it is whole. A pipe, a device or a link is written in place. */
-static bool save(const struct waveform *waveform, struct error *error)
+static bool save(const struct drive_file *waveform, struct error *error)
 {
     struct stat existing;
     if (lstat(output, &existing) == 0 && !S_ISREG(existing.st_mode))
@@ -155,7 +155,7 @@ static bool save(const struct waveform *waveform, struct error *error)
     return false;
 }
 
-static void explain_loop(const struct waveform *waveform, const struct invocation *invocation)
+static void explain_loop(const struct drive_file *waveform, const struct invocation *invocation)
 {
     const uint64_t period = waveform->task->period;
     if (period == COUNT_UNSET)
@@ -173,7 +173,7 @@ static void explain_loop(const struct waveform *waveform, const struct invocatio
     }
 }
 
-static void report(const struct waveform *waveform, const struct invocation *invocation)
+static void report(const struct drive_file *waveform, const struct invocation *invocation)
 {
     const double rate = waveform->drive->rate, samples = (double)sample_count(waveform);
     const bool seamless = waveform->frames % waveform->task->period == 0;
@@ -202,7 +202,7 @@ static bool run(const struct invocation *invocation, struct error *error)
                            "%s has no drive section; add one such as \"drive: {nodes: 50, "
                            "rate: 1e6, samples_per_node: 4}\"",
                            config->path);
-    struct waveform waveform = {.task = task_open(config, error)};
+    struct drive_file waveform = {.task = task_open(config, error)};
     waveform.drive = waveform.task ? drive_open(config, waveform.task, error) : NULL;
     const bool ok =
         waveform.drive && choose_length(&waveform, config, error) && save(&waveform, error);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "core/framing/framer.h"
-#include "core/framing/optoelectronic.h"
 #include "core/memory.h"
+#include "core/reservoirs/optoelectronic.h"
 #include "tests/bench/bench.h"
 
 #define BLOCK_FRAMES 256
@@ -33,7 +33,8 @@ static void simulate(struct experiment *experiment, size_t frames)
         .rate = experiment->rate,
         .clock_ppm = 80,
     };
-    struct optoelectronic *bench = optoelectronic_new(&settings, experiment->drive, 1);
+    const struct dac_format format = drive_dac_format(experiment->drive);
+    struct optoelectronic *bench = optoelectronic_new(&settings, &format, 1);
     const size_t played = drive_samples_per_frame(experiment->drive);
     const size_t most = optoelectronic_max_samples(bench, played);
     float *levels = NEW_ARRAY(float, played), *volts = NEW_ARRAY(float, most);

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "core/framing/framer.h"
-#include "core/framing/optoelectronic.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "core/reservoirs/optoelectronic.h"
 #include "core/reservoirs/ring.h"
 #include "tests/unit/test.h"
 
@@ -68,7 +68,8 @@ static void set_up(const struct task_settings *task)
 /* Adds the response to these frames of the task to the trace. */
 static void play(uint64_t first, size_t frames)
 {
-    struct optoelectronic *bench = optoelectronic_new(&lab.bench, lab.drive, 1);
+    const struct dac_format format = drive_dac_format(lab.drive);
+    struct optoelectronic *bench = optoelectronic_new(&lab.bench, &format, 1);
     for (uint64_t frame = first; frame < first + frames; frame++) {
         float input, target, levels[NODES];
         uint8_t flags;

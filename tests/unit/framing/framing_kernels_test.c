@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/framing/aperture.h"
+#include "core/framing/store.h"
 #include "core/random.h"
 #include "tests/unit/test.h"
 

@@ -1,10 +1,10 @@
-#include "core/framing/rivals.h"
+#include "core/framing/ambiguity.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/framing/search.h"
-#include "core/framing/survey.h"
+#include "core/framing/tracker.h"
 #include "core/memory.h"
 
 #define MAX_BUDGET (1 << 19)
@@ -33,7 +33,7 @@ enum preference {
 };
 
 /* The places that fit one stretch of readings. */
-struct field {
+struct candidates {
     struct hints hints;
     enum expectation expectation;
     size_t count;
@@ -41,46 +41,46 @@ struct field {
     double runner_up;
 };
 
-void rivals_init(struct rivals *rivals, uint64_t budget)
+void ambiguity_init(struct ambiguity *ambiguity, uint64_t budget)
 {
-    *rivals = (struct rivals){
-        .readings = NEW_ARRAY(float, RIVALS_LONGEST),
-        .inputs = NEW_ARRAY(float, RIVALS_LONGEST + 2),
+    *ambiguity = (struct ambiguity){
+        .readings = NEW_ARRAY(float, AMBIGUITY_LONGEST),
+        .inputs = NEW_ARRAY(float, AMBIGUITY_LONGEST + 2),
         .budget = min_count(budget, MAX_BUDGET),
         .lead = NAN,
     };
-    locator_init(&rivals->locator, RIVALS_LONGEST);
+    locator_init(&ambiguity->locator, AMBIGUITY_LONGEST);
 }
 
-void rivals_release(struct rivals *rivals)
+void ambiguity_release(struct ambiguity *ambiguity)
 {
-    locator_release(&rivals->locator);
-    free(rivals->readings);
-    free(rivals->inputs);
+    locator_release(&ambiguity->locator);
+    free(ambiguity->readings);
+    free(ambiguity->inputs);
 }
 
-void rivals_start(struct rivals *rivals)
+void ambiguity_start(struct ambiguity *ambiguity)
 {
-    rivals->first_mismatch = NAN;
-    rivals->choice.made = false;
+    ambiguity->first_mismatch = NAN;
+    ambiguity->choice.made = false;
 }
 
-static struct field field_start(struct rivals *rivals, size_t count)
+static struct candidates field_start(struct ambiguity *ambiguity, size_t count)
 {
-    locator_listen(&rivals->locator, rivals->readings, count, 0);
-    return (struct field){
+    locator_listen(&ambiguity->locator, ambiguity->readings, count, 0);
+    return (struct candidates){
         .count = count, .best = {INT64_MIN / 2, 1}, .expected = {0, INFINITY}, .runner_up = 1};
 }
 
-static bool is_expected(const struct field *field, int64_t position)
+static bool is_expected(const struct candidates *field, int64_t position)
 {
     const int64_t beyond = position - field->hints.positions[0];
     if (field->expectation == EXPECT_OPENING)
-        return beyond <= NEAR && position < RIVALS_OPENING;
+        return beyond <= NEAR && position < AMBIGUITY_OPENING;
     return field->expectation != EXPECT_NOTHING && llabs(beyond) <= NEAR;
 }
 
-static void enter(struct field *field, struct place place, uint64_t period)
+static void enter(struct candidates *field, struct place place, uint64_t period)
 {
     if (place.mismatch < field->expected.mismatch && is_expected(field, place.position))
         field->expected = place;
@@ -98,24 +98,24 @@ static double peak_height(const float *fit)
     return bend > 0 ? fmin(fit[0] + slope * slope / (2 * bend), 1) : fit[0];
 }
 
-static void enter_block(struct field *field, struct rivals *rivals, struct gauge *gauge,
-                        int64_t first)
+static void enter_block(struct candidates *field, struct ambiguity *ambiguity,
+                        struct demodulator *demod, int64_t first)
 {
-    const float *fits = locator_fits(&rivals->locator, gauge, first, LOCATOR_BLOCK);
+    const float *fits = locator_fits(&ambiguity->locator, demod, first, LOCATOR_BLOCK);
     for (int64_t i = 0; i < LOCATOR_BLOCK; i++) {
         if (locator_is_peak(fits + i))
-            enter(field, (struct place){first + i, 1 - peak_height(fits + i)}, gauge->task->period);
+            enter(field, (struct place){first + i, 1 - peak_height(fits + i)}, demod->task->period);
     }
 }
 
-bool rivals_expected(struct rivals *rivals, struct gauge *gauge)
+bool ambiguity_expected(struct ambiguity *ambiguity, struct demodulator *demod)
 {
-    const size_t count = min_count(RIVALS_LONGEST / 2, gauge->task->length / 2);
-    if (!gauge->smooth || count < SEARCH_FEWEST_FRAMES)
+    const size_t count = min_count(AMBIGUITY_LONGEST / 2, demod->task->length / 2);
+    if (!demod->smooth || count < SEARCH_FEWEST_FRAMES)
         return false;
-    gauge_inputs(gauge, 0, count, rivals->readings);
-    struct field field = field_start(rivals, count);
-    enter_block(&field, rivals, gauge, 1);
+    demodulator_inputs(demod, 0, count, ambiguity->readings);
+    struct candidates field = field_start(ambiguity, count);
+    enter_block(&field, ambiguity, demod, 1);
     return field.best.mismatch > EXACT_REPEAT;
 }
 
@@ -138,7 +138,8 @@ static double noise_of(const float *readings, const float *inputs, size_t count,
     return squares / (6 * (double)(count - 2));
 }
 
-static struct fit fit_at(struct rivals *rivals, struct gauge *gauge, int64_t position, size_t count)
+static struct fit fit_at(struct ambiguity *ambiguity, struct demodulator *demod, int64_t position,
+                         size_t count)
 {
     enum {
         ONE,
@@ -148,15 +149,15 @@ static struct fit fit_at(struct rivals *rivals, struct gauge *gauge, int64_t pos
         CUBE,
         READING
     };
-    gauge_inputs(gauge, position - 1, count + 2, rivals->inputs);
-    const float *inputs = rivals->inputs + 1, *readings = rivals->readings;
+    demodulator_inputs(demod, position - 1, count + 2, ambiguity->inputs);
+    const float *inputs = ambiguity->inputs + 1, *readings = ambiguity->readings;
     struct product_sums moments = {0};
     for (const float *at = inputs; at < inputs + count; at++) {
         const float input = *at - inputs[0], square = input * input;
         const float terms[MOMENT_TERMS] = {
             1,      input,          (at[1] - at[-1]) / 2,
             square, square * input, readings[at - inputs] - *readings};
-        gauge->store.kernels->add_products(terms, moments.sums);
+        demod->store.kernels->add_products(terms, moments.sums);
     }
     double line[MOMENT_TERMS], curve[MOMENT_TERMS];
     const double variance = moments_fit(&moments, INPUT, READING, line);
@@ -169,58 +170,61 @@ static struct fit fit_at(struct rivals *rivals, struct gauge *gauge, int64_t pos
 }
 
 /* Whether the best place beats the next by `margin` times what is unknown about the bench. */
-static bool stands_out(const struct field *field, struct rivals *rivals, struct gauge *gauge,
-                       double margin)
+static bool stands_out(const struct candidates *field, struct ambiguity *ambiguity,
+                       struct demodulator *demod, double margin)
 {
     const struct place best = field->best;
     if (best.mismatch >= 1)
         return false;
-    const double doubt = fit_at(rivals, gauge, best.position, field->count).mismatch +
+    const double doubt = fit_at(ambiguity, demod, best.position, field->count).mismatch +
                          DOUBTED_SHARE * best.mismatch + LEAST_DOUBT;
     return field->runner_up - best.mismatch > margin * doubt;
 }
 
 /* Either samples were lost within the stretch, or only look-alikes have been tried. */
-static bool is_broken(const struct field *field, const struct rivals *rivals)
+static bool is_broken(const struct candidates *field, const struct ambiguity *ambiguity)
 {
-    return field->best.mismatch > 2 * rivals->first_mismatch + BREAK_MARGIN;
+    return field->best.mismatch > 2 * ambiguity->first_mismatch + BREAK_MARGIN;
 }
 
 /* The first part of the range is tried every time, so that the runner-up is a serious one. The rest
  * is tried a piece at each attempt, as long as nothing fits. */
-static void sweep(struct field *field, struct rivals *rivals, struct gauge *gauge)
+static void sweep(struct candidates *field, struct ambiguity *ambiguity, struct demodulator *demod)
 {
-    const uint64_t range = search_range(gauge->task), always = min_count(rivals->budget / 4, range);
+    const uint64_t range = search_range(demod->task),
+                   always = min_count(ambiguity->budget / 4, range);
     const int64_t origin = field->hints.positions[LOCATOR_HINTS - 1];
     for (uint64_t done = 0; done < always; done += LOCATOR_BLOCK)
-        enter_block(field, rivals, gauge, origin + (int64_t)done);
-    const uint64_t stop = min_count(rivals->swept + rivals->budget, range - always);
-    for (; rivals->swept < stop && is_broken(field, rivals); rivals->swept += LOCATOR_BLOCK)
-        enter_block(field, rivals, gauge, origin + (int64_t)(always + rivals->swept));
-    if (rivals->swept >= range - always)
-        rivals->swept = 0;
+        enter_block(field, ambiguity, demod, origin + (int64_t)done);
+    const uint64_t stop = min_count(ambiguity->swept + ambiguity->budget, range - always);
+    for (; ambiguity->swept < stop && is_broken(field, ambiguity);
+         ambiguity->swept += LOCATOR_BLOCK)
+        enter_block(field, ambiguity, demod, origin + (int64_t)(always + ambiguity->swept));
+    if (ambiguity->swept >= range - always)
+        ambiguity->swept = 0;
 }
 
 /* Reads the frames from `timing` on, and tries the places around the hints and around its own. */
-static struct field gather(struct rivals *rivals, struct gauge *gauge,
-                           const struct stretch *stretch, const struct timing *timing, size_t count)
+static struct candidates gather(struct ambiguity *ambiguity, struct demodulator *demod,
+                                const struct observation *stretch, const struct timing *timing,
+                                size_t count)
 {
-    gauge_read_frames(gauge, timing, count, rivals->readings);
-    struct field field = field_start(rivals, count);
+    demodulator_read_frames(demod, timing, count, ambiguity->readings);
+    struct candidates field = field_start(ambiguity, count);
     field.expectation = stretch->expectation;
     for (size_t i = 0; i < LOCATOR_HINTS; i++)
         field.hints.positions[i] =
             stretch->hints.positions[i] + timing->position - stretch->timing->position;
     int64_t firsts[LOCATOR_HINTS];
     for (size_t i = hints_blocks(&field.hints, firsts); i-- > 0;)
-        enter_block(&field, rivals, gauge, firsts[i]);
-    enter_block(&field, rivals, gauge, timing->position - LOCATOR_BLOCK / 2);
+        enter_block(&field, ambiguity, demod, firsts[i]);
+    enter_block(&field, ambiguity, demod, timing->position - LOCATOR_BLOCK / 2);
     return field;
 }
 
 /* If the store has the start of the drive, the step from silence shows by how many frames `timing`
  * is behind: -1, 0 or 1. Otherwise NAN. */
-static double shift_at_onset(struct gauge *gauge, const struct timing *timing,
+static double shift_at_onset(struct demodulator *demod, const struct timing *timing,
                              const struct fit *fit)
 {
     enum {
@@ -228,12 +232,12 @@ static double shift_at_onset(struct gauge *gauge, const struct timing *timing,
         FRAMES = 4
     };
     const struct timing first = timing_after(*timing, FIRST - timing->position);
-    if (first.whole <= gauge->store.start ||
-        first.whole <= gauge->store.base + (int64_t)gauge->store.margin || timing->position < FIRST)
+    if (first.whole <= demod->store.start ||
+        first.whole <= demod->store.base + (int64_t)demod->store.margin || timing->position < FIRST)
         return NAN;
     float readings[FRAMES], inputs[FRAMES + 2];
-    gauge_read_frames(gauge, &first, FRAMES, readings);
-    gauge_inputs(gauge, FIRST - 1, FRAMES + 2, inputs);
+    demodulator_read_frames(demod, &first, FRAMES, readings);
+    demodulator_inputs(demod, FIRST - 1, FRAMES + 2, inputs);
     double errors[3] = {0};
     for (int k = 0; k < 3; k++) {
         for (int i = 0; i < FRAMES; i++) {
@@ -250,9 +254,9 @@ static double shift_at_onset(struct gauge *gauge, const struct timing *timing,
 
 /* Crosstalk between inputs, and echoes, make the readings lead or lag by part of a frame. The first
  * lock must leave no doubt which frame is meant, and later ones keep its lead. NAN if in doubt. */
-static double first_lead(struct rivals *rivals, const struct stretch *stretch)
+static double first_lead(struct ambiguity *ambiguity, const struct observation *stretch)
 {
-    const struct choice *choice = &rivals->choice;
+    const struct choice *choice = &ambiguity->choice;
     if (!isnan(choice->onset_shift))
         return choice->lead - choice->onset_shift;
     const double from_marker =
@@ -261,67 +265,69 @@ static double first_lead(struct rivals *rivals, const struct stretch *stretch)
         return from_marker;
     /* Trying again must not get it past the limit by chance. */
     const double lead = remainder(choice->lead, 1);
-    rivals->lead_doubted |= fabs(lead) > MAX_LEAD;
-    return rivals->lead_doubted ? NAN : lead;
+    ambiguity->lead_doubted |= fabs(lead) > MAX_LEAD;
+    return ambiguity->lead_doubted ? NAN : lead;
 }
 
-static enum placing settle(struct rivals *rivals, const struct stretch *stretch)
+static enum placing settle(struct ambiguity *ambiguity, const struct observation *stretch)
 {
-    const struct choice *choice = &rivals->choice;
+    const struct choice *choice = &ambiguity->choice;
     if (!choice->made || !(fabs(choice->lead) < NEAR))
         return PLACING_AMBIGUOUS;
-    if (isnan(rivals->lead))
-        rivals->lead = first_lead(rivals, stretch);
-    if (isnan(rivals->lead))
+    if (isnan(ambiguity->lead))
+        ambiguity->lead = first_lead(ambiguity, stretch);
+    if (isnan(ambiguity->lead))
         return PLACING_AMBIGUOUS;
-    stretch->timing->position = choice->position + llrint(choice->lead - rivals->lead);
+    stretch->timing->position = choice->position + llrint(choice->lead - ambiguity->lead);
     return PLACING_SETTLED;
 }
 
 /* Chooses between the places of a field, after widening it if that leaves any doubt. */
-static enum preference choose(struct field *field, struct rivals *rivals, struct gauge *gauge,
-                              int64_t *position)
+static enum preference choose(struct candidates *field, struct ambiguity *ambiguity,
+                              struct demodulator *demod, int64_t *position)
 {
     const bool expected =
-        !is_broken(field, rivals) &&
+        !is_broken(field, ambiguity) &&
         field->expected.mismatch <= (1 + DOUBTED_SHARE) * field->best.mismatch + LEAST_DOUBT;
     *position = field->expected.position;
     /* The shorter the stretch, the likelier that one look-alike is far better than the next. */
-    const double margin = pow(RIVALS_LONGEST / (double)field->count, 1.5);
+    const double margin = pow(AMBIGUITY_LONGEST / (double)field->count, 1.5);
     if (expected)
-        return stands_out(field, rivals, gauge, margin) ? PREFER_SURELY : PREFER_SO_FAR;
-    sweep(field, rivals, gauge);
+        return stands_out(field, ambiguity, demod, margin) ? PREFER_SURELY : PREFER_SO_FAR;
+    sweep(field, ambiguity, demod);
     *position = field->best.position;
     /* That the best of so many places lies close by speaks for it. */
     const bool close = llabs(*position - field->hints.positions[0]) <= LOCATOR_BLOCK;
     const bool good =
-        close ? stands_out(field, rivals, gauge, margin / CLOSE_FAVOUR)
-              : field->count >= FEWEST_FAR_AWAY && stands_out(field, rivals, gauge, margin);
+        close ? stands_out(field, ambiguity, demod, margin / CLOSE_FAVOUR)
+              : field->count >= FEWEST_FAR_AWAY && stands_out(field, ambiguity, demod, margin);
     return good ? PREFER_SO_FAR : PREFER_NONE;
 }
 
-enum placing rivals_weigh(struct rivals *rivals, struct gauge *gauge, const struct stretch *stretch)
+enum placing ambiguity_weigh(struct ambiguity *ambiguity, struct demodulator *demod,
+                             const struct observation *stretch)
 {
     /* The clock is known as far as the last stretch went, which is near enough for this one. */
-    struct survey survey;
-    if (!survey_clock(&survey, gauge, *stretch->timing, stretch->seen, stretch->held, 0))
+    struct clock_fit survey;
+    if (!survey_clock(&survey, demod, *stretch->timing, stretch->seen, stretch->held, 0))
         return PLACING_UNSTEADY;
     const int64_t skipped = survey.timing.position - stretch->timing->position;
-    const bool first = isnan(rivals->first_mismatch);
+    const bool first = isnan(ambiguity->first_mismatch);
     const size_t count = first ? survey.frames : stretch->held - (size_t)skipped;
-    struct field field = gather(rivals, gauge, stretch, &survey.timing, count);
+    struct candidates field = gather(ambiguity, demod, stretch, &survey.timing, count);
     int64_t position;
-    const enum preference preference = choose(&field, rivals, gauge, &position);
-    if (field.best.mismatch >= 1 || is_broken(&field, rivals))
-        return settle(rivals, stretch);
+    const enum preference preference = choose(&field, ambiguity, demod, &position);
+    if (field.best.mismatch >= 1 || is_broken(&field, ambiguity))
+        return settle(ambiguity, stretch);
     if (first)
-        rivals->first_mismatch = field.best.mismatch;
+        ambiguity->first_mismatch = field.best.mismatch;
 
     stretch->timing->position = position - skipped;
     survey.timing.position = position;
-    const struct fit fit = fit_at(rivals, gauge, position, min_count(count, LEAD_FRAMES));
-    const bool confirmed = rivals->choice.made && rivals->choice.position == position - skipped;
-    rivals->choice = (struct choice){preference != PREFER_NONE || confirmed, position - skipped,
-                                     fit.lead, shift_at_onset(gauge, &survey.timing, &fit)};
-    return stretch->last || preference == PREFER_SURELY ? settle(rivals, stretch) : PLACING_OPEN;
+    const struct fit fit = fit_at(ambiguity, demod, position, min_count(count, LEAD_FRAMES));
+    const bool confirmed =
+        ambiguity->choice.made && ambiguity->choice.position == position - skipped;
+    ambiguity->choice = (struct choice){preference != PREFER_NONE || confirmed, position - skipped,
+                                        fit.lead, shift_at_onset(demod, &survey.timing, &fit)};
+    return stretch->last || preference == PREFER_SURELY ? settle(ambiguity, stretch) : PLACING_OPEN;
 }

@@ -6,7 +6,6 @@
 #include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
-#include "drivers/framed/framed_source.h"
 
 #define DEFAULT_SAMPLES_PER_NODE 7.3
 #define BATCH_SAMPLES 16384
@@ -119,7 +118,7 @@ static bool build_bench(struct simulator *simulator, const struct config *config
     struct optoelectronic_settings settings = config->source.optoelectronic.bench;
     if (isnan(settings.rate))
         settings.rate = DEFAULT_SAMPLES_PER_NODE * drive_node_rate(drive);
-    if (!framed_check_rate(drive, settings.rate, error))
+    if (!drive_check_rate(drive, settings.rate, error))
         return false;
     if (settings.delay * (double)drive->samples_per_node > MAX_LOOP_SAMPLES)
         return error_input(error, "source.delay: the loop may hold at most %.0f DAC samples",
@@ -137,7 +136,8 @@ static bool build_bench(struct simulator *simulator, const struct config *config
     settings.first_sample = silence / drive->rate - latency + 0.5 / settings.rate;
     simulator->silence = (uint64_t)silence;
     simulator->range = (float)settings.range;
-    simulator->bench = optoelectronic_new(&settings, drive, config->seed);
+    const struct dac_format format = drive_dac_format(drive);
+    simulator->bench = optoelectronic_new(&settings, &format, config->seed);
     simulator->source.sample_rate = settings.rate;
     simulator->source.lookahead = (size_t)ceil(late_frames) + 1;
     allocate_batch(simulator);

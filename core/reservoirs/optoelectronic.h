@@ -6,7 +6,7 @@
  * With no low-pass and a delay of one node more than a frame, x is the ring's. */
 #pragma once
 
-#include "core/framing/drive.h"
+#include "core/simd/isa.h"
 
 /* A number that is NAN, or a count that is COUNT_UNSET, leaves its effect out. */
 struct optoelectronic_settings {
@@ -27,11 +27,16 @@ struct optoelectronic_settings {
     uint64_t lose_samples;
 };
 
+/* How the drive is played. */
+struct dac_format {
+    size_t nodes, samples_per_node;
+    double rate, scale;
+};
+
 struct optoelectronic;
 
-/* Of `drive` it reads only nodes, samples_per_node, rate and scale. */
 struct optoelectronic *optoelectronic_new(const struct optoelectronic_settings *settings,
-                                          const struct drive *drive, uint64_t seed);
+                                          const struct dac_format *drive, uint64_t seed);
 void optoelectronic_free(struct optoelectronic *bench);
 
 /* The most ADC samples that `count` DAC samples can give. */
@@ -41,3 +46,12 @@ REALTIME size_t optoelectronic_run(struct optoelectronic *bench, const float *dr
                                    float *volts);
 /* Takes the gains, the bias, the offset and the noise of `from`. */
 REALTIME void optoelectronic_tune(struct optoelectronic *bench, const struct optoelectronic *from);
+
+struct optoelectronic_kernels {
+    /* In place, on an array that is padded to whole vectors. */
+    void (*sine)(float *values, size_t count);
+    /* Rounds to multiples of `quantum`, unless that is 0, and clips to [-range, range]. */
+    void (*quantise)(float *values, size_t count, float quantum, float range);
+};
+
+SIMD_DECLARE(struct optoelectronic_kernels, optoelectronic_kernels);

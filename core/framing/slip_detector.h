@@ -3,10 +3,9 @@
  * that fit the next or the last frame better, as when a whole frame of a smooth input is lost. */
 #pragma once
 
-#include "core/framing/gauge.h"
-#include "core/framing/moments.h"
+#include "core/framing/demodulator.h"
 
-struct watch {
+struct slip_detector {
     const struct framing_kernels *kernels;
     struct product_sums moments;
     double model[MOMENT_TERMS - 1]; /* a gain for each input, a square, a cube and a constant */
@@ -27,15 +26,18 @@ enum verdict {
 };
 
 /* Forgets the model: it passes every frame until it has learned another. */
-REALTIME void watch_restart(struct watch *watch, const struct gauge *gauge);
-REALTIME void watch_learn(struct watch *watch, const float history[HISTORY], float reading);
+REALTIME void slip_detector_restart(struct slip_detector *detector,
+                                    const struct demodulator *demod);
+REALTIME void slip_detector_learn(struct slip_detector *detector, const float history[HISTORY],
+                                  float reading);
 /* Fits what was learned, and lets it fade a little. False if the readings do not follow the input.
  */
-REALTIME bool watch_refit(struct watch *watch);
-REALTIME enum verdict watch_judge(struct watch *watch, const float history[HISTORY], float reading);
+REALTIME bool slip_detector_refit(struct slip_detector *detector);
+REALTIME enum verdict slip_detector_judge(struct slip_detector *detector,
+                                          const float history[HISTORY], float reading);
 /* Between the readings and their prediction. */
-REALTIME double watch_correlation(const struct watch *watch);
+REALTIME double slip_detector_correlation(const struct slip_detector *detector);
 /* How near the alarm is, from 0 to 1. */
-REALTIME double watch_unease(const struct watch *watch);
+REALTIME double slip_detector_unease(const struct slip_detector *detector);
 /* Clears the scores, and keeps the model. */
-REALTIME void watch_calm(struct watch *watch);
+REALTIME void slip_detector_calm(struct slip_detector *detector);

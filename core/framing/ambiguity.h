@@ -5,8 +5,8 @@
 
 #include "core/framing/locator.h"
 
-#define RIVALS_LONGEST 4096 /* frames, over which look-alikes have surely parted */
-#define RIVALS_OPENING 320  /* frames of the drive within which a search meets its start */
+#define AMBIGUITY_LONGEST 4096 /* frames, over which look-alikes have surely parted */
+#define AMBIGUITY_OPENING 320  /* frames of the drive within which a search meets its start */
 
 enum placing {
     PLACING_OPEN, /* more frames may tell */
@@ -22,7 +22,7 @@ struct choice {
     double lead, onset_shift; /* frames */
 };
 
-struct rivals {
+struct ambiguity {
     struct locator locator;
     float *readings, *inputs;
     uint64_t budget, swept; /* of the sweep far from the hints, which goes on at each attempt */
@@ -42,7 +42,7 @@ enum expectation {
     EXPECT_MARKED,  /* the marker does */
 };
 
-struct stretch {
+struct observation {
     struct timing *timing; /* of its first frame, from a search; the position gets corrected */
     size_t seen, held;     /* frames that the search saw, and that the store has */
     bool last;             /* there will be no more */
@@ -50,12 +50,12 @@ struct stretch {
     enum expectation expectation;
 };
 
-void rivals_init(struct rivals *rivals, uint64_t budget);
-void rivals_release(struct rivals *rivals);
+void ambiguity_init(struct ambiguity *ambiguity, uint64_t budget);
+void ambiguity_release(struct ambiguity *ambiguity);
 /* False for an input that is too irregular to have look-alikes, or that repeats exactly. */
-bool rivals_expected(struct rivals *rivals, struct gauge *gauge);
+bool ambiguity_expected(struct ambiguity *ambiguity, struct demodulator *demod);
 
-REALTIME void rivals_start(struct rivals *rivals);
+REALTIME void ambiguity_start(struct ambiguity *ambiguity);
 /* Call it with the frames that the search saw, and then with more while it is open. */
-REALTIME enum placing rivals_weigh(struct rivals *rivals, struct gauge *gauge,
-                                   const struct stretch *stretch);
+REALTIME enum placing ambiguity_weigh(struct ambiguity *ambiguity, struct demodulator *demod,
+                                      const struct observation *stretch);

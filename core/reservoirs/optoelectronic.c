@@ -1,10 +1,9 @@
-#include "core/framing/optoelectronic.h"
+#include "core/reservoirs/optoelectronic.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/framing/framing_simd.h"
 #include "core/memory.h"
 #include "core/random.h"
 
@@ -30,7 +29,7 @@ struct loop {
     size_t oldest;
 };
 
-struct adc {
+struct digitiser {
     double nominal_interval; /* in steps */
     double leak;             /* of the AC coupling, in one sample */
     struct random noise_stream;
@@ -43,20 +42,20 @@ struct adc {
 
 struct optoelectronic {
     struct optoelectronic_settings settings;
-    const struct framing_kernels *kernels;
+    const struct optoelectronic_kernels *kernels;
     struct loop loop;
-    struct adc adc;
+    struct digitiser adc;
 };
 
 /* Steps for which the modulator's output does not depend on itself. */
-struct batch {
+struct loop_steps {
     size_t count;
     float target[BATCH]; /* what x moves towards */
     float start[BATCH];  /* x as the step begins */
 };
 
 static void loop_init(struct loop *loop, const struct optoelectronic_settings *settings,
-                      const struct drive *drive)
+                      const struct dac_format *drive)
 {
     const size_t hold = drive->samples_per_node;
     loop->steps_per_sample = (MIN_STEPS_PER_NODE + hold - 1) / hold;
@@ -79,16 +78,16 @@ static void loop_init(struct loop *loop, const struct optoelectronic_settings *s
 }
 
 struct optoelectronic *optoelectronic_new(const struct optoelectronic_settings *settings,
-                                          const struct drive *drive, uint64_t seed)
+                                          const struct dac_format *drive, uint64_t seed)
 {
     struct optoelectronic *bench = NEW(struct optoelectronic);
     bench->settings = *settings;
-    bench->kernels = SIMD_PICK(framing_kernels);
+    bench->kernels = SIMD_PICK(optoelectronic_kernels);
     loop_init(&bench->loop, settings, drive);
 
-    const double nodes_per_sample = drive_node_rate(drive) / settings->rate;
+    const double nodes_per_sample = drive->rate / (double)drive->samples_per_node / settings->rate;
     const double first = settings->first_sample / bench->loop.step_seconds;
-    bench->adc = (struct adc){
+    bench->adc = (struct digitiser){
         .nominal_interval = 1 / (settings->rate * bench->loop.step_seconds),
         .leak = settings->ac_coupling > 0 ? -expm1(-nodes_per_sample / settings->ac_coupling) : 0,
         .noise_stream = random_stream(seed, "detector noise"),
@@ -123,7 +122,7 @@ void optoelectronic_tune(struct optoelectronic *bench, const struct optoelectron
 
 /* The batch begins `done` steps into `drive`. */
 static void modulate(const struct optoelectronic *bench, const float *drive, size_t done,
-                     struct batch *batch)
+                     struct loop_steps *batch)
 {
     const struct optoelectronic_settings *settings = &bench->settings;
     const struct loop *loop = &bench->loop;
@@ -146,7 +145,7 @@ static void modulate(const struct optoelectronic *bench, const float *drive, siz
     bench->kernels->sine(batch->target, batch->count);
 }
 
-static void filter(struct loop *loop, struct batch *batch)
+static void filter(struct loop *loop, struct loop_steps *batch)
 {
     const float decay = loop->decay[DECAY_POINTS], mean_decay = loop->mean_decay;
     float x = loop->x;
@@ -166,7 +165,7 @@ static double bounded(double value, double limit)
 }
 
 /* Writes x at each tick of the ADC's clock within the batch. */
-static size_t sample(struct optoelectronic *bench, const struct batch *batch, float *out)
+static size_t sample(struct optoelectronic *bench, const struct loop_steps *batch, float *out)
 {
     const struct loop *loop = &bench->loop;
     const double error = bench->settings.clock_ppm * 1e-6;
@@ -191,7 +190,7 @@ static size_t sample(struct optoelectronic *bench, const struct batch *batch, fl
 static void amplify(struct optoelectronic *bench, float *values, size_t count)
 {
     const struct optoelectronic_settings *settings = &bench->settings;
-    struct adc *adc = &bench->adc;
+    struct digitiser *adc = &bench->adc;
     float noise[BATCH];
     for (size_t done = 0; done < count; done += BATCH) {
         const size_t part = min_count(BATCH, count - done);
@@ -225,7 +224,7 @@ size_t optoelectronic_run(struct optoelectronic *bench, const float *drive, size
 {
     const struct optoelectronic_settings *settings = &bench->settings;
     const size_t steps = count * bench->loop.steps_per_sample;
-    struct batch batch = {0};
+    struct loop_steps batch = {0};
     size_t taken = 0;
     for (size_t done = 0; done < steps; done += batch.count) {
         batch.count = min_count(min_count(BATCH, bench->loop.delay), steps - done);

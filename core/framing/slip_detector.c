@@ -1,0 +1,192 @@
+#include "core/framing/slip_detector.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SQUARE = HISTORY,
+    CUBE,
+    ONE,
+    READING,
+    TERMS = READING
+};
+#define FADING 0.9
+#define FEWEST_READINGS 24
+#define LEAST_CORRELATION 0.4
+#define QUIET 0.05 /* of the input's usual variance */
+
+/* Surprises are squared errors, in units of the noise. */
+#define GROSS_SHARE 0.1 /* of the signal */
+#define FINE_SHARE 0.01
+#define LINGERING 1.5  /* a smooth input's errors are not independent */
+#define SUSPICIOUS 0.3 /* of the alarm */
+#define LEAST_EXPECTED 0.25
+#define EXPECTED_SURPRISE 7.0
+#define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
+#define WILD_SURPRISE 40.0
+#define ALARM 100.0
+
+void slip_detector_restart(struct slip_detector *detector, const struct demodulator *demod)
+{
+    const struct task *task = demod->task;
+    *detector = (struct slip_detector){
+        .kernels = demod->store.kernels,
+        .middle = (task->input_max + task->input_min) / 2,
+        .per_range =
+            task->input_max > task->input_min ? 1 / (task->input_max - task->input_min) : 0,
+        .fine_share = FINE_SHARE + 0.15 * timing_swing(demod->nominal),
+    };
+    slip_detector_calm(detector);
+}
+
+static double squared(double value)
+{
+    return value * value;
+}
+
+static void list_terms(const struct slip_detector *detector, const float history[HISTORY],
+                       float *terms)
+{
+    const float input = (history[0] - detector->middle) * detector->per_range;
+    memcpy(terms, history, HISTORY * sizeof *terms);
+    terms[SQUARE] = input * input;
+    terms[CUBE] = input * input * input;
+    terms[ONE] = 1;
+}
+
+void slip_detector_learn(struct slip_detector *detector, const float history[HISTORY],
+                         float reading)
+{
+    /* The model's lags could take up a shift before it is proven. */
+    if (slip_detector_unease(detector) > SUSPICIOUS)
+        return;
+    float terms[MOMENT_TERMS] = {[READING] = reading};
+    list_terms(detector, history, terms);
+    detector->kernels->add_products(terms, detector->moments.sums);
+}
+
+static double variance_of(const struct product_sums *moments, size_t term)
+{
+    const double count = moments->sums[ONE][ONE], mean = moments->sums[ONE][term] / count;
+    return moments->sums[term][term] / count - mean * mean;
+}
+
+static double gross_noise(const struct slip_detector *detector, double power)
+{
+    return detector->noise + squared(GROSS_SHARE) * power;
+}
+
+static double fine_noise(const struct slip_detector *detector, double power)
+{
+    return LINGERING * detector->noise + squared(detector->fine_share) * power;
+}
+
+static void fit(struct slip_detector *detector)
+{
+    const struct product_sums *moments = &detector->moments;
+    const double *products = moments->sums[READING], count = moments->sums[ONE][ONE];
+    const double unexplained = moments_fit(moments, TERMS, READING, detector->model);
+    const double variance = variance_of(moments, READING);
+    detector->mean = products[ONE] / count;
+    detector->noise = fmax(unexplained / (count - TERMS), 1e-6 * variance);
+    detector->signal = fmax(variance - detector->noise, 0);
+    detector->negligible = LEAST_EXPECTED * gross_noise(detector, detector->signal);
+}
+
+bool slip_detector_refit(struct slip_detector *detector)
+{
+    if (detector->moments.sums[ONE][ONE] < FEWEST_READINGS)
+        return true;
+    const double spread = variance_of(&detector->moments, 0);
+    if (detector->trained && spread < QUIET * detector->usual_spread)
+        return true;
+    fit(detector);
+    if (!detector->trained)
+        detector->usual_spread = spread;
+    detector->trained = true;
+    for (size_t i = 0; i < MOMENT_TERMS; i++) {
+        for (size_t j = 0; j < MOMENT_TERMS; j++)
+            detector->moments.sums[i][j] *= FADING;
+    }
+    return slip_detector_correlation(detector) > LEAST_CORRELATION;
+}
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double most(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double accumulate(double score, double evidence)
+{
+    score += least(evidence, LARGEST_SURPRISE);
+    return score > 0 ? score : 0;
+}
+
+/* How much better a prediction that is `step` higher would fit, but not much more than a true shift
+ * would make it. It is 0 if the step is NAN. */
+static double shift_evidence(double error, double step)
+{
+    return isnan(step) ? 0 : least(step * (2 * error - step), 3 * step * step);
+}
+
+static enum verdict score(struct slip_detector *detector, double reading, double prediction,
+                          double ahead, double behind)
+{
+    const double power = detector->signal + squared(prediction - detector->mean);
+    const double per_gross = 1 / gross_noise(detector, power);
+    const double surprise = squared(reading - prediction) * per_gross;
+    /* On a noisy bench no error is large, but the mean then predicts better than the model does. */
+    const double expected =
+        least(EXPECTED_SURPRISE, squared(reading - detector->mean) * per_gross + LEAST_EXPECTED);
+    const double per_fine = 1 / fine_noise(detector, power);
+    detector->gross_score = accumulate(detector->gross_score, surprise - expected);
+    detector->ahead_score = accumulate(detector->ahead_score, ahead * per_fine);
+    detector->behind_score = accumulate(detector->behind_score, behind * per_fine);
+    if (slip_detector_unease(detector) > 1)
+        return VERDICT_SLIPPED;
+    return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
+}
+
+enum verdict slip_detector_judge(struct slip_detector *detector, const float history[HISTORY],
+                                 float reading)
+{
+    if (!detector->trained)
+        return VERDICT_ALIGNED;
+    float terms[TERMS];
+    list_terms(detector, history, terms);
+    double prediction = 0;
+    for (size_t i = 0; i < TERMS; i++)
+        prediction += detector->model[i] * terms[i];
+    const double error = reading - prediction, step = prediction - detector->last_prediction;
+    const double ahead = shift_evidence(detector->last_error, step),
+                 behind = shift_evidence(error, -step);
+    const bool calm = detector->gross_score + detector->ahead_score + detector->behind_score == 0 &&
+                      squared(error) < detector->negligible && ahead <= 0 && behind <= 0;
+    const enum verdict verdict =
+        calm ? VERDICT_ALIGNED : score(detector, reading, prediction, ahead, behind);
+    detector->last_error = error;
+    detector->last_prediction = prediction;
+    return verdict;
+}
+
+double slip_detector_correlation(const struct slip_detector *detector)
+{
+    return detector->signal > 0 ? sqrt(detector->signal / (detector->signal + detector->noise)) : 0;
+}
+
+double slip_detector_unease(const struct slip_detector *detector)
+{
+    return most(detector->gross_score, most(detector->ahead_score, detector->behind_score)) *
+           (1 / ALARM);
+}
+
+void slip_detector_calm(struct slip_detector *detector)
+{
+    detector->gross_score = detector->ahead_score = detector->behind_score = 0;
+    detector->last_error = detector->last_prediction = NAN;
+}

@@ -1,1 +1,0 @@
-driver_sources += files('optoelectronic_source.c')
