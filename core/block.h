@@ -57,6 +57,12 @@ struct frame_shape {
     uint64_t period; /* frames after which the inputs repeat; 0 if they do not */
 };
 
+/* Whether an answer that came late would be one to another task. */
+static inline bool shape_is_timely(const struct frame_shape *shape)
+{
+    return shape->target_kind == TARGETS_PREDICTED || shape->target_kind == TARGETS_RECALLED;
+}
+
 /* How states were cut from a raw trace. Weights suit only the cut that they were learned on. */
 struct node_cut {
     uint64_t mask; /* a hash of the mask, and of all else that must match; 0 without a framer */

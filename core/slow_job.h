@@ -3,6 +3,9 @@
 
 #include "core/basics.h"
 
+/* Frames between two looks at a job that is late. */
+#define POLL_SPACING 16
+
 struct slow_job {
     void (*run)(struct slow_job *job); /* may allocate and call BLAS */
     _Atomic bool done;

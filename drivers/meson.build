@@ -1,10 +1,17 @@
-driver_sources = files('feedback.c', 'os/process.c', 'os/signals.c', 'os/wakeup.c', 'simulated.c', 'source.c')
+driver_sources = files(
+  'feedback.c',
+  'network.c',
+  'os/process.c',
+  'os/signals.c',
+  'os/wakeup.c',
+  'simulated.c',
+  'source.c',
+)
 driver_dependencies = [core, config, proto, threads]
 
 subdir('file')
 subdir('framed')
 subdir('iio')
-subdir('network')
 subdir('recording')
 subdir('stream')
 subdir('table')

@@ -7,7 +7,6 @@ proto_sources = files(
   'readout_json.c',
   'recording.c',
   'subscriber.c',
-  'weights_json.c',
 )
 proto_dependencies = [core, glib, jansson, zmq]
 

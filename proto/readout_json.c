@@ -1,9 +1,15 @@
 #include "proto/readout_json.h"
 
+#include <errno.h>
+#include <glib.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
-#include "core/readout/interval.h"
-#include "core/readout/report.h"
+#include "core/readout/readout.h"
+#include "core/readout/score.h"
 #include "proto/json.h"
 
 static json_t *interval_to_json(const struct figures *figures)
@@ -27,8 +33,11 @@ static json_t *figures_to_json(const struct figures *figures)
     return object;
 }
 
-json_t *moments_to_json(const struct moments *moments, size_t targets, bool symbols)
+json_t *score_to_json(const struct readout_report *report, enum phase phase)
 {
+    const struct moments *moments = report_moments(report, phase);
+    const size_t targets = report->targets;
+    const bool symbols = report->symbols;
     const struct figures all = moments_figures(moments, targets, symbols);
     json_t *object = figures_to_json(&all);
     if (targets == 1)
@@ -45,19 +54,16 @@ json_t *moments_to_json(const struct moments *moments, size_t targets, bool symb
     return object;
 }
 
-static json_t *phase_to_json(const struct readout_report *report, enum phase phase)
-{
-    return moments_to_json(report_moments(report, phase), report->targets, report->symbols);
-}
-
 json_t *report_to_json(const struct readout_report *report)
 {
-    static const char *const phases[] = {
-        [PHASE_WASHOUT] = "washout", [PHASE_TRAINING] = "training", [PHASE_TESTING] = "testing"};
+    static const char *const phases[] = {[PHASE_WASHOUT] = "washout",
+                                         [PHASE_TRAINING] = "training",
+                                         [PHASE_VALIDATING] = "validating",
+                                         [PHASE_TESTING] = "testing"};
     json_t *object = json_object();
     json_object_set_new(object, "state", json_string(phases[report->phase]));
-    json_object_set_new(object, "train", phase_to_json(report, PHASE_TRAINING));
-    json_object_set_new(object, "test", phase_to_json(report, PHASE_TESTING));
+    json_object_set_new(object, "train", score_to_json(report, PHASE_TRAINING));
+    json_object_set_new(object, "test", score_to_json(report, PHASE_TESTING));
     json_object_set_new(object, "ser", json_number_or_null(report->latest.ser));
     json_object_set_new(object, "nmse", json_number_or_null(report->latest.nmse));
     json_object_set_new(object, "step", json_number_or_null(report->step));
@@ -71,4 +77,197 @@ json_t *report_to_json(const struct readout_report *report)
 json_t *lag_to_json(int64_t lag)
 {
     return lag == LAG_UNKNOWN ? json_null() : json_integer(lag);
+}
+
+#define FORMAT "reservoird-weights"
+#define VERSION 1
+/* Room for the most weights that a readout can have, each on a line of its own. */
+#define MAX_FILE_BYTES (256 << 20)
+
+static json_t *as_fixed_point(double value)
+{
+    return json_integer(llround(ldexp(value, FIXED_POINT_BITS)));
+}
+
+static void add_values(json_t *object, const struct weights *weights, json_t *(*number)(double))
+{
+    const size_t features = feature_count(&weights->layout);
+    json_t *rows = json_array(), *intercepts = json_array();
+    for (size_t target = 0; target < weights->targets; target++) {
+        const double *values = weights->values + target * (features + 1);
+        json_t *row = json_array();
+        for (size_t i = 0; i < features; i++)
+            json_array_append_new(row, number(values[i]));
+        json_array_append_new(rows, row);
+        json_array_append_new(intercepts, number(values[features]));
+    }
+    json_object_set_new(object, "weights", rows);
+    json_object_set_new(object, "intercept", intercepts);
+}
+
+json_t *weights_to_json(const struct weights *weights)
+{
+    const struct feature_layout *layout = &weights->layout;
+    json_t *columns = json_array();
+    for (size_t target = 0; target < weights->targets; target++)
+        json_array_append_new(columns, json_integer(weights->columns[target]));
+    json_t *object =
+        json_pack("{ss sI sI sb so so}", "from", feature_source_name(layout->from), "width",
+                  (json_int_t)layout->width, "history", (json_int_t)layout->history, "squares",
+                  layout->squares, "lag", lag_to_json(weights->lag), "targets", columns);
+    add_values(object, weights, json_number_or_null);
+    if (weights->fixed_point) {
+        json_t *fixed = json_pack("{si si}", "bits", 16, "fraction_bits", FIXED_POINT_BITS);
+        add_values(fixed, weights, as_fixed_point);
+        json_object_set_new(object, "fixed_point", fixed);
+    }
+    return object;
+}
+
+static bool all_finite(const struct weights *weights)
+{
+    for (size_t i = 0; i < weights_count(weights); i++)
+        if (!isfinite(weights->values[i]))
+            return false;
+    return true;
+}
+
+bool weights_save(const char *path, const struct weights *weights, const json_t *origin,
+                  struct error *error)
+{
+    if (!all_finite(weights))
+        return error_runtime(error, "%s: not saved, because the weights have blown up", path);
+    json_auto_t *file =
+        json_pack("{ss si sO*}", "format", FORMAT, "version", VERSION, "origin", origin);
+    json_object_update_new(file, weights_to_json(weights));
+    g_autofree char *text = json_dumps(file, JSON_INDENT(1));
+    g_autofree char *ended = g_strconcat(text, "\n", NULL);
+    g_autoptr(GError) failure = NULL;
+    const GFileSetContentsFlags flags =
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;
+    if (!g_file_set_contents_full(path, ended, -1, flags, 0666, &failure))
+        return error_runtime(error, "%s: cannot save the weights: %s", path, failure->message);
+    return true;
+}
+
+static bool check_header(json_t *file, struct error *error)
+{
+    const char *format = NULL;
+    json_int_t version = 0;
+    if (json_unpack(file, "{ss sI}", "format", &format, "version", &version) != 0 ||
+        strcmp(format, FORMAT) != 0)
+        return error_input(error, "not a weights file; `reservoir save` writes one");
+    if (version != VERSION)
+        return error_input(error, "format version %lld, but this release reads %d; upgrade it",
+                           version, VERSION);
+    return true;
+}
+
+static bool read_layout(json_t *file, struct feature_layout *layout, struct error *error)
+{
+    const char *from = NULL;
+    json_int_t width = 0, history = 0;
+    int squares = 0;
+    json_error_t failure;
+    if (json_unpack_ex(file, &failure, 0, "{ss sI sI sb}", "from", &from, "width", &width,
+                       "history", &history, "squares", &squares) != 0)
+        return error_input(error, "from, width, history or squares: %s", failure.text);
+    const bool inputs = strcmp(from, feature_source_name(FROM_INPUTS)) == 0;
+    if (!inputs && strcmp(from, feature_source_name(FROM_STATES)) != 0)
+        return error_input(error, "from: must be \"states\" or \"inputs\"");
+    *layout = (struct feature_layout){inputs ? FROM_INPUTS : FROM_STATES, width, history, squares};
+    if (width < 1 || width > MAX_NODES || history < 1 || history > MAX_HISTORY ||
+        feature_count(layout) > MAX_FEATURES)
+        return error_input(error, "width and history: must make 1 to %d features", MAX_FEATURES);
+    return true;
+}
+
+/* Before anything is allocated, so that a small file cannot ask for much memory. */
+static bool check_shape(const json_t *file, size_t features, size_t targets, struct error *error)
+{
+    const json_t *rows = json_object_get(file, "weights");
+    if (targets < 1 || targets > MAX_TARGETS)
+        return error_input(error, "targets: must list 1 to %d targets", MAX_TARGETS);
+    if (json_array_size(rows) != targets ||
+        json_array_size(json_object_get(file, "intercept")) != targets)
+        return error_input(error, "weights and intercept: each must be a list of %zu, one a target",
+                           targets);
+    for (size_t target = 0; target < targets; target++)
+        if (json_array_size(json_array_get(rows, target)) != features)
+            return error_input(error, "weights[%zu]: must be a list of %zu numbers, one a feature",
+                               target, features);
+    return true;
+}
+
+static bool is_integer_in(const json_t *value, json_int_t min, json_int_t max)
+{
+    return json_is_integer(value) && json_integer_value(value) >= min &&
+           json_integer_value(value) <= max;
+}
+
+static bool read_values(const json_t *file, struct weights *weights, struct error *error)
+{
+    const json_t *lag = json_object_get(file, "lag");
+    if (!json_is_null(lag) && !is_integer_in(lag, MIN_LAG, MAX_LAG))
+        return error_input(error, "lag: must be a whole number from %d to %d", MIN_LAG, MAX_LAG);
+    weights->lag = json_is_null(lag) ? LAG_UNKNOWN : json_integer_value(lag);
+    weights->fixed_point = json_object_get(file, "fixed_point");
+
+    double *values = weights->values;
+    for (size_t target = 0; target < weights->targets; target++) {
+        const json_t *column = json_array_get(json_object_get(file, "targets"), target);
+        if (!is_integer_in(column, 0, MAX_TARGETS - 1))
+            return error_input(error, "targets: must be whole numbers below %d", MAX_TARGETS);
+        weights->columns[target] = (uint16_t)json_integer_value(column);
+        const json_t *row = json_array_get(json_object_get(file, "weights"), target);
+        for (size_t i = 0; i < json_array_size(row); i++)
+            *values++ = json_number_or_nan(json_array_get(row, i));
+        *values++ = json_number_or_nan(json_array_get(json_object_get(file, "intercept"), target));
+    }
+    return all_finite(weights) || error_input(error, "weights and intercept: must all be numbers");
+}
+
+struct weights *weights_from_json(json_t *file, struct error *error)
+{
+    struct feature_layout layout = {0};
+    const size_t targets = json_array_size(json_object_get(file, "targets"));
+    if (!read_layout(file, &layout, error) ||
+        !check_shape(file, feature_count(&layout), targets, error))
+        return NULL;
+    struct weights *weights = weights_new(&layout, targets);
+    if (read_values(file, weights, error))
+        return weights;
+    free(weights);
+    return NULL;
+}
+
+/* Opening a pipe or a device could block for ever. */
+static bool check_file(const char *path, struct error *error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_input(error, "cannot read the weights: %s", g_strerror(errno));
+    if (!S_ISREG(status.st_mode) || status.st_size > MAX_FILE_BYTES)
+        return error_input(error, "weights must be a plain file of at most %d MB",
+                           MAX_FILE_BYTES >> 20);
+    return true;
+}
+
+struct weights *weights_load(const char *path, json_t **origin, struct error *error)
+{
+    struct weights *weights = NULL;
+    if (check_file(path, error)) {
+        json_error_t failure;
+        json_auto_t *file = json_load_file(path, JSON_REJECT_DUPLICATES, &failure);
+        if (!file)
+            error_set(error, ERROR_INPUT, "cannot read it as JSON (line %d): %s", failure.line,
+                      failure.text);
+        else if (check_header(file, error))
+            weights = weights_from_json(file, error);
+        if (weights && origin)
+            *origin = json_incref(json_object_get(file, "origin"));
+    }
+    if (!weights)
+        error_prefix(error, "%s: ", path);
+    return weights;
 }

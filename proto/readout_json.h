@@ -3,12 +3,12 @@
 
 #include <jansson.h>
 
-#include "core/readout/report.h"
+#include "core/readout/readout.h"
 
 /* {"train": {...}, "test": {...}, "ser": ..., ...}: a readout's entry in summary and metrics. */
 json_t *report_to_json(const struct readout_report *report);
-/* Its `train` or `test`, from one struct moments for each target. */
-json_t *moments_to_json(const struct moments *moments, size_t targets, bool symbols);
+/* Its `train` or `test`. */
+json_t *score_to_json(const struct readout_report *report, enum phase phase);
 /* LAG_UNKNOWN gives null. */
 json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);

@@ -2,7 +2,6 @@ tool_sources = files()
 tool_dependencies = [engine]
 
 subdir('dashboard')
-subdir('fit')
 subdir('search')
 
 tool_support = declare_dependency(

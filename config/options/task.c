@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "core/block.h"
-#include "core/tasks/flow.h"
 
 static bool check_channel(void *settings, struct error *error)
 {

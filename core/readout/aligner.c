@@ -19,13 +19,11 @@ struct aligner {
     uint8_t spoiling;     /* flags of a frame that later frames must not reach back to */
 
     size_t target_lag, state_lag;
-    bool every_lag;
     struct delay_line frame_line, target_line, flag_line;
     float *features;
 
     uint8_t flags;  /* of the last look */
     uint64_t sound; /* frames in a row so far that may be reached back to */
-    uint64_t known; /* frames in a row so far with a target */
 };
 
 static void line_init(struct delay_line *line, size_t row_size, size_t depth)
@@ -81,14 +79,13 @@ void aligner_free(struct aligner *aligner)
     free(aligner);
 }
 
-void aligner_set_lag(struct aligner *aligner, int64_t lag, bool every_lag)
+void aligner_set_lag(struct aligner *aligner, int64_t lag)
 {
     const size_t state_lag = lag < 0 ? -lag : 0;
     if (state_lag != aligner->state_lag)
         aligner_break(aligner); /* past states may not have been kept */
     aligner->state_lag = state_lag;
     aligner->target_lag = lag > 0 ? lag : 0;
-    aligner->every_lag = every_lag;
 }
 
 void aligner_break(struct aligner *aligner)
@@ -157,9 +154,6 @@ static const float *find_targets(const struct aligner *aligner, size_t *count)
         *count = count_equal(flags, *count);
     if (!reaches(aligner->sound, lag, count) || !(*flags & FRAME_TARGET_KNOWN))
         return NULL;
-    if (aligner->every_lag &&
-        !(aligner->flags & FRAME_TARGET_KNOWN && reaches(aligner->known, lag, count)))
-        return NULL;
     return (const float *)line_head(&aligner->target_line) - lag * aligner->targets;
 }
 
@@ -196,10 +190,22 @@ struct stretch aligner_look(struct aligner *aligner, const struct block *block, 
     return stretch;
 }
 
+void aligner_candidates(const struct aligner *aligner, size_t index, size_t lags, float *candidates)
+{
+    const size_t targets = aligner->targets;
+    for (size_t lag = aligner->target_lag; lag < aligner->target_lag + lags; lag++) {
+        const uint8_t *flags = (const uint8_t *)line_head(&aligner->flag_line) + index - lag;
+        const float *values =
+            (const float *)line_head(&aligner->target_line) + index * targets - lag * targets;
+        const bool known = aligner->sound + index >= lag && *flags & FRAME_TARGET_KNOWN;
+        for (size_t i = 0; i < targets; i++)
+            *candidates++ = known ? values[i] : NAN;
+    }
+}
+
 void aligner_advance(struct aligner *aligner, size_t count)
 {
     aligner->sound = aligner->flags & aligner->spoiling ? 0 : aligner->sound + count;
-    aligner->known = aligner->flags & FRAME_TARGET_KNOWN ? aligner->known + count : 0;
     line_advance(&aligner->target_line, count);
     line_advance(&aligner->flag_line, count);
     if (!is_plain(aligner))

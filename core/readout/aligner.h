@@ -21,14 +21,17 @@ struct aligner;
 struct aligner *aligner_new(const struct weights *description, int64_t min_lag, int64_t max_lag);
 void aligner_free(struct aligner *aligner);
 
-/* Under a negative lag a state waits for its target. With `every_lag`, targets count as known only
- * if those of all the `lag` frames after them are too. */
-REALTIME void aligner_set_lag(struct aligner *aligner, int64_t lag, bool every_lag);
+/* Under a negative lag a state waits for its target. */
+REALTIME void aligner_set_lag(struct aligner *aligner, int64_t lag);
 /* The next frame does not follow from the last. */
 REALTIME void aligner_break(struct aligner *aligner);
 
 /* Between 1 and `limit` frames from `row` on. They stay valid until the next look. */
 REALTIME struct stretch aligner_look(struct aligner *aligner, const struct block *block, size_t row,
                                      size_t limit);
+/* The targets of the last look's frame `index` at `lags` lags, from the present one up; NAN where
+ * they are unknown or out of reach. */
+REALTIME void aligner_candidates(const struct aligner *aligner, size_t index, size_t lags,
+                                 float *candidates);
 /* Moves past the first `count` frames of the last look. */
 REALTIME void aligner_advance(struct aligner *aligner, size_t count);

@@ -1,7 +1,8 @@
-/* Notices a rule that has blown up, and takes it back to its last good weights. */
+/* What watches over learning. The guard notices a rule that has blown up, and takes it back to its
+ * last good weights. */
 #pragma once
 
-#include "core/readout/tally.h"
+#include "core/readout/score.h"
 #include "core/rules/rule.h"
 
 struct guard {
@@ -31,3 +32,24 @@ REALTIME size_t guard_check(struct guard *guard, const struct batch *batch, bool
 REALTIME void guard_review(struct guard *guard, const struct outcome *recent);
 /* Learning ends: a rule that keeps blowing up must not be left half-way to the next time. */
 REALTIME void guard_conclude(struct guard *guard);
+
+/* Tells a channel that has changed from one that is merely hard. */
+
+#define DETECTOR_PARTS 4
+
+/* Plain data; all zeros is a fresh one. */
+struct change_detector {
+    struct outcome filling;
+    struct outcome parts[DETECTOR_PARTS]; /* the latest thousand symbols or so */
+    uint64_t part_count;
+    struct outcome level; /* the longer stretch now being measured */
+    uint64_t levels;      /* such stretches so far */
+    double best;          /* the lowest error rate of the longest of them */
+    double best_square;   /* and that stretch's mean square error */
+    double rate;          /* over `parts` */
+};
+
+/* True if the error rate is now above `threshold`, and things are also much worse than at their
+ * best. */
+REALTIME bool change_detector_feed(struct change_detector *detector, const struct outcome *recent,
+                                   double threshold);

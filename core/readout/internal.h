@@ -2,10 +2,10 @@
  * rewind.c takes it back after a slip. */
 #pragma once
 
-#include "core/readout/change_detector.h"
 #include "core/readout/guard.h"
 #include "core/readout/lag_search.h"
-#include "core/readout/timetable.h"
+#include "core/readout/readout.h"
+#include "core/readout/schedule.h"
 
 /* Beside the rule and the scores, all that misaligned frames could leave a trace in. */
 struct readout_progress {
@@ -27,14 +27,17 @@ struct readout {
     /* Fixed at creation. */
     struct weights *description;
     enum lag_choice lag_choice;
+    int64_t first_lag; /* of the search */
     bool symbols, may_slip;
     char name[NAME_SIZE];
     struct event_sink events;
+    struct slow_worker worker;
 
     struct aligner *aligner;
     struct rule *rule;
     struct guard guard;
-    struct lag_search *search; /* NULL unless the lag is `auto` */
+    struct lag_search *search; /* NULL unless the lag is `auto`, or there is validation */
+    bool conclusion_owed;      /* learning stopped while the search was under way */
     struct timetable timetable;
     double retrain_above;
     struct readout_progress progress;
@@ -46,7 +49,8 @@ struct readout {
     enum phase phase;
     bool has_weights; /* from a file, or from training whose scores are gone */
 
-    struct tally train, test;
+    struct tally train, test; /* the second also serves the validation */
+    double validation_nmse;
     uint64_t counted; /* frames seen since the washout, or since the scores started afresh */
     uint64_t window_end;
     struct window latest;

@@ -5,47 +5,172 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/readout/score.h"
 
-#define MAX_SEARCH_FEATURES 2048
 #define MIN_FRAMES 2000
 #define MAX_FRAMES 8000
 #define FRAMES_PER_FEATURE 8
+#define MAX_VALIDATED_BYTES (512 << 20)
+/* Lags times targets times features: with the solver's copies, about 1 GB. Below so many features,
+ * the kept targets take more. */
+#define MAX_LAGGED_WEIGHTS 10000000
+#define FEWEST_FEATURES_COUNTED 500
+/* If this share of the frames has a target at every lag, the lags are compared on those alone. */
+#define COMPLETE_SHARE 0.9
 
-static bool check_size(size_t features, size_t targets, size_t max_lag, struct error *error)
+static const float *features_at(const struct lag_search *search, size_t row)
 {
-    if (features > MAX_SEARCH_FEATURES)
-        return error_input(error,
-                           "lag: auto works on up to %d features, and there are %zu; give the lag",
-                           MAX_SEARCH_FEATURES, features);
-    if (targets * (max_lag + 1) > MAX_TARGETS)
-        return error_input(error,
-                           "lag: auto can try %d pairs of lag and target, not %zu lags for %zu "
-                           "targets; lower max_lag, or give the lag",
-                           MAX_TARGETS, max_lag + 1, targets);
-    return true;
+    return search->rows + row * row_stride(search->features);
 }
 
-struct lag_search *lag_search_new(size_t features, size_t targets, size_t max_lag,
-                                  struct error *error)
+static float *targets_at(const struct lag_search *search, size_t row, size_t lag)
 {
-    if (!check_size(features, targets, max_lag, error))
+    return search->candidates + (row * search->lags + lag) * search->targets;
+}
+
+/* How many of `lags` lags from `first` on have a target. */
+static size_t count_known(const struct lag_search *search, size_t row, size_t first, size_t lags)
+{
+    size_t known = 0;
+    for (size_t lag = first; lag < first + lags; lag++)
+        known += !isnan(*targets_at(search, row, lag));
+    return known;
+}
+
+static size_t count_complete(const struct lag_search *search, size_t first, size_t lags)
+{
+    size_t frames = 0;
+    for (size_t row = 0; row < search->job_trained; row++)
+        frames += count_known(search, row, first, lags) == lags;
+    return frames;
+}
+
+/* The folds are consecutive fifths, since neighbouring frames are too alike to hold one out. */
+static struct ridge_solution *regress(const struct lag_search *search, size_t first, size_t lags)
+{
+    const size_t columns = lags * search->targets, frames = search->job_trained;
+    struct gram *folds[RIDGE_FOLDS];
+    for (size_t fold = 0, row = 0; fold < RIDGE_FOLDS; fold++) {
+        folds[fold] = gram_new(search->features, columns, search->regression.intercept);
+        struct panel *panel = panel_new(folds[fold]);
+        for (; row < frames * (fold + 1) / RIDGE_FOLDS; row++)
+            if (count_known(search, row, first, lags) == lags)
+                panel_add(panel, folds[fold], features_at(search, row),
+                          targets_at(search, row, first), 1);
+        panel_flush(panel, folds[fold]);
+        panel_free(panel);
+    }
+    struct ridge_solution *solution = ridge_solution_new(search->features, columns);
+    ridge_solve(&(struct ridge_problem){folds, RIDGE_FOLDS, search->regression.standardise,
+                                        search->regression.ridge, .period = search->targets},
+                solution);
+    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
+        gram_free(folds[fold]);
+    return solution;
+}
+
+/* Replaces the solution's cross-validated errors by those on the validation frames. */
+static void validate(const struct lag_search *search, size_t first, struct ridge_solution *solution)
+{
+    const size_t columns = solution->map->targets;
+    float *outputs = NEW_ARRAY(float, (MAX_STRETCH * columns));
+    struct moments *moments = NEW_ARRAY(struct moments, columns);
+    for (size_t row = search->job_trained; row < search->job_count; row += MAX_STRETCH) {
+        const size_t count = min_count(MAX_STRETCH, search->job_count - row);
+        linear_map_apply(solution->map, features_at(search, row), count, outputs);
+        for (size_t i = 0; i < count; i++)
+            moments_add_known(moments, outputs + i * columns, targets_at(search, row + i, first),
+                              columns);
+    }
+    for (size_t column = 0; column < columns; column++)
+        solution->held_out_nmse[column] = moments_figures(moments + column, 1, false).nmse;
+    free(outputs);
+    free(moments);
+}
+
+static void adopt(struct lag_search *search, const struct ridge_solution *solution, size_t column)
+{
+    struct linear_map *map = linear_map_new(search->features, search->targets);
+    linear_map_copy(map, 0, solution->map, column, search->targets);
+    linear_map_get(map, search->weights);
+    linear_map_free(map);
+    memcpy(search->ridge, solution->ridge + column, search->targets * sizeof(double));
+}
+
+/* Fits some lags together, on the frames that all of them can use. */
+static void try_lags(struct lag_search *search, size_t first, size_t lags)
+{
+    struct ridge_solution *solution = regress(search, first, lags);
+    if (search->validates)
+        validate(search, first, solution);
+    for (size_t lag = first; lag < first + lags; lag++) {
+        const double nmse = search->nmse[lag] = mean_of_defined(
+            solution->held_out_nmse + (lag - first) * search->targets, search->targets);
+        if (!isnan(nmse) && !(search->nmse[search->best] <= nmse))
+            search->best = lag;
+    }
+    if (search->best >= first) {
+        adopt(search, solution, (search->best - first) * search->targets);
+        search->best_frames = count_complete(search, first, lags);
+    }
+    ridge_solution_free(solution);
+}
+
+static void choose(struct slow_job *job)
+{
+    struct lag_search *search = CONTAINER_OF(job, struct lag_search, job);
+    search->best = 0;
+    const double complete = (double)count_complete(search, 0, search->lags);
+    const size_t together =
+        complete >= COMPLETE_SHARE * (double)search->job_trained ? search->lags : 1;
+    for (size_t lag = 0; lag < search->lags; lag += together)
+        try_lags(search, lag, together);
+    if (search->validates && search->best_frames < count_complete(search, search->best, 1))
+        try_lags(search, search->best, 1);
+}
+
+static bool check_size(size_t features, size_t targets, size_t lags, struct error *error)
+{
+    const size_t most =
+        MAX_LAGGED_WEIGHTS / (max_count(features, FEWEST_FEATURES_COUNTED) * targets);
+    if (features > RIDGE_MAX_FEATURES)
+        return error_input(
+            error, "lag: a search works on up to %d features, and there are %zu; give the lag",
+            RIDGE_MAX_FEATURES, features);
+    return lags <= most ||
+           error_input(error,
+                       "lag: with %zu features and %zu targets a search can try %zu lags, not %zu; "
+                       "lower max_lag, or give the lag",
+                       features, targets, most, lags);
+}
+
+struct lag_search *lag_search_new(const struct rule_settings *rule, size_t features, size_t targets,
+                                  size_t lags, uint64_t validated, struct error *error)
+{
+    if (!check_size(features, targets, lags, error))
         return NULL;
-    const size_t columns = targets * (max_lag + 1);
-    const struct rule_settings settings = rule_defaults(RULE_RLS);
-    struct rule *scout = rule_new(&settings, features, columns, &(struct host){0}, error);
-    if (!scout)
-        return NULL;
+    const size_t stride = row_stride(features), columns = lags * targets;
+    const bool validates =
+        validated && validated <= MAX_VALIDATED_BYTES / sizeof(float) / (stride + columns);
+    const size_t capacity =
+        validates ? validated
+                  : min_count(max_count(FRAMES_PER_FEATURE * features, MIN_FRAMES), MAX_FRAMES);
     struct lag_search *search = NEW(struct lag_search);
-    search->capacity = min_count(max_count(FRAMES_PER_FEATURE * features, MIN_FRAMES), MAX_FRAMES);
-    search->stride = row_stride(features);
-    search->targets = targets;
-    search->lags = max_lag + 1;
-    search->features = NEW_ARRAY(float, (search->capacity * search->stride));
-    search->candidates = NEW_ARRAY(float, (search->capacity * columns));
-    search->scout = scout;
-    tally_init(&search->tally, columns);
-    search->outputs = NEW_ARRAY(float, (TALLY_GROUP * columns));
-    search->chosen = NEW_ARRAY(float, (TALLY_GROUP * targets));
+    *search = (struct lag_search){
+        features,
+        targets,
+        lags,
+        rule->kind == RULE_RIDGE ? *rule : rule_defaults(RULE_RIDGE),
+        validates,
+        capacity,
+        .rows = NEW_ARRAY(float, (capacity * stride)),
+        .candidates = NEW_ARRAY(float, (capacity * columns)),
+        .chosen = NEW_ARRAY(float, (2 * MAX_STRETCH * targets)),
+        .job.run = choose,
+        .nmse = NEW_ARRAY(double, lags),
+        .ridge = NEW_ARRAY(double, targets),
+        .weights = NEW_ARRAY(double, (targets * (features + 1))),
+    };
     return search;
 }
 
@@ -53,106 +178,48 @@ void lag_search_free(struct lag_search *search)
 {
     if (!search)
         return;
-    search->scout->ops->free(search->scout);
-    tally_release(&search->tally);
-    free(search->features);
+    free(search->rows);
     free(search->candidates);
-    free(search->outputs);
     free(search->chosen);
+    free(search->nmse);
+    free(search->ridge);
+    free(search->weights);
     free(search);
 }
 
-/* Candidates lie in the order of time, so the largest lag comes first. */
-static size_t column_of(const struct lag_search *search, size_t lag)
+void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
+                     const float *features, size_t count, bool training)
 {
-    return (search->lags - 1 - lag) * search->targets;
-}
-
-static float *candidates_of(const struct lag_search *search, size_t row)
-{
-    return search->candidates + row * search->lags * search->targets;
-}
-
-static struct batch kept_frames(const struct lag_search *search, size_t row, size_t end)
-{
-    return (struct batch){row, min_count(end - row, TALLY_GROUP),
-                          search->features + row * search->stride, candidates_of(search, row),
-                          search->outputs};
-}
-
-static size_t fitted_share(size_t frames)
-{
-    return frames - frames / 4;
-}
-
-static void unfit(struct lag_search *search)
-{
-    search->scout->ops->reset(search->scout);
-    search->fitted = 0;
-}
-
-static void fit_up_to(struct lag_search *search, size_t end)
-{
-    struct rule *scout = search->scout;
-    while (search->fitted < end) {
-        const struct batch batch = kept_frames(search, search->fitted, end);
-        scout->ops->learn(scout, &batch);
-        search->fitted += batch.count;
+    const size_t stride = row_stride(search->features);
+    search->trained = min_count(search->trained, search->count);
+    for (size_t i = 0; i < count; i++) {
+        aligner_candidates(aligner, i, search->lags, targets_at(search, search->count, 0));
+        if (count_known(search, search->count, 0, search->lags))
+            memcpy(search->rows + search->count++ * stride, features + i * stride,
+                   stride * sizeof(float));
     }
+    if (training)
+        search->trained = search->count;
 }
 
-/* Fitting as the frames come spares a live source one long stall at the end. */
-void lag_search_keep(struct lag_search *search, const struct stretch *stretch)
+void lag_search_start(struct lag_search *search, const struct slow_worker *worker)
 {
-    if (search->fitted > search->count)
-        unfit(search); /* it has learned from frames that were taken back */
-    memcpy(search->features + search->count * search->stride, stretch->features,
-           stretch->count * search->stride * sizeof(float));
-    for (size_t i = 0; i < stretch->count; i++)
-        memcpy(candidates_of(search, search->count++), stretch->targets + i * search->targets,
-               search->lags * search->targets * sizeof(float));
-    fit_up_to(search, fitted_share(search->count));
+    search->job_count = search->count;
+    search->job_trained = min_count(search->trained, search->count);
+    search->pending = true;
+    slow_job_start(worker, &search->job);
 }
 
-static void validate(struct lag_search *search)
+struct batch lag_search_replay(struct lag_search *search, size_t *row, size_t limit)
 {
-    struct rule *scout = search->scout;
-    const size_t split = fitted_share(search->count);
-    if (search->fitted > split)
-        unfit(search);
-    fit_up_to(search, split);
-    tally_restart(&search->tally, NULL);
-    for (size_t row = split; row < search->count; row += TALLY_GROUP) {
-        const struct batch batch = kept_frames(search, row, search->count);
-        scout->ops->predict(scout, &batch);
-        tally_add(&search->tally, batch.outputs, batch.targets, batch.count);
-        tally_settle(&search->tally);
-    }
-}
-
-int64_t lag_search_choose(struct lag_search *search)
-{
-    validate(search);
-    size_t best = 0;
-    double lowest = INFINITY;
-    for (size_t lag = 0; lag < search->lags; lag++) {
-        const struct moments *moments = search->tally.total + column_of(search, lag);
-        const double nmse = moments_figures(moments, search->targets, false).nmse;
-        if (nmse < lowest) {
-            lowest = nmse;
-            best = lag;
-        }
-    }
-    return (int64_t)best;
-}
-
-struct batch lag_search_replay(struct lag_search *search, size_t row, size_t limit, int64_t lag)
-{
-    struct batch batch = kept_frames(search, row, min_count(search->count, row + limit));
-    for (size_t i = 0; i < batch.count; i++)
-        memcpy(search->chosen + i * search->targets,
-               candidates_of(search, row + i) + column_of(search, lag),
-               search->targets * sizeof(float));
-    batch.targets = search->chosen;
+    while (*row < search->count && !count_known(search, *row, search->best, 1))
+        ++*row;
+    struct batch batch = {0, 0, features_at(search, *row), search->chosen,
+                          search->chosen + MAX_STRETCH * search->targets};
+    for (size_t at = *row;
+         batch.count < limit && at < search->count && count_known(search, at, search->best, 1);
+         at++)
+        memcpy(search->chosen + batch.count++ * search->targets,
+               targets_at(search, at, search->best), search->targets * sizeof(float));
     return batch;
 }

@@ -8,26 +8,28 @@
 
 #include "core/memory.h"
 #include "core/readout/internal.h"
-#include "core/readout/report.h"
 
 /* A block ends at most one window a frame. A gap before it and a command may each end one more. */
 #define SPARE_WINDOWS 2
 
 static bool build_alignment(struct readout *readout, const struct readout_settings *settings,
-                            struct error *error)
+                            const struct schedule *schedule, struct error *error)
 {
     const struct weights *description = readout->description;
     /* Unless the lag is given, loaded weights may bring any. */
-    const bool given = settings->lag_choice == LAG_GIVEN;
+    const bool given = settings->lag_choice == LAG_GIVEN, sought = settings->lag_choice == LAG_AUTO;
     const int64_t behind = settings->lag > 0 ? settings->lag : 0, ahead = settings->lag - behind;
     readout->aligner = aligner_new(description, given ? ahead : MIN_LAG, given ? behind : MAX_LAG);
-    if (settings->lag_choice == LAG_AUTO) {
-        readout->search = lag_search_new(feature_count(&description->layout), description->targets,
-                                         settings->max_lag, error);
+    readout->first_lag = settings->lag;
+    if (sought || schedule->validation) {
+        readout->search = lag_search_new(
+            &settings->rule, feature_count(&description->layout), description->targets,
+            sought ? settings->max_lag + 1 : 1,
+            schedule->validation ? schedule->train + schedule->validation : 0, error);
         if (!readout->search)
             return false;
     }
-    readout_set_lag(readout, description->lag);
+    readout_set_lag(readout, readout->search ? LAG_UNKNOWN : description->lag);
     return true;
 }
 
@@ -76,13 +78,15 @@ struct readout *readout_new(const struct readout_settings *settings,
     readout->symbols = shape->symbols.size;
     readout->may_slip = shape->may_slip;
     readout->events = host->events;
+    readout->worker = host->worker;
+    readout->validation_nmse = NAN;
     if (host->events.readout) {
         snprintf(readout->name, sizeof readout->name, "%s", host->events.readout);
         readout->events.readout = readout->name;
     }
     readout->description = readout_describe(settings, shape, error);
     if (!readout->description || !build_learning(readout, settings, host, error) ||
-        !build_alignment(readout, settings, error)) {
+        !build_alignment(readout, settings, schedule, error)) {
         readout_free(readout);
         return NULL;
     }
@@ -205,8 +209,11 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
     };
     tally_peek(&readout->train, report->moments);
     tally_peek(&readout->test, report->moments + columns);
-    const uint64_t used = report->moments[0].frames + report->moments[columns].frames +
-                          (report->lag == LAG_UNKNOWN ? readout->search->count : 0);
+    const uint64_t used =
+        report->moments[0].frames + report->moments[columns].frames +
+        (report->lag == LAG_UNKNOWN || (readout->search && readout->search->validates)
+             ? readout->search->count
+             : 0);
     report->skipped = readout->counted - min_count(readout->counted, used);
 
     /* Until the first window ends, all the frames so far stand in for it. */
@@ -220,6 +227,28 @@ void readout_get_weights(struct readout *readout, struct weights *weights)
     *weights = *readout->description;
     weights->lag = readout->progress.lag;
     readout->rule->ops->get_weights(readout->rule, weights->values);
+}
+
+struct regression readout_regression(const struct readout *readout)
+{
+    const struct lag_search *search = readout->search;
+    const struct ridge_solution *solution = ridge_rule_solution(readout->rule);
+    const size_t targets = readout_columns(readout);
+    const bool searched = search && search->validates;
+    struct regression regression = {
+        .frames =
+            searched ? search->best_frames : readout->train.total->frames + readout->train.waiting,
+        .ridge = memory_copy(searched ? search->ridge : solution->ridge, targets, sizeof(double)),
+        .nmse = searched ? search->nmse[search->best]
+                : readout->timetable.schedule.validation
+                    ? readout->validation_nmse
+                    : mean_of_defined(solution->held_out_nmse, targets),
+        .first_lag = readout->first_lag,
+        .lags = search ? search->lags : 1,
+    };
+    regression.lag_nmse = memory_copy(regression.lags > 1 ? search->nmse : &regression.nmse,
+                                      regression.lags, sizeof(double));
+    return regression;
 }
 
 void readout_set_weights(struct readout *readout, const struct weights *weights)

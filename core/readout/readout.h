@@ -2,6 +2,8 @@
  * training schedule, runs a rule, and keeps score. */
 #pragma once
 
+#include "core/readout/schedule.h"
+#include "core/readout/score.h"
 #include "core/readout/weights.h"
 #include "core/rules/rule.h"
 
@@ -12,18 +14,6 @@ enum lag_choice {
     LAG_GIVEN,
     LAG_AUTO, /* found from training data, unless loaded weights bring one */
 };
-
-/* After training, the first `length` frames of `every` are still learned from. */
-struct pilots {
-    uint64_t every; /* 0 or COUNT_UNSET: there are none */
-    uint64_t length;
-    bool decisions; /* between pilots, learn from the readout's own decisions */
-};
-
-static inline bool pilots_are_on(const struct pilots *pilots)
-{
-    return pilots->every && pilots->every != COUNT_UNSET;
-}
 
 struct readout_settings {
     struct rule_settings rule;
@@ -40,19 +30,6 @@ struct readout_settings {
     double retrain_above; /* a symbol error rate; NAN or 0: never */
     struct pilots pilots;
     const char *weights; /* a file to start from, or NULL; the caller loads it */
-};
-
-enum phase {
-    PHASE_WASHOUT,
-    PHASE_TRAINING,
-    PHASE_TESTING,
-};
-
-/* By frame number: ignore `washout` frames, learn from the next `train`, test on the rest. */
-struct schedule {
-    uint64_t washout;
-    uint64_t train;  /* COUNT_UNSET: keep learning */
-    uint64_t window; /* frames in each point of the learning curve */
 };
 
 /* One point of the learning curve. Recordings and the stream socket carry it as float64 columns. */
@@ -77,9 +54,26 @@ enum readout_command {
     READOUT_RESET,  /* forget weights and scores, and begin the schedule again from now */
 };
 
-/* Plain data of readout_report_size() and readout_weights_size() bytes, which may be copied to
- * another thread: see core/readout/report.h and core/readout/weights.h. */
-struct readout_report;
+/* How a readout is doing: plain data of readout_report_size() bytes, which may be copied to another
+ * thread. */
+struct readout_report {
+    enum phase phase;
+    int64_t lag;      /* LAG_UNKNOWN while it is being sought */
+    double step;      /* NAN if the rule has none */
+    uint64_t skipped; /* frames after the washout that were neither trained nor tested on */
+    uint64_t divergences, retrains;
+    struct window latest;
+    bool symbols;
+    size_t targets;
+    struct moments moments[]; /* [targets] of training, then [targets] of the test */
+};
+
+/* [targets], of PHASE_TRAINING or PHASE_TESTING. */
+static inline const struct moments *report_moments(const struct readout_report *report,
+                                                   enum phase phase)
+{
+    return report->moments + (phase == PHASE_TESTING ? report->targets : 0);
+}
 
 struct readout;
 
@@ -117,6 +111,19 @@ bool readout_accepts(const struct readout *readout, const struct weights *weight
 REALTIME void readout_get_report(struct readout *readout, struct readout_report *report);
 REALTIME void readout_get_weights(struct readout *readout, struct weights *weights);
 REALTIME void readout_set_weights(struct readout *readout, const struct weights *weights);
+
+/* What a batch of ridge regression found. Release the arrays with free(). */
+struct regression {
+    uint64_t frames; /* learned from */
+    double *ridge;   /* [targets] */
+    double nmse;     /* on the validation frames, or without any by cross-validation */
+    int64_t first_lag;
+    size_t lags;
+    double *lag_nmse; /* [lags], as the search saw them */
+};
+
+/* Of a finished readout whose rule is ridge. */
+struct regression readout_regression(const struct readout *readout);
 
 /* The linear filter on the input alone that the summary sets beside `first`, on the same targets.
  * False if there is nothing to filter. */

@@ -1,15 +1,15 @@
-#include "core/readout/readout_simd.h"
+#include "core/readout/score.h"
 
 #include <string.h>
 
 #include "core/simd/vector.h"
 
 /* Taken about the first pair, which lies close enough to the means for nothing to cancel. */
-struct sums {
+struct pair_sums {
     vdouble output, target, output_squares, target_squares, products, squared_error;
 };
 
-ALWAYS_INLINE void add_pairs(struct sums *sums, vdouble output, vdouble target, vdouble error)
+ALWAYS_INLINE void add_pairs(struct pair_sums *sums, vdouble output, vdouble target, vdouble error)
 {
     sums->output += output;
     sums->target += target;
@@ -27,10 +27,10 @@ ALWAYS_INLINE double total(vdouble lanes)
     return sum;
 }
 
-static struct sums sum_pairs(const float *outputs, const float *targets, size_t count)
+static struct pair_sums sum_pairs(const float *outputs, const float *targets, size_t count)
 {
     const double first_output = outputs[0], first_target = targets[0];
-    struct sums sums = {0};
+    struct pair_sums sums = {0};
     size_t i = 0;
     for (; i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
         const vdouble output = vdouble_widen(outputs + i), target = vdouble_widen(targets + i);
@@ -56,7 +56,7 @@ static uint32_t count_errors(const float *outputs, const float *targets, size_t 
 
 static struct moments measure(const float *outputs, const float *targets, size_t count)
 {
-    const struct sums sums = sum_pairs(outputs, targets, count);
+    const struct pair_sums sums = sum_pairs(outputs, targets, count);
     const double output = total(sums.output), target = total(sums.target);
     const double output_shift = output / (double)count, target_shift = target / (double)count;
     return (struct moments){

@@ -83,7 +83,9 @@ void rewind_slip(struct readout *readout)
     tally_restart(&readout->train, snapshot->train);
     tally_restart(&readout->test, snapshot->test);
     readout->guard.trying = false;
-    if (readout->phase == PHASE_TESTING && !timetable_has_pilots(&readout->timetable))
+    if (readout->phase == PHASE_TESTING
+            ? !timetable_has_pilots(&readout->timetable)
+            : readout->phase == PHASE_VALIDATING && !readout->search->validates)
         readout_conclude(readout);
     rewind_forget(readout);
 }

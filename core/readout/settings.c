@@ -67,6 +67,14 @@ struct weights *readout_describe(const struct readout_settings *settings,
         max_count(settings->history, 1), settings->squares};
     /* Without any targets there is still an output, for loaded weights to drive. */
     const size_t targets = max_count(target_count(settings, shape), 1);
+    if (settings->lag_choice == LAG_AUTO && shape_is_timely(shape)) {
+        error_input(error,
+                    "lag: the task is to %s the input, and a late answer would be one to an easier "
+                    "task, so no lag can be sought; remove `lag: auto` and fit.max_lag, or give "
+                    "the bench's known delay as the lag",
+                    shape->target_kind == TARGETS_PREDICTED ? "predict" : "recall");
+        return NULL;
+    }
     if (!check_targets(&settings->targets, shape->targets ? shape->targets : MAX_TARGETS, error) ||
         !check_features(&layout, settings->rule.kind, targets, error))
         return NULL;
@@ -110,7 +118,5 @@ bool readout_baseline_settings(const struct readout_settings *first,
     baseline->history = baseline_taps(first, shape);
     baseline->squares = false;
     baseline->weights = NULL;
-    if (first->weights && first->lag_choice == LAG_DEFAULT && shape->targets == 1)
-        baseline->lag_choice = LAG_AUTO; /* the file may bring any lag */
     return true;
 }

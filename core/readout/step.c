@@ -20,9 +20,14 @@ static bool is_searching(const struct readout *readout)
     return readout->progress.lag == LAG_UNKNOWN;
 }
 
+static int64_t aligned_lag(const struct readout *readout)
+{
+    return is_searching(readout) ? readout->first_lag : readout->progress.lag;
+}
+
 static uint64_t look_ahead(const struct readout *readout)
 {
-    return readout->progress.lag < 0 && !is_searching(readout) ? -readout->progress.lag : 0;
+    return aligned_lag(readout) < 0 ? -aligned_lag(readout) : 0;
 }
 
 uint64_t readout_state_time(const struct readout *readout)
@@ -33,9 +38,7 @@ uint64_t readout_state_time(const struct readout *readout)
 void readout_set_lag(struct readout *readout, int64_t lag)
 {
     readout->progress.lag = lag;
-    if (is_searching(readout))
-        lag = (int64_t)readout->search->lags - 1;
-    aligner_set_lag(readout->aligner, lag, is_searching(readout));
+    aligner_set_lag(readout->aligner, aligned_lag(readout));
 }
 
 /* Returns how many frames came out sane; if not all, the one after those blew up. */
@@ -57,17 +60,14 @@ static size_t run_rule(struct readout *readout, enum activity activity, const st
     return sane;
 }
 
-/* Finds the lag, then learns from the frames that were kept for that. */
-static void end_search(struct readout *readout)
+/* The readout learns as if it had known the lag from the start. */
+static void learn_kept_frames(struct readout *readout)
 {
     struct lag_search *search = readout->search;
-    const int64_t lag = lag_search_choose(search);
-    readout_set_lag(readout, lag);
-    event_raise(&readout->events, EVENT_INFO, "lag", next_frame(readout),
-                "chose lag %" PRId64 " of 0 to %zu, from %zu training frames", lag,
-                search->lags - 1, search->count);
-    for (size_t row = 0; row < search->count;) {
-        struct batch batch = lag_search_replay(search, row, readout->guard.span, lag);
+    for (size_t row = 0;;) {
+        struct batch batch = lag_search_replay(search, &row, readout->guard.span);
+        if (!batch.count)
+            break;
         batch.first = next_frame(readout) - (search->count - row);
         const size_t sane = run_rule(readout, ACTIVITY_LEARN, &batch);
         tally_add(&readout->train, batch.outputs, batch.targets, sane);
@@ -77,10 +77,45 @@ static void end_search(struct readout *readout)
     tally_clear_window(&readout->train);
 }
 
+static void end_search(struct readout *readout)
+{
+    struct lag_search *search = readout->search;
+    readout_set_lag(readout, readout->first_lag + (int64_t)search->best);
+    event_raise(&readout->events, EVENT_INFO, "lag", next_frame(readout),
+                "chose lag %" PRId64 " of 0 to %zu, from %zu training frames",
+                readout->progress.lag, search->lags - 1, search->job_trained);
+    if (search->validates) {
+        readout->rule->ops->set_weights(readout->rule, search->weights);
+        readout->has_weights = true;
+        readout->progress.changes++;
+    } else {
+        learn_kept_frames(readout);
+    }
+}
+
+/* Starts the search's job when that is due, and looks whether it is done. A slip or a command may
+ * meanwhile have taken back the frames that it was given. */
+static void tend_search(struct readout *readout)
+{
+    struct lag_search *search = readout->search;
+    if (search->pending && slow_job_ready(&readout->worker, &search->job, next_frame(readout))) {
+        search->pending = false;
+        if (is_searching(readout) && search->count == search->job_count)
+            end_search(readout);
+    }
+    if (!search->pending && is_searching(readout) && search->count &&
+        (search->count == search->capacity || readout->conclusion_owed)) {
+        lag_search_start(search, &readout->worker);
+        tend_search(readout);
+    }
+}
+
 void readout_conclude(struct readout *readout)
 {
-    if (is_searching(readout) && readout->search->count)
-        end_search(readout);
+    readout->conclusion_owed = true;
+    if (is_searching(readout))
+        tend_search(readout);
+    readout->conclusion_owed = is_searching(readout) && readout->search->pending;
     if (!readout->progress.unconcluded)
         return;
     if (readout->rule->ops->conclude)
@@ -137,14 +172,18 @@ static void enter_phase(struct readout *readout, enum phase phase)
 {
     if (readout->phase != PHASE_WASHOUT)
         close_window(readout);
-    if (readout->phase == PHASE_TESTING)
+    if (readout->phase == PHASE_VALIDATING)
+        readout->validation_nmse =
+            moments_figures(readout->test.total, readout->test.columns, false).nmse;
+    if (readout->phase > PHASE_TRAINING)
         readout_restart_test(readout);
     readout->phase = phase;
-    if (phase == PHASE_TESTING)
+    readout->conclusion_owed = false;
+    if (phase == PHASE_TESTING || (phase == PHASE_VALIDATING && !readout->search->validates))
         readout_conclude(readout);
     readout_open_window(readout);
     if (phase == PHASE_TESTING && !readout->train.total->frames && !readout->has_weights &&
-        !timetable_has_pilots(&readout->timetable))
+        !readout->conclusion_owed && !timetable_has_pilots(&readout->timetable))
         event_raise(&readout->events, EVENT_WARNING, "untrained", next_frame(readout),
                     "the test begins, but there was no usable frame to learn from; lengthen "
                     "run.train or run.washout, or load weights");
@@ -239,10 +278,12 @@ static size_t take_stretch(struct readout *readout, const struct slot *slot,
 static size_t pass_stretch(struct readout *readout, const struct slot *slot,
                            struct stretch *stretch, size_t row)
 {
-    if (stretch->features && stretch->targets && slot->activity == ACTIVITY_LEARN) {
-        struct lag_search *search = readout->search;
+    struct lag_search *search = readout->search;
+    const bool training = slot->activity == ACTIVITY_LEARN;
+    if (stretch->features && !search->pending &&
+        (training || (slot->phase == PHASE_VALIDATING && search->validates))) {
         stretch->count = min_count(stretch->count, search->capacity - search->count);
-        lag_search_keep(search, stretch);
+        lag_search_keep(search, readout->aligner, stretch->features, stretch->count, training);
     }
     show(readout, readout->outputs, row, NULL, stretch->count);
     show(readout, readout->targets, row, NULL, stretch->count);
@@ -258,6 +299,9 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
     limit = min_count(limit, min_count(slot->frames, readout->window_end - readout->time));
     limit = min_count(limit, REVIEW_EVERY - readout->seen % REVIEW_EVERY);
 
+    if (readout->search && readout->search->pending)
+        limit = min_count(limit, POLL_SPACING - readout->seen % POLL_SPACING);
+
     struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
     const size_t count = stretch.features && !is_searching(readout)
                              ? take_stretch(readout, slot, &stretch, row)
@@ -267,8 +311,10 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
     readout->seen += count;
     readout->counted += slot->phase == PHASE_WASHOUT ? 0 : count;
 
-    if (is_searching(readout) && readout->search->count == readout->search->capacity)
-        end_search(readout);
+    if (readout->search && (!readout->search->pending || readout->seen % POLL_SPACING == 0))
+        tend_search(readout);
+    if (readout->conclusion_owed && !is_searching(readout))
+        readout_conclude(readout);
     if (readout->seen % REVIEW_EVERY == 0)
         review(readout);
     return count;

@@ -1,4 +1,4 @@
-/* A network as a reservoir, frame by frame. */
+/* Runs a network: as a reservoir, frame by frame, or over a whole sequence at once. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,4 +75,123 @@ struct reservoir *network_reservoir_new(const struct network *network)
     stepper->wiring = wiring_for_steps(network);
     stepper->activity = activity_new(&stepper->wiring, 1);
     return &stepper->reservoir;
+}
+
+/* A whole sequence at once, cut into one piece for each vector lane.
+ *
+ * Every piece first runs from rest, which is right only for the first. Then each runs again from
+ * where the piece before it ended, until the two runs agree: that is its washout, as long as this
+ * network needs. A network that cannot forget within a piece is run frame by frame instead. */
+
+#define MAX_PIECES ROW_ALIGNMENT
+
+/* Runs agree within this much of a neuron's peak. It is well above rounding, so that they do. */
+#define AGREEMENT 1e-5F
+
+/* Shorter pieces than this many of the longest delay would be mostly washout. */
+#define MIN_DELAYS_A_PIECE 8
+
+struct pieces {
+    const struct network_kernels *kernels;
+    struct wiring wiring;
+    struct activity activity;
+    const float *inputs;
+    float *states;
+    size_t count, length, stride;
+    float *spare; /* a row for each lane */
+};
+
+/* Writes to the sequence if `in_place`, and otherwise or past its end to the spare rows. */
+static void step_pieces(struct pieces *pieces, size_t step, bool in_place)
+{
+    const float *inputs[MAX_PIECES];
+    float *rows[MAX_PIECES];
+    for (size_t lane = 0; lane < pieces->kernels->lanes; lane++) {
+        const size_t frame = lane * pieces->length + step;
+        inputs[lane] = pieces->inputs + min_count(frame, pieces->count - 1) * pieces->wiring.inputs;
+        rows[lane] = in_place && frame < pieces->count ? pieces->states + frame * pieces->stride
+                                                       : pieces->spare + lane * pieces->stride;
+    }
+    pieces->kernels->step_lanes(&pieces->wiring, &pieces->activity, inputs, rows);
+}
+
+/* Moves each lane's values to the next lane. The first lane's are then of no use. */
+static void pass_on(float *values, size_t count, size_t lanes)
+{
+    memmove(values + 1, values, (count * lanes - 1) * sizeof *values);
+}
+
+/* Runs one step again, and says whether any piece came out differently. */
+static bool redo_step(struct pieces *pieces, size_t step, float *peaks)
+{
+    step_pieces(pieces, step, false);
+    bool moved = false;
+    for (size_t lane = 1; lane < pieces->kernels->lanes; lane++) {
+        const size_t frame = lane * pieces->length + step;
+        if (frame < pieces->count)
+            moved |= pieces->kernels->replace_row(pieces->states + frame * pieces->stride,
+                                                  pieces->spare + lane * pieces->stride, peaks,
+                                                  pieces->stride, AGREEMENT);
+    }
+    return moved;
+}
+
+/* False if the runs never came to agree. */
+static bool wash_out(struct pieces *pieces)
+{
+    const struct wiring *wiring = &pieces->wiring;
+    pass_on(pieces->activity.cells, 2 * ring_cells(wiring), pieces->kernels->lanes);
+    pass_on(pieces->activity.states, wiring->slots, pieces->kernels->lanes);
+    float *peaks = NEW_ARRAY(float, pieces->stride);
+    size_t needed = wiring->max_delay;
+    for (size_t step = 0; step < needed && needed <= pieces->length; step++) {
+        /* Half as long again takes the difference from AGREEMENT down to rounding, and a
+         * difference may be on its way along the longest link. */
+        if (redo_step(pieces, step, peaks))
+            needed = step + 1 + max_count(step / 2, wiring->max_delay);
+    }
+    free(peaks);
+    return needed <= pieces->length;
+}
+
+static bool run_in_pieces(const struct network *network, const float *inputs, size_t count,
+                          float *states)
+{
+    const struct network_kernels *kernels = SIMD_PICK(network_kernels);
+    const size_t length = round_up(count, kernels->lanes) / kernels->lanes;
+    if (length < MIN_DELAYS_A_PIECE * network->max_delay)
+        return false;
+    struct pieces pieces = {kernels,
+                            wiring_with_taps(network, kernels->lanes),
+                            .inputs = inputs,
+                            .states = states,
+                            .count = count,
+                            .length = length,
+                            .stride = row_stride(network->nodes)};
+    pieces.activity = activity_new(&pieces.wiring, kernels->lanes);
+    pieces.spare = NEW_ARRAY(float, (kernels->lanes * pieces.stride));
+    for (size_t step = 0; step < length; step++)
+        step_pieces(&pieces, step, true);
+    const bool agreed = wash_out(&pieces);
+    free(pieces.spare);
+    activity_release(&pieces.activity);
+    wiring_release(&pieces.wiring);
+    return agreed;
+}
+
+void network_run_sequence(const struct network *network, const float *inputs, size_t count,
+                          float *states)
+{
+    if (run_in_pieces(network, inputs, count, states))
+        return;
+    struct block whole = {
+        .shape = {network->nodes, network->inputs},
+        .stride = row_stride(network->nodes),
+        .count = count,
+        .states = memset(states, 0, count * row_stride(network->nodes) * sizeof *states),
+        .inputs = (float *)inputs,
+    };
+    struct reservoir *reservoir = network_reservoir_new(network);
+    reservoir->ops->run(reservoir, &whole);
+    reservoir_free(reservoir);
 }

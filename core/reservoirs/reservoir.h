@@ -16,6 +16,7 @@ struct reservoir_ops {
 struct reservoir {
     const struct reservoir_ops *ops;
     size_t nodes;
+    struct network *network; /* optional: what it was made from, which its source frees */
 };
 
 static inline void reservoir_free(struct reservoir *reservoir)

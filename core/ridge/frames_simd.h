@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/ridge/gram.h"
-#include "core/ridge/linear_map.h"
 #include "core/simd/isa.h"
 
 struct frames_kernels {

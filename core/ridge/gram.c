@@ -47,24 +47,10 @@ void gram_free(struct gram *gram)
     free(gram);
 }
 
-struct gram *gram_select(const struct gram *from, size_t first, size_t count)
-{
-    struct gram *gram = gram_new(from->features, count, from->centred);
-    const size_t size = gram->products.size;
-    for (size_t i = 0; i <= size; i++) { /* the last row is the mean */
-        double *row = gram->products.values + i * gram->products.stride;
-        const double *from_row = from->products.values + i * from->products.stride;
-        memcpy(row, from_row, size * sizeof *row);
-        memcpy(row + size, from_row + size + first, count * sizeof *row);
-    }
-    memcpy(gram->squares, from->squares + first, count * sizeof *gram->squares);
-    gram->count = from->count;
-    return gram;
-}
-
 void gram_clear(struct gram *gram)
 {
-    memset(gram->products.values, 0, value_count(&gram->products) * sizeof(double));
+    if (gram->count)
+        memset(gram->products.values, 0, value_count(&gram->products) * sizeof(double));
     gram->count = 0;
 }
 
@@ -161,4 +147,64 @@ void panel_copy(struct panel *panel, const struct panel *from)
 {
     memcpy(panel->rows, from->rows, from->count * from->stride * sizeof *from->rows);
     panel->count = from->count;
+}
+
+struct linear_map *linear_map_new(size_t features, size_t targets)
+{
+    struct linear_map *map = NEW(struct linear_map);
+    *map = (struct linear_map){
+        .features = features,
+        .targets = targets,
+        .weights = NEW_ARRAY(double, (targets * row_stride(features))),
+        .intercepts = NEW_ARRAY(double, targets),
+    };
+    return map;
+}
+
+void linear_map_free(struct linear_map *map)
+{
+    if (!map)
+        return;
+    free(map->weights);
+    free(map->intercepts);
+    free(map);
+}
+
+void linear_map_clear(struct linear_map *map)
+{
+    memset(map->weights, 0, map->targets * row_stride(map->features) * sizeof(double));
+    memset(map->intercepts, 0, map->targets * sizeof(double));
+}
+
+void linear_map_copy(struct linear_map *map, size_t first, const struct linear_map *from,
+                     size_t from_first, size_t count)
+{
+    const size_t stride = row_stride(map->features);
+    memcpy(map->weights + first * stride, from->weights + from_first * stride,
+           count * stride * sizeof(double));
+    memcpy(map->intercepts + first, from->intercepts + from_first, count * sizeof(double));
+}
+
+void linear_map_get(const struct linear_map *map, double *rows)
+{
+    for (size_t target = 0; target < map->targets; target++, rows += map->features + 1) {
+        memcpy(rows, map->weights + target * row_stride(map->features),
+               map->features * sizeof *rows);
+        rows[map->features] = map->intercepts[target];
+    }
+}
+
+void linear_map_set(struct linear_map *map, const double *rows)
+{
+    for (size_t target = 0; target < map->targets; target++, rows += map->features + 1) {
+        memcpy(map->weights + target * row_stride(map->features), rows,
+               map->features * sizeof *rows);
+        map->intercepts[target] = rows[map->features];
+    }
+}
+
+void linear_map_apply(const struct linear_map *map, const float *features, size_t count,
+                      float *outputs)
+{
+    SIMD_PICK(frames_kernels)->apply(map, features, count, outputs);
 }

@@ -2,7 +2,32 @@
  * about those means. Nothing uncentred is ever summed, so offsets cost no precision. */
 #pragma once
 
+#include "core/basics.h"
 #include "core/ridge/matrix_simd.h"
+
+/* Weights on raw features. They are float64, since large offsets make their terms cancel. */
+
+struct linear_map {
+    size_t features, targets;
+    double *weights;    /* [targets][row_stride(features)], zero-padded */
+    double *intercepts; /* [targets] */
+};
+
+struct linear_map *linear_map_new(size_t features, size_t targets);
+void linear_map_free(struct linear_map *map);
+
+REALTIME void linear_map_clear(struct linear_map *map);
+/* Fills `count` targets of `map` from `first` on, with those of `from` from `from_first` on. */
+REALTIME void linear_map_copy(struct linear_map *map, size_t first, const struct linear_map *from,
+                              size_t from_first, size_t count);
+
+/* Rows are [targets][features + 1], each ending with its intercept. */
+REALTIME void linear_map_get(const struct linear_map *map, double *rows);
+REALTIME void linear_map_set(struct linear_map *map, const double *rows);
+
+/* Features are [count][row_stride(features)], and outputs [count][targets]. */
+REALTIME void linear_map_apply(const struct linear_map *map, const float *features, size_t count,
+                               float *outputs);
 
 struct gram {
     size_t features, targets;
@@ -15,8 +40,6 @@ struct gram {
 
 struct gram *gram_new(size_t features, size_t targets, bool centred);
 void gram_free(struct gram *gram);
-/* A new one with only `count` of the targets, from `first` on. */
-struct gram *gram_select(const struct gram *from, size_t first, size_t count);
 
 REALTIME void gram_clear(struct gram *gram);
 REALTIME void gram_copy(struct gram *gram, const struct gram *from);

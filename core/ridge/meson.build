@@ -1,2 +1,2 @@
-core_sources += files('gram.c', 'linear_map.c', 'ridge.c', 'ridge_rule.c')
+core_sources += files('gram.c', 'ridge.c')
 simd_sources += files('frames_simd.c', 'matrix_simd.c')

@@ -7,7 +7,6 @@
 
 #include "core/error.h"
 #include "core/ridge/gram.h"
-#include "core/ridge/linear_map.h"
 
 #define RIDGE_FOLDS 5
 /* Cross-validation keeps up to a dozen matrices of this size squared: 2.4 GB. */

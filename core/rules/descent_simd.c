@@ -30,7 +30,7 @@ struct pass {
     size_t stride;
 };
 
-struct sums {
+struct dot_products {
     vfloat dot[TARGETS_AT_ONCE][CHAINS], overlap[CHAINS], power[CHAINS];
 };
 
@@ -42,7 +42,8 @@ struct frame {
 };
 
 ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
-                               struct sums *sums, size_t i, size_t chain, struct shape shape)
+                               struct dot_products *sums, size_t i, size_t chain,
+                               struct shape shape)
 {
     vfloat weights[TARGETS_AT_ONCE], scale = {0}, centre = {0};
     for (size_t t = 0; t < shape.targets; t++)
@@ -75,11 +76,11 @@ ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *la
 
 /* The compiler drops whichever sums the caller does not read. */
 ALWAYS_INLINE void take_row(const struct pass *pass, const struct lagging *lagging,
-                            struct sums *sums, struct shape shape)
+                            struct dot_products *sums, struct shape shape)
 {
     const size_t end = shape.vectors * FLOAT_LANES;
     size_t i = 0;
-    sums[0] = sums[1] = (struct sums){0};
+    sums[0] = sums[1] = (struct dot_products){0};
     for (; i + shape.chains * FLOAT_LANES <= end; i += shape.chains * FLOAT_LANES) {
         take_vector(pass, lagging, sums, i, 0, shape);
         if (shape.chains > 1)
@@ -129,7 +130,7 @@ ALWAYS_INLINE void take_group(const struct descent *descent, const struct frame 
                               struct pass pass, size_t first, struct shape shape)
 {
     struct lagging lagging[TARGETS_AT_ONCE];
-    struct sums sums[2];
+    struct dot_products sums[2];
     for (size_t t = 0; t < TARGETS_AT_ONCE; t++)
         lagging[t] = descent->lagging[first + t];
     pass.weights += first * pass.stride;
@@ -190,7 +191,7 @@ ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const stru
     shape.chains = CHAINS;
     for (; target < descent->targets; target++) {
         struct lagging lagging = descent->lagging[target];
-        struct sums sums[2];
+        struct dot_products sums[2];
         pass.weights = descent->weights + target * pass.stride;
         take_row(&pass, &lagging, sums, shape);
 #pragma GCC unroll 2
@@ -217,7 +218,7 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
         descent->weights,
         stride,
     };
-    struct sums sums[2];
+    struct dot_products sums[2];
     struct frame frames[2];
     take_row(&pass, lagging, sums, shape);
 #pragma GCC unroll 2

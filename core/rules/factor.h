@@ -10,7 +10,7 @@
  * 1.5 N^2. */
 #pragma once
 
-#include "core/ridge/linear_map.h"
+#include "core/ridge/gram.h"
 #include "core/rules/rule.h"
 #include "core/simd/isa.h"
 

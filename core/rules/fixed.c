@@ -5,13 +5,13 @@
 
 #include "core/memory.h"
 #include "core/rules/internal.h"
-#include "core/rules/pace.h"
 
 struct fixed_lms {
     struct rule rule;
     const struct fixed_kernels *kernels;
     struct fixed_state state;
-    struct pace pace; /* gives the settings and the frames; the step itself decays in integers */
+    struct step_decay
+        steps; /* gives the settings and the frames; the step itself decays in integers */
     int16_t step;
 };
 
@@ -29,8 +29,8 @@ static size_t weights_size(const struct rule *rule)
 /* Truncated, so unlike a float's this decay does reach its floor. */
 static int16_t decayed_step(const struct fixed_lms *fixed)
 {
-    const int floor = fixed_from_real((float)fixed->pace.floor);
-    const int decay = fixed_from_real((float)fixed->pace.decay);
+    const int floor = fixed_from_real((float)fixed->steps.floor);
+    const int decay = fixed_from_real((float)fixed->steps.decay);
     return (int16_t)(floor + ((decay * (fixed->step - floor)) >> FIXED_POINT_BITS));
 }
 
@@ -39,9 +39,9 @@ static void learn(struct rule *rule, const struct batch *batch)
     struct fixed_lms *fixed = fixed_of(rule);
     for (struct batch rest = *batch; rest.count;) {
         struct batch part = rest;
-        part.count = min_count(rest.count, pace_frames_left(&fixed->pace));
+        part.count = min_count(rest.count, step_decay_frames_left(&fixed->steps));
         fixed->kernels->run(&fixed->state, &part, fixed->step);
-        if (pace_advance(&fixed->pace, part.count))
+        if (step_decay_advance(&fixed->steps, part.count))
             fixed->step = decayed_step(fixed);
         batch_advance(&rest, rule, part.count);
     }
@@ -76,8 +76,8 @@ static void set_weights(struct rule *rule, const double *weights)
 static void restart(struct rule *rule)
 {
     struct fixed_lms *fixed = fixed_of(rule);
-    pace_restart(&fixed->pace);
-    fixed->step = fixed_from_real((float)fixed->pace.start);
+    step_decay_restart(&fixed->steps);
+    fixed->step = fixed_from_real((float)fixed->steps.start);
 }
 
 static void reset(struct rule *rule)
@@ -90,13 +90,13 @@ static void copy(struct rule *rule, const struct rule *from)
 {
     struct fixed_lms *fixed = fixed_of(rule);
     memcpy(fixed->state.weights, fixed_of(from)->state.weights, weights_size(rule));
-    fixed->pace = fixed_of(from)->pace;
+    fixed->steps = fixed_of(from)->steps;
     fixed->step = fixed_of(from)->step;
 }
 
 static void tune(struct rule *rule, const struct rule_settings *settings)
 {
-    if (pace_tune(&fixed_of(rule)->pace, settings))
+    if (step_decay_tune(&fixed_of(rule)->steps, settings))
         restart(rule);
 }
 

@@ -6,7 +6,6 @@
 
 #include "core/memory.h"
 #include "core/rules/internal.h"
-#include "core/rules/pace.h"
 #include "core/rules/scaler.h"
 
 /* As multiples of a typical frame's power. */
@@ -25,7 +24,7 @@ struct lms {
     double *old_scale, *old_centre;
 
     struct lms_progress {
-        struct pace pace;
+        struct step_decay steps;
         bool automatic; /* the rule picks the step */
         bool stale;     /* the descent has learned since `weights` were taken from it */
     } progress;
@@ -126,7 +125,7 @@ static double typical_power(const struct lms *lms)
 static double step(const struct rule *rule)
 {
     const struct lms *lms = lms_of(rule);
-    const double paced = pace_step(&lms->progress.pace);
+    const double paced = step_decay_step(&lms->progress.steps);
     const bool relative = lms->progress.automatic && !lms->normalised;
     return relative ? paced / typical_power(lms) : paced;
 }
@@ -156,7 +155,7 @@ static void sample_frame(struct lms *lms, const float *features)
         return;
     rescale(lms);
     if (lms->progress.automatic && scaler_is_young(scaler))
-        pace_restart(&lms->progress.pace);
+        step_decay_restart(&lms->progress.steps);
     lms->descent.gain = gain_curve(lms);
     /* The first frame is its own mean, so a whole step centres the targets and nothing else. */
     const bool loaded = lms->anchor->intercepts[0] != 0;
@@ -172,14 +171,14 @@ static void learn(struct rule *rule, const struct batch *batch)
     for (size_t row = 0, count; row < batch->count; row += count) {
         if (scaled && scaler->progress.to_sample == 0)
             sample_frame(lms, batch->features + row * row_stride(rule->features));
-        count = min_count(batch->count - row, pace_frames_left(&lms->progress.pace));
+        count = min_count(batch->count - row, step_decay_frames_left(&lms->progress.steps));
         if (scaled) {
             count = min_count(count, scaler->progress.to_sample);
             scaler_advance(scaler, count);
         }
         scaler->kernels->learn(&lms->descent, batch, row, row + count);
         lms->progress.stale = true;
-        if (pace_advance(&lms->progress.pace, count))
+        if (step_decay_advance(&lms->progress.steps, count))
             lms->descent.gain = gain_curve(lms);
     }
 }
@@ -205,7 +204,7 @@ static void set_weights(struct rule *rule, const double *weights)
 static void restart(struct rule *rule)
 {
     struct lms *lms = lms_of(rule);
-    pace_restart(&lms->progress.pace);
+    step_decay_restart(&lms->progress.steps);
     lms->descent.gain = gain_curve(lms);
 }
 
@@ -244,7 +243,7 @@ static void copy(struct rule *rule, const struct rule *from)
 static void tune(struct rule *rule, const struct rule_settings *settings)
 {
     struct lms *lms = lms_of(rule);
-    pace_tune(&lms->progress.pace, settings);
+    step_decay_tune(&lms->progress.steps, settings);
     lms->progress.automatic = isnan(settings->step);
     lms->descent.mode = lms->scaler.standardise                      ? DESCENT_STANDARDISED
                         : lms->normalised || lms->progress.automatic ? DESCENT_RAW
@@ -254,7 +253,7 @@ static void tune(struct rule *rule, const struct rule_settings *settings)
 
 static bool settled(const struct rule *rule)
 {
-    return pace_settled(&lms_of(rule)->progress.pace);
+    return step_decay_settled(&lms_of(rule)->progress.steps);
 }
 
 static void release(struct rule *rule)

@@ -1,9 +1,8 @@
 core_sources += files(
-  'factor.c',
   'fixed.c',
   'lms.c',
-  'pace.c',
   'prior.c',
+  'ridge_rule.c',
   'rls.c',
   'rule.c',
   'scaler.c',

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "core/ridge/ridge_rule.h"
 #include "core/rules/fixed.h"
 #include "core/rules/internal.h"
 
@@ -58,4 +57,51 @@ struct rule *rule_new(const struct rule_settings *settings, size_t features, siz
     if (settings->kind == RULE_LMS && settings->fixed_point)
         return fixed_lms_new(settings, features, targets);
     return lms_new(settings, features, targets);
+}
+
+/* Automatic steps are parts of the step that would cancel a typical frame's error. */
+#define AUTOMATIC_START 0.5
+#define AUTOMATIC_FLOOR 0.02
+#define AUTOMATIC_DECAY_FRAMES 4000.0
+
+/* A geometric decay never reaches its floor. */
+#define SETTLED 0.05
+#define FINISHED 1e-12
+
+static double given_or(double value, double fallback)
+{
+    return isnan(value) ? fallback : value;
+}
+
+bool step_decay_tune(struct step_decay *steps, const struct rule_settings *settings)
+{
+    const bool automatic = isnan(settings->step);
+    const double start = given_or(settings->step, AUTOMATIC_START);
+    const double fall = exp(-(double)settings->decay_every / AUTOMATIC_DECAY_FRAMES);
+    const bool is_new = start != steps->start;
+    steps->start = start;
+    steps->floor = fmin(start, given_or(settings->step_min, automatic ? AUTOMATIC_FLOOR : 0));
+    steps->decay = given_or(settings->decay, automatic || !isnan(settings->step_min) ? fall : 1);
+    steps->every = settings->decay_every;
+    steps->since_decay %= steps->every;
+    if (is_new)
+        step_decay_restart(steps);
+    return is_new;
+}
+
+void step_decay_restart(struct step_decay *steps)
+{
+    steps->since_decay = 0;
+    steps->left = 1;
+}
+
+void step_decay_apply(struct step_decay *steps)
+{
+    steps->since_decay = 0;
+    steps->left = steps->left > FINISHED ? steps->left * steps->decay : 0;
+}
+
+bool step_decay_settled(const struct step_decay *steps)
+{
+    return steps->left <= SETTLED || steps->decay == 1 || steps->floor == steps->start;
 }

@@ -21,6 +21,7 @@ struct rule_settings {
 
     double ridge;      /* rls and ridge */
     double forgetting; /* rls */
+    bool batch;        /* ridge, offline: one solve, at the end, and no outputs until then */
 
     /* lms and nlms. Every `decay_every` frames: step = step_min + decay (step - step_min) */
     double step, step_min, decay;
@@ -89,6 +90,9 @@ struct host {
     struct event_sink events;
     struct slow_worker worker;
 };
+
+/* The latest solve of a ridge rule. */
+const struct ridge_solution *ridge_rule_solution(const struct rule *rule);
 
 /* An error starts with the key at fault, relative to the readout. */
 struct rule *rule_new(const struct rule_settings *settings, size_t features, size_t targets,

@@ -10,7 +10,6 @@
 #include "core/memory.h"
 #include "core/tasks/channel_simd.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/paged.h"
 
 /* Of u(n) with no noise and a linear gain of 1, over all 4^10 runs of symbols. */
 #define CLEAN_VARIANCE 4.3269

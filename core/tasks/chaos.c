@@ -6,12 +6,161 @@
 #include <stdlib.h>
 
 #include "core/memory.h"
+#include "core/random.h"
 #include "core/tasks/kinds.h"
+#include "core/tasks/task.h"
 
 #define EPISODE_FRAMES (1 << 18)
 #define MAX_PERIOD (1 << 22)
 #define FADE_FRAMES 64
 #define SEAM_FRAMES 256 /* the fade, and time for a reservoir to forget it */
+
+/* Chaotic systems, integrated a frame at a time. */
+
+#define MAX_FLOW_DIMENSIONS 3
+
+/* Release it with free(). */
+struct flow {
+    size_t dimensions;
+    float low, high; /* of every output */
+    /* Goes to a random point of the attractor. */
+    REALTIME void (*restart)(struct flow *flow, struct random stream);
+    REALTIME void (*next)(struct flow *flow, double *outputs);
+};
+
+/* dx/dt = 0.2 x(t - tau) / (1 + x(t - tau)^10) - 0.1 x(t)
+ *
+ * The first term is known a whole delay in advance, so each step decays x exactly and adds that
+ * term by the trapezoidal rule. */
+
+struct mackey_glass {
+    struct flow flow;
+    size_t steps_a_frame, delay_steps, oldest;
+    double decay, x;
+    double forcing[]; /* a ring of the first term, from now until a delay ahead */
+};
+
+static double forcing_from(double x)
+{
+    const double square = x * x, fourth = square * square;
+    return 0.2 * x / (1 + fourth * fourth * square);
+}
+
+static void integrate(struct mackey_glass *system, size_t steps)
+{
+    const double decay = system->decay;
+    double x = system->x;
+    size_t now = system->oldest;
+    for (size_t step = 0; step < steps; step++) {
+        const size_t next = now == system->delay_steps ? 0 : now + 1;
+        x = decay * x +
+            MACKEY_GLASS_STEP / 2 * (decay * system->forcing[now] + system->forcing[next]);
+        system->forcing[now] = forcing_from(x);
+        now = next;
+    }
+    system->x = x;
+    system->oldest = now;
+}
+
+static void mackey_glass_restart(struct flow *flow, struct random stream)
+{
+    struct mackey_glass *system = CONTAINER_OF(flow, struct mackey_glass, flow);
+    float draws[2];
+    random_uniform(stream, 0, LENGTH_OF(draws), draws);
+    system->x = 0.9 + 0.3 * draws[0];
+    system->oldest = 0;
+    for (size_t i = 0; i <= system->delay_steps; i++)
+        system->forcing[i] = forcing_from(0.9 + 0.3 * draws[1]);
+    integrate(system, 100 * system->delay_steps);
+}
+
+static void mackey_glass_next(struct flow *flow, double *outputs)
+{
+    struct mackey_glass *system = CONTAINER_OF(flow, struct mackey_glass, flow);
+    integrate(system, system->steps_a_frame);
+    outputs[0] = system->x;
+}
+
+static struct flow *mackey_glass_new(const struct signal_settings *settings)
+{
+    const size_t delay_steps = lround(settings->tau / MACKEY_GLASS_STEP);
+    struct mackey_glass *system =
+        memory_new(1, sizeof *system + (delay_steps + 1) * sizeof *system->forcing);
+    /* The first term never exceeds 0.145, so x never exceeds 1.45. */
+    system->flow = (struct flow){1, 0, 1.45F, mackey_glass_restart, mackey_glass_next};
+    system->steps_a_frame = lround(settings->time_step / MACKEY_GLASS_STEP);
+    system->delay_steps = delay_steps;
+    system->decay = exp(-0.1 * MACKEY_GLASS_STEP);
+    return &system->flow;
+}
+
+/* dx/dt = 10 (y - x), dy/dt = x (28 - z) - y, dz/dt = x y - 8 z / 3, by fourth-order Runge-Kutta.
+ */
+
+#define MAX_STEP 0.01
+#define SETTLING_STEPS 3000
+
+struct point {
+    double x, y, z;
+};
+
+struct lorenz {
+    struct flow flow;
+    size_t steps_a_frame;
+    double step;
+    struct point point;
+};
+
+static struct point velocity(struct point p)
+{
+    return (struct point){10 * (p.y - p.x), p.x * (28 - p.z) - p.y, p.x * p.y - 8.0 / 3 * p.z};
+}
+
+static struct point moved(struct point p, double time, struct point v)
+{
+    return (struct point){p.x + time * v.x, p.y + time * v.y, p.z + time * v.z};
+}
+
+static struct point runge_kutta(struct point p, double step, size_t steps)
+{
+    for (size_t i = 0; i < steps; i++) {
+        const struct point k1 = velocity(p), k2 = velocity(moved(p, step / 2, k1)),
+                           k3 = velocity(moved(p, step / 2, k2)), k4 = velocity(moved(p, step, k3));
+        p = moved(moved(moved(moved(p, step / 6, k1), step / 3, k2), step / 3, k3), step / 6, k4);
+    }
+    return p;
+}
+
+static void lorenz_restart(struct flow *flow, struct random stream)
+{
+    float draws[3];
+    random_uniform(stream, 0, LENGTH_OF(draws), draws);
+    /* Well away from the fixed points, which take long to spiral out of. */
+    const struct point start = {draws[0], 3 + draws[1], 20 + draws[2]};
+    CONTAINER_OF(flow, struct lorenz, flow)->point = runge_kutta(start, MAX_STEP, SETTLING_STEPS);
+}
+
+static void lorenz_next(struct flow *flow, double *outputs)
+{
+    struct lorenz *lorenz = CONTAINER_OF(flow, struct lorenz, flow);
+    lorenz->point = runge_kutta(lorenz->point, lorenz->step, lorenz->steps_a_frame);
+    outputs[0] = lorenz->point.x;
+    outputs[1] = lorenz->point.y;
+    outputs[2] = lorenz->point.z;
+}
+
+static struct flow *lorenz_new(const struct signal_settings *settings)
+{
+    /* Of x; of x and y; of all three. */
+    static const float lows[] = {-20, -28, -28}, highs[] = {20, 28, 49};
+    const size_t dimensions = settings->dimensions;
+    struct lorenz *lorenz = NEW(struct lorenz);
+    lorenz->flow = (struct flow){dimensions, lows[dimensions - 1], highs[dimensions - 1],
+                                 lorenz_restart, lorenz_next};
+    lorenz->steps_a_frame = (size_t)ceil(settings->time_step / MAX_STEP);
+    lorenz->step = settings->time_step / (double)lorenz->steps_a_frame;
+    return &lorenz->flow;
+}
 
 struct chaos {
     struct task task;
@@ -85,9 +234,11 @@ static void chaos_free(struct task *task)
     free(chaos);
 }
 
-struct task *chaos_task_new(const struct task_settings *settings, struct flow *flow, uint64_t seed,
+struct task *chaos_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error)
 {
+    struct flow *flow =
+        (settings->kind == TASK_LORENZ ? lorenz_new : mackey_glass_new)(&settings->signal);
     static const struct task_ops ops = {chaos_fill, chaos_free};
     const struct signal_settings *signal = &settings->signal;
     const size_t length = settings->period == COUNT_UNSET ? EPISODE_FRAMES : settings->period;

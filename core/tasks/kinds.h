@@ -1,16 +1,47 @@
-/* What task_new() chooses from. An error starts with the full key at fault. */
+/* What task_new() chooses from, and what those share. An error starts with the full key at fault.
+ */
 #pragma once
 
-#include "core/tasks/flow.h"
+#include "core/random.h"
 #include "core/tasks/task.h"
 
 struct task *channel_task_new(const struct task_settings *settings, uint64_t seed);
 struct task *narma_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error);
 struct task *memory_task_new(const struct task_settings *settings, uint64_t seed);
-/* It owns `flow` even if it fails. */
-struct task *chaos_task_new(const struct task_settings *settings, struct flow *flow, uint64_t seed,
+struct task *chaos_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error);
 struct task *sine_task_new(const struct task_settings *settings, struct error *error);
 struct task *pattern_task_new(const struct task_settings *settings, uint64_t seed,
                               struct error *error);
+
+/* A task that makes its frames a page at a time and hands them out from there. Pages lie at fixed
+ * frame numbers, so the size of a request cannot change a result, and a single frame is cheap. */
+
+struct page {
+    uint64_t first; /* within the period, if there is one */
+    size_t count;
+    float *inputs, *targets;
+    uint8_t *flags; /* arrive as FRAME_TARGET_KNOWN */
+};
+
+struct paged_task;
+
+struct paged_ops {
+    REALTIME void (*make)(struct paged_task *paged, const struct page *page);
+    void (*free)(struct paged_task *paged);
+};
+
+struct paged_task {
+    struct task task;
+    const struct paged_ops *ops;
+    size_t page_frames;
+    size_t capacity; /* frames: the last page of a period takes in the remainder */
+    struct page page;
+};
+
+/* The task's shape and period must be set. The page's arrays have room for whole vectors. */
+void paged_task_init(struct paged_task *paged, const struct paged_ops *ops, size_t page_frames);
+
+/* The frame that lies `offset` from `frame`. It wraps round the period, or else round 2^64. */
+REALTIME uint64_t frame_shifted(uint64_t frame, int64_t offset, uint64_t period);

@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/paged.h"
 
 #define PAGE_FRAMES 256
 

@@ -17,7 +17,6 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/paged.h"
 
 #define ANCHORS_A_PAGE 8
 #define MAX_DRAWS 100

@@ -1,4 +1,4 @@
-#include "core/tasks/series.h"
+#include "core/tasks/task.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -5,7 +5,6 @@
 
 #include "core/memory.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/paged.h"
 
 struct sine {
     struct task task;

@@ -1,3 +1,7 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
 #include "core/tasks/kinds.h"
 
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error)
@@ -10,9 +14,8 @@ struct task *task_new(const struct task_settings *settings, uint64_t seed, struc
     case TASK_MEMORY:
         return memory_task_new(settings, seed);
     case TASK_MACKEY_GLASS:
-        return chaos_task_new(settings, mackey_glass_new(&settings->signal), seed, error);
     case TASK_LORENZ:
-        return chaos_task_new(settings, lorenz_new(&settings->signal), seed, error);
+        return chaos_task_new(settings, seed, error);
     case TASK_SINE:
         return sine_task_new(settings, error);
     case TASK_PATTERN:
@@ -24,4 +27,72 @@ struct task *task_new(const struct task_settings *settings, uint64_t seed, struc
         return NULL;
     }
     __builtin_unreachable();
+}
+
+uint64_t frame_shifted(uint64_t frame, int64_t offset, uint64_t period)
+{
+    if (period == COUNT_UNSET)
+        return frame + (uint64_t)offset;
+    return (frame + period + (uint64_t)(offset % (int64_t)period)) % period;
+}
+
+static void turn_to(struct paged_task *paged, uint64_t frame)
+{
+    const uint64_t period = paged->task.period, size = paged->page_frames;
+    struct page *page = &paged->page;
+    page->first = frame / size * size;
+    page->count = size;
+    if (period != COUNT_UNSET) {
+        const uint64_t last = (max_count(period / size, 1) - 1) * size;
+        if (page->first >= last) {
+            page->first = last;
+            page->count = period - last;
+        }
+    }
+    memset(page->flags, FRAME_TARGET_KNOWN, page->count);
+    paged->ops->make(paged, page);
+}
+
+static void paged_fill(struct task *task, uint64_t first, size_t count, float *inputs,
+                       float *targets, uint8_t *flags)
+{
+    struct paged_task *paged = CONTAINER_OF(task, struct paged_task, task);
+    const struct page *page = &paged->page;
+    for (size_t done = 0; done < count;) {
+        const uint64_t frame = frame_shifted(first + done, 0, task->period);
+        if (frame - page->first >= page->count)
+            turn_to(paged, frame);
+        const size_t row = frame - page->first, take = min_count(count - done, page->count - row);
+        memcpy(inputs + done * task->inputs, page->inputs + row * task->inputs,
+               take * task->inputs * sizeof *inputs);
+        memcpy(targets + done * task->targets, page->targets + row * task->targets,
+               take * task->targets * sizeof *targets);
+        memcpy(flags + done, page->flags + row, take);
+        done += take;
+    }
+}
+
+static void paged_free(struct task *task)
+{
+    struct paged_task *paged = CONTAINER_OF(task, struct paged_task, task);
+    free(paged->page.inputs);
+    free(paged->page.targets);
+    free(paged->page.flags);
+    paged->ops->free(paged);
+}
+
+void paged_task_init(struct paged_task *paged, const struct paged_ops *ops, size_t page_frames)
+{
+    static const struct task_ops task_ops = {paged_fill, paged_free};
+    struct task *task = &paged->task;
+    task->ops = &task_ops;
+    task->length = COUNT_UNSET;
+    paged->ops = ops;
+    paged->page_frames = page_frames;
+    paged->capacity = row_stride(task->period == COUNT_UNSET ? page_frames : 2 * page_frames);
+    paged->page = (struct page){
+        .inputs = NEW_ARRAY(float, (paged->capacity * task->inputs)),
+        .targets = NEW_ARRAY(float, (paged->capacity * task->targets)),
+        .flags = NEW_ARRAY(uint8_t, paged->capacity),
+    };
 }

@@ -6,6 +6,7 @@
 #include "core/event.h"
 
 #define MAX_HORIZON 10000
+#define MACKEY_GLASS_STEP 0.1
 
 enum task_kind {
     TASK_CHANNEL,
@@ -85,7 +86,6 @@ struct task {
     struct event_sink events; /* its owner may set this, to hear of them */
 };
 
-/* Tasks from a file are made by series_task_new(). */
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);
 
 REALTIME static inline void task_fill(struct task *task, uint64_t first, size_t count,
@@ -112,3 +112,16 @@ static inline void task_free(struct task *task)
     if (task)
         task->ops->free(task);
 }
+
+/* A task that plays rows of numbers from memory. */
+
+struct series {
+    size_t rows;
+    size_t inputs, targets; /* with no targets, the task is to predict the inputs */
+    const double *values;   /* [rows][inputs + targets]; what is missing is NAN */
+};
+
+/* It ends with the rows, unless the settings have a period. Where an input is missing, the last one
+ * is held and the frame is flagged as invalid. */
+struct task *series_task_new(const struct task_settings *settings, const struct series *series,
+                             struct error *error);

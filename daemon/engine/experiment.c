@@ -59,8 +59,9 @@ static bool load_weights(struct lane *lane, const char *path, struct error *erro
 }
 
 /* The baseline has no name. */
-static bool add_lane(struct experiment *experiment, const char *name,
-                     const struct readout_settings *settings, struct error *error)
+bool experiment_add_readout(struct experiment *experiment, const char *name,
+                            const struct readout_settings *settings,
+                            const struct schedule *schedule, struct error *error)
 {
     struct lane *lane = g_atomic_rc_box_new0(struct lane);
     experiment->lanes[experiment->lane_count++] = lane;
@@ -75,9 +76,8 @@ static bool add_lane(struct experiment *experiment, const char *name,
         host.events = lane->host->readout_events;
         host.events.readout = lane->name;
     }
-    lane->readout =
-        readout_new(settings, &experiment->source->shape, &experiment->config->run.schedule,
-                    experiment->block_frames, &host, error);
+    lane->readout = readout_new(settings, &experiment->source->shape, schedule,
+                                experiment->block_frames, &host, error);
     if (!lane->readout || (settings->weights && !load_weights(lane, settings->weights, error))) {
         error_prefix(error, name ? "readouts.%s." : "run.baseline: %s", lane->name);
         config_locate(experiment->config, error);
@@ -106,9 +106,15 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
         !readout_baseline_settings(config_readout(experiment->config, 0),
                                    &experiment->source->shape, &settings))
         return true;
+    const struct weights *loaded = experiment->lanes[0]->first_weights;
+    if (loaded && loaded->lag != LAG_UNKNOWN) {
+        settings.lag_choice = LAG_GIVEN;
+        settings.lag = loaded->lag;
+    }
     struct lane *last = old ? old->lanes[old->lane_count - 1] : NULL;
     if (!last || !last->baseline || old->lanes[0] != experiment->lanes[0])
-        return add_lane(experiment, NULL, &settings, error);
+        return experiment_add_readout(experiment, NULL, &settings,
+                                      &experiment->config->run.schedule, error);
     share_lane(experiment, last);
     return true;
 }
@@ -159,7 +165,8 @@ static bool add_lanes(struct experiment *experiment, const struct experiment *ol
         struct lane *kept = old && !rebuild->readouts[i] ? experiment_lane(old, name) : NULL;
         if (kept)
             share_lane(experiment, kept);
-        else if (!add_lane(experiment, name, config_readout(config, i), error))
+        else if (!experiment_add_readout(experiment, name, config_readout(config, i),
+                                         &config->run.schedule, error))
             return false;
         if (g_strcmp0(name, config->feedback.readout) == 0)
             experiment->feedback_lane = i;
@@ -205,6 +212,7 @@ static bool open_source(struct experiment *experiment, const struct experiment *
                        experiment->config->path);
 }
 
+/* Without `rebuild`, it has no readouts. */
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
                                 struct error *error)
@@ -213,6 +221,7 @@ static struct experiment *build(const struct config *config, const struct experi
     experiment->config = config_ref(config);
     experiment->generation = old ? old->generation + 1 : 1;
     experiment->host = host;
+    experiment->end = config->run.frames;
     experiment->traits = source_traits(config);
     bool ok = true;
     if (old && !rebuild->source) {
@@ -224,7 +233,7 @@ static struct experiment *build(const struct config *config, const struct experi
     if (ok) {
         experiment->block_frames =
             old ? old->block_frames : choose_block_frames(config, experiment->source);
-        ok = add_lanes(experiment, old, rebuild, error);
+        ok = !rebuild || add_lanes(experiment, old, rebuild, error);
     }
     if (!ok)
         g_clear_pointer(&experiment, experiment_free);
@@ -233,6 +242,12 @@ static struct experiment *build(const struct config *config, const struct experi
 
 struct experiment *experiment_new(const struct config *config, const struct experiment_host *host,
                                   struct error *error)
+{
+    return build(config, host, NULL, &(struct rebuild){0}, error);
+}
+
+struct experiment *experiment_open(const struct config *config, const struct experiment_host *host,
+                                   struct error *error)
 {
     return build(config, host, NULL, NULL, error);
 }

@@ -48,6 +48,7 @@ struct experiment {
     uint64_t generation; /* from 1 */
     const struct experiment_host *host;
     size_t block_frames;
+    uint64_t end; /* run.frames, or what a fit settles on */
     struct source_traits traits;
 
     struct source *source;
@@ -58,6 +59,27 @@ struct experiment {
     size_t feedback_lane;
 };
 
+struct progress {
+    uint64_t frames; /* lost ones included, so also the number of the next frame */
+    uint64_t dropped_frames;
+    uint64_t redraws;
+    double seconds;
+    struct source_status source;
+};
+
+REALTIME static inline void progress_count(struct progress *progress, const struct block *block)
+{
+    progress->dropped_frames += block->first - progress->frames;
+    progress->frames = block->first + block->count;
+}
+
+REALTIME static inline void progress_note_source(struct progress *progress,
+                                                 const struct source *source)
+{
+    progress->source = source->status;
+    progress->redraws = source->task ? source->task->redraws : 0;
+}
+
 /* What a successor builds anew; it shares the rest. */
 struct rebuild {
     bool source;
@@ -66,6 +88,12 @@ struct rebuild {
 
 struct experiment *experiment_new(const struct config *config, const struct experiment_host *host,
                                   struct error *error);
+/* The same in two steps, for a fit, which settles its schedule in between. */
+struct experiment *experiment_open(const struct config *config, const struct experiment_host *host,
+                                   struct error *error);
+bool experiment_add_readout(struct experiment *experiment, const char *name,
+                            const struct readout_settings *settings,
+                            const struct schedule *schedule, struct error *error);
 /* Touches nothing that is running. */
 struct experiment *experiment_successor(const struct experiment *old, const struct config *config,
                                         const struct rebuild *rebuild, struct error *error);
@@ -89,6 +117,19 @@ REALTIME void experiment_tune(const struct experiment *experiment);
 REALTIME void experiment_finish(const struct experiment *experiment);
 REALTIME void lane_look(struct lane *lane, bool with_weights);
 
-/* Runs the whole experiment on the calling thread, unpaced and unpublished, and gives the summary
- * that `reservoird --json` prints. `stop` may be NULL; once it is true, the run fails. */
+/* The rest work on the calling thread, unpaced and unpublished. `stop` may be NULL; once it is
+ * true, they fail. */
+
+/* Hands each block that has frames to `take`, until that is false (SOURCE_MORE) or they end. */
+enum source_result experiment_drain(const struct experiment *experiment,
+                                    bool (*take)(void *context, const struct block *block),
+                                    void *context, const _Atomic bool *stop,
+                                    struct progress *progress, struct error *error);
+/* Steps through the frames that are left, and finishes. */
+bool experiment_run_out(const struct experiment *experiment, const _Atomic bool *stop,
+                        struct progress *progress, struct error *error);
+/* Gives the summary that `reservoird --json` prints. */
 json_t *experiment_run(const struct config *config, const _Atomic bool *stop, struct error *error);
+/* Of a run on this configuration, lost ones included: COUNT_UNSET if it has no end. It reads
+ * through a source that is `finite`, which must be `repeatable` too. */
+bool experiment_count_frames(const struct config *config, uint64_t *frames, struct error *error);

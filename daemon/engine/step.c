@@ -9,7 +9,7 @@ enum source_result experiment_read(const struct experiment *experiment, struct b
                                    size_t limit, struct error *error)
 {
     struct source *source = experiment->source;
-    const uint64_t end = experiment->config->run.frames;
+    const uint64_t end = experiment->end;
     if (source->next_frame >= end) {
         block->first = source->next_frame;
         block->count = block->trace.count = 0;
@@ -89,21 +89,61 @@ void lane_look(struct lane *lane, bool with_weights)
         readout_get_weights(lane->readout, lane->weights);
 }
 
-static bool run_to_end(const struct experiment *experiment, const _Atomic bool *stop,
-                       struct progress *progress, struct error *error)
+enum source_result experiment_drain(const struct experiment *experiment,
+                                    bool (*take)(void *context, const struct block *block),
+                                    void *context, const _Atomic bool *stop,
+                                    struct progress *progress, struct error *error)
 {
     struct block *block = block_new(&experiment->source->shape, experiment->block_frames, 0);
+    float *own_states = block->states;
     enum source_result result = SOURCE_MORE;
-    while (result == SOURCE_MORE && !(stop && *stop)) {
+    for (bool wanted = true; wanted && result == SOURCE_MORE;) {
         result = experiment_read(experiment, block, block->capacity, error);
         progress_count(progress, block);
-        if (block->count)
-            experiment_step(experiment, block);
+        wanted = !block->count || take(context, block);
+        if (stop && *stop) {
+            error_runtime(error, "interrupted");
+            result = SOURCE_FAILED;
+        }
     }
+    block->states = own_states;
     block_free(block);
-    if (result == SOURCE_MORE)
-        error_runtime(error, "interrupted");
-    return result == SOURCE_END;
+    progress_note_source(progress, experiment->source);
+    return result;
+}
+
+static bool step_block(void *experiment, const struct block *block)
+{
+    if (experiment)
+        experiment_step(experiment, block);
+    return true;
+}
+
+bool experiment_run_out(const struct experiment *experiment, const _Atomic bool *stop,
+                        struct progress *progress, struct error *error)
+{
+    if (experiment_drain(experiment, step_block, (void *)experiment, stop, progress, error) !=
+        SOURCE_END)
+        return false;
+    experiment_finish(experiment);
+    return true;
+}
+
+bool experiment_count_frames(const struct config *config, uint64_t *frames, struct error *error)
+{
+    const struct experiment_host host = {0};
+    struct experiment *experiment = experiment_open(config, &host, error);
+    if (!experiment)
+        return false;
+    const struct task *task = experiment->source->task;
+    struct progress progress = {0};
+    const bool finite = experiment->traits.finite;
+    const bool ok = !finite || experiment_drain(experiment, step_block, NULL, NULL, &progress,
+                                                error) == SOURCE_END;
+    *frames =
+        min_count(finite ? progress.frames : experiment->end, task ? task->length : COUNT_UNSET);
+    experiment_free(experiment);
+    return ok;
 }
 
 json_t *experiment_run(const struct config *config, const _Atomic bool *stop, struct error *error)
@@ -113,11 +153,9 @@ json_t *experiment_run(const struct config *config, const _Atomic bool *stop, st
     struct progress progress = {0};
     const int64_t start = monotonic_ns();
     json_t *summary = NULL;
-    if (experiment && run_to_end(experiment, stop, &progress, error)) {
-        experiment_finish(experiment);
+    if (experiment && experiment_run_out(experiment, stop, &progress, error)) {
         for (size_t i = 0; i < experiment->lane_count; i++)
             lane_look(experiment->lanes[i], false);
-        progress_note_source(&progress, experiment->source);
         progress.seconds = (double)(monotonic_ns() - start) / SECOND;
         summary = summary_json(experiment, &progress);
     }

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "core/memory.h"
-#include "core/readout/report.h"
+#include "core/readout/readout.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 

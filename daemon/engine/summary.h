@@ -5,27 +5,6 @@
 
 #include "daemon/engine/experiment.h"
 
-struct progress {
-    uint64_t frames; /* lost ones included, so also the number of the next frame */
-    uint64_t dropped_frames;
-    uint64_t redraws;
-    double seconds;
-    struct source_status source;
-};
-
-REALTIME static inline void progress_count(struct progress *progress, const struct block *block)
-{
-    progress->dropped_frames += block->first - progress->frames;
-    progress->frames = block->first + block->count;
-}
-
-REALTIME static inline void progress_note_source(struct progress *progress,
-                                                 const struct source *source)
-{
-    progress->source = source->status;
-    progress->redraws = source->task ? source->task->redraws : 0;
-}
-
 /* From the reports of the latest lane_look(). */
 json_t *summary_json(const struct experiment *experiment, const struct progress *progress);
 /* For a run whose source has not opened yet. */

@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "core/tasks/series.h"
+#include "core/tasks/task.h"
 #include "drivers/drivers.h"
 #include "drivers/table/table.h"
 

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from lab import (CONFIGS, DATA, as_options, needs_data, reservoir, reservoir_json, summary,
-                 unsanitized, write_config)
+from lab import (CONFIGS, DATA, as_options, needs_data, reservoir, reservoir_json, reservoird,
+                 summary, unsanitized, write_config)
 
 NETWORK = {"task": {"kind": "narma"}, "source": {"kind": "ddn", "nodes": 40},
            "run": {"washout": 100, "train": 1500, "frames": 3000}, "fit": {"validation": 500}}
@@ -39,7 +39,8 @@ def late_answers(frames=600, lag=4):
 def on_file(folder, table, **sections):
     np.savetxt(folder / "a.csv", table, delimiter=",", header="x0,x1,x2,x3,x4,x5,y", comments="")
     source = {"kind": "file", "path": str(folder / "a.csv"), "states": "x*", "target": "y"}
-    return {"source": source, "readouts": {"main": PLAIN}, **sections}
+    return {"source": source, "readouts": {"main": {**PLAIN, "lag": "auto", "max_lag": 15}},
+            **sections}
 
 
 def numpy_nrmse(table, lag, train, test):
@@ -92,18 +93,57 @@ def test_a_prediction_is_not_made_easy_by_answering_late(fit):
     assert [point["lag"] for point in result["lag_profile"]] == [0]
 
 
-def test_a_target_column_that_is_a_later_input_is_answered_on_time(fit, tmp_path):
-    table = late_answers()
-    path = tmp_path / "ahead.csv"
-    np.savetxt(path, np.column_stack([table, np.roll(table[:, -1], 4)]), delimiter=",",
-               header="x0,x1,x2,x3,x4,x5,y,u", comments="")
-    measured = {"source": {"kind": "file", "path": str(path), "states": "x*", "target": "y"}}
-    simulated = {"task": {"kind": "file", "path": str(path), "input": "u", "target": "y"},
-                 "source": {"kind": "esn", "nodes": 20}}
+def test_a_users_targets_get_lag_0_unless_she_asks_for_a_search(fit, tmp_path):
+    measured = {**on_file(tmp_path, late_answers()), "readouts": {"main": {}}}
+    simulated = {"task": {"kind": "file", "path": str(tmp_path / "a.csv"), "input": "x0",
+                          "target": "y"}, "source": {"kind": "esn", "nodes": 20}}
     for config in measured, simulated:
         result = fit(config)
-        assert result["on_time"] and result["lag"] == 0 and result["nrmse_mean"] > 0.9
+        assert result["lag"] == 0 and result["nrmse_mean"] > 0.9
         assert fit(config, "fit.max_lag=4")["lag"] == 4
+
+
+@pytest.mark.parametrize("task", [{"kind": "mackey_glass", "horizon": 20}, {"kind": "memory"}])
+def test_a_task_that_predicts_or_recalls_refuses_a_search(refusal, tmp_path, task):
+    config = {"task": task, "source": {"kind": "ring"}, "run": {"frames": 2000}}
+    assert "no lag can be sought" in refusal(config, "--set", "fit.max_lag=30")
+    assert "no lag can be sought" in reservoird(config, "readouts.main.lag=auto", status=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_fit_and_the_daemon_agree_on_damaged_files(fit, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    frames, late = int(random.choice([300, 1500, 5000])), int(random.integers(0, 8))
+    table = late_answers(frames, late)
+    table[:, :-1] += random.normal(0, random.choice([0, 1, 10]), (frames, 6))
+    for column in (int(random.integers(6)), -1):
+        table[random.random(frames) < random.choice([0, 0.002, 0.1]), column] = np.nan
+    numbered = np.column_stack([np.arange(frames), table])
+    kept = random.random(frames) >= random.choice([0, 0.01])
+    np.savetxt(tmp_path / "a.csv", numbered[kept], delimiter=",", comments="",
+               header="t,x0,x1,x2,x3,x4,x5,y")
+    readout = {"rule": "ridge", "history": int(random.integers(1, 4)),
+               "ridge": ["auto", 0.1][seed % 2],
+               **[{}, {"lag": "auto"}, {"lag": "auto"}, {"lag": late}, {"lag": -2}][seed % 5]}
+    config = {"source": {"kind": "file", "path": str(tmp_path / "a.csv"), "states": "x*",
+                         "target": "y"}, "readouts": {"main": readout},
+              "run": {"washout": int(random.integers(0, 40)), "train": int(0.6 * frames)}}
+    batch, whole = fit(config)["networks"][0], summary(config)
+    online = whole["readouts"]["main"]
+    assert (batch["lag"], batch["train_frames"], batch["test"]["frames"], batch["unusable_frames"]
+            ) == (online["lag"], online["train"]["frames"], online["test"]["frames"],
+                  online["skipped_frames"])
+    assert batch["test"]["nmse"] == pytest.approx(online["test"]["nmse"], rel=1e-6)
+
+
+def test_a_search_loses_no_training_frame_to_missing_targets(tmp_path):
+    table = late_answers(6000)
+    table[np.random.default_rng(1).random(6000) < 0.1, -1] = np.nan
+    config = on_file(tmp_path, table, run={"train": 4000})
+    found, given = (summary(config, f"readouts.main.lag={lag}")["readouts"]["main"]
+                    for lag in ("auto", 4))
+    assert found["train"]["frames"] == given["train"]["frames"] > 3500
+    assert found["test"] == given["test"]
 
 
 @pytest.mark.parametrize("task, lag", [({"kind": "mackey_glass", "horizon": 5}, 0), ({}, 2)])
@@ -111,7 +151,7 @@ def test_a_recording_is_fitted_like_the_run_that_made_it(fit, tmp_path, task, la
     run = {"washout": 100, "train": 2000, "frames": 3000}
     config = {"task": task, "source": {"kind": "ring"}, "run": run}
     folder = summary(config, f"record.path={tmp_path / 'runs'}")["recording"]["path"]
-    result = fit({"source": {"kind": "file", "path": folder}, "run": run})
+    result = fit({"source": {"kind": "file", "path": folder}, "run": run}, f"fit.max_lag={lag and 15}")
     assert (result["lag"], result["nrmse_mean"]) == (lag, fit(config)["nrmse_mean"])
 
 
@@ -149,7 +189,12 @@ def test_networks_differ_by_their_seed_alone(fit):
 def test_frames_around_a_slip_are_left_out(fit):
     config, run = CONFIGS / "optoelectronic.yaml", ["run.frames=6000", "run.train=3000"]
     clean = fit(config, *run)["networks"][0]
-    slipping = fit(config, *run, "source.lose_every=3e5", "source.lose_samples=50")["networks"][0]
+    loss = ["source.lose_every=3e5", "source.lose_samples=50"]
+    slipping = fit(config, *run, *loss)["networks"][0]
+    online = summary(config, *run, *loss, "readouts={main: {rule: ridge}}")["readouts"]["main"]
+    same = fit(config, *run, *loss, "readouts={main: {lag: 0}}")["networks"][0]
+    assert same["test"]["frames"] == online["test"]["frames"]
+    assert same["nrmse"] == pytest.approx(online["test"]["nrmse"], rel=1e-6)
     assert clean["unusable_frames"] == 0 and slipping["unusable_frames"] > 6 * 256
     assert slipping["nrmse"] < 1.2 * clean["nrmse"]
 

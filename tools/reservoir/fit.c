@@ -3,12 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "daemon/engine/fit.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
 #include "drivers/source.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
-#include "tools/fit/fit.h"
 #include "tools/reservoir/command.h"
 
 #define BAR_WIDTH 40
@@ -33,7 +33,7 @@ static void print_frames(const json_t *result)
            number_at(frames, "validation"), number_at(frames, "test"));
     const json_t *first = json_array_get(json_object_get(result, "networks"), 0);
     if (number_at(first, "unusable_frames") > 0)
-        printf("left out: %.0f frames that were clipped, unlocked or not finite\n",
+        printf("left out: %.0f frames that were unusable, or had no target\n",
                number_at(first, "unusable_frames"));
     if (number_at(result, "redraws") > 0)
         printf("redrawn: %.0f stretches of input, on which the task diverged\n",
@@ -109,13 +109,7 @@ static void print_verdict(const json_t *result)
     if (number_at(result, "nrmse_mean") >= 1)
         puts("that is no better than a constant: the states say nothing of this target");
     else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
-        printf("state n answers for target n - %.0f; fit.max_lag caps how late that may be, and "
-               "must be 0 "
-               "if the target is a prediction\n",
-               lag);
-    if (is_true_at(result, "on_time"))
-        puts("only lag 0 was tried: the target is the input at another time, so a lag would change "
-             "the task; fit.max_lag allows one");
+        printf("state n answers for target n - %.0f\n", lag);
     if (!isnan(number_at(result, "ser_mean")))
         printf("test SER %.3g\n", number_at(result, "ser_mean"));
     if (json_array_size(all) == 1 && !isnan(number_at(test, "memory_capacity")))

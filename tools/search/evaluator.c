@@ -5,7 +5,7 @@
 
 #include "daemon/engine/experiment.h"
 #include "proto/json.h"
-#include "tools/fit/fit.h"
+#include "daemon/engine/fit.h"
 
 char *candidate_value_text(const json_t *value)
 {

@@ -10,9 +10,9 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "daemon/engine/fit.h"
 #include "drivers/os/process.h"
 #include "tests/bench/bench.h"
-#include "tools/fit/fit.h"
 
 #define SECONDS 0.3
 #define MIN_ROUNDS 3

@@ -318,7 +318,7 @@ START_TEST(impossible_settings_are_refused_by_key)
         {"from:", {.from = FROM_INPUTS}},
         {"targets:", {.targets = {1, (const double[]){40}}}},
         {"targets:", {.targets = {2, (const double[]){3, 3}}}},
-        {"lag:", {rule_defaults(RULE_NLMS), .lag_choice = LAG_AUTO, .max_lag = 30}},
+        {"lag:", {rule_defaults(RULE_NLMS), .lag_choice = LAG_AUTO, .max_lag = 900}},
     };
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         struct error error;

@@ -7,7 +7,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "core/readout/report.h"
+#include "core/readout/readout.h"
 #include "tests/unit/test.h"
 
 #define FRAMES 6000

@@ -1,9 +1,8 @@
 #include <math.h>
 
 #include "core/random.h"
-#include "core/readout/change_detector.h"
-#include "core/readout/interval.h"
-#include "core/readout/tally.h"
+#include "core/readout/guard.h"
+#include "core/readout/score.h"
 #include "tests/unit/test.h"
 
 #define FRAMES 1237

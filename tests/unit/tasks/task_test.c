@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "core/tasks/series.h"
+#include "core/tasks/task.h"
 #include "tests/unit/test.h"
 
 #define EPISODE (1 << 18)

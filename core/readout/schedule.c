@@ -1,4 +1,4 @@
-#include "core/readout/timetable.h"
+#include "core/readout/schedule.h"
 
 bool timetable_has_pilots(const struct timetable *timetable)
 {
@@ -28,6 +28,9 @@ struct slot timetable_slot(const struct timetable *timetable, uint64_t time)
     const uint64_t elapsed = time - timetable->train_from, train = training_frames(timetable);
     if (elapsed < train)
         return (struct slot){PHASE_TRAINING, ACTIVITY_LEARN, train - elapsed};
+    const uint64_t validation = timetable->schedule.validation;
+    if (elapsed - train < validation)
+        return (struct slot){PHASE_VALIDATING, ACTIVITY_PREDICT, validation - (elapsed - train)};
     if (timetable_has_pilots(timetable))
         return pilot_slot(&timetable->pilots, elapsed - train);
     return (struct slot){PHASE_TESTING, ACTIVITY_PREDICT, COUNT_UNSET};

@@ -1,9 +1,8 @@
-/* Offline ridge regression with a search for the lag: `reservoir fit`, and what searches evaluate.
- */
+/* The first readout as `rule: ridge`, run offline as a batch: `reservoir fit`, and what searches
+ * evaluate. It settles what the configuration leaves open, and the readout does the rest. */
 #pragma once
 
-#include "config/config.h"
-#include "core/event.h"
+#include "daemon/engine/experiment.h"
 
 /* All zeros asks for what the configuration says, on the calling thread. */
 struct fit_request {

@@ -1,8 +1,9 @@
-#include "core/ridge/ridge_rule.h"
+#include "core/rules/internal.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/ridge/ridge.h"
@@ -17,17 +18,15 @@
 #define FEWEST_FRAMES_SOLVED 32
 /* A solve takes effect this share of its frames later, so that learning goes on beside it. */
 #define DELAY_SHARE 8
-/* Frames between two looks at a solve that is late. */
-#define POLL_SPACING 16
 
 /* The frames learned, and the weights that they started from. */
-struct sums {
+struct ridge_sums {
     struct gram *folds[RIDGE_FOLDS];
     struct linear_map *prior;
 };
 
 /* In frames learned since the sums were empty. */
-struct progress {
+struct ridge_progress {
     uint64_t learned, run_end, next_solve;
     bool blank;      /* there are no weights yet, and `next_solve` is only an average */
     uint64_t solved; /* by the weights in use */
@@ -44,9 +43,10 @@ struct ridge_rule {
     struct rule rule;
     struct host host;
     size_t fold_count;
-    struct sums sums;
+    bool batch; /* then the job works on `sums` itself */
+    struct ridge_sums sums;
     struct panel *panel;
-    struct progress progress;
+    struct ridge_progress progress;
     struct linear_map *map;
     bool solve_wanted; /* as soon as the job is idle */
 
@@ -55,7 +55,7 @@ struct ridge_rule {
     uint64_t job_frames;
     /* The worker's, unless the job is idle. */
     struct slow_job job;
-    struct sums job_sums;
+    struct ridge_sums job_sums;
     struct ridge_problem problem;
     struct ridge_solution *solution;
 };
@@ -65,7 +65,7 @@ static struct ridge_rule *ridge_of(const struct rule *rule)
     return CONTAINER_OF(rule, struct ridge_rule, rule);
 }
 
-static void copy_sums(struct sums *sums, const struct sums *from, size_t fold_count)
+static void copy_sums(struct ridge_sums *sums, const struct ridge_sums *from, size_t fold_count)
 {
     for (size_t i = 0; i < fold_count; i++)
         gram_copy(sums->folds[i], from->folds[i]);
@@ -81,7 +81,8 @@ static void run_job(struct slow_job *job)
 static void start_job(struct ridge_rule *ridge, uint64_t delay)
 {
     panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
-    copy_sums(&ridge->job_sums, &ridge->sums, ridge->fold_count);
+    if (!ridge->batch)
+        copy_sums(&ridge->job_sums, &ridge->sums, ridge->fold_count);
     ridge->job_frames = ridge->progress.learned;
     ridge->job_state = JOB_RUNNING;
     ridge->until_poll = delay;
@@ -169,14 +170,16 @@ static void answer_with_mean(struct ridge_rule *ridge)
 
 static void advance(struct ridge_rule *ridge, size_t count)
 {
-    struct progress *progress = &ridge->progress;
+    struct ridge_progress *progress = &ridge->progress;
     progress->learned += count;
     if (progress->learned == progress->run_end) {
         panel_flush(ridge->panel, ridge->sums.folds[progress->fold]);
         progress->fold = (progress->fold + 1) % ridge->fold_count;
         progress->run_end += max_count(progress->learned / RUN_SHARE, first_run(&ridge->rule));
     }
-    if (progress->learned == progress->next_solve && progress->blank) {
+    if (progress->learned == progress->next_solve && ridge->batch) {
+        progress->next_solve = UINT64_MAX;
+    } else if (progress->learned == progress->next_solve && progress->blank) {
         answer_with_mean(ridge);
     } else if (progress->learned == progress->next_solve) {
         progress->next_solve *= 2;
@@ -190,10 +193,13 @@ static void advance(struct ridge_rule *ridge, size_t count)
 static void ridge_learn(struct rule *rule, const struct batch *batch)
 {
     struct ridge_rule *ridge = ridge_of(rule);
-    const struct progress *progress = &ridge->progress;
+    const struct ridge_progress *progress = &ridge->progress;
+    if (ridge->batch)
+        memset(batch->outputs, 0, batch->count * rule->targets * sizeof(float));
     for (size_t done = 0, count = 0; done < batch->count; done += count) {
         const uint64_t end = min_count(progress->run_end, progress->next_solve);
-        count = predict_some(ridge, batch, done, end - progress->learned);
+        count = ridge->batch ? min_count(batch->count - done, end - progress->learned)
+                             : predict_some(ridge, batch, done, end - progress->learned);
         panel_add(ridge->panel, ridge->sums.folds[progress->fold],
                   batch->features + done * row_stride(rule->features),
                   batch->targets + done * rule->targets, count);
@@ -226,7 +232,7 @@ static void ridge_restart(struct rule *rule)
         gram_clear(ridge->sums.folds[i]);
     panel_clear(ridge->panel);
     linear_map_copy(ridge->sums.prior, 0, ridge->map, 0, rule->targets);
-    ridge->progress = (struct progress){
+    ridge->progress = (struct ridge_progress){
         .run_end = ridge->fold_count > 1 ? first_run(rule) : UINT64_MAX,
         .next_solve = first_solve(rule),
     };
@@ -273,7 +279,7 @@ static void ridge_tune(struct rule *rule, const struct rule_settings *settings)
     (void)settings;
 }
 
-static void sums_free(struct sums *sums)
+static void sums_free(struct ridge_sums *sums)
 {
     for (size_t i = 0; i < RIDGE_FOLDS; i++)
         gram_free(sums->folds[i]);
@@ -291,12 +297,17 @@ static void ridge_free(struct rule *rule)
     free(ridge);
 }
 
-static struct sums sums_new(const struct ridge_rule *ridge, bool intercept)
+static struct ridge_sums sums_new(const struct ridge_rule *ridge, bool intercept)
 {
-    struct sums sums = {.prior = linear_map_new(ridge->rule.features, ridge->rule.targets)};
+    struct ridge_sums sums = {.prior = linear_map_new(ridge->rule.features, ridge->rule.targets)};
     for (size_t i = 0; i < ridge->fold_count; i++)
         sums.folds[i] = gram_new(ridge->rule.features, ridge->rule.targets, intercept);
     return sums;
+}
+
+const struct ridge_solution *ridge_rule_solution(const struct rule *rule)
+{
+    return ridge_of(rule)->solution;
 }
 
 static const struct rule_ops ridge_ops = {
@@ -322,18 +333,21 @@ struct rule *ridge_rule_new(const struct rule_settings *settings, size_t feature
     struct ridge_rule *ridge = NEW(struct ridge_rule);
     ridge->rule = (struct rule){&ridge_ops, features, targets};
     ridge->host = *host;
-    ridge->fold_count = isnan(settings->ridge) ? RIDGE_FOLDS : 1;
+    ridge->batch = settings->batch;
+    ridge->fold_count = isnan(settings->ridge) || settings->batch ? RIDGE_FOLDS : 1;
     ridge->sums = sums_new(ridge, settings->intercept);
     ridge->panel = panel_new(ridge->sums.folds[0]);
     ridge->map = linear_map_new(features, targets);
     ridge->job.run = run_job;
-    ridge->job_sums = sums_new(ridge, settings->intercept);
+    if (!ridge->batch)
+        ridge->job_sums = sums_new(ridge, settings->intercept);
+    const struct ridge_sums *solved = ridge->batch ? &ridge->sums : &ridge->job_sums;
     ridge->problem = (struct ridge_problem){
-        .folds = ridge->job_sums.folds,
+        .folds = solved->folds,
         .fold_count = ridge->fold_count,
         .standardise = settings->standardise,
         .ridge = settings->ridge,
-        .prior = ridge->job_sums.prior,
+        .prior = solved->prior,
     };
     ridge->solution = ridge_solution_new(features, targets);
     ridge_reset(&ridge->rule);

@@ -1,12 +1,13 @@
-/* A real layout: a table with a row for each neuron. */
-#include "drivers/network/positions.h"
-
+/* The sources `esn` and `ddn`. */
 #include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "core/memory.h"
+#include "drivers/drivers.h"
 #include "drivers/table/table.h"
+
+/* A real layout: a table with a row for each neuron. */
 
 enum {
     X,
@@ -110,8 +111,9 @@ static struct site *read_sites(const char *path, const struct table_data *data,
     return sites;
 }
 
-struct site *positions_load(const struct network_config *config, struct network_settings *settings,
-                            struct error *error)
+/* Also sets settings->nodes, if that is unset. Release the sites with free(). */
+static struct site *positions_load(const struct network_config *config,
+                                   struct network_settings *settings, struct error *error)
 {
     struct table_data data;
     if (!read_table(config, &data, error)) {
@@ -123,4 +125,86 @@ struct site *positions_load(const struct network_config *config, struct network_
                              : NULL;
     g_free(data.values);
     return sites;
+}
+
+static bool check_inputs(const char *key, size_t given, const char *things, size_t inputs,
+                         struct error *error)
+{
+    if (given <= 1 || given == inputs)
+        return true;
+    return error_input(
+        error,
+        "%s: has %zu %s, but the task's inputs number %zu; give one for all, or one for each", key,
+        given, things, inputs);
+}
+
+static bool suits_inputs(const struct network_config *config, size_t inputs, struct error *error)
+{
+    const struct network_settings *settings = &config->settings;
+    return check_inputs("input_connectivity", settings->input_connectivity.rows, "rows", inputs,
+                        error) &&
+           check_inputs("input_scale", settings->input_scale.rows, "rows", inputs, error) &&
+           check_inputs("input_mean", settings->input_mean.rows, "rows", inputs, error) &&
+           check_inputs("input_x", config->layout.input_x.count, "values", inputs, error) &&
+           check_inputs("input_y", config->layout.input_y.count, "values", inputs, error);
+}
+
+/* Keeps the neurons out of saturation whatever the input's units. It moves only in wide steps, and
+ * not at all for ordinary signals: another noise level or another file of the same kind must meet
+ * the same network, or trained weights would no longer fit. */
+static double suitable_input_scale(const struct task *task)
+{
+    const double usual_scale = 0.4, highest_usual_peak = 12, step = 32;
+    const double peak = fmaxf(fabsf(task->input_min), fabsf(task->input_max));
+    const double steps = isnormal(peak) ? ceil(log(peak / highest_usual_peak) / log(step)) : 0;
+    return usual_scale / pow(step, steps < 0 ? steps + 1 : steps) / sqrt((double)task->inputs);
+}
+
+static struct network *draw(const struct source_config *source, const struct task *task,
+                            bool delayed, struct error *error)
+{
+    const struct network_config *given = &source->network;
+    struct network_settings settings = given->settings;
+    struct site *sites = given->positions ? positions_load(given, &settings, error) : NULL;
+    if (given->positions && !sites)
+        return NULL;
+    if (settings.nodes == COUNT_UNSET)
+        settings.nodes = DEFAULT_NETWORK_NODES;
+    const double input_scale = suitable_input_scale(task);
+    if (settings.input_scale.rows == 0)
+        settings.input_scale = (struct matrix){1, 1, &input_scale};
+
+    const struct layout_settings *layout = delayed ? &given->layout : NULL;
+    struct network *network = network_draw(
+        &(struct network_request){&settings, layout, sites, task->inputs, source->seed}, error);
+    free(sites);
+    return network;
+}
+
+static struct source *open_network(const struct config *config, bool delayed, struct error *error)
+{
+    struct task *task = task_open(config, error);
+    if (!task)
+        return NULL;
+    struct network *network = suits_inputs(&config->source.network, task->inputs, error)
+                                  ? draw(&config->source, task, delayed, error)
+                                  : NULL;
+    if (!network) {
+        error_prefix(error, "source.");
+        task_free(task);
+        return NULL;
+    }
+    struct reservoir *reservoir = network_reservoir_new(network);
+    reservoir->network = network;
+    return simulated_source_new(task, reservoir);
+}
+
+struct source *esn_source_open(const struct source_request *request, struct error *error)
+{
+    return open_network(request->config, false, error);
+}
+
+struct source *ddn_source_open(const struct source_request *request, struct error *error)
+{
+    return open_network(request->config, true, error);
 }

@@ -2,7 +2,34 @@
  * ones included. */
 #pragma once
 
-#include "core/readout/readout.h"
+#include "core/basics.h"
+
+/* After training, the first `length` frames of `every` are still learned from. */
+struct pilots {
+    uint64_t every; /* 0 or COUNT_UNSET: there are none */
+    uint64_t length;
+    bool decisions; /* between pilots, learn from the readout's own decisions */
+};
+
+static inline bool pilots_are_on(const struct pilots *pilots)
+{
+    return pilots->every && pilots->every != COUNT_UNSET;
+}
+
+enum phase {
+    PHASE_WASHOUT,
+    PHASE_TRAINING,
+    PHASE_VALIDATING,
+    PHASE_TESTING,
+};
+
+/* By frame number: ignore `washout` frames, learn from the next `train`, test on the rest. */
+struct schedule {
+    uint64_t washout;
+    uint64_t train;      /* COUNT_UNSET: keep learning */
+    uint64_t window;     /* frames in each point of the learning curve */
+    uint64_t validation; /* frames between training and test; only a fit has any */
+};
 
 enum activity {
     ACTIVITY_PREDICT,

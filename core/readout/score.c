@@ -1,0 +1,233 @@
+#include "core/readout/score.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+/* The pairwise update of Chan, Golub and LeVeque. */
+void moments_merge(struct moments *moments, const struct moments *more)
+{
+    if (!more->frames)
+        return;
+    const double share = (double)more->frames / (double)(moments->frames + more->frames);
+    const double weight = share * (double)moments->frames;
+    const double output_shift = more->output_mean - moments->output_mean;
+    const double target_shift = more->target_mean - moments->target_mean;
+    moments->frames += more->frames;
+    moments->errors += more->errors;
+    moments->squared_error += more->squared_error;
+    moments->output_mean += share * output_shift;
+    moments->target_mean += share * target_shift;
+    moments->output_spread += more->output_spread + weight * output_shift * output_shift;
+    moments->target_spread += more->target_spread + weight * target_shift * target_shift;
+    moments->joint_spread += more->joint_spread + weight * output_shift * target_shift;
+}
+
+void moments_add_known(struct moments *each, const float *outputs, const float *targets,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const double output = outputs[i], target = targets[i], error = output - target;
+        if (!isnan(target))
+            moments_merge(each + i,
+                          &(struct moments){1, .squared_error = error * error,
+                                            .output_mean = output, .target_mean = target});
+    }
+}
+
+double mean_of_defined(const double *values, size_t count)
+{
+    double sum = 0, defined = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += isnan(values[i]) ? 0 : values[i];
+        defined += !isnan(values[i]);
+    }
+    return sum / defined;
+}
+
+struct figures moments_figures(const struct moments *each, size_t targets, bool symbols)
+{
+    uint64_t errors = 0;
+    double nmse = 0, capacity = 0, varying = 0;
+    for (const struct moments *one = each; one < each + targets; one++) {
+        errors += one->errors;
+        if (one->target_spread <= 0)
+            continue;
+        varying++;
+        nmse += one->squared_error / one->target_spread;
+        if (one->output_spread > 0)
+            capacity +=
+                one->joint_spread / one->output_spread * one->joint_spread / one->target_spread;
+    }
+    const uint64_t count = symbols ? each->frames * targets : 0;
+    return (struct figures){
+        .frames = each->frames,
+        .errors = symbols ? errors : COUNT_UNSET,
+        .symbols = count,
+        .ser = count ? (double)errors / (double)count : NAN,
+        .nmse = varying > 0 ? nmse / varying : NAN,
+        .capacity = varying > 0 ? capacity : NAN,
+    };
+}
+
+#define TAIL 0.025
+#define NORMAL_QUANTILE 1.959963984540054 /* of 1 - TAIL */
+/* With more errors, Wilson's closed form is within 0.05% of the exact bounds. */
+#define EXACT_ERRORS 1000
+
+/* The chance of at most `errors` in `trials`. */
+static double at_most(uint64_t errors, double trials, double rate)
+{
+    /* The first term, (1 - rate)^trials, may underflow, so its logarithm is carried apart. */
+    double log_scale = trials * log1p(-rate), term = 1, sum = 1;
+    const double odds = rate / (1 - rate);
+    for (uint64_t k = 0; k < errors; k++) {
+        term *= odds * (trials - (double)k) / (double)(k + 1);
+        sum += term;
+        if (sum > 1e100) {
+            log_scale += log(sum);
+            term /= sum;
+            sum = 1;
+        }
+    }
+    return exp(log_scale + log(sum));
+}
+
+/* The rate at which at most `errors` come with this chance. */
+static double rate_with_chance(uint64_t errors, double trials, double chance)
+{
+    double low = 0, high = fmin(1, (2 * (double)errors + 10) / trials);
+    for (int halving = 0; halving < 40; halving++) {
+        const double rate = (low + high) / 2;
+        *(at_most(errors, trials, rate) > chance ? &low : &high) = rate;
+    }
+    return (low + high) / 2;
+}
+
+static double wilson_bound(double errors, double trials, double z)
+{
+    const double spread = sqrt(errors * (1 - errors / trials) + z * z / 4);
+    return (errors + z * z / 2 + z * spread) / (trials + z * z);
+}
+
+struct interval error_rate_interval(uint64_t errors, uint64_t trials)
+{
+    if (errors > trials - errors) {
+        const struct interval right = error_rate_interval(trials - errors, trials);
+        return (struct interval){1 - right.high, 1 - right.low};
+    }
+    const double n = (double)trials;
+    if (errors > EXACT_ERRORS)
+        return (struct interval){wilson_bound((double)errors - 0.5, n, -NORMAL_QUANTILE),
+                                 wilson_bound((double)errors + 0.5, n, NORMAL_QUANTILE)};
+    return (struct interval){errors ? rate_with_chance(errors - 1, n, 1 - TAIL) : 0,
+                             rate_with_chance(errors, n, TAIL)};
+}
+
+void tally_init(struct tally *tally, size_t columns)
+{
+    *tally = (struct tally){
+        .kernels = SIMD_PICK(readout_kernels),
+        .columns = columns,
+        .outputs = NEW_ARRAY(float, (columns * TALLY_GROUP)),
+        .targets = NEW_ARRAY(float, (columns * TALLY_GROUP)),
+        .total = NEW_ARRAY(struct moments, columns),
+        .window = NEW_ARRAY(struct moments, columns),
+    };
+}
+
+void tally_release(struct tally *tally)
+{
+    free(tally->outputs);
+    free(tally->targets);
+    free(tally->total);
+    free(tally->window);
+}
+
+typedef float quad __attribute__((vector_size(16), aligned(4)));
+
+/* Four rows of four columns, in a quarter of the loads and stores. */
+static void transpose_tile(float *to, const float *from, size_t columns)
+{
+    quad rows[4];
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = *(const quad *)(from + i * columns);
+    const quad left[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
+                         __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7)};
+    const quad right[] = {__builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5),
+                          __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
+    for (size_t i = 0; i < 2; i++, to += 2 * TALLY_GROUP) {
+        *(quad *)to = __builtin_shufflevector(left[i], right[i], 0, 1, 4, 5);
+        *(quad *)(to + TALLY_GROUP) = __builtin_shufflevector(left[i], right[i], 2, 3, 6, 7);
+    }
+}
+
+static void transpose(float *to, const float *from, size_t count, size_t columns)
+{
+    if (columns == 1) {
+        memcpy(to, from, count * sizeof *to);
+        return;
+    }
+    const size_t tiled_rows = count / 4 * 4, tiled_columns = columns / 4 * 4;
+    for (size_t column = 0; column < tiled_columns; column += 4)
+        for (size_t row = 0; row < tiled_rows; row += 4)
+            transpose_tile(to + column * TALLY_GROUP + row, from + row * columns + column, columns);
+    for (size_t column = 0; column < columns; column++)
+        for (size_t row = column < tiled_columns ? tiled_rows : 0; row < count; row++)
+            to[column * TALLY_GROUP + row] = from[row * columns + column];
+}
+
+void tally_add(struct tally *tally, const float *outputs, const float *targets, size_t count)
+{
+    transpose(tally->outputs + tally->waiting, outputs, count, tally->columns);
+    transpose(tally->targets + tally->waiting, targets, count, tally->columns);
+    tally->waiting += count;
+}
+
+static struct moments measure_waiting(const struct tally *tally, size_t column)
+{
+    return tally->kernels->measure(tally->outputs + column * TALLY_GROUP,
+                                   tally->targets + column * TALLY_GROUP, tally->waiting);
+}
+
+void tally_settle(struct tally *tally)
+{
+    if (!tally->waiting)
+        return;
+    for (size_t column = 0; column < tally->columns; column++) {
+        const struct moments group = measure_waiting(tally, column);
+        moments_merge(&tally->total[column], &group);
+        moments_merge(&tally->window[column], &group);
+        tally->recent.count += group.frames;
+        tally->recent.errors += group.errors;
+        tally->recent.squared_error += group.squared_error;
+        tally->recent.squared_target +=
+            group.target_spread + (double)group.frames * group.target_mean * group.target_mean;
+    }
+    tally->waiting = 0;
+}
+
+void tally_peek(const struct tally *tally, struct moments *total)
+{
+    memcpy(total, tally->total, tally->columns * sizeof *total);
+    for (size_t column = 0; tally->waiting && column < tally->columns; column++) {
+        const struct moments group = measure_waiting(tally, column);
+        moments_merge(&total[column], &group);
+    }
+}
+
+void tally_clear_window(struct tally *tally)
+{
+    memset(tally->window, 0, tally->columns * sizeof *tally->window);
+}
+
+void tally_restart(struct tally *tally, const struct moments *total)
+{
+    for (size_t column = 0; column < tally->columns; column++)
+        tally->total[column] = total ? total[column] : (struct moments){0};
+    tally_clear_window(tally);
+    tally->waiting = 0;
+    tally->recent = (struct outcome){0};
+}

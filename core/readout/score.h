@@ -1,0 +1,89 @@
+/* What must be remembered of outputs and their targets to give every figure of merit. */
+#pragma once
+
+#include "core/basics.h"
+#include "core/simd/isa.h"
+
+/* Of one target. Spreads are sums of squares about the means, so offsets cost no accuracy. */
+struct moments {
+    uint64_t frames;
+    uint64_t errors; /* outputs nearer to another of -3, -1, 1 and 3 than to their target */
+    double squared_error;
+    double output_mean, target_mean;
+    double output_spread, target_spread, joint_spread;
+};
+
+/* A figure that is undefined is NAN. */
+struct figures {
+    uint64_t frames;
+    uint64_t errors;  /* COUNT_UNSET unless the targets are symbols */
+    uint64_t symbols; /* frames times targets, or 0 unless they are symbols */
+    double ser;
+    double nmse;     /* the mean over those targets that vary */
+    double capacity; /* the sum of the squared correlations of outputs with targets */
+};
+
+REALTIME void moments_merge(struct moments *moments, const struct moments *more);
+/* Adds a pair to each of `count` moments, but where the target is NAN. */
+void moments_add_known(struct moments *each, const float *outputs, const float *targets,
+                       size_t count);
+/* NAN if all are. */
+double mean_of_defined(const double *values, size_t count);
+REALTIME struct figures moments_figures(const struct moments *each, size_t targets, bool symbols);
+
+struct interval {
+    double low, high;
+};
+
+/* The two-sided 95% Clopper-Pearson interval for the rate behind `errors` in `trials` > 0. */
+struct interval error_rate_interval(uint64_t errors, uint64_t trials);
+
+struct readout_kernels {
+    /* Of at least one pair, and few enough for plain sums to stay accurate. */
+    struct moments (*measure)(const float *outputs, const float *targets, size_t count);
+    /* The largest magnitude; NAN if there is one. */
+    float (*peak)(const float *values, size_t count);
+};
+
+SIMD_DECLARE(struct readout_kernels, readout_kernels);
+
+/* Keeps the score of a stream of outputs. Pairs wait until they are settled as a group, which the
+ * caller does at moments that do not depend on the block size; so neither do the sums. */
+
+/* At most this many frames may wait. */
+#define TALLY_GROUP 256
+
+/* How some frames went, summed over their targets. */
+struct outcome {
+    uint64_t count, errors;
+    double squared_error, squared_target;
+};
+
+static inline void outcome_add(struct outcome *outcome, const struct outcome *more)
+{
+    outcome->count += more->count;
+    outcome->errors += more->errors;
+    outcome->squared_error += more->squared_error;
+    outcome->squared_target += more->squared_target;
+}
+
+struct tally {
+    const struct readout_kernels *kernels;
+    size_t columns, waiting;
+    float *outputs, *targets;       /* [columns][TALLY_GROUP] */
+    struct moments *total, *window; /* [columns] */
+    struct outcome recent;          /* since the caller last cleared it */
+};
+
+void tally_init(struct tally *tally, size_t columns);
+void tally_release(struct tally *tally);
+
+/* Both are [count][columns]. */
+REALTIME void tally_add(struct tally *tally, const float *outputs, const float *targets,
+                        size_t count);
+REALTIME void tally_settle(struct tally *tally);
+/* The total with the waiting frames, which go on waiting. */
+REALTIME void tally_peek(const struct tally *tally, struct moments *total);
+REALTIME void tally_clear_window(struct tally *tally);
+/* Starts again from `total`, or from nothing if that is NULL. */
+REALTIME void tally_restart(struct tally *tally, const struct moments *total);

@@ -1,1 +1,0 @@
-driver_sources += files('network_source.c', 'positions.c')
