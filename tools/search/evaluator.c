@@ -4,8 +4,8 @@
 #include <glib.h>
 
 #include "daemon/engine/experiment.h"
-#include "proto/json.h"
 #include "daemon/engine/fit.h"
+#include "proto/json.h"
 
 char *candidate_value_text(const json_t *value)
 {
