@@ -21,7 +21,7 @@
 /* Rounding in the sums hides anything below this share of a diagonal element. */
 #define LEAST_PENALTY 1e-14
 
-struct solver {
+struct ridge_solver {
     const struct ridge_problem *problem;
     const struct matrix_kernels *kernels;
     size_t targets, size, sides;
@@ -72,7 +72,7 @@ static double *row_of(const struct gram *gram, size_t i)
 }
 
 /* Leaves the weights of solver->system in solver->w. */
-static void solve_system(struct solver *solver, double ridge)
+static void solve_system(struct ridge_solver *solver, double ridge)
 {
     const struct linear_map *prior = solver->problem->prior;
     const size_t features = solver->total->features;
@@ -92,7 +92,7 @@ static void solve_system(struct solver *solver, double ridge)
 }
 
 /* For each target, the mean of `frames` that the weights leave unexplained. */
-static void find_offsets(const struct solver *solver, const struct gram *frames,
+static void find_offsets(const struct ridge_solver *solver, const struct gram *frames,
                          double *restrict offsets)
 {
     for (size_t t = 0; t < solver->sides; t++)
@@ -103,7 +103,8 @@ static void find_offsets(const struct solver *solver, const struct gram *frames,
 }
 
 /* Fits the other frames, and gives the mean squared errors of the fold. */
-static void hold_out(struct solver *solver, const struct gram *fold, double ridge, double *errors)
+static void hold_out(struct ridge_solver *solver, const struct gram *fold, double ridge,
+                     double *errors)
 {
     gram_remove(solver->system, solver->total, fold);
     solve_system(solver, ridge);
@@ -128,7 +129,7 @@ static int compare_reals(const void *a, const void *b)
 /* A fold that alone holds a start-up transient or a glitch is predicted wildly by the others,
  * though the final weights will have seen it. Uncapped, it would demand a ridge that ruins all the
  * rest. */
-static double pool_errors(const struct solver *solver, size_t target)
+static double pool_errors(const struct ridge_solver *solver, size_t target)
 {
     double sorted[RIDGE_FOLDS], sum = 0;
     const size_t count = solver->held_out_count;
@@ -141,7 +142,7 @@ static double pool_errors(const struct solver *solver, size_t target)
     return sum;
 }
 
-static void try_ridge(struct solver *solver, size_t candidate, double ridge)
+static void try_ridge(struct ridge_solver *solver, size_t candidate, double ridge)
 {
     for (size_t i = 0; i < solver->held_out_count; i++)
         hold_out(solver, solver->held_out[i], ridge, solver->fold_errors + i * solver->sides);
@@ -151,7 +152,7 @@ static void try_ridge(struct solver *solver, size_t candidate, double ridge)
 }
 
 /* The least error of `target` and of its rivals, which are `period` apart. */
-static double least_error(const struct solver *solver, size_t candidate, size_t target,
+static double least_error(const struct ridge_solver *solver, size_t candidate, size_t target,
                           size_t period)
 {
     double least = INFINITY;
@@ -161,7 +162,7 @@ static double least_error(const struct solver *solver, size_t candidate, size_t 
 }
 
 /* Of those tried. A tie goes to the larger ridge. */
-static size_t best_candidate(const struct solver *solver, size_t target, size_t period)
+static size_t best_candidate(const struct ridge_solver *solver, size_t target, size_t period)
 {
     size_t best = 0;
     for (size_t candidate = 1; candidate < CANDIDATES; candidate++)
@@ -171,7 +172,7 @@ static size_t best_candidate(const struct solver *solver, size_t target, size_t 
     return best;
 }
 
-static bool is_clearly_too_large(const struct solver *solver, size_t candidate, size_t period)
+static bool is_clearly_too_large(const struct ridge_solver *solver, size_t candidate, size_t period)
 {
     if (solver->total->count < AMPLE_FRAMES * solver->total->features)
         return false;
@@ -184,7 +185,7 @@ static bool is_clearly_too_large(const struct solver *solver, size_t candidate, 
     return true;
 }
 
-static double lowest_exponent(const struct solver *solver)
+static double lowest_exponent(const struct ridge_solver *solver)
 {
     const struct gram *total = solver->total;
     double typical = 0;
@@ -196,7 +197,7 @@ static double lowest_exponent(const struct solver *solver)
 }
 
 /* Climbs two decades at a time, then tries the decades on both sides of each target's best. */
-static void search_ridges(struct solver *solver)
+static void search_ridges(struct ridge_solver *solver)
 {
     const size_t period = solver->problem->period ? solver->problem->period : solver->targets;
     const double lowest = lowest_exponent(solver);
@@ -214,7 +215,8 @@ static void search_ridges(struct solver *solver)
 }
 
 /* Fits all the frames, for the targets that chose this candidate. */
-static void solve_chosen(struct solver *solver, size_t candidate, struct ridge_solution *solution)
+static void solve_chosen(struct ridge_solver *solver, size_t candidate,
+                         struct ridge_solution *solution)
 {
     struct linear_map *map = solution->map;
     const double ridge = solver->ridges[candidate];
@@ -234,7 +236,7 @@ static void solve_chosen(struct solver *solver, size_t candidate, struct ridge_s
     }
 }
 
-static void choose_ridges(const struct solver *solver, struct ridge_solution *solution)
+static void choose_ridges(const struct ridge_solver *solver, struct ridge_solution *solution)
 {
     for (size_t t = 0; t < solver->targets; t++) {
         const size_t best = best_candidate(solver, t, solver->targets);
@@ -246,11 +248,11 @@ static void choose_ridges(const struct solver *solver, struct ridge_solution *so
     }
 }
 
-static struct solver solver_start(const struct ridge_problem *problem)
+static struct ridge_solver solver_start(const struct ridge_problem *problem)
 {
     const struct gram *first = problem->folds[0];
     const size_t size = first->products.size, sides = first->products.sides;
-    struct solver solver = {
+    struct ridge_solver solver = {
         .problem = problem,
         .kernels = SIMD_PICK(matrix_kernels),
         .targets = first->targets,
@@ -274,7 +276,7 @@ static struct solver solver_start(const struct ridge_problem *problem)
     return solver;
 }
 
-static void solver_end(struct solver *solver)
+static void solver_end(struct ridge_solver *solver)
 {
     gram_free(solver->total);
     gram_free(solver->system);
@@ -287,7 +289,7 @@ static void solver_end(struct solver *solver)
 
 void ridge_solve(const struct ridge_problem *problem, struct ridge_solution *solution)
 {
-    struct solver solver = solver_start(problem);
+    struct ridge_solver solver = solver_start(problem);
     if (!isnan(problem->ridge))
         try_ridge(&solver, 0, problem->ridge);
     else if (solver.held_out_count == 0)
