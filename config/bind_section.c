@@ -222,6 +222,7 @@ static bool bind_options(struct section *section, json_t *resolved)
             return false;
         char *key = binding_keep(section->binding, join(section->path, option->spec->name));
         g_hash_table_insert(section->binding->specs, key, (void *)option->spec);
+        g_hash_table_insert(section->binding->fields, key, option->field);
         if (!is_section(option->spec))
             g_ptr_array_add(section->binding->keys, key);
         if (!json_is_null(value))

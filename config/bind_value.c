@@ -138,7 +138,7 @@ static char *absolute_path(const char *path, const char *directory)
 static json_t *bind_text(struct binding *binding, const struct option_spec *spec,
                          const struct node *node, const char **field, struct error *error)
 {
-    const bool path = spec->type == OPTION_PATH;
+    const bool path = spec->type == OPTION_PATH || spec->type == OPTION_PATHS;
     /* To YAML, the URI local: is a key without a value. */
     if (node->kind == NODE_MAPPING && node_length(node) == 1 && node_is_blank(node_at(node, 0)) &&
         node->override && !path) {
@@ -234,6 +234,10 @@ static json_t *bind_matrix(struct binding *binding, const struct option_spec *sp
 static json_t *bind_texts(struct binding *binding, const struct option_spec *spec,
                           const struct node *node, struct texts *field, struct error *error)
 {
+    if (spec->type == OPTION_PATHS && item_count(node) == 0) {
+        error_input(error, "the list is empty; give a path");
+        return NULL;
+    }
     const char **values = binding_keep(binding, g_new0(const char *, item_count(node) + 1));
     *field = (struct texts){item_count(node), values};
     json_t *list = json_array();
@@ -278,6 +282,7 @@ json_t *bind_value(struct binding *binding, const struct option_spec *spec, cons
     case OPTION_MATRIX:
         return bind_matrix(binding, spec, node, field, error);
     case OPTION_TEXTS:
+    case OPTION_PATHS:
         return bind_texts(binding, spec, node, field, error);
     default:
         return *(json_t **)field = node_to_json(node);

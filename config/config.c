@@ -37,11 +37,13 @@ const struct option_table config_options = {
          .help = "Readouts under names of your choice, side by side on the same states. A reload "
                  "may add and remove them."},
         {OPTION(SECTION, run), .table = &run_options, .help = "The schedule and the pace."},
-        {OPTION(SECTION, publish), .table = &publish_options, .help = "The ZeroMQ publishers."},
-        {OPTION(SECTION, control), .table = &control_options,
+        {OPTION(SECTION, publish), .table = &publish_options, .operational = true,
+         .help = "The ZeroMQ publishers."},
+        {OPTION(SECTION, control), .table = &control_options, .operational = true,
          .help = "The control socket, and where weights are kept."},
-        {OPTION(SECTION, record), .table = &record_options, .help = "Recording to disk."},
-        {OPTION(SECTION, realtime), .table = &realtime_options,
+        {OPTION(SECTION, record), .table = &record_options, .operational = true,
+         .help = "Recording to disk."},
+        {OPTION(SECTION, realtime), .table = &realtime_options, .operational = true,
          .help = "Scheduling. Without the privilege, the daemon says so once and runs on."},
         {OPTION(SECTION, fit), .table = &fit_options, .help = "For `reservoir fit`."},
         {OPTION(SECTION, sweep), .table = &sweep_options, .help = "For `reservoir sweep`."},
@@ -73,6 +75,7 @@ static void clear_loaded(void *pointer)
     json_decref(loaded->binding.left_out);
     node_free(loaded->root);
     g_hash_table_unref(loaded->binding.specs);
+    g_hash_table_unref(loaded->binding.fields);
     g_ptr_array_unref(loaded->binding.keys);
     g_ptr_array_unref(loaded->binding.memory);
 }
@@ -144,6 +147,7 @@ static struct config *build(struct node *root, size_t override_count, const char
     loaded->override_count = override_count;
     binding->memory = g_ptr_array_new_with_free_func(g_free);
     binding->specs = g_hash_table_new(g_str_hash, g_str_equal);
+    binding->fields = g_hash_table_new(g_str_hash, g_str_equal);
     binding->left_out = json_object();
     binding->keys = g_ptr_array_new_null_terminated(1, NULL, true);
     binding->directory = binding_keep(binding, folder_of(path));
@@ -227,6 +231,22 @@ const struct option_spec *config_option(const struct config *config, const char 
             return NULL;
     }
     return spec;
+}
+
+struct texts config_paths(const struct config *config, const char *key)
+{
+    const struct option_spec *spec = config_option(config, key);
+    void *field = g_hash_table_lookup(loaded_of(config)->binding.fields, key);
+    if (field && spec->type == OPTION_PATH && *(const char **)field)
+        return (struct texts){1, field};
+    return field && spec->type == OPTION_PATHS ? *(struct texts *)field : (struct texts){0};
+}
+
+bool config_is_operational(const struct config *config, const char *key)
+{
+    g_autofree char *section = g_strndup(key, strcspn(key, "."));
+    const struct option_spec *spec = config_option(config, section);
+    return spec && spec->operational;
 }
 
 const char *const *config_keys(const struct config *config)

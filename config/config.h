@@ -46,6 +46,10 @@ void config_unref(struct config *config);
 json_t *config_lookup(const struct config *config, const char *key);
 /* The table entry behind a dotted key, or NULL if this configuration has no such key. */
 const struct option_spec *config_option(const struct config *config, const char *key);
+/* The paths that a key holds, if any. The resolved value loses bytes that are not UTF-8. */
+struct texts config_paths(const struct config *config, const char *key);
+/* Whether a key is, or lies in, a section that has no part in any result. */
+bool config_is_operational(const struct config *config, const char *key);
 /* Every key that holds a value, in the order of the tables; the list ends with NULL. */
 const char *const *config_keys(const struct config *config);
 /* If the error starts with a key ("source.states: ..."), puts its file and line in front. */

@@ -1,8 +1,9 @@
-config_dependencies = [core, glib, jansson, dependency('yaml-0.1')]
+config_dependencies = [core, glib, jansson, threads, dependency('yaml-0.1'), dependency('libxxhash', include_type: 'system')]
 config_sources = files(
   'bind_section.c',
   'bind_value.c',
   'config.c',
+  'inputs.c',
   'node.c',
   'reference.c',
   'yaml_read.c',

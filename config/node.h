@@ -62,6 +62,7 @@ struct binding {
     const char *directory; /* that paths are relative to */
     GPtrArray *memory;     /* everything that the structs point to */
     GHashTable *specs;     /* dotted key -> struct option_spec */
+    GHashTable *fields;    /* dotted key -> its place in the structs */
     json_t *left_out;      /* dotted key -> the defaults of a section that is off unless written */
     GPtrArray *keys;       /* those that hold a value, in order */
 };

@@ -12,6 +12,7 @@ enum option_type {
     OPTION_CHOICE, /* an enum: the index into `choices` */
     OPTION_TEXT,   /* const char * */
     OPTION_PATH,   /* const char *, made absolute from the configuration file's folder; "-" stays */
+    OPTION_PATHS,  /* struct texts: a list of such paths, or one; see inputs_expand() */
     OPTION_REALS,  /* struct reals: a list, or one number */
     OPTION_MATRIX, /* struct matrix: a list of equal lists, one list (a row), or one number */
     OPTION_TEXTS,  /* struct texts: a list, or one text */
@@ -60,6 +61,9 @@ struct option_spec {
     const char *word; /* "auto", "max", "never": may be written instead, and leaves it unset */
     /* A rival in the same section. Giving one unsets the other; a file may not give both. */
     const char *instead_of;
+    /* Of a top-level section: it says how the daemon is run, and has no part in a result. The paths
+     * of every other section are data that is read: see inputs.h. */
+    bool operational;
     const char *unit;
     enum option_reload reload;
     const char *help;                    /* one or two sentences for the reference page */

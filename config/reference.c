@@ -11,15 +11,11 @@ static const char introduction[] =
     "refused.\n";
 
 static const char *const type_names[] = {
-    [OPTION_BOOL] = "true or false",
-    [OPTION_COUNT] = "whole number",
-    [OPTION_REAL] = "number",
-    [OPTION_TEXT] = "text",
-    [OPTION_PATH] = "path",
-    [OPTION_REALS] = "numbers",
-    [OPTION_MATRIX] = "rows of numbers",
-    [OPTION_TEXTS] = "texts",
-    [OPTION_ANY] = "YAML",
+    [OPTION_BOOL] = "true or false", [OPTION_COUNT] = "whole number",
+    [OPTION_REAL] = "number",        [OPTION_TEXT] = "text",
+    [OPTION_PATH] = "path",          [OPTION_PATHS] = "paths",
+    [OPTION_REALS] = "numbers",      [OPTION_MATRIX] = "rows of numbers",
+    [OPTION_TEXTS] = "texts",        [OPTION_ANY] = "YAML",
 };
 
 static const char *const reload_names[] = {

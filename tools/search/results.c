@@ -125,7 +125,7 @@ static void anchor_paths(const struct config *config, const char *path, json_t *
     if (g_str_equal(from, to))
         return;
     for (const char *const *key = config_keys(config); *key; key++)
-        if (config_option(config, *key)->type == OPTION_PATH && config_given(config, *key))
+        if (config_paths(config, *key).count && config_given(config, *key))
             json_object_set(changes, *key, config_lookup(config, *key));
 }
 
