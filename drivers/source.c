@@ -27,7 +27,9 @@ static void refine_file(const struct source_config *config, struct source_traits
 
 static void refine_stream(const struct source_config *config, struct source_traits *traits)
 {
-    traits->piped = !config->stream.endpoint;
+    const struct columns_config *columns = &config->stream.columns;
+    traits->piped = !config->stream.endpoint ||
+                    (columns->target.count && columns->alphabet.choice == SYMBOLS_TRUE);
     traits->finite = !config->stream.live;
 }
 

@@ -1,5 +1,7 @@
 #include "config/options/file.h"
 
+#include <glib.h>
+
 static const struct option_choice delimiters[] = {
     [DELIMITER_AUTO] = {"auto", "Whichever gives the most numbers."},
     [DELIMITER_TAB] = {"tab", "One tab."},
@@ -23,6 +25,13 @@ static const struct option_choice headers[] = {
     {0},
 };
 
+static const struct option_choice blanks[] = {
+    [BLANK_LINES_AUTO] = {"auto", "Nothing; but in a single column it is ambiguous, and refused."},
+    [BLANK_LINES_SKIP] = {"skip", "Nothing."},
+    [BLANK_LINES_MISSING] = {"missing", "A row of missing values."},
+    {0},
+};
+
 #define SETTINGS struct table_settings
 const struct option_table table_options = {(const struct option_spec[]){
     {OPTION(CHOICE, delimiter), "auto", .choices = delimiters,
@@ -31,6 +40,10 @@ const struct option_table table_options = {(const struct option_spec[]){
     {OPTION(CHOICE, header), "auto", .choices = headers,
      .help = "What stands above the data in text, after any skipped lines."},
     {OPTION(COUNT, skip_lines), "0", .max = 1e15, .help = "Lines of text to pass over first."},
+    {OPTION(COUNT, data_line), "0", .max = 1e15,
+     .help = "The line of text, from 1, on which the data begins. With 0 it is found."},
+    {OPTION(CHOICE, blank_lines), "auto", .choices = blanks,
+     .help = "What a blank line among the rows of text stands for."},
     {OPTION(TEXT, dtype),
      .help = "Makes the data raw binary of this NumPy type, such as int16 or float32. It is "
              "little-endian unless written as \">int16\"."},
@@ -46,36 +59,60 @@ const struct option_table table_options = {(const struct option_spec[]){
 }};
 #undef SETTINGS
 
-static bool check_columns(void *settings, struct error *error)
+bool symbols_parse(const json_t *value, struct symbol_settings *settings, struct error *error)
 {
-    const struct reals clip = ((struct columns_config *)settings)->clip;
-    if (clip.count == 0 || (clip.count == 1 && clip.values[0] > 0) ||
-        (clip.count == 2 && clip.values[0] < clip.values[1]))
-        return true;
-    return error_input(error, "clip: give one positive level, or [low, high]");
+    static const char *const words[] = {"auto", "true", "false"};
+    const char *word = json_is_boolean(value)
+                           ? words[json_is_true(value) ? SYMBOLS_TRUE : SYMBOLS_FALSE]
+                           : json_string_value(value);
+    *settings = (struct symbol_settings){0};
+    while (settings->choice < SYMBOLS_LISTED && g_strcmp0(word, words[settings->choice]) != 0)
+        settings->choice++;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *level = json_array_get(value, i);
+        if (json_is_number(level) && is_reading(json_number_value(level)))
+            alphabet_add(&settings->listed, (float)json_number_value(level));
+    }
+    return settings->choice != SYMBOLS_LISTED ||
+           (settings->listed.size >= 2 && settings->listed.size == json_array_size(value)) ||
+           error_input(error,
+                       "symbols: give auto, true, false, or a list of 2 to %d different levels, "
+                       "such as [0, 1]",
+                       MAX_SYMBOLS);
 }
 
-static const struct option_choice symbols[] = {
-    [SYMBOLS_AUTO] = {"auto", "As the first rows show. Those from a socket are not looked at."},
-    [SYMBOLS_TRUE] = {"true", "They are."},
-    [SYMBOLS_FALSE] = {"false", "They are not."},
-    {0},
-};
+static bool check_columns(void *settings, struct error *error)
+{
+    struct columns_config *columns = settings;
+    const struct reals clip = columns->clip;
+    columns->table.rows_are_trials = g_strcmp0(columns->trial, "rows") == 0;
+    if (clip.count == 0 || (clip.count == 1 && clip.values[0] > 0) ||
+        (clip.count == 2 && clip.values[0] < clip.values[1]))
+        return symbols_parse(columns->symbols, &columns->alphabet, error);
+    return error_input(error, "clip: give one positive level, or [low, high]");
+}
 
 #define SETTINGS struct columns_config
 static const struct option_table columns_options = {
     (const struct option_spec[]){
         {OPTION(TEXTS, states),
-         .help = "The columns of the states or, with a drive, the one of the trace: names, "
+         .help = "The columns of the states or, with a drive, those of the photodiodes: names, "
                  "patterns with *, numbers from 0, or ranges such as 2..51. Left out, every column "
                  "that is not the input, a target, time or text."},
         {OPTION(TEXTS, exclude), .help = "Columns that patterns and ranges of states leave out."},
         {OPTION(TEXTS, input), .help = "The columns of the input that drove the reservoir."},
         {OPTION(TEXTS, target),
          .help = "The columns of the targets. Left out, the task supplies the targets."},
-        {OPTION(CHOICE, symbols), "auto", .choices = symbols,
-         .help = "Whether the target columns hold -3, -1, 1 and 3, so that there is a symbol error "
-                 "rate."},
+        {OPTION(ANY, symbols), "auto", .help = SYMBOLS_HELP},
+        {OPTION(TEXT, trial),
+         .help = "The column whose number or word changes where a new trial begins, or `rows` if "
+                 "each row of a .npy or MATLAB array is a trial's whole trace."},
+        {OPTION(TEXTS, time),
+         .help = "The columns of time or row numbers, whose holes are lost rows, or `none`. Left "
+                 "out, those that `reservoir inspect` shows as time."},
+        {OPTION(REALS, offset),
+         .help = "Subtracted from the states before they are rounded to float32: one number, or "
+                 "one for each. 0 accepts whatever blur the rounding brings."},
         {OPTION(TEXT, marker), .help = "With a drive, the column of the marker channel."},
         {OPTION(REAL, rate), .min = 1e-6, .max = 1e13, .unit = "Hz",
          .help = "Samples a second of a raw trace. A drive needs it."},
@@ -90,13 +127,27 @@ static const struct option_table columns_options = {
 };
 #undef SETTINGS
 
+static bool check_file(void *settings, struct error *error)
+{
+    struct file_config *file = settings;
+    file->path = file->paths.count ? file->paths.values[0] : NULL;
+    for (size_t i = 0; file->paths.count > 1 && i < file->paths.count; i++)
+        if (g_str_equal(file->paths.values[i], "-"))
+            return error_input(error, "path: standard input cannot be one of several files");
+    return file->path || error_input(error, "path: name at least one file");
+}
+
 #define SETTINGS struct file_config
-const struct option_table file_options = {(const struct option_spec[]){
-    {OPTION(PATH, path), .required = true,
-     .help = "Delimited text, .npy, .mat, raw binary, or the folder of a recording."},
-    {OPTION(INCLUDE, columns), .table = &columns_options},
-    {0},
-}};
+const struct option_table file_options = {
+    (const struct option_spec[]){
+        {"path", OPTION_PATHS, offsetof(SETTINGS, paths), .required = true,
+         .help = "Delimited text, .npy, .mat, raw binary, or the folder of a recording. A list, a "
+                 "pattern or a folder of files gives a trial for each."},
+        {OPTION(INCLUDE, columns), .table = &columns_options},
+        {0},
+    },
+    .check = check_file,
+};
 #undef SETTINGS
 
 static bool check_stream(void *settings, struct error *error)

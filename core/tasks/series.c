@@ -49,7 +49,7 @@ static void copy_targets(struct series_task *series, const struct series *from, 
 {
     struct task *task = &series->task;
     const size_t width = from->inputs + from->targets;
-    struct symbol_evidence evidence = {0};
+    struct symbol_scan scan = {0};
     for (size_t row = 0; row < series->rows; row++) {
         const size_t ahead = row + task->horizon;
         const double *values = from->values + ahead % series->rows * width;
@@ -62,11 +62,11 @@ static void copy_targets(struct series_task *series, const struct series *from, 
             series->targets[row * task->targets + i] = known ? value : NAN;
             if (!known)
                 series->flags[row] = 0;
-            symbol_evidence_add(&evidence, value);
+            symbol_scan_add(&scan, i, value);
         }
     }
-    if (symbol_evidence_holds(&evidence))
-        task->symbols = CHANNEL_ALPHABET;
+    struct error none;
+    symbols_settle(&(struct symbol_settings){SYMBOLS_AUTO}, &scan, &task->symbols, &none);
 }
 
 /* One NaN would stay in a reservoir for ever, and a DAC cannot play it. False if all are missing.

@@ -7,28 +7,85 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "core/tasks/symbols.h"
 
 #define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
 #define MIN_BATCH_ROWS 32
-#define SAMPLE_CAPACITY 65536
-#define MAX_ROUNDING_SHARE 0.01
+/* Times that are running out of digits may jump before they stall. */
+#define STALL_REACH 8
 
-struct row_reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
-                              struct error *error)
+/* Rounding to float32 is a noise of 2.5e-8 of a value. That is 1% of a signal whose changes from
+ * row to row stay below this share of the value nine times in ten. */
+#define SMALL_CHANGE 5e-6
+#define SMALL_CHANGES_TO_ONE 9
+#define NO_CHANGE 1e-13 /* a constant may still differ in the last digits of a float64 */
+#define MIN_BLUR_SCORE 16
+#define MAX_BLUR_SCORE 256
+#define BLUR_STRIDE 16 /* once that score could have been reached, only some rows are looked at */
+
+/* A cumulative sum of small changes against large ones, which neither a glitch nor a lead-in of
+ * zeros can hide as they would inflate a variance. */
+struct blur {
+    double last;
+    int score;
+};
+
+static void close_table(struct row_reader *reader)
+{
+    table_close(reader->table);
+    roles_clear(&reader->roles);
+    free(reader->axes);
+    free(reader->blurs);
+    free(reader->rows);
+    free(reader->edges);
+}
+
+static size_t batch_rows(const struct table *table)
+{
+    return max_count(BATCH_VALUES / table->width, MIN_BATCH_ROWS);
+}
+
+/* Takes over `table`, if there is one. Every file's columns are chosen by their own names. */
+static bool begin_table(struct row_reader *reader, struct table *table, struct error *error)
+{
+    struct roles roles = {0};
+    if (!table ||
+        !roles_assign(&roles, table, reader->columns, reader->config->drive.given, error) ||
+        (reader->table && !roles_agree(&roles, table, &reader->roles, reader->table, error))) {
+        roles_clear(&roles);
+        table_close(table);
+        return false;
+    }
+    close_table(reader);
+    reader->table = table;
+    reader->roles = roles;
+    reader->capacity = max_count(batch_rows(table), TIME_SAMPLE);
+    reader->axes = NEW_ARRAY(struct time_axis, roles.times.count);
+    reader->blurs = NEW_ARRAY(struct blur, table->width);
+    reader->rows = NEW_ARRAY(double, (reader->capacity * table->width));
+    reader->edges = NEW_ARRAY(struct row_edge, reader->capacity);
+    reader->rows_before = reader->next = reader->count = 0;
+    reader->trial = NAN;
+    reader->starts_trial = roles.trial.count || (reader->paths && reader->paths[1]);
+    return true;
+}
+
+static struct table *open_file(const struct row_reader *reader, struct error *error)
+{
+    const char *path = reader->paths[reader->path_index];
+    struct table *table = table_open(path, &reader->columns->table, error);
+    if (!table && !g_str_equal(path, "-"))
+        error_prefix(error, "source.path: ");
+    return table;
+}
+
+struct row_reader *reader_new(struct table *table, char **paths, const struct config *config,
+                              const struct columns_config *columns, struct error *error)
 {
     struct row_reader *reader = NEW(struct row_reader);
-    reader->table = table;
-    if (!roles_assign(&reader->roles, table, config, raw, error)) {
-        reader_free(reader);
-        return NULL;
-    }
-    reader->capacity = max_count(BATCH_VALUES / table->width, MIN_BATCH_ROWS);
-    reader->rows = NEW_ARRAY(double, (reader->capacity * table->width));
-    if (raw) {
-        reader->trace = NEW_ARRAY(float, SAMPLE_CAPACITY);
-        reader->marker = NEW_ARRAY(float, SAMPLE_CAPACITY);
-    }
+    *reader = (struct row_reader){config_ref(config), columns, paths,
+                                  .repeatable = source_traits(config).repeatable};
+    if (!begin_table(reader, table ?: open_file(reader, error), error))
+        g_clear_pointer(&reader, reader_free);
     return reader;
 }
 
@@ -36,272 +93,234 @@ void reader_free(struct row_reader *reader)
 {
     if (!reader)
         return;
-    table_close(reader->table);
-    roles_clear(&reader->roles);
-    free(reader->rows);
-    free(reader->trace);
-    free(reader->marker);
+    close_table(reader);
+    g_strfreev(reader->paths);
+    config_unref(reader->config);
     free(reader);
 }
 
-bool reader_peek_symbols(struct row_reader *reader, struct alphabet *symbols, struct error *error)
+static bool is_edge(struct row_edge edge)
 {
-    while (reader->count == 0 && !reader->table->ended)
-        if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
-            return false;
-    const struct selection *targets = &reader->roles.targets;
-    struct symbol_evidence evidence = {0};
-    for (size_t row = 0; row < reader->count; row++)
-        for (size_t i = 0; i < targets->count; i++)
-            symbol_evidence_add(&evidence,
-                                reader->rows[row * reader->table->width + targets->indices[i]]);
-    if (symbol_evidence_holds(&evidence))
-        *symbols = CHANNEL_ALPHABET;
-    return true;
+    return edge.lost || edge.trial;
 }
 
-static void describe_columns(struct row_reader *reader, const struct source *source)
+static void set_edge(struct row_reader *reader, size_t row, struct row_edge edge)
 {
-    const char *warnings[] = {
-        reader->warning, reader->table->warning,
-        reader->roles.target_is_state ? "a target is also listed among the states" : NULL};
-    if (reader->roles.remark)
-        event_raise(&source->events, EVENT_INFO, "columns", 0, "%s", reader->roles.remark);
-    for (size_t i = 0; i < LENGTH_OF(warnings); i++)
-        if (warnings[i])
-            event_raise(&source->events, EVENT_WARNING, "columns", 0, "%s", warnings[i]);
-    reader->described = true;
+    reader->edges_left += (size_t)is_edge(edge) - is_edge(reader->edges[row]);
+    reader->edges[row] = edge;
 }
 
-/* After each read of the table. */
-static enum source_result take_note(struct row_reader *reader, struct source *source, size_t count)
+/* Of the rows that the table has just given. */
+static struct row_edge table_edge(struct row_reader *reader)
+{
+    const struct row_edge edge = {reader->table->lost,
+                                  reader->starts_trial || reader->table->trial_began};
+    if (edge.lost == COUNT_UNSET)
+        reader->break_cause = reader->table->break_cause;
+    reader->starts_trial = false;
+    return edge;
+}
+
+/* A row with no trial of its own belongs to the one above, as under a merged cell. */
+static void find_trials(struct row_reader *reader)
+{
+    const double *keys = reader->rows + reader->roles.trial.indices[0];
+    for (size_t row = 0; row < reader->count; row++) {
+        const double key = keys[row * reader->table->width];
+        if (isnan(key) || key == reader->trial)
+            continue;
+        reader->trial = key;
+        set_edge(reader, row, (struct row_edge){reader->edges[row].lost, true});
+    }
+}
+
+static void find_holes(struct row_reader *reader, struct time_axis *axis, size_t column)
 {
     const struct table *table = reader->table;
-    /* Each time that the count has doubled, so that a bad producer cannot flood the log. */
-    if (table->skipped > reader->skipped &&
-        (table->ended || table->skipped >= 2 * reader->skipped)) {
-        reader->skipped = table->skipped;
-        event_raise(&source->events, EVENT_WARNING, "skipped", source->next_frame,
-                    "%s: %" PRIu64 " skipped so far; the last was %s", table->path, table->skipped,
-                    table->skip_cause);
-    }
-    source->status.malformed = table->skipped;
-    source->status.waiting = count == 0 && !table->ended;
-    if (count > 0 && table->lost != COUNT_UNSET)
-        source->status.lost_samples += table->lost;
-    return table->ended && count == 0 ? SOURCE_END : SOURCE_MORE;
-}
-
-static void gather(const struct row_reader *reader, const struct selection *columns, size_t count,
-                   float *restrict out, size_t stride)
-{
-    const size_t width = reader->table->width;
-    const double *restrict rows = reader->rows + reader->next * width;
-    for (size_t start = 0, length; start < columns->count; start += length) {
-        const size_t first = columns->indices[start];
-        for (length = 1; start + length < columns->count; length++)
-            if (columns->indices[start + length] != first + length)
-                break;
-        /* Neighbouring columns go together, which vectorises. */
-        for (size_t row = 0; row < count; row++)
-            for (size_t i = 0; i < length; i++)
-                out[row * stride + start + i] = (float)rows[row * width + first + i];
-    }
-}
-
-static void flag_clipped(struct block *block, struct clip clip)
-{
-    for (size_t row = 0; row < block->count; row++) {
-        const float *states = block->states + row * block->stride;
-        int clipped = 0;
-        for (size_t i = 0; i < block->shape.nodes; i++)
-            clipped |= (states[i] <= clip.low) | (states[i] >= clip.high);
-        block->flags[row] |= clipped ? FRAME_CLIPPED : 0;
-    }
-}
-
-/* One empty column spoils every frame, so say which it is. */
-static bool report_invalid(const struct row_reader *reader, const struct source *source,
-                           uint64_t frame, const struct selection *columns, const float *values)
-{
-    for (size_t i = 0; i < columns->count; i++) {
-        if (is_reading(values[i]))
-            continue;
-        event_raise(
-            &source->events, EVENT_WARNING, "invalid", frame,
-            "column \"%s\" %s here, and such frames are not used; if it is so throughout, %s",
-            reader->table->columns[columns->indices[i]].name,
-            isnan(values[i]) ? "has no value" : "is beyond 1e15, which means over range,",
-            isnan(values[i]) ? "leave it out (source.exclude)" : "save it in a larger unit");
-        return true;
-    }
-    return false;
-}
-
-static void report_first_invalid(struct row_reader *reader, const struct source *source,
-                                 const struct block *block)
-{
-    const struct roles *roles = &reader->roles;
-    for (size_t row = 0; row < block->count && !reader->met_invalid; row++)
-        reader->met_invalid = block->flags[row] & FRAME_INVALID &&
-                              (report_invalid(reader, source, block->first + row, &roles->states,
-                                              block->states + row * block->stride) ||
-                               report_invalid(reader, source, block->first + row, &roles->inputs,
-                                              block->inputs + row * block->shape.inputs));
-}
-
-/* Of the rows at hand: what rounding to float32 does to a column, against its own variation. */
-static double rounding_share(const struct row_reader *reader, size_t column)
-{
-    double origin = NAN, count = 0, sum = 0, squares = 0, rounding = 0;
-    for (size_t row = 0; row < reader->count; row++) {
-        const double value = reader->rows[row * reader->table->width + column];
-        if (!is_reading(value))
-            continue;
-        origin = count++ ? origin : value;
-        sum += value - origin;
-        squares += (value - origin) * (value - origin);
-        rounding += (value - (float)value) * (value - (float)value);
-    }
-    /* A constant may still differ in the last digits of a float64. */
-    const double variation = squares - sum * sum / count;
-    return variation > count * pow(1e-14 * origin, 2) ? sqrt(rounding / variation) : 0;
-}
-
-static void check_precision(struct row_reader *reader, const struct source *source)
-{
-    const struct selection *used[] = {&reader->roles.targets, &reader->roles.states};
-    reader->precision_checked = true;
-    for (size_t i = 0; i < LENGTH_OF(used); i++) {
-        for (size_t j = 0; j < used[i]->count; j++) {
-            const double share = rounding_share(reader, used[i]->indices[j]);
-            if (share < MAX_ROUNDING_SHARE)
-                continue;
-            event_raise(&source->events, EVENT_WARNING, "precision", source->next_frame,
-                        "column \"%s\" varies so little beside its offset that float32 blurs it by "
-                        "%.0f%%, and the scores will suffer; subtract the offset from the data",
-                        reader->table->columns[used[i]->indices[j]].name, 100 * fmin(share, 1));
-            return;
+    size_t hole = SIZE_MAX;
+    struct row_edge before_hole = {0};
+    time_axis_learn(axis, reader->rows + column, reader->count, table->width);
+    for (size_t row = 0; row < reader->count && (axis->step || axis->count < TIME_SAMPLE); row++) {
+        struct row_edge edge = reader->edges[row];
+        if (edge.trial)
+            axis->rows_since = 0;
+        const enum time_verdict verdict =
+            time_axis_follow(axis, reader->rows[row * table->width + column], &edge.lost);
+        if (verdict == TIME_BREAK) {
+            edge.lost = COUNT_UNSET;
+            reader->break_cause = "the time goes back, or jumps by no whole number of steps";
+        }
+        if (verdict == TIME_HOLE || verdict == TIME_BREAK) {
+            hole = row;
+            before_hole = reader->edges[row];
+            set_edge(reader, row, edge);
+        } else if (verdict == TIME_UNEVEN) {
+            if (hole < row && row - hole <= STALL_REACH)
+                set_edge(reader, hole, before_hole);
+            event_raise(&reader->events, EVENT_WARNING, "gap", reader->frame,
+                        "%s: from row %" PRIu64 " on, column \"%s\" does not step evenly, so it "
+                        "cannot show lost rows",
+                        table->path, reader->rows_before + row, table->columns[column].name);
         }
     }
 }
 
-static void pass_over_lost_rows(struct row_reader *reader, const struct source *source,
-                                struct block *block)
+static bool refuse_blur(const struct row_reader *reader, size_t column, double value, bool state,
+                        struct error *error)
 {
-    const uint64_t lost = reader->table->lost;
-    block->first += lost == COUNT_UNSET ? 1 : lost;
-    if (lost == COUNT_UNSET && source->task && !reader->adrift) {
-        reader->adrift = true;
-        event_raise(&source->events, EVENT_ERROR, "adrift", block->first,
-                    "the producer's row numbers started again, so the task's targets no longer "
-                    "fit and nothing more is learned or scored; restart both");
-    }
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    return error_input(error,
+                       "source.offset: in %s, column \"%s\" varies so little about %s that float32 "
+                       "would blur it by over 1%%; %s, or set offset: 0 to accept the blur",
+                       reader->table->path, reader->table->columns[column].name,
+                       g_ascii_formatd(number, sizeof number, "%.12g", value),
+                       state ? "give that level as offset (one number, or one for each state), "
+                               "exclude the column"
+                             : "subtract that level from the data");
 }
 
-enum source_result reader_frames(struct row_reader *reader, struct source *source, struct clip clip,
-                                 struct block *block, size_t limit, struct error *error)
+static bool check_precision(struct row_reader *reader, const struct selection *columns,
+                            struct error *error)
 {
-    if (!reader->described)
-        describe_columns(reader, source);
-    if (reader->next == reader->count) {
-        reader->next = 0;
-        if (!table_read(reader->table, reader->rows, reader->capacity, &reader->count, error))
-            return SOURCE_FAILED;
-        const enum source_result result = take_note(reader, source, reader->count);
-        if (reader->count == 0)
-            return result;
-        pass_over_lost_rows(reader, source, block);
+    const bool states = columns == &reader->roles.states;
+    const size_t width = reader->table->width;
+    const size_t stride = reader->rows_before < 2 * MAX_BLUR_SCORE ? 1 : BLUR_STRIDE;
+    const int limit =
+        (int)CLAMP((reader->rows_before + reader->count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
+    for (size_t row = -reader->rows_before % stride; row < reader->count; row += stride) {
+        for (size_t i = 0; i < columns->count; i++) {
+            const size_t column = columns->indices[i];
+            struct blur *blur = &reader->blurs[column];
+            const double raw = reader->rows[row * width + column];
+            const double value = raw - (states ? state_offset(reader->columns, i) : 0);
+            const double change = fabs(value - blur->last);
+            blur->last = value;
+            if (change > SMALL_CHANGE * fabs(value))
+                blur->score = MAX(blur->score - SMALL_CHANGES_TO_ONE, 0);
+            else if (change > NO_CHANGE * fabs(raw) && value != (float)value && is_reading(value) &&
+                     ++blur->score >= limit)
+                return refuse_blur(reader, column, raw, states, error);
+        }
     }
-    if (!reader->precision_checked && reader->count > 1)
-        check_precision(reader, source);
-    const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
-    if (block->first >= length)
-        return SOURCE_END;
-    block->count = min_count(min_count(limit, reader->count - reader->next), length - block->first);
+    return true;
+}
 
-    gather(reader, &reader->roles.states, block->count, block->states, block->stride);
-    gather(reader, &reader->roles.inputs, block->count, block->inputs, block->shape.inputs);
-    gather(reader, &reader->roles.targets, block->count, block->targets, block->shape.targets);
-    reader->next += block->count;
-    if (source->task)
-        task_fill(source->task, block->first, block->count, block->inputs, block->targets,
-                  block->flags);
-    if (!source->task || reader->adrift)
-        memset(block->flags, reader->adrift ? 0 : FRAME_TARGET_KNOWN, block->count);
-    block_flag_invalid(block);
-    if (clip.given)
-        flag_clipped(block, clip);
-    report_first_invalid(reader, source, block);
+static bool judge_batch(struct row_reader *reader, struct error *error)
+{
+    const struct roles *roles = &reader->roles;
+    if (roles->trial.count)
+        find_trials(reader);
+    for (size_t i = 0; i < roles->times.count; i++)
+        find_holes(reader, &reader->axes[i], roles->times.indices[i]);
+    const struct reals offsets = reader->columns->offset;
+    return dtype_is(reader->table->type, 'f', 4) ||
+           (offsets.count == 1 && offsets.values[0] == 0) ||
+           (check_precision(reader, &roles->states, error) &&
+            check_precision(reader, &roles->inputs, error) &&
+            check_precision(reader, &roles->targets, error));
+}
+
+/* The next batch, of at least `least` rows if the table has them. */
+static bool fill(struct row_reader *reader, size_t least, struct error *error)
+{
+    struct table *table = reader->table;
+    reader->rows_before += reader->count;
+    reader->next = reader->count = 0;
+    if (reader->repeatable && reader->rows_before == 0)
+        least = TIME_SAMPLE; /* a file need not be waited for */
+    const size_t limit = max_count(batch_rows(table), least);
+    do {
+        size_t count;
+        if (!table_read(table, reader->rows + reader->count * table->width, limit - reader->count,
+                        &count, error))
+            return false;
+        if (count)
+            set_edge(reader, reader->count, table_edge(reader));
+        reader->count += count;
+    } while (reader->count < least && !table->ended);
+    return judge_batch(reader, error);
+}
+
+bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, struct error *error)
+{
+    const bool ok = fill(reader, min_count(rows, reader->capacity), error);
+    *run = (struct row_run){reader->rows, reader->count};
+    return ok;
+}
+
+/* Each time that a count has doubled, so that a bad producer cannot flood the log. */
+static void tell_losses(struct row_reader *reader, const struct row_run *run)
+{
+    const struct table *table = reader->table;
+    if (table->skip_cause && table->skipped > reader->skipped_told &&
+        (table->ended || table->skipped >= 2 * reader->skipped_told)) {
+        reader->skipped_told = table->skipped;
+        event_raise(&reader->events, EVENT_WARNING, "skipped", reader->frame,
+                    "%s: %" PRIu64 " skipped so far; the last was %s", table->path, table->skipped,
+                    table->skip_cause);
+    }
+    if (run->edge.lost && __builtin_popcountll(++reader->holes) == 1)
+        event_raise(&reader->events, EVENT_WARNING, "gap", reader->frame,
+                    "%s: before row %" PRIu64 ", %s (gaps so far: %" PRIu64 ")", table->path,
+                    run->number,
+                    run->edge.lost == COUNT_UNSET ? reader->break_cause : "rows are missing",
+                    reader->holes);
+}
+
+/* After a read that gave no rows. */
+static enum source_result go_on(struct row_reader *reader, struct error *error)
+{
+    if (!reader->table->ended)
+        return SOURCE_MORE;
+    if (!reader->paths || !reader->paths[reader->path_index + 1])
+        return SOURCE_END;
+    reader->path_index++;
+    if (!begin_table(reader, open_file(reader, error), error))
+        return SOURCE_FAILED;
+    if (reader->table->warning)
+        event_raise(&reader->events, EVENT_WARNING, "columns", reader->frame, "%s: %s",
+                    reader->table->path, reader->table->warning);
     return SOURCE_MORE;
 }
 
-/* One column of rows that are already int16 or float32. */
-static const void *pick(const struct table *table, const char *rows, size_t count, size_t column,
-                        void *spare)
+enum source_result reader_next(struct row_reader *reader, size_t limit, struct row_run *run,
+                               struct error *error)
 {
-    const size_t size = table->type.size, step = table->width * size;
-    if (table->width == 1 && (uintptr_t)rows % size == 0)
-        return rows;
-    rows += column * size;
-    if (size == sizeof(int16_t))
-        for (size_t i = 0; i < count; i++)
-            memcpy((int16_t *)spare + i, rows + i * step, sizeof(int16_t));
-    else
-        for (size_t i = 0; i < count; i++)
-            memcpy((float *)spare + i, rows + i * step, sizeof(float));
-    return spare;
-}
-
-static bool view_samples(struct row_reader *reader, struct samples *samples, size_t wanted,
-                         struct error *error)
-{
-    const struct roles *roles = &reader->roles;
-    struct table *table = reader->table;
-    const void *rows = NULL;
-    if (!table_view(table, &rows, min_count(wanted, SAMPLE_CAPACITY), &samples->count, error))
-        return false;
-    if (samples->count == 0)
-        return true;
-    samples->values = pick(table, rows, samples->count, roles->states.indices[0], reader->trace);
-    if (roles->marker.count)
-        samples->marker =
-            pick(table, rows, samples->count, roles->marker.indices[0], reader->marker);
-    return true;
-}
-
-static bool convert_samples(struct row_reader *reader, struct samples *samples, size_t wanted,
-                            struct error *error)
-{
-    if (!table_read(reader->table, reader->rows, min_count(wanted, reader->capacity),
-                    &samples->count, error))
-        return false;
-    gather(reader, &reader->roles.states, samples->count, reader->trace, 1);
-    gather(reader, &reader->roles.marker, samples->count, reader->marker, 1);
-    samples->values = reader->trace;
-    samples->marker = reader->roles.marker.count ? reader->marker : NULL;
-    return true;
-}
-
-enum source_result reader_samples(struct row_reader *reader, struct source *source,
-                                  struct clip clip, struct samples *samples, size_t wanted,
-                                  struct error *error)
-{
-    if (!reader->described)
-        describe_columns(reader, source);
-    const struct dtype type = reader->table->type;
-    if (!clip.given && type.kind == 'i') {
-        const float rail = ldexpf(1, 8 * type.size - 1);
-        clip = (struct clip){-rail, rail - 1};
-    }
-    const bool int16 = dtype_is(type, 'i', 2);
-    const bool native = table_can_view(reader->table) && (int16 || dtype_is(type, 'f', 4));
-    *samples = (struct samples){.type = native && int16 ? SAMPLE_INT16 : SAMPLE_FLOAT32,
-                                .scale = 1,
-                                .clip_low = clip.low,
-                                .clip_high = clip.high};
-    if (!(native ? view_samples : convert_samples)(reader, samples, max_count(wanted, 1), error))
+    if (reader->next == reader->count && !fill(reader, 0, error))
         return SOURCE_FAILED;
-    samples->lost = samples->count ? reader->table->lost : 0;
-    return take_note(reader, source, samples->count);
+    const size_t first = reader->next;
+    *run = (struct row_run){reader->rows + first * reader->table->width,
+                            min_count(limit, reader->count - first), reader->rows_before + first,
+                            reader->edges[first]};
+    set_edge(reader, first, (struct row_edge){0});
+    for (size_t row = 1; reader->edges_left && row < run->count; row++)
+        if (is_edge(reader->edges[first + row]))
+            run->count = row;
+    reader->next += run->count;
+    tell_losses(reader, run);
+    return run->count ? SOURCE_MORE : go_on(reader, error);
+}
+
+bool reader_views(const struct row_reader *reader)
+{
+    const struct table *table = reader->table;
+    return table_can_view(table) &&
+           (dtype_is(table->type, 'i', 2) || dtype_is(table->type, 'f', 4)) &&
+           reader->roles.trial.count + reader->roles.times.count + reader->columns->offset.count ==
+               0;
+}
+
+enum source_result reader_next_raw(struct row_reader *reader, size_t limit, struct row_run *run,
+                                   struct error *error)
+{
+    if (!reader_views(reader))
+        return reader_next(reader, limit, run, error);
+    *run = (struct row_run){.number = reader->rows_before};
+    if (!table_view(reader->table, &run->rows, limit, &run->count, error))
+        return SOURCE_FAILED;
+    if (run->count)
+        run->edge = table_edge(reader);
+    reader->rows_before += run->count;
+    tell_losses(reader, run);
+    return run->count ? SOURCE_MORE : go_on(reader, error);
 }

@@ -1,37 +1,61 @@
-/* The open table behind a source, and how far it has been read. It outlives reloads. */
+/* The rows of a stream, a file or several files, and what lies between them: holes, breaks and the
+ * edges of trials. It outlives reloads. */
 #pragma once
 
 #include "drivers/file/roles.h"
 #include "drivers/source.h"
+#include "drivers/table/time_axis.h"
+
+/* What comes just before a row. */
+struct row_edge {
+    uint64_t lost; /* rows; COUNT_UNSET for a break of unknown length */
+    bool trial;
+};
+
+/* Rows with no edge between them, valid until the reader's next call. */
+struct row_run {
+    const void *rows; /* [count][table->width] */
+    size_t count;     /* 0 while a stream is silent */
+    uint64_t number;  /* of the first in its table, from 0 */
+    struct row_edge edge;
+};
 
 struct row_reader {
+    struct config *config;
+    const struct columns_config *columns;
+    char **paths; /* NULL for a socket */
+    size_t path_index;
+    bool repeatable;
+    struct event_sink events;
+    uint64_t frame; /* for the events */
+
+    /* Of the table that is being read. */
     struct table *table;
     struct roles roles;
-    double *rows; /* [capacity][table->width] */
-    size_t capacity, next, count;
-    float *trace, *marker; /* [SAMPLE_CAPACITY] each, with a drive */
+    struct time_axis *axes; /* one for each of roles.times */
+    struct blur *blurs;     /* one for each column */
+    double *rows;           /* [capacity][table->width] */
+    struct row_edge *edges; /* [capacity] */
+    size_t capacity, next, count, edges_left;
+    uint64_t rows_before; /* this batch */
+    double trial;
+    bool starts_trial; /* its next row does */
 
-    const char *warning; /* a literal, for the first read to raise */
-    bool described, met_invalid, precision_checked;
-    bool adrift; /* after a break of unknown length, a task's targets no longer fit */
-    uint64_t skipped;
+    const char *break_cause; /* of the latest break */
+    uint64_t holes, skipped_told;
 };
 
-struct clip {
-    float low, high;
-    bool given;
-};
-
-/* It owns `table`, even if it fails. */
-struct row_reader *reader_new(struct table *table, const struct columns_config *config, bool raw,
-                              struct error *error);
+/* Reads `table`, or else the files; it owns both, even if it fails. `columns` lies in `config`. */
+struct row_reader *reader_new(struct table *table, char **paths, const struct config *config,
+                              const struct columns_config *columns, struct error *error);
 void reader_free(struct row_reader *reader);
 
-/* Reads the first rows ahead, to see whether the targets are symbols. */
-bool reader_peek_symbols(struct row_reader *reader, struct alphabet *symbols, struct error *error);
-
-enum source_result reader_frames(struct row_reader *reader, struct source *source, struct clip clip,
-                                 struct block *block, size_t limit, struct error *error);
-enum source_result reader_samples(struct row_reader *reader, struct source *source,
-                                  struct clip clip, struct samples *samples, size_t wanted,
-                                  struct error *error);
+/* Waits for the first `rows` rows, or the end, and leaves them to be read again. */
+bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, struct error *error);
+/* At most `limit` rows of doubles. */
+enum source_result reader_next(struct row_reader *reader, size_t limit, struct row_run *run,
+                               struct error *error);
+/* The same for a raw trace, whose rows stay as they lie if reader_views() holds after the call. */
+enum source_result reader_next_raw(struct row_reader *reader, size_t limit, struct row_run *run,
+                                   struct error *error);
+bool reader_views(const struct row_reader *reader);

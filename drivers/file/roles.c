@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/block.h"
+#include "core/framing/samples.h"
 
 static bool select_as(const char *key, const struct table *table, struct texts items,
                       const struct selection *taken, size_t limit, struct selection *selection,
@@ -94,17 +95,44 @@ static char *describe_states(const struct table *table, const struct selection *
                            others.count ? "; left out as time or text: " : "", left_out);
 }
 
+static bool has_no_time(const struct columns_config *config)
+{
+    return config->time.count == 1 && g_str_equal(config->time.values[0], "none");
+}
+
+/* A row counter and a clock may each show holes that the other does not. */
+static void find_times(struct roles *roles, const struct table *table)
+{
+    const struct selection *used[] = {&roles->states, &roles->inputs, &roles->targets,
+                                      &roles->marker, &roles->trial};
+    roles->times.indices = g_new(size_t, table->width);
+    for (size_t i = 0; i < table->width; i++) {
+        bool time = table->columns[i].time && !table->columns[i].text;
+        for (size_t j = 0; time && j < LENGTH_OF(used); j++)
+            time = !selection_has(used[j], i);
+        if (time)
+            roles->times.indices[roles->times.count++] = i;
+    }
+}
+
 static bool assign(struct roles *roles, const struct table *table,
                    const struct columns_config *config, bool raw, struct selection *taken,
                    struct selection *excluded, struct error *error)
 {
     const struct texts marker = {config->marker != NULL, &config->marker};
+    const struct texts trial = {config->trial && !table->trial_rows, &config->trial};
     if (!take_as("input", table, config->input, taken, MAX_INPUTS, &roles->inputs, error) ||
         !take_as("target", table, config->target, taken, MAX_TARGETS, &roles->targets, error) ||
         !take_as("marker", table, marker, taken, 1, &roles->marker, error) ||
+        !take_as("trial", table, trial, taken, 1, &roles->trial, error) ||
+        !take_as("time", table, has_no_time(config) ? (struct texts){0} : config->time, taken,
+                 SIZE_MAX, &roles->times, error) ||
         !take_as("exclude", table, config->exclude, taken, SIZE_MAX, excluded, error) ||
-        !select_as("states", table, config->states, taken, raw ? 1 : MAX_NODES, &roles->states,
-                   error))
+        !select_as("states", table, config->states, taken,
+                   !raw                   ? MAX_NODES
+                   : config->states.count ? MAX_TRACE_CHANNELS
+                                          : 1,
+                   &roles->states, error))
         return false;
     if (config->states.count == 0 && !raw && !check_default_states(table, &roles->states, error))
         return false;
@@ -112,8 +140,19 @@ static bool assign(struct roles *roles, const struct table *table,
         (config->states.count == 0 || strcmp(config->states.values[0], "*") == 0))
         roles->remark = describe_states(table, &roles->states, taken);
     for (size_t i = 0; i < roles->targets.count; i++)
-        roles->target_is_state |= selection_has(&roles->states, roles->targets.indices[i]);
-    return true;
+        if (selection_has(&roles->states, roles->targets.indices[i]))
+            return error_input(error,
+                               "source.states: \"%s\" is a target, so the readout would be given "
+                               "the answer; leave it out",
+                               table->columns[roles->targets.indices[i]].name);
+    if (config->time.count == 0)
+        find_times(roles, table);
+    if (raw && config->offset.count > 1)
+        return error_input(error,
+                           "source.offset: photodiodes share their rails, so give one number");
+    return config->offset.count <= 1 || config->offset.count == roles->states.count ||
+           error_input(error, "source.offset: give one number, or one for each of the %zu states",
+                       roles->states.count);
 }
 
 bool roles_assign(struct roles *roles, struct table *table, const struct columns_config *config,
@@ -127,7 +166,32 @@ bool roles_assign(struct roles *roles, struct table *table, const struct columns
     table_want(table, &roles->inputs);
     table_want(table, &roles->targets);
     table_want(table, &roles->marker);
+    table_want(table, &roles->trial);
+    if (roles->trial.count)
+        table->columns[roles->trial.indices[0]].key = true;
     return ok;
+}
+
+bool roles_agree(const struct roles *roles, const struct table *table, const struct roles *first,
+                 const struct table *first_table, struct error *error)
+{
+    const struct selection *own[] = {&roles->states, &roles->inputs, &roles->targets};
+    const struct selection *other[] = {&first->states, &first->inputs, &first->targets};
+    for (size_t i = 0; i < LENGTH_OF(own); i++) {
+        bool same = own[i]->count == other[i]->count;
+        for (size_t j = 0; same && j < own[i]->count; j++)
+            same = g_str_equal(table->columns[own[i]->indices[j]].name,
+                               first_table->columns[other[i]->indices[j]].name);
+        if (same)
+            continue;
+        g_autofree char *these = table_list_names(table, own[i]);
+        g_autofree char *those = table_list_names(first_table, other[i]);
+        return error_input(error,
+                           "source.path: %s has the columns %s where %s has %s; name only files "
+                           "that belong together, or list the columns by name",
+                           table->path, these, first_table->path, those);
+    }
+    return true;
 }
 
 void roles_clear(struct roles *roles)
@@ -136,5 +200,7 @@ void roles_clear(struct roles *roles)
     g_free(roles->inputs.indices);
     g_free(roles->targets.indices);
     g_free(roles->marker.indices);
+    g_free(roles->trial.indices);
+    g_free(roles->times.indices);
     g_free(roles->remark);
 }

@@ -12,35 +12,56 @@
 struct socket_table {
     struct table table;
     void *context, *socket;
-    zmq_msg_t number, data;
+    zmq_msg_t number, data, previous;
     struct message_counter counter;
     size_t rows, row; /* in `data`, and the next of them */
 };
 
+static const char *find_fault(const struct message_parts *message, size_t row_size)
+{
+    if (message->parts > 2)
+        return "a message of more than two parts";
+    if (message->parts == 2 && message->number_size != sizeof(uint64_t))
+        return "a message whose first part is not a row number of 8 bytes";
+    if (message->size % row_size)
+        return "a message that is not a whole number of rows; check dtype and channels";
+    return NULL;
+}
+
 const char *message_decode(struct message_counter *counter, const struct message_parts *message,
                            struct message_content *content)
 {
-    guint64 first = counter->expected + counter->passed_over;
-    if (message->parts > 2)
-        return "a message of more than two parts";
-    if (message->parts == 2 && message->number_size != sizeof first)
-        return "a message whose first part is not a row number of 8 bytes";
-    if (message->size % counter->row_size)
-        return "a message that is not a whole number of rows; check dtype and channels";
-    if (message->size > MESSAGE_MAX_SIZE) {
-        counter->passed_over += message->size / counter->row_size;
-        return "a message larger than 4 MiB; send fewer rows at a time";
+    const char *fault = find_fault(message, counter->row_size);
+    if (message->new_sender)
+        counter->doubt = "a producer started again, or a second one joined";
+    if (fault) {
+        counter->doubt = "a malformed message held an unknown number of rows";
+        return fault;
     }
+    guint64 first = counter->presumed;
     if (message->parts == 2) {
         memcpy(&first, message->number, sizeof first);
         first = GUINT64_FROM_LE(first);
+        counter->doubt = NULL;
     }
-    const uint64_t jump = first - counter->expected; /* huge if it went back */
     content->rows = message->size / counter->row_size;
-    content->lost = jump <= MESSAGE_MAX_JUMP ? jump : COUNT_UNSET;
-    counter->expected = first + content->rows;
-    counter->passed_over = 0;
+    counter->presumed = first + content->rows;
+    if (first - counter->expected > MESSAGE_MAX_JUMP) /* huge if it went back */
+        counter->doubt = "the producer's row numbers started again";
+    if (message->size > MESSAGE_MAX_SIZE)
+        return "a message larger than 4 MiB; send fewer rows at a time";
+    content->lost = counter->doubt ? COUNT_UNSET : first - counter->expected;
+    content->break_cause = counter->doubt;
+    counter->expected = counter->presumed;
+    counter->doubt = NULL;
     return NULL;
+}
+
+/* The properties of a connection lie in one place, which is not reused while a message of that
+ * connection is held. Its descriptor would not do: a restarted producer gets the same one. */
+static const char *connection_of(const zmq_msg_t *message)
+{
+    return zmq_msg_gets(message, "Socket-Type");
 }
 
 /* False if nothing came. The parts of a message arrive together. */
@@ -54,6 +75,10 @@ static bool receive(struct socket_table *self, struct message_parts *message)
             return false;
         message->parts++;
     } while (zmq_msg_more(&self->data));
+    const char *before = connection_of(&self->previous);
+    message->new_sender = before && before != connection_of(&self->data);
+    if (!before || message->new_sender)
+        zmq_msg_copy(&self->previous, &self->data);
     message->number = zmq_msg_data(&self->number);
     message->number_size = zmq_msg_size(&self->number);
     message->size = zmq_msg_size(&self->data);
@@ -76,6 +101,7 @@ static void next_message(struct socket_table *self)
     self->row = 0;
     self->rows = content.rows;
     table->lost = content.lost;
+    table->break_cause = content.break_cause;
     table->ended = content.rows == 0;
 }
 
@@ -99,6 +125,7 @@ static void socket_free(struct table *table)
     struct socket_table *self = CONTAINER_OF(table, struct socket_table, table);
     zmq_msg_close(&self->number);
     zmq_msg_close(&self->data);
+    zmq_msg_close(&self->previous);
     endpoint_close(self->socket);
     context_close(self->context);
     g_free(self);
@@ -138,6 +165,7 @@ struct table *socket_table_open(const struct stream_config *config, bool listen,
     self->table.ops = &ops;
     zmq_msg_init(&self->number);
     zmq_msg_init(&self->data);
+    zmq_msg_init(&self->previous);
     if (!describe(&self->table, config, error)) {
         error_prefix(error, "source.dtype: ");
     } else if (listen && !start_listening(self, error)) {

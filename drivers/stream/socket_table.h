@@ -14,18 +14,21 @@ struct message_parts {
     size_t parts;
     const void *number; /* the first of two parts */
     size_t number_size;
-    size_t size; /* of the last part */
+    size_t size;     /* of the last part */
+    bool new_sender; /* it came by another connection than the one before */
 };
 
 struct message_counter {
     size_t row_size;
-    uint64_t expected;    /* number of the next row */
-    uint64_t passed_over; /* rows since then, in messages that were too large */
+    uint64_t expected; /* number of the next row */
+    uint64_t presumed; /* the same, but past messages that were too large */
+    const char *doubt; /* why a message without a number could not be placed, or NULL */
 };
 
 struct message_content {
     size_t rows;
-    uint64_t lost; /* rows before these; COUNT_UNSET if the numbers started again */
+    uint64_t lost;           /* rows before these; COUNT_UNSET if that is unknown, */
+    const char *break_cause; /* and then why */
 };
 
 /* Returns NULL, or what is wrong with the message. */

@@ -49,6 +49,7 @@ static bool view_rows(struct table *table, const void **rows, size_t limit, size
         if (input_available(input) == before && !input->ended)
             return true;
     }
+    limit = table_limit_to_trial(table, binary->row, limit);
     *count = min_count(min_count(limit, binary->rows - binary->row),
                        input_available(input) / binary->row_size);
     *rows = input->next;
@@ -208,7 +209,17 @@ struct table *npy_open(struct input *input, const struct table_settings *setting
     if (settings->transpose)
         array = (struct npy_header){array.type, !array.fortran_order, array.columns, array.rows,
                                     array.size};
+    const uint64_t trial_rows = settings->rows_are_trials ? array.columns : 0;
+    if (trial_rows && array.fortran_order && array.rows > 1) {
+        error_input(error, "the samples of a trial do not lie together; save "
+                           "np.ascontiguousarray() of the array, with a row for each trial");
+        return NULL;
+    }
+    if (trial_rows)
+        array = (struct npy_header){array.type, false, array.rows * trial_rows, 1, array.size};
     struct table *table = binary_open(input, &array, ".npy", error);
+    if (table)
+        table->trial_rows = trial_rows;
     if (table && !settings->transpose)
         table_check_orientation(table, array.rows);
     return table;

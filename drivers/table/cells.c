@@ -94,16 +94,20 @@ static bool is_word(struct span text, const char *word)
     return take_prefix(&text, word) && text.start == text.end;
 }
 
+/* Spreadsheets and web pages put no-break spaces where a number is padded. */
 static struct span trimmed(struct span text)
 {
-    static const char no_break_space[] = "\u00a0";
-    while (text.start < text.end && is_space(*text.start, ' '))
-        text.start++;
-    while (text.start < text.end && is_space(text.end[-1], ' '))
-        text.end--;
-    take_prefix(&text, no_break_space);
-    if (span_length(text) >= 2 && memcmp(text.end - 2, no_break_space, 2) == 0)
-        text.end -= 2;
+    static const char *const spaces[] = {" ", "\t", "\u00a0", "\u202f"};
+    for (size_t before = 0; before != span_length(text);) {
+        before = span_length(text);
+        for (size_t i = 0; i < LENGTH_OF(spaces); i++) {
+            const size_t size = strlen(spaces[i]);
+            if (span_length(text) >= size && memcmp(text.start, spaces[i], size) == 0)
+                text.start += size;
+            if (span_length(text) >= size && memcmp(text.end - size, spaces[i], size) == 0)
+                text.end -= size;
+        }
+    }
     return text;
 }
 
@@ -112,15 +116,27 @@ bool line_is_blank(struct span line)
     return span_length(trimmed(line)) == 0;
 }
 
+/* A spreadsheet's errors start with # too, in any language (#DIV/0!, #N/D, #NV), and it fills a
+ * cell that is too narrow with them. */
 bool line_is_comment(struct span line)
 {
-    static const char *const spreadsheet_errors[] = {"#N/A",   "#DIV/0!", "#VALUE!", "#REF!",
-                                                     "#NAME?", "#NUM!",   "#NULL!"};
     line = trimmed(line);
-    for (size_t i = 0; i < LENGTH_OF(spreadsheet_errors); i++)
-        if (take_prefix(&line, spreadsheet_errors[i]))
-            return false;
-    return take_prefix(&line, "#") || take_prefix(&line, "%") || take_prefix(&line, "//");
+    if (!take_prefix(&line, "#"))
+        return take_prefix(&line, "%") || take_prefix(&line, "//");
+    size_t length = 0, hashes = 0;
+    for (; length < span_length(line) && !strchr(",; \t", line.start[length]); length++) {
+        if (g_ascii_islower(line.start[length]))
+            return true;
+        hashes += line.start[length] == '#';
+    }
+    const struct span cell = {line.start, line.start + length};
+    if (hashes == length)
+        return hashes < 2 || cell.end == line.end || *cell.end == ' ';
+    const bool word = !g_ascii_isdigit(*cell.start) && !g_ascii_ispunct(*cell.start);
+    const bool before_number = cell.end < line.end && *cell.end != ' ' &&
+                               g_ascii_isdigit(cell.end[1 + (cell.end[1] == '-')]);
+    return !word || !(before_number || cell.end[-1] == '!' || cell.end[-1] == '?' ||
+                      is_word(cell, "NV") || take_prefix(&line, "N/"));
 }
 
 static bool read_number(struct span text, struct cell *cell)
@@ -148,7 +164,7 @@ static bool read_number(struct span text, struct cell *cell)
 
 static enum cell_kind classify(struct cell *cell, bool quoted)
 {
-    static const char *const missing[] = {"NA", "N/A", "#N/A", "null", "None"};
+    static const char *const missing[] = {"NA", "N/A", "#N/A", "#NV", "null", "None"};
     if (span_length(cell->text) == 0)
         return quoted ? CELL_MISSING : CELL_EMPTY;
     if (read_number(cell->text, cell))

@@ -33,10 +33,15 @@ static bool rises_evenly(const double *values, size_t count)
     if (count < 8)
         return false;
     const double step = (values[count - 1] - values[0]) / (double)(count - 1);
-    for (size_t i = 1; i < count; i++)
-        if (!(fabs(values[i] - values[i - 1] - step) < step / 2))
-            return false;
-    return true;
+    bool rises = true, evenly = true;
+    for (size_t i = 1; i < count; i++) {
+        rises &= values[i] > values[i - 1];
+        evenly &= fabs(values[i] - values[i - 1] - step) < step / 2;
+    }
+    struct time_axis with_holes = {0};
+    if (rises && !evenly)
+        time_axis_learn(&with_holes, values, count, 1);
+    return evenly || with_holes.step > 0;
 }
 
 void table_find_time(struct table *table, const double *first_column, size_t count)

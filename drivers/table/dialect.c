@@ -143,7 +143,7 @@ bool dialect_find(struct head head, const struct table_settings *settings, struc
                        found.comma_line->number);
 }
 
-static bool is_unit(const struct cell *cell)
+bool cell_is_unit(const struct cell *cell)
 {
     g_autofree char *text = cell_text(cell);
     return g_regex_match_simple("^([(\\[].*[)\\]]|[pnuµμ\\x{fffd}mkMG]?(s|V|A|W|Hz|m|Ω|Ohm)|(?i:("
@@ -163,7 +163,7 @@ bool cells_are_units(const GArray *cells, size_t width)
             continue;
         const struct span before = CELL(cells, i ? i - 1 : 0)->text;
         filled++;
-        units += is_unit(CELL(cells, i));
+        units += cell_is_unit(CELL(cells, i));
         repeats += i > 0 && span_length(before) == span_length(text) &&
                    memcmp(before.start, text.start, span_length(text)) == 0;
     }

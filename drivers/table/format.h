@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "drivers/table/table.h"
+#include "drivers/table/time_axis.h"
 
 #define INPUT_CAPACITY (4u << 20)
 #define INPUT_CHUNK (128u << 10) /* read at a time, so that it is still in the cache when used */
@@ -59,10 +60,11 @@ void table_add_columns(struct table *table, size_t width);
 /* An empty name changes nothing. */
 void table_name_column(struct table *table, size_t index, const char *name);
 
-/* How many of the first column's values table_find_time() likes to see. */
-#define TIME_SAMPLE 256
-/* Marks the time columns, once they have their names. */
+/* Marks the time columns, once they have their names. It likes to see TIME_SAMPLE values. */
 void table_find_time(struct table *table, const double *first_column, size_t count);
+
+/* Before a read from `row` on: how many of `limit` rows lie in the same trial. */
+size_t table_limit_to_trial(struct table *table, uint64_t row, size_t limit);
 
 /* For an array, whose axes have no names: warns if it has fewer rows than columns. */
 void table_check_orientation(struct table *table, uint64_t rows);

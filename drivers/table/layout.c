@@ -193,6 +193,26 @@ static bool is_garbled(const struct cell *cell)
            g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)\\PL*+)$", text, 0, 0);
 }
 
+/* An instrument that has no reading writes a mark, and the same in each column, as names never are.
+ */
+static bool has_no_readings(const struct text_sample *sample, const GArray *cells, size_t index)
+{
+    g_autofree char *mark = NULL;
+    size_t marks = 0;
+    for (size_t i = 0; i < sample->filled; i++) {
+        if (!sample->fields[i].numeric || CELL(cells, i)->kind != CELL_WORD)
+            continue;
+        g_autofree char *text = cell_text(CELL(cells, i));
+        if (cell_is_unit(CELL(cells, i)) || (mark && !g_str_equal(mark, text)))
+            return false;
+        mark = mark ?: g_steal_pointer(&text);
+        marks++;
+    }
+    return (marks > 1 && index > 0) ||
+           g_regex_match_simple("^([-*#?]+|[-+]?(ovld|over(load|flow| ?range)?|OL))$", mark,
+                                G_REGEX_CASELESS, 0);
+}
+
 static bool follows_names(const struct text_sample *sample, size_t index)
 {
     if (index != 1)
@@ -208,7 +228,8 @@ static bool is_damaged_row(const struct text_sample *sample, size_t index)
     const struct line_match match = match_line(sample, cells);
     if (match.numbers == 0)
         return match.words > 0 && cells_filled(cells) == sample->filled &&
-               is_garbled(CELL(cells, sample->filled - 1));
+               (is_garbled(CELL(cells, sample->filled - 1)) ||
+                has_no_readings(sample, cells, index));
     if (names_are_numbers(sample, cells, index))
         return false;
     if (!match.starts_with_word)
@@ -219,9 +240,16 @@ static bool is_damaged_row(const struct text_sample *sample, size_t index)
     return follows_names(sample, index) || count_channels(cells, INFINITY) == 0;
 }
 
-static size_t find_first_row(const struct text_sample *sample, enum table_header header)
+static size_t find_first_row(const struct text_sample *sample,
+                             const struct table_settings *settings)
 {
+    const enum table_header header = settings->header;
     size_t first = 0;
+    if (settings->data_line) {
+        while (sample->head.lines[first].number < settings->data_line)
+            first++;
+        return first;
+    }
     if (header != HEADER_AUTO) {
         while (first + 1 < sample->head.count && sample->head.lines[first].comment)
             first++;
@@ -229,7 +257,8 @@ static size_t find_first_row(const struct text_sample *sample, enum table_header
     }
     first = min_count(first_clean_row(sample), sample->head.count - 1);
     for (size_t i = first; i-- > 0;) {
-        if (sample->head.lines[i].comment)
+        g_autoptr(GArray) cells = cells_at(sample, i);
+        if (sample->head.lines[i].comment || cells_filled(cells) == 0)
             continue;
         if (!is_damaged_row(sample, i))
             break;
@@ -333,13 +362,13 @@ static void find_time(const struct text_sample *sample, const struct layout *lay
     table_find_time(table, values, count);
 }
 
-static bool lay_out(struct text_sample *sample, enum table_header header, struct layout *layout,
-                    struct table *table, struct error *error)
+static bool lay_out(struct text_sample *sample, const struct table_settings *settings,
+                    struct layout *layout, struct table *table, struct error *error)
 {
-    layout->first_row = find_first_row(sample, header);
+    layout->first_row = find_first_row(sample, settings);
     find_settings(sample, layout->first_row);
     struct heading heading = {0};
-    if (header != HEADER_NONE)
+    if (settings->header != HEADER_NONE)
         heading = heading_find((struct head){sample->head.lines, layout->first_row},
                                sample->delimiter, sample->filled);
     bool ok = count_fields(sample, &heading, layout->first_row, &layout->fields, error);
@@ -369,9 +398,12 @@ bool layout_find(struct head head, const struct table_settings *settings, struct
     if (rows->len == 0)
         return error_input(error, "there is no data: no row of numbers was found; if a very long "
                                   "preamble comes first, set skip_lines");
+    if (settings->data_line > head.lines[head.count - 1].number)
+        return error_input(
+            error, "data_line lies beyond the head of the file; lower it, or set skip_lines too");
     sample.width = commonest_width(rows);
     classify_fields(&sample, rows);
-    const bool ok = lay_out(&sample, settings->header, layout, table, error);
+    const bool ok = lay_out(&sample, settings, layout, table, error);
     g_free(sample.fields);
     return ok;
 }

@@ -92,6 +92,7 @@ struct heading {
     GArray *names, *units;
 };
 
+bool cell_is_unit(const struct cell *cell);
 bool cells_are_units(const GArray *cells, size_t width);
 /* `head` ends just above the data, which has `width` fields. */
 struct heading heading_find(struct head head, char delimiter, size_t width);

@@ -13,7 +13,7 @@
 struct matlab_column {
     struct dtype type;
     const char *values;
-    size_t step; /* bytes from one row to the next */
+    size_t step, trial_step; /* bytes from one row to the next, and from trial to trial */
 };
 
 struct matlab {
@@ -65,8 +65,9 @@ static struct dtype type_of(const matvar_t *variable)
 
 static bool is_series(const matvar_t *variable)
 {
-    return variable->name && type_of(variable).size && variable->rank == 2 && variable->dims &&
-           variable->dims[0] && variable->dims[1] &&
+    /* The variable without a name holds the insides of the file's objects. */
+    return variable->name && *variable->name && type_of(variable).size && variable->rank == 2 &&
+           variable->dims && variable->dims[0] && variable->dims[1] &&
            max_count(variable->dims[0], variable->dims[1]) > 1;
 }
 
@@ -112,19 +113,27 @@ static bool measure(struct matlab *matlab, const struct table_settings *settings
 {
     if (!*offered)
         return error_input(error, "there is no data: no variable is a numeric vector or matrix; "
-                                  "save the fields of a struct with save(FILE, '-struct', NAME)");
+                                  "save the fields of a struct with save(FILE, '-struct', NAME), "
+                                  "and an object, such as a table, as numbers with table2array");
     if (matlab->variables->len < settings->variables.count)
         return error_input(error, "not all of `variables` are in the file, which has %s", offered);
     for (size_t i = 0; i < matlab->variables->len; i++) {
         const matvar_t *variable = matlab->variables->pdata[i];
         const size_t axis = time_axis(variable, settings->transpose);
-        if (i > 0 && variable->dims[axis] != matlab->rows)
+        const size_t trial_rows =
+            settings->rows_are_trials ? variable->dims[!settings->transpose] : 0;
+        const size_t rows = trial_rows ? min_count(variable->dims[0], UINT32_MAX) *
+                                             min_count(variable->dims[1], UINT32_MAX)
+                                       : variable->dims[axis];
+        if (i > 0 && (rows != matlab->rows || trial_rows != matlab->table.trial_rows))
             return error_input(error,
                                "the variables differ in length: %s; choose with `variables`, "
                                "or set transpose: true if time runs along the rows",
                                offered);
-        matlab->rows = variable->dims[axis];
-        *width += min_count(variable->dims[!axis], UINT16_MAX) * (variable->isComplex ? 2 : 1);
+        matlab->rows = rows;
+        matlab->table.trial_rows = trial_rows;
+        *width += (trial_rows ? 1 : min_count(variable->dims[!axis], UINT16_MAX)) *
+                  (variable->isComplex ? 2 : 1);
     }
     if (*width > TABLE_MAX_COLUMNS)
         return error_input(error,
@@ -143,14 +152,16 @@ static size_t add_series(struct matlab *matlab, const matvar_t *variable, bool t
                          size_t index)
 {
     const struct dtype type = type_of(variable);
-    const size_t axis = time_axis(variable, transpose), columns = variable->dims[!axis];
+    const bool trials = matlab->table.trial_rows;
+    const size_t axis = trials ? !transpose : time_axis(variable, transpose);
+    const size_t columns = trials ? 1 : variable->dims[!axis];
     const size_t steps[2] = {type.size, type.size * variable->dims[0]};
     const mat_complex_split_t *split = variable->isComplex ? variable->data : NULL;
     for (size_t i = 0; i < columns; i++) {
         for (int imaginary = 0; imaginary <= (split != NULL); imaginary++, index++) {
             const char *values = !split ? variable->data : imaginary ? split->Im : split->Re;
             matlab->series[index] =
-                (struct matlab_column){type, values + i * steps[!axis], steps[axis]};
+                (struct matlab_column){type, values + i * steps[!axis], steps[axis], steps[!axis]};
             g_autoptr(GString) name = g_string_new(variable->name);
             if (columns > 1)
                 g_string_append_printf(name, "[%zu]", i);
@@ -162,13 +173,17 @@ static size_t add_series(struct matlab *matlab, const matvar_t *variable, bool t
     return index;
 }
 
-static void convert(const struct matlab_column *series, size_t first, size_t count, double *out,
+/* From the next row on, within one trial. */
+static void convert(const struct matlab *matlab, size_t column, size_t count, double *out,
                     size_t step)
 {
+    const struct matlab_column *series = &matlab->series[column];
+    const size_t length = matlab->table.trial_rows ?: matlab->rows;
+    const char *from = series->values + matlab->row / length * series->trial_step +
+                       matlab->row % length * series->step;
     const size_t run = series->step == series->type.size ? count : 1;
     for (size_t i = 0; i < count; i += run)
-        dtype_convert(series->type, series->values + (first + i) * series->step, run,
-                      out + i * step, step);
+        dtype_convert(series->type, from + i * series->step, run, out + i * step, step);
 }
 
 static bool load(struct matlab *matlab, mat_t *file, const struct table_settings *settings,
@@ -191,8 +206,8 @@ static bool load(struct matlab *matlab, mat_t *file, const struct table_settings
         index = add_series(matlab, variable, settings->transpose, index);
     }
     double first_column[TIME_SAMPLE];
-    const size_t count = min_count(matlab->rows, TIME_SAMPLE);
-    convert(&matlab->series[0], 0, count, first_column, 1);
+    const size_t count = min_count(matlab->table.trial_rows ?: matlab->rows, TIME_SAMPLE);
+    convert(matlab, 0, count, first_column, 1);
     table_find_time(&matlab->table, first_column, count);
     return true;
 }
@@ -202,9 +217,9 @@ static bool matlab_read(struct table *table, double *values, size_t limit, size_
 {
     (void)error;
     struct matlab *matlab = CONTAINER_OF(table, struct matlab, table);
-    *count = min_count(limit, matlab->rows - matlab->row);
-    for (size_t i = 0; i < table->width; i++)
-        convert(&matlab->series[i], matlab->row, *count, values + i, table->width);
+    *count = min_count(table_limit_to_trial(table, matlab->row, limit), matlab->rows - matlab->row);
+    for (size_t i = 0; *count && i < table->width; i++)
+        convert(matlab, i, *count, values + i, table->width);
     matlab->row += *count;
     table->ended = *count == 0;
     return true;

@@ -7,5 +7,6 @@ driver_sources += files(
   'matlab.c',
   'table.c',
   'text.c',
+  'time_axis.c',
 )
 driver_dependencies += dependency('matio', include_type: 'system')

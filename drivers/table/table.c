@@ -192,6 +192,14 @@ void table_check_orientation(struct table *table, uint64_t rows)
                             rows, table->width);
 }
 
+size_t table_limit_to_trial(struct table *table, uint64_t row, size_t limit)
+{
+    if (!table->trial_rows)
+        return limit;
+    table->trial_began = row % table->trial_rows == 0;
+    return min_count(limit, table->trial_rows - row % table->trial_rows);
+}
+
 void table_want(struct table *table, const struct selection *selection)
 {
     if (!table->wanted)

@@ -14,6 +14,7 @@ struct table_column {
     bool named;
     bool text; /* mostly words, such as dates or labels */
     bool time; /* a time axis or a row counter, by its name or its even steps */
+    bool key;  /* only the equality of its cells matters, so a word is read as its hash */
 };
 
 struct table_ops;
@@ -24,17 +25,20 @@ struct table {
     char *path;
     size_t width;
     struct table_column *columns;
-    char *format;      /* what was understood, in words */
-    char *warning;     /* what was passed over, or NULL */
-    struct dtype type; /* of binary data; otherwise its size is 0 */
-    bool *wanted;      /* for each column; NULL for all but text */
+    char *format;        /* what was understood, in words */
+    char *warning;       /* what was passed over, or NULL */
+    struct dtype type;   /* of binary data; otherwise its size is 0 */
+    bool *wanted;        /* for each column; NULL for all but text */
+    uint64_t trial_rows; /* of each trial, if the array's shape says; no read spans two */
 
     bool ended;
+    bool trial_began; /* with the rows last read */
     /* Rows known to be missing before those last read; COUNT_UNSET after a break of unknown length.
      */
     uint64_t lost;
+    const char *break_cause;
     uint64_t skipped;       /* so far: blank lines in a single column, or malformed messages */
-    const char *skip_cause; /* of the latest */
+    const char *skip_cause; /* of the latest message */
 };
 
 /* Numbers of columns. Release `indices` with g_free. */

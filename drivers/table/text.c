@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "drivers/table/layout.h"
 #include "drivers/table/number.h"
@@ -19,7 +20,9 @@ struct text {
     const char *safe;    /* the lines before this have ended */
     bool unfinished;     /* the file's last line had no ending */
     bool after_return;
-    uint64_t empty_rows; /* just before input->next: padding, unless more data follows */
+    uint64_t empty_rows;  /* just before input->next: padding, unless more data follows */
+    uint64_t first_blank; /* number of the first of them that is a blank line, or 0 */
+    enum table_blank_lines blank_lines;
 };
 
 static struct span whole_lines(const struct text *text)
@@ -118,10 +121,10 @@ static bool bad_cell(const struct text *text, size_t field, const struct cell *c
     else
         error_input(error,
                     "\"%s\" in column \"%s\" is not a number; mend it (nan marks a missing "
-                    "value), or start the line with # to leave it out",
+                    "value)",
                     shown, text->table.columns[column].name);
     if (text->line < text->first_line + LAYOUT_SAMPLE)
-        g_strlcat(error->text, ". If the data begins further down, set skip_lines or header: names",
+        g_strlcat(error->text, ". If the data begins further down, set data_line",
                   sizeof error->text);
     error_prefix(error, "%" PRIu64 ":%zu: ", text->line, field + 1);
     return false;
@@ -143,6 +146,10 @@ static bool store_cell(const struct text *text, size_t field, const struct cell 
     const int column = field < text->layout.fields ? text->layout.columns[field] : FIELD_EMPTY;
     if (column < 0)
         return column == FIELD_SETTINGS || span_length(cell->text) == 0;
+    if (cell->kind == CELL_WORD && table->columns[column].key) {
+        row[column] = (double)(XXH3_64bits(cell->text.start, span_length(cell->text)) >> 11);
+        return true;
+    }
     const bool good =
         cell->kind != CELL_WORD &&
         (!cell->decimal_mark || cell->decimal_mark == text->layout.dialect.decimal_mark);
@@ -150,31 +157,30 @@ static bool store_cell(const struct text *text, size_t field, const struct cell 
     return good || (table->wanted ? !table->wanted[column] : table->columns[column].text);
 }
 
-/* In a single column, a blank line with data after it may stand for a missing value. */
-static bool may_be_empty_cell(const struct text *text, struct span blank)
+/* In a single column, nothing tells a rule of # from a cell that a spreadsheet filled with them. */
+static bool is_comment(const struct text *text, struct span line)
 {
-    const char *next = blank.end;
-    while (next < text->safe && next < blank.end + 8 && g_ascii_isspace(*next))
-        next++;
-    return text->layout.fields == 1 && next < text->safe && !g_ascii_isspace(*next);
+    const bool filled = span_length(line) > 2 && strspn(line.start, "#") == span_length(line);
+    return line_is_comment(line) && !(filled && text->layout.fields == 1);
 }
 
-/* A row of empty cells between tabs looks blank too. */
-static bool is_passed_over(const struct text *text, struct span line)
+/* A spreadsheet saves an empty cell of a single column as a blank line. */
+static void note_blank_line(struct text *text)
 {
-    if (!line_is_blank(line))
-        return line_is_comment(line);
-    const bool has_cells = text->layout.dialect.delimiter == '\t' && text->layout.fields > 1 &&
-                           memchr(line.start, '\t', span_length(line));
-    return !has_cells && !may_be_empty_cell(text, line);
+    const bool single = text->layout.fields == 1;
+    if (text->blank_lines == BLANK_LINES_AUTO && single && !text->first_blank)
+        text->first_blank = text->line;
+    text->empty_rows += text->blank_lines == BLANK_LINES_MISSING || text->first_blank;
+    text->table.skipped += text->blank_lines == BLANK_LINES_SKIP && single;
 }
 
 /* Any line at all. *count goes up if it is a row of data. */
 static bool parse_line(struct text *text, struct span line, double *row, size_t *count,
                        struct error *error)
 {
-    if (is_passed_over(text, line))
+    if (is_comment(text, line))
         return true;
+    const bool blank = line_is_blank(line); /* as a row of empty cells between tabs is too */
     size_t field = 0, filled = 0;
     for (struct cell cell; cell_take(&line, text->layout.dialect.delimiter, &cell); field++) {
         if (field >= text->layout.fields && *cell.text.start == '#')
@@ -184,15 +190,19 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
         filled +=
             span_length(cell.text) > 0 || (cell.kind == CELL_MISSING && text->layout.fields == 1);
     }
-    if (filled == 0 && field > 1) {
+    if (filled == 0 && field > 1 && (text->layout.fields > 1 || !blank)) {
         text->empty_rows++;
         return true;
     }
     if (filled == 0) {
-        text->table.skipped++;
-        text->table.skip_cause = "a blank line; write nan where a value is missing";
+        note_blank_line(text);
         return true;
     }
+    if (text->first_blank)
+        return error_input(error,
+                           "%" PRIu64 ": a blank line in a single column could be a missing value "
+                           "or nothing; set blank_lines: missing or skip",
+                           text->first_blank);
     if (field < text->layout.fields)
         return short_row(text, field, error);
     ++*count;
@@ -377,7 +387,8 @@ struct table *text_open(struct input *input, const struct table_settings *settin
 {
     static const struct table_ops ops = {.read = text_read, .free = text_free};
     struct text *text = g_new(struct text, 1);
-    *text = (struct text){.table.ops = &ops, .input = input, .line = 1};
+    *text = (struct text){
+        .table.ops = &ops, .input = input, .line = 1, .blank_lines = settings->blank_lines};
     if (find_data(text, settings, error))
         return &text->table;
     text->input = NULL;

@@ -8,7 +8,8 @@
 
 #define BATCH_FRAMES 256
 
-/* Frames [start, end) came with no gap between them, and those from `next` on are held back. */
+/* Frames [start, end) came with no gap or edge of a trial between them, and those from `next` on
+ * are held back. */
 struct backlog {
     struct block *batch; /* as last read */
     size_t taken;        /* of the batch */
@@ -87,7 +88,8 @@ static bool at_gap(const struct backlog *backlog)
     const struct block *batch = backlog->batch;
     return backlog->taken < batch->count &&
            (batch->first + backlog->taken != backlog->end ||
-            (batch->flags[backlog->taken] & FRAME_GAP && backlog->start != backlog->end));
+            (batch->flags[backlog->taken] & (FRAME_GAP | FRAME_TRIAL) &&
+             backlog->start != backlog->end));
 }
 
 /* Gives what it can without reading. A block has no hole, so it ends at a gap. */

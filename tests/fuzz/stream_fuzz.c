@@ -7,7 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     if (size < 3)
         return 0;
-    struct message_counter counter = {.row_size = bytes[0] + 1u, .expected = 1000};
+    struct message_counter counter = {
+        .row_size = bytes[0] + 1u, .expected = 1000, .presumed = 1000};
     const size_t number_size = min_count(bytes[2], size - 3);
     const struct message_parts message = {bytes[1] % 3 + 1u, bytes + 3, number_size,
                                           size - 3 - number_size};

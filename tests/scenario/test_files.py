@@ -1,8 +1,10 @@
 """Learning from files of states and of raw samples."""
 import numpy as np
 import pytest
+import scipy.io
 
 from lab import DATA, Daemon, needs_data, refusal, reservoir, reservoird, summary, write_config
+from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
 STATES = RANDOM.normal(size=(600, 4)).astype("f4").astype(float)
@@ -49,7 +51,6 @@ def test_time_and_targets_stay_out_of_the_states(tmp_path):
 @pytest.mark.parametrize("column, warning", [
     (1e4 + TARGET, None),
     (np.full(600, 0.1), None),
-    (1e8 + TARGET, 'column "x9" varies so little'),
     (1e17 * TARGET, 'column "x9" is beyond 1e15'),
     (np.nan * TARGET, "source.exclude"),
 ])
@@ -63,6 +64,10 @@ def test_a_column_that_float32_cannot_hold_is_named(tmp_path, column, warning):
     ({"states": "x*"}, "source.target: name the column"),
     ({"states": "z*", "target": "y"}, "the columns are y, other, x0"),
     ({"states": "x*", "target": "y", "clip": [2, 1]}, "source.clip"),
+    ({"states": ["x0", "y"], "target": "y"}, "given the answer"),
+    ({"states": "x*", "target": "y", "symbols": True}, "more than 64 levels"),
+    ({"states": "x*", "target": "y", "symbols": [1, 1]}, "different levels"),
+    ({"states": "x*", "target": "y", "offset": [1, 2]}, "each of the 4 states"),
     ({"path": "absent.csv", "target": "y"}, "No such file"),
 ])
 def test_refusals(tmp_path, source, message):
@@ -90,6 +95,139 @@ def test_symbols_give_an_error_rate(tmp_path):
     config = bench(save(tmp_path, y=symbols), target="y")
     assert 0 < scores(config)["ser"] < 0.3
     assert scores(config, "source.symbols=false")["ser"] is None
+
+
+def table(path, **columns):
+    np.savetxt(path, np.column_stack(list(columns.values())), "%.15g", ",", comments="",
+               header=",".join(columns))
+    return path
+
+
+def frames_of(folder, config, *overrides):
+    """What the source delivers."""
+    reservoird(config, f"record.path={folder}/runs", *overrides, status=None)
+    return Recording.latest(folder / "runs")
+
+
+def test_levels_come_from_the_whole_file_or_from_a_list(tmp_path):
+    levels = np.tile([0.1, 0.7], 20000)
+    levels[:3], levels[-1] = 0, 5
+    config = bench(table(tmp_path / "a.csv", x=levels, y=levels), states="x", target="y")
+    found = frames_of(tmp_path, config, "source.symbols=true")
+    assert found.symbols == pytest.approx([0.1, 0.7, 5])
+    assert list(found.flags[:5] & 1) == [0, 0, 0, 1, 1]
+    assert frames_of(tmp_path, config, "source.symbols=[5, 0.7, 0.1, 0]").flags[0] & 1
+    assert "a.csv: row 39999 (from 0): 5 in" in refusal(config, "source.symbols=[0.1, 0.7]")
+
+
+def test_a_stray_target_among_the_channels_symbols_is_located(tmp_path):
+    symbols = np.tile([-3.0, -1, 1, 3], 5000)
+    symbols[19000] = 0
+    config = bench(table(tmp_path / "a.csv", x=symbols, y=symbols), states="x", target="y")
+    assert "row 19000" in refusal(config)
+
+
+@pytest.mark.parametrize("lead_in", [0, 1, 3000])
+def test_states_on_a_large_offset_are_refused_until_it_is_given(tmp_path, lead_in):
+    signal = np.random.default_rng(2).normal(size=(lead_in + 6000, 2))
+    states = [1e5, -3e6] + 1e-3 * signal
+    states[:lead_in] = 0
+    config = bench(table(tmp_path / "a.csv", x0=states[:, 0], x1=states[:, 1], y=signal @ [1, -1]),
+                   target="y")
+    config["run"]["washout"] = lead_in
+    assert 'column "x0" varies so little' in refusal(config)
+    assert 'column "x1" varies so little' in refusal(config, "source.offset=1e5")
+    assert scores(config, "source.offset=[1e5, -3e6]")["nmse"] < 1e-4
+
+
+def test_a_node_that_often_saturates_is_no_offset(tmp_path):
+    config = bench(save(tmp_path, y=TARGET, x9=np.tanh(8 + 4 * STATES[:, 0])), target="y")
+    assert scores(config)["nmse"] < 1e-3
+
+
+KEPT = np.flatnonzero(np.random.default_rng(3).random(3000) > np.r_[-1, np.full(2999, 0.2)])
+
+
+@pytest.mark.parametrize("times", [KEPT * 1e-3, 1.7e9 + KEPT / 100, np.round(KEPT / 60, 3), KEPT])
+@pytest.mark.parametrize("name", ["a.csv", "a.npy"])
+def test_holes_in_an_even_time_column_are_lost_frames(tmp_path, times, name):
+    noise = np.random.default_rng(4).normal(size=len(KEPT))
+    table(tmp_path / "a.csv", t=times, x=noise, y=noise)
+    np.save(tmp_path / "a.npy", np.column_stack([times, noise, noise]))
+    found = frames_of(tmp_path, bench(tmp_path / name, target=2))
+    assert list(found.frames) == list(KEPT) and found.states.shape[1] == 1
+    assert list(found.flags[1:] & 2 > 0) == list(np.diff(KEPT) > 1)
+
+
+def test_a_task_and_a_memory_stay_aligned_over_holes(tmp_path):
+    phase, u = KEPT * 2 * np.pi / 37, np.random.default_rng(5).normal(size=3000)
+    path = table(tmp_path / "a.csv", t=KEPT / 8, x0=np.sin(phase), x1=np.cos(phase), u=u[KEPT],
+                 echo=u[KEPT - 2])
+    sine = {**bench(path, states="x*"), "task": {"kind": "sine", "cycle": 37}}
+    assert scores(sine)["nmse"] < 1e-4
+    memory = {**bench(path, states="echo", input="u"), "task": {"kind": "memory", "delays": 3}}
+    assert scores(memory)["memory_capacity"] == pytest.approx(1, abs=0.02)
+    assert summary(memory, "source.time=none")["dropped_frames"] == 0
+
+
+@pytest.mark.parametrize("times", [
+    np.cumsum(np.random.default_rng(6).uniform(0.5, 2.5, 600)),
+    [float(f"{t:.4g}") for t in 9.6 + np.arange(600) * 1e-3],
+    [float(f"{t:.4g}") for t in 9.2001 + np.arange(600) * 2e-3],
+    np.where(np.arange(600) % 50 == 7, np.nan, np.arange(600)),
+], ids=["irregular", "out of digits", "out of digits with a jump", "some missing"])
+def test_a_poor_clock_loses_no_frames(tmp_path, times):
+    assert summary(bench(save(tmp_path, t=times, y=TARGET), target="y"))["dropped_frames"] == 0
+
+
+@pytest.mark.parametrize("jump", [-300, 7.4])
+def test_a_break_in_time_is_a_gap_over_which_no_task_is_carried(tmp_path, jump):
+    path = save(tmp_path, t=np.arange(600) + jump * (np.arange(600) >= 300), y=TARGET)
+    assert list(np.flatnonzero(frames_of(tmp_path, bench(path, target="y")).flags & 2)) == [300]
+    tasked = {**bench(path, states="x*"), "task": {"kind": "narma"}}
+    assert "before row 300" in refusal(tasked)
+
+
+def test_a_column_marks_the_trials_by_number_or_word(tmp_path):
+    path = tmp_path / "a.csv"
+    for takes in (["1", "2", "1"], ["left", "right 2", "left"]):
+        path.write_text("t,take,x,y\n" + "".join(
+            f"{i % 200},{takes[i // 200]},{x},{y}\n" for i, (x, y) in enumerate(STATES[:, :2])))
+        found = frames_of(tmp_path, bench(path, target="y", trial="take"))
+        assert list(np.flatnonzero(found.flags != 1)) == [0, 200, 400]
+        assert found.flags[200] == 129 and found.states.shape == (600, 1)
+
+
+def test_each_of_several_files_is_a_trial(tmp_path):
+    (tmp_path / "takes").mkdir()
+    for number, part in zip((1, 2, 10), np.split(np.arange(600), 3)):
+        columns = {"x": STATES[part, 0], "y": TARGET[part]}
+        table(tmp_path / f"takes/{number}.csv", **dict(sorted(columns.items(), reverse=number == 2)))
+    listed = [f"{tmp_path}/takes/{number}.csv" for number in (1, 2, 10)]
+    for path in (listed, f"{tmp_path}/takes", f"{tmp_path}/takes/*.csv"):
+        config = bench("", target="y")
+        config["source"]["path"] = path
+        found = frames_of(tmp_path, config)
+        np.testing.assert_array_equal(found.states[:, 0], STATES[:, 0])
+        assert list(np.flatnonzero(found.flags & 128)) == [0, 200, 400]
+    table(tmp_path / "takes/11.csv", w=TARGET, y=TARGET)
+    assert "11.csv has the columns w" in refusal(config)
+
+
+def test_a_memory_does_not_reach_into_the_trial_before(tmp_path):
+    path = save(tmp_path, take=np.arange(600) // 10, u=TARGET)
+    config = {**bench(path, input="u", trial="take"), "task": {"kind": "memory", "delays": 3}}
+    assert list(frames_of(tmp_path, config).flags & 1) == [i % 10 >= 3 for i in range(600)]
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.mat"])
+def test_the_rows_of_an_array_can_be_the_trials(tmp_path, name):
+    array = STATES[:, 0].reshape(3, 200)
+    np.save(tmp_path / "a.npy", array)
+    scipy.io.savemat(tmp_path / "a.mat", {"trace": array})
+    found = frames_of(tmp_path, {**bench(tmp_path / name, trial="rows"), "task": {"kind": "narma"}})
+    np.testing.assert_array_equal(found.states[:, 0], STATES[:, 0])
+    assert list(np.flatnonzero(found.flags & 128)) == [0, 200, 400]
 
 
 def test_a_reload_carries_on_from_the_same_row(tmp_path):

@@ -1,5 +1,6 @@
 """The table reader, through `reservoir inspect`."""
 import io
+import struct
 
 import numpy as np
 import pytest
@@ -95,6 +96,8 @@ FORMS = {
         ["Trace"] + ABC),
     "unused comment column": (lambda v: "a\tb\tc\tComment\n" + rows(v, "{}\t{}\t{}\n"), ABC),
     "dates": (lambda v: "when,a,b,c\n" + rows(v, "2024-05-01 12:00:00,{},{},{}\n"), ["when"] + ABC),
+    "no-break spaces": (
+        lambda v: "a,b,c\n" + rows(v, "\u00a0 {}\u00a0\u00a0,{} \u202f,\u00a0{}\n"), ABC),
     "quoted names": (lambda v: '"a,1","b ""x""",c\n' + rows(v), ["a,1", 'b "x"', "c"]),
 }
 
@@ -108,7 +111,7 @@ def test_text_forms(save, form, length):
     assert_holds(report, VALUES[:length])
 
 
-@pytest.mark.parametrize("cell", ["", "nan", "NaN", "NA", "#N/A", '""', "-inf", "∞"])
+@pytest.mark.parametrize("cell", ["", "nan", "NaN", "NA", "#N/A", "#NV", '""', "-inf", "∞"])
 @pytest.mark.parametrize("row", [0, 59])
 def test_missing_cells_keep_their_row(save, cell, row):
     cells = VALUES.astype(object)
@@ -190,8 +193,44 @@ def test_a_temperature_is_not_a_time(save):
     assert [column["kind"] for column in report["columns"]] == ["time", "number", "number"]
 
 
-def test_blank_lines_in_a_single_column_are_counted(save):
-    assert inspect(save("a\n1\n\n3\n\n"))["empty_rows"] == 1
+@pytest.mark.parametrize("blanks", [1, 200000])
+def test_a_blank_line_in_a_single_column_is_ambiguous(save, blanks):
+    path = save("a\n1\n" + "\n" * blanks + "3\n\n")
+    assert "data.csv:3: a blank line" in refusal(path)
+    assert_holds(inspect(path, "blank_lines=skip"), [[1], [3]])
+    assert_holds(inspect(path, "blank_lines=missing"), [[1]] + [[np.nan]] * blanks + [[3]])
+    assert inspect(save("a\n1\n3\n\n\n"))["rows"] == 2
+
+
+@pytest.mark.parametrize("row", [0, 30])
+@pytest.mark.parametrize("line", ["########,1.5,2", "####,####,####", "#WERT!,1.5,2", "#N/D,1.5,2",
+                                  "#BRAK,-1.5,2", "#¡DIV/0!,1.5,2", "OVLD,OVLD,OVLD", "---,---,---",
+                                  "Err,Err,Err"])
+def test_a_row_without_readings_is_neither_comment_nor_heading(save, row, line):
+    lines = rows(VALUES).splitlines()
+    lines[row] = line
+    assert f"data.csv:{row + 2}:1: " in refusal(save("a,b,c\n" + "\n".join(lines) + "\n"))
+
+
+@pytest.mark.parametrize("cell, row", [("OVLD", 0), ("#REF!", 0), ("########", 1), ("---", 0)])
+def test_nor_is_it_in_a_single_column(save, cell, row):
+    lines = ["1.5", "2.5", "3.5"]
+    lines[row] = cell
+    assert f"data.csv:{row + 2}:1: " in refusal(save("a\n" + "\n".join(lines) + "\n"))
+
+
+def test_comments_stay_comments(save):
+    lines = rows(VALUES).splitlines(keepends=True)
+    remarks = "########\n#NOTE\n### 5 V\n#0.5,1,2\n# gain, 2, 3\n"
+    report = inspect(save(remarks + "#T/K,U/V,I/A\n" + "".join([*lines[:9], remarks, *lines[9:]])))
+    assert names(report) == ["T/K", "U/V", "I/A"]
+    assert_holds(report, VALUES)
+
+
+def test_data_line_settles_what_stands_above_the_data(save):
+    report = inspect(save("a,b,c\nmbar,mbar,mbar\n---,---,---\n" + rows(VALUES)), "data_line=4")
+    assert (names(report), report["columns"][0]["unit"]) == (ABC, "mbar")
+    assert_holds(report, VALUES)
 
 
 def npy(array):
@@ -262,6 +301,20 @@ def test_matlab(tmp_path, options):
     scipy.io.savemat(path, {"X": VALUES.T, "mask": [1.0, 2.0]}, **options)
     assert "X (3 x 60), mask (1 x 2)" in refusal(path)
     assert_holds(inspect(path, "variables=X", "transpose=true"), VALUES)
+
+
+def test_a_matlab_object_is_refused(save):
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def variable(kind, *parts):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(parts))
+
+    table = variable(17, *(element(1, word) for word in (b"results", b"MCOS", b"table")))
+    insides = variable(9, element(5, struct.pack("<2i", 1, 96)), element(1, b""),
+                       element(2, bytes(range(96))))
+    head = b"MATLAB 5.0 MAT-file".ljust(116) + struct.pack("<Q", 128 + len(table)) + b"\0\1IM"
+    assert "table2array" in refusal(save(head + table + insides, "a.mat"))
 
 
 @needs_data

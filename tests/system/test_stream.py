@@ -3,13 +3,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
 import zmq
 
 from lab import PATIENCE, ROOT, Daemon, refusal, summary
+from reservoird import Recording
 
 EXAMPLES = ROOT / "docs" / "examples"
 STATES = np.random.default_rng(1).normal(size=(300, 2))
@@ -101,18 +102,57 @@ def test_the_rows_of_an_oversized_message_count_as_lost(endpoint):
         assert daemon.summary()["dropped_frames"] == 400000
 
 
+PHASE = np.arange(300) * 2 * np.pi / 37
+SINES = np.column_stack([np.sin(PHASE), np.cos(PHASE), STATES]).astype("<f4")
+
+
+def sine_bench(endpoint):
+    return {**bench(endpoint=endpoint, channels=4), "task": {"kind": "sine", "cycle": 37}}
+
+
 def test_a_task_stays_aligned_over_a_loss_but_not_over_a_restart(endpoint):
-    config = bench(endpoint=endpoint, channels=4)
-    config["task"] = {"kind": "sine", "cycle": 37}
-    phase = np.arange(300) * 2 * np.pi / 37
-    rows = np.column_stack([np.sin(phase), np.cos(phase), STATES]).astype("<f4")
-    with Daemon(config) as daemon, producer(endpoint) as socket:
+    with Daemon(sine_bench(endpoint)) as daemon, producer(endpoint) as socket:
         for first, end in [(0, 210), (220, 300), (0, 50)]:
-            send(socket, first, rows[first:end])
+            send(socket, first, SINES[first:end])
         socket.send(b"")
         test = daemon.summary()["readouts"]["main"]["test"]
         assert "started again" in daemon.log()
     assert test["frames"] == 90 and test["nmse"] < 1e-4
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+@pytest.mark.parametrize("fault", ["restart", "second producer", "malformed"])
+def test_no_fault_shifts_the_targets_and_numbers_bridge_it(endpoint, fault, numbered):
+    with Daemon(sine_bench(endpoint)) as daemon, ExitStack() as stack:
+        socket = stack.enter_context(producer(endpoint))
+        socket.send(SINES[:250].tobytes())
+        daemon.until(lambda now: now["frame"] == 250)
+        if fault == "malformed":
+            socket.send(SINES[250:260].tobytes()[:-1])
+        else:
+            if fault == "restart":
+                stack.close()
+            socket = stack.enter_context(producer(endpoint))
+        if numbered:
+            send(socket, 260, SINES[260:])
+        else:
+            socket.send(SINES[260:].tobytes())
+        socket.send(b"")
+        test = daemon.summary()["readouts"]["main"]["test"]
+        assert ("no longer fit" in daemon.log()) != numbered
+    assert test["frames"] == (90 if numbered else 50) and test["nmse"] < 1e-4
+
+
+def test_a_socket_shows_its_levels_in_its_first_rows(endpoint, tmp_path):
+    bits = np.column_stack([STATES, STATES[:, 0] > 0]).astype("<f4")
+    config = bench(endpoint=endpoint, channels=3, target=2, symbols=True)
+    with Daemon(config, f"record.path={tmp_path}", wait=False) as daemon, \
+            producer(endpoint) as socket:
+        for row in [*range(10), *range(15, 300)]:
+            send(socket, row, bits[row])
+        socket.send(b"")
+        assert daemon.summary()["dropped_frames"] == 5
+    assert Recording.latest(tmp_path).symbols == [0, 1]
 
 
 def test_a_silent_socket_is_neither_stolen_nor_in_the_way(endpoint):

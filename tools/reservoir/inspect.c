@@ -81,8 +81,7 @@ static void print_text(const struct table *table, const struct statistics *stati
     printf("%s: %" PRIu64 " rows of %zu columns (%s)\n", table->path, statistics->rows,
            table->width, table->format);
     if (table->skipped)
-        printf("%" PRIu64 " blank lines are left out; write nan where a value is missing\n",
-               table->skipped);
+        printf("%" PRIu64 " blank lines are left out\n", table->skipped);
     if (table->warning)
         printf("%s\n", table->warning);
     printf("\n%6s  %-6s %13s %13s %13s %8s  %s\n", "number", "kind", "min", "max", "mean",
