@@ -198,7 +198,7 @@ bool daemon_run(const char *config_path, const char *const *overrides, json_t **
     *summary = daemon.empty_summary;
     if (ok && !daemon.empty_summary)
         ok = run(&daemon.steering, summary, error);
-    ok = replay_close(daemon.steering.replay, error) && ok;
+    ok = replay_close(daemon.steering.replay, *summary, error) && ok;
     tear_down(&daemon);
     return ok;
 }

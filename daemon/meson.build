@@ -20,6 +20,7 @@ daemon_sources = files(
   'publish/publisher.c',
   'publish/streamer.c',
   'publish/telemetry.c',
+  'record/comparison.c',
   'record/recorder.c',
   'record/track_set.c',
   'record/track.c',

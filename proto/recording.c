@@ -2,28 +2,60 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "core/simd/isa.h"
 #include "proto/json.h"
 
 #define FORMAT "reservoird-recording"
-#define VERSION 1
+#define VERSION 2
+#define MAX_MANIFEST_SIZE (64U << 10)
 
-void manifest_format(const struct manifest *manifest, char text[MANIFEST_SIZE])
+static const char *const target_kinds[] = {[TARGETS_OWN] = "own",
+                                           [TARGETS_ESTIMATED] = "estimated",
+                                           [TARGETS_PREDICTED] = "predicted",
+                                           [TARGETS_RECALLED] = "recalled"};
+
+char *manifest_format(const struct manifest *manifest)
 {
     const struct frame_shape *shape = &manifest->shape;
-    json_auto_t *json = json_pack(
-        "{ss si ss ss so so so sb sb sb so so so sb}", "format", FORMAT, "version", VERSION,
-        "reservoird", RESERVOIRD_VERSION, "instruction_set", isa_name(isa_current()), "nodes",
-        json_count(shape->nodes), "inputs", json_count(shape->inputs), "targets",
-        json_count(shape->targets), "symbols", shape->symbols.size > 0, "may_slip", shape->may_slip,
-        "live", manifest->live, "first_frame", json_count(manifest->first_frame), "frames",
-        json_count(manifest->frames), "lost_frames", json_count(manifest->lost_frames), "complete",
-        manifest->complete);
-    memset(text, ' ', MANIFEST_SIZE);
-    json_dumpb(json, text, MANIFEST_SIZE, JSON_INDENT(1));
-    text[MANIFEST_SIZE - 1] = '\n';
+    json_t *levels = shape->symbols.size ? json_array() : json_null();
+    for (size_t i = 0; i < shape->symbols.size; i++)
+        json_array_append_new(levels, json_real(shape->symbols.levels[i]));
+    json_auto_t *json =
+        json_pack("{ss si ss ss so so so so ss sb so sb sb}", "format", FORMAT, "version", VERSION,
+                  "reservoird", RESERVOIRD_VERSION, "instruction_set", isa_name(isa_current()),
+                  "nodes", json_count(shape->nodes), "inputs", json_count(shape->inputs), "targets",
+                  json_count(shape->targets), "symbols", levels, "target_kind",
+                  target_kinds[shape->target_kind], "from_task", shape->from_task, "period",
+                  json_count(shape->period ?: COUNT_UNSET), "may_slip", shape->may_slip, "live",
+                  manifest->live);
+    char *fixed = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    char *text = g_strdup_printf("{\n \"first_frame\": %20" PRIu64 ",\n \"frames\": %20" PRIu64
+                                 ",\n \"lost_frames\": %20" PRIu64 ",\n \"complete\": %5s,%s\n",
+                                 manifest->first_frame, manifest->frames, manifest->lost_frames,
+                                 manifest->complete ? "true" : "false", fixed + 1);
+    free(fixed);
+    return text;
+}
+
+static bool parse_targets(const json_t *json, struct frame_shape *shape)
+{
+    const json_t *levels = json_object_get(json, "symbols");
+    for (size_t i = 0; i < json_array_size(levels); i++) {
+        const double level = json_number_or_nan(json_array_get(levels, i));
+        if (!is_reading(level) || !alphabet_add(&shape->symbols, (float)level))
+            return false;
+    }
+    shape->from_task = is_true_at(json, "from_task");
+    shape->period = count_at(json, "period");
+    for (size_t kind = 0; kind < LENGTH_OF(target_kinds); kind++) {
+        shape->target_kind = kind;
+        if (g_strcmp0(text_at(json, "target_kind"), target_kinds[kind]) == 0)
+            return shape->symbols.size != 1 && shape->period <= INT64_MAX;
+    }
+    return false;
 }
 
 static bool manifest_parse(const char *text, size_t size, struct manifest *manifest,
@@ -33,29 +65,33 @@ static bool manifest_parse(const char *text, size_t size, struct manifest *manif
     json_auto_t *json = json_loadb(text, size, 0, &failure);
     const char *format = "";
     json_int_t version = 0, nodes, inputs, targets, first, frames, lost;
-    int symbols, may_slip, live, complete;
+    int may_slip, live, complete;
     if (json_unpack(json, "{ss sI}", "format", &format, "version", &version) != 0 ||
         !g_str_equal(format, FORMAT))
         return error_input(error, "not the manifest of a recording");
-    if (version != VERSION)
-        return error_input(error, "format version %lld, but this release reads %d; upgrade it",
+    if (version < 1 || version > VERSION)
+        return error_input(error,
+                           "format version %lld, but this release reads up to %d; upgrade it",
                            version, VERSION);
-    if (json_unpack_ex(json, &failure, 0, "{sI sI sI sb sb sb sI sI sI sb}", "nodes", &nodes,
-                       "inputs", &inputs, "targets", &targets, "symbols", &symbols, "may_slip",
-                       &may_slip, "live", &live, "first_frame", &first, "frames", &frames,
-                       "lost_frames", &lost, "complete", &complete) != 0)
+    if (json_unpack_ex(json, &failure, 0, "{sI sI sI sb sb sI sI sI sb}", "nodes", &nodes, "inputs",
+                       &inputs, "targets", &targets, "may_slip", &may_slip, "live", &live,
+                       "first_frame", &first, "frames", &frames, "lost_frames", &lost, "complete",
+                       &complete) != 0)
         return error_input(error, "damaged: %s", failure.text);
     if (nodes < 1 || nodes > MAX_NODES || inputs < 0 || inputs > MAX_INPUTS || targets < 0 ||
         targets > MAX_TARGETS || first < 0 || frames < 0 || lost < 0)
         return error_input(error, "damaged: a count is out of range");
-    *manifest = (struct manifest){
-        {nodes, inputs, targets, symbols ? CHANNEL_ALPHABET : (struct alphabet){0}, may_slip},
-        live,
-        first,
-        frames,
-        lost,
-        complete};
-    return true;
+    *manifest = (struct manifest){{nodes, inputs, targets, .may_slip = may_slip},
+                                  live,
+                                  first,
+                                  frames,
+                                  lost,
+                                  complete,
+                                  (int)version};
+    if (version == 1 && is_true_at(json, "symbols"))
+        manifest->shape.symbols = CHANNEL_ALPHABET;
+    return version == 1 || parse_targets(json, &manifest->shape) ||
+           error_input(error, "damaged: symbols, target_kind or period cannot be read");
 }
 
 bool recording_exists(const char *folder)
@@ -71,7 +107,7 @@ bool recording_read_manifest(const char *folder, struct manifest *manifest, stru
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, &problem);
     if (!file)
         return error_input(error, "%s", problem->message);
-    const size_t size = MIN(g_mapped_file_get_length(file), (size_t)64 * MANIFEST_SIZE);
+    const size_t size = MIN(g_mapped_file_get_length(file), MAX_MANIFEST_SIZE);
     if (manifest_parse(g_mapped_file_get_contents(file), size, manifest, error))
         return true;
     error_prefix(error, "%s: ", path);
@@ -80,7 +116,8 @@ bool recording_read_manifest(const char *folder, struct manifest *manifest, stru
 
 static bool is_journal_entry(const json_t *event)
 {
-    return json_object_get(event, "replay") || g_strcmp0(text_at(event, "kind"), JOURNAL_JOB) == 0;
+    static const char *const kinds[] = {JOURNAL_JOB, JOURNAL_LAG, JOURNAL_STOP, JOURNAL_END, NULL};
+    return json_object_get(event, "replay") || g_strv_contains(kinds, text_at(event, "kind") ?: "");
 }
 
 json_t *recording_read_journal(const char *folder, struct error *error)

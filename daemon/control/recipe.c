@@ -5,9 +5,10 @@
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
-static const char *const schedule_keys[] = {"run.washout", "run.train", "run.window"};
+static const char *const schedule_keys[] = {"run.washout", "run.train", "run.window",
+                                            "run.validate", "run.baseline"};
 
-/* The keys that decide the outputs. */
+/* The keys that decide the outputs and the scores. */
 static json_t *deciding_settings(const struct config *config)
 {
     json_t *settings =
@@ -79,7 +80,8 @@ struct config *recipe_follow(const struct config *config, const json_t *recipe, 
         add_override(overrides, settings, "readouts");
     const bool scheduled = config_given(config, "run.washout") || config_given(config, "run.train");
     for (size_t i = 0; i < LENGTH_OF(schedule_keys); i++)
-        if (all || !(scheduled || config_given(config, schedule_keys[i])))
+        if (json_object_get(settings, schedule_keys[i]) && /* older recordings lack some */
+            (all || !(scheduled || config_given(config, schedule_keys[i]))))
             add_override(overrides, settings, schedule_keys[i]);
     return config_derive(config, (const char *const *)overrides->pdata, error);
 }
@@ -90,8 +92,8 @@ bool recipe_is_overruled(const struct config *config, const json_t *recipe)
     const char *key;
     json_t *value;
     json_object_foreach (own, key, value) {
-        if (config_given(config, key) &&
-            !json_equal(value, json_object_get(json_object_get(recipe, "settings"), key)))
+        const json_t *recorded = json_object_get(json_object_get(recipe, "settings"), key);
+        if (config_given(config, key) && recorded && !json_equal(value, recorded))
             return true;
     }
     return false;

@@ -5,23 +5,28 @@
 #include "daemon/control/recipe.h"
 #include "daemon/control/reload.h"
 #include "daemon/log.h"
+#include "daemon/record/comparison.h"
 #include "drivers/recording/recording_source.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
 struct replay {
     struct session *session;
+    struct manifest manifest;
     json_t *journal; /* in the order in which things happened */
     size_t next;
-    GArray *jobs; /* of struct job_mark, sorted */
+    GArray *jobs; /* of struct job_mark, in the same order */
+    size_t first_unused;
+    struct comparison *comparison; /* NULL if the journal is not followed */
+    char *inexact;                 /* why it cannot be exact, if that is known beforehand */
     bool failed;
     struct error error;
 };
 
 struct job_mark {
     uint64_t frame;
-    const char *readout;
-    bool used; /* a readout may ask at one frame about one job after another */
+    const char *readout; /* empty for the baseline */
+    bool used;           /* a readout may ask at one frame about one job after another */
 };
 
 static bool is_kind(const json_t *event, const char *kind)
@@ -29,44 +34,39 @@ static bool is_kind(const json_t *event, const char *kind)
     return g_strcmp0(text_at(event, "kind"), kind) == 0;
 }
 
-static int compare_marks(const void *first, const void *second)
-{
-    const struct job_mark *a = first, *b = second;
-    return a->frame != b->frame ? (a->frame > b->frame) - (a->frame < b->frame)
-                                : g_strcmp0(a->readout, b->readout);
-}
-
 static bool job_is_due(void *context, const char *readout, uint64_t frame)
 {
-    GArray *jobs = context;
-    const struct job_mark wanted = {frame, readout};
-    unsigned index = 0;
-    if (!g_array_binary_search(jobs, &wanted, compare_marks, &index))
-        return false;
-    struct job_mark *marks = (struct job_mark *)jobs->data;
-    while (index > 0 && compare_marks(&marks[index - 1], &wanted) == 0)
-        index--;
-    for (; index < jobs->len && compare_marks(&marks[index], &wanted) == 0; index++)
-        if (!marks[index].used)
-            return marks[index].used = true;
-    return false;
+    struct replay *replay = context;
+    struct job_mark *marks = (struct job_mark *)replay->jobs->data;
+    while (replay->first_unused < replay->jobs->len && marks[replay->first_unused].used)
+        replay->first_unused++;
+    /* Each readout takes a whole block in turn, so only its own marks are in the order of frames.
+     */
+    for (size_t i = replay->first_unused; i < replay->jobs->len; i++)
+        if (!marks[i].used && g_str_equal(marks[i].readout, readout))
+            return marks[i].used = marks[i].frame <= frame;
+    return replay->manifest.version == 1 && !*readout; /* which did not note the baseline's */
 }
 
-static struct replay *replay_new(struct session *session, json_t *journal)
+static void compare(void *context, const struct experiment *experiment, const struct block *block)
 {
-    struct replay *replay = g_new0(struct replay, 1);
-    replay->session = session;
-    replay->journal = json_incref(journal);
-    replay->jobs = g_array_new(false, false, sizeof(struct job_mark));
+    comparison_add(((struct replay *)context)->comparison, experiment, block);
+}
+
+static void follow_journal(struct replay *replay, const char *folder)
+{
     size_t index;
     json_t *event;
-    json_array_foreach (journal, index, event) {
-        const struct job_mark mark = {count_at(event, "frame"), text_at(event, "readout")};
-        if (is_kind(event, JOURNAL_JOB))
+    json_array_foreach (replay->journal, index, event) {
+        const struct job_mark mark = {count_at(event, "frame"), text_at(event, "readout") ?: ""};
+        if (is_kind(event, JOURNAL_JOB) ||
+            (replay->manifest.version == 1 && is_kind(event, JOURNAL_LAG)))
             g_array_append_val(replay->jobs, mark);
     }
-    g_array_sort(replay->jobs, compare_marks);
-    return replay;
+    replay->comparison = comparison_open(folder);
+    replay->session->pipeline->replay =
+        (struct replay_hooks){replay->manifest.live ? job_is_due : NULL, compare, replay};
+    log_line(EVENT_INFO, "replaying the recorded readouts, reloads and commands");
 }
 
 static const json_t *first_recipe(const json_t *journal)
@@ -75,45 +75,58 @@ static const json_t *first_recipe(const json_t *journal)
     return is_kind(first, JOURNAL_START) ? json_object_get(first, "replay") : NULL;
 }
 
-bool replay_open(struct replay **replay, struct session *session, struct config **config,
+static const json_t *find_event(const struct replay *replay, const char *kind)
+{
+    for (size_t i = json_array_size(replay->journal); i-- > 0;)
+        if (is_kind(json_array_get(replay->journal, i), kind))
+            return json_array_get(replay->journal, i);
+    return NULL;
+}
+
+static char *find_flaw(const struct replay *replay)
+{
+    if (replay->manifest.complete && !find_event(replay, JOURNAL_END) &&
+        !find_event(replay, JOURNAL_STOP))
+        return g_strdup(RECORDING_EVENTS " is cut short, so reloads and commands may be missing");
+    if (!first_recipe(replay->journal))
+        return g_strdup("the recording began in the middle of a run, so its readouts, reloads and "
+                        "commands are not replayed");
+    if (replay->manifest.lost_frames)
+        return g_strdup_printf("the recording lacks %" PRIu64
+                               " frames, so from its first hole on, the outputs differ",
+                               replay->manifest.lost_frames);
+    return NULL;
+}
+
+bool replay_open(struct replay **opened, struct session *session, struct config **config,
                  struct error *error)
 {
-    const char *folder = (*config)->source.file.path;
-    struct manifest manifest;
     if (!source_traits(*config).recorded)
         return true;
-    if (!recording_read_manifest(folder, &manifest, error))
+    g_autofree char *folder = g_strdup((*config)->source.file.path);
+    struct replay *replay = *opened = g_new0(struct replay, 1);
+    replay->session = session;
+    replay->jobs = g_array_new(false, false, sizeof(struct job_mark));
+    if (!recording_read_manifest(folder, &replay->manifest, error) ||
+        !(replay->journal = recording_read_journal(folder, error)))
         return false;
-    json_auto_t *journal = recording_read_journal(folder, error);
-    const json_t *recipe = first_recipe(journal);
-    if (!recipe) {
-        if (journal)
-            log_line(EVENT_INFO, "the recording began in the middle of a run, so its readouts, "
-                                 "reloads and commands are not replayed");
-        return journal;
-    }
-    const bool exact = !recipe_is_overruled(*config, recipe);
-    struct config *recorded = recipe_follow(*config, recipe, exact, error);
+    replay->inexact = find_flaw(replay);
+    const json_t *recipe = first_recipe(replay->journal);
+    if (!recipe)
+        return true;
+    const bool overruled = recipe_is_overruled(*config, recipe);
+    struct config *recorded = recipe_follow(*config, recipe, !overruled, error);
     if (!recorded) {
         error_prefix(error, "%s: cannot replay the recorded readouts; give your own: ", folder);
         return false;
     }
     config_unref(*config);
     *config = recorded;
-    if (!exact) {
-        log_line(EVENT_INFO, "the readouts or the schedule differ from the recording's, so its "
-                             "reloads and commands are not replayed");
-        return true;
-    }
-    *replay = replay_new(session, journal);
-    if (manifest.live)
-        session->pipeline->job_schedule = (struct job_schedule){job_is_due, (*replay)->jobs};
-    log_line(EVENT_INFO, "replaying the recorded readouts, reloads and commands");
-    if (manifest.lost_frames)
-        log_line(EVENT_WARNING,
-                 "the recording lacks %" PRIu64 " frames, so from its first hole on, "
-                 "the outputs will differ",
-                 manifest.lost_frames);
+    if (!overruled)
+        follow_journal(replay, folder);
+    else if (!replay->inexact)
+        replay->inexact = g_strdup("the readouts or the schedule differ from the recording's, so "
+                                   "its reloads and commands are not replayed");
     return true;
 }
 
@@ -128,7 +141,7 @@ static void hold_for_next(struct replay *replay)
 
 bool replay_start(struct replay *replay, struct error *error)
 {
-    if (!replay)
+    if (!replay || !replay->comparison)
         return true;
     hold_for_next(replay);
     return recipe_prime(first_recipe(replay->journal), replay->session->experiment, error);
@@ -175,15 +188,33 @@ void replay_advance(struct replay *replay)
     }
 }
 
-bool replay_close(struct replay *replay, struct error *error)
+static void give_verdict(struct replay *replay, json_t *summary)
+{
+    if (!replay->inexact)
+        replay->inexact =
+            comparison_verdict(replay->comparison, replay->manifest.frames, summary,
+                               json_object_get(find_event(replay, JOURNAL_END), "summary"));
+    const char *reason = replay->failed ? replay->error.text : replay->inexact;
+    json_object_set_new(
+        summary, "replay",
+        json_pack("{sb so}", "exact", !reason, "reason", reason ? json_text(reason) : json_null()));
+    if (replay->inexact)
+        log_line(EVENT_WARNING, "this is no exact replay: %s", replay->inexact);
+}
+
+bool replay_close(struct replay *replay, json_t *summary, struct error *error)
 {
     if (!replay)
         return true;
+    if (summary)
+        give_verdict(replay, summary);
     const bool failed = replay->failed;
     if (failed)
         *error = replay->error;
+    comparison_free(replay->comparison);
     json_decref(replay->journal);
     g_array_unref(replay->jobs);
+    g_free(replay->inexact);
     g_free(replay);
     return !failed;
 }

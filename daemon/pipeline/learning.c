@@ -48,6 +48,9 @@ static void learn(struct pipeline *pipeline, const struct ring_slot *slot)
     if (block->count)
         latency_add(&pipeline->latency, now - slot->acquired);
 
+    if (pipeline->replay.stepped)
+        pipeline->replay.stepped(pipeline->replay.context, experiment, block);
+
     const struct fifo *queued = &pipeline->stream.queue.fifo;
     if (stream_queue_add(&pipeline->stream, experiment, block, now) &&
         (!slot->bulk || fifo_used(queued) > queued->size / 8))

@@ -63,16 +63,16 @@ static bool job_ready(void *context, struct slow_job *job, uint64_t frame)
 {
     const struct lane *lane = context;
     struct pipeline *pipeline = lane->host->context;
-    const struct job_schedule *schedule = &pipeline->job_schedule;
+    const struct replay_hooks *replay = &pipeline->replay;
     if (!pipeline->finishing && pipeline->learning.experiment->source->live) {
         const bool done = job->done;
         const struct event_sink sink = {deliver_event, &pipeline->learning, lane->name};
-        if (done && !lane->baseline)
+        if (done)
             event_raise(&sink, EVENT_INFO, JOURNAL_JOB, frame, "slow work took effect");
         return done;
     }
-    if (!pipeline->finishing && schedule->due && !lane->baseline &&
-        !schedule->due(schedule->context, lane->name, frame))
+    if (!pipeline->finishing && replay->job_due &&
+        !replay->job_due(replay->context, lane->name, frame))
         return false;
     for (; !job->done; pipeline->learning.heartbeat++)
         WAKEUP_SLEEP_UNLESS(&pipeline->solver.finished, job->done, IDLE_WAIT);

@@ -78,16 +78,18 @@ struct solver {
     pthread_t thread;
 };
 
-/* For a replay: whether slow work took effect at this frame in the recorded run. */
-struct job_schedule {
-    bool (*due)(void *context, const char *readout, uint64_t frame);
+/* What the learning thread asks and tells a replay. Each may be NULL. */
+struct replay_hooks {
+    /* Whether slow work had taken effect by this frame in the recorded run. */
+    bool (*job_due)(void *context, const char *readout, uint64_t frame);
+    void (*stepped)(void *context, const struct experiment *experiment, const struct block *block);
     void *context;
 };
 
 struct pipeline {
     struct experiment_host host;
     struct solver solver;
-    struct job_schedule job_schedule;
+    struct replay_hooks replay;
     bool one_thread;
     int64_t start_time;
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "daemon/log.h"
@@ -10,8 +11,11 @@
 #include "drivers/os/process.h"
 #include "proto/json.h"
 
-/* A kill loses what came since the headers were last brought up to date. */
-#define COMMIT_EVERY (200 * MILLISECOND)
+/* A kill or a power cut loses what came since the last whole commit began. A disk that takes longer
+ * than MAX_COMMIT over one gets no more data meanwhile, or that would grow without bound. */
+#define COMMIT_EVERY (400 * MILLISECOND)
+#define MAX_COMMIT SECOND
+#define WRITE_EVERY (100 * MILLISECOND)
 #define RETRY_AFTER_US 200000
 /* Space kept ahead of the events, so that they can still say that the disk is full. */
 #define EVENTS_RESERVE (64 << 10)
@@ -61,34 +65,84 @@ static uint64_t level_rows(const struct recorder *recorder, uint64_t rows)
 
 static bool write_manifest(struct recorder *recorder)
 {
-    char text[MANIFEST_SIZE];
-    manifest_format(&recorder->manifest, text);
-    return pwrite(recorder->manifest_fd, text, sizeof text, 0) == sizeof text;
+    g_autofree char *text = manifest_format(&recorder->manifest);
+    const struct iovec bytes = {text, strlen(text)};
+    return pwritev2(recorder->manifest_fd, &bytes, 1, 0, RWF_DSYNC) == (ssize_t)bytes.iov_len;
 }
 
-/* Headers only ever declare rows that are written, so the files open whenever we are killed. */
-static void commit(struct recorder *recorder, uint64_t rows, bool last)
+struct declaration {
+    struct track *track;
+    uint64_t rows;
+};
+
+/* Each step is durable before the next begins, so whenever the power fails, no header declares rows
+ * that its file lacks, and the manifest none that a header lacks. */
+static bool commit(struct recorder *recorder)
+{
+    if (recorder->new_files && fsync(recorder->folder_fd) != 0 && errno != EINVAL)
+        return false;
+    recorder->new_files = false;
+    for (size_t i = 0; i < recorder->due->len; i++) {
+        const struct declaration due = g_array_index(recorder->due, struct declaration, i);
+        if (!track_declare(due.track, due.rows))
+            return false;
+    }
+    return fdatasync(recorder->events_fd) == 0 && write_manifest(recorder);
+}
+
+/* After a sync has failed, the kernel may have dropped the data and call the next one a success. So
+ * nothing more is declared. */
+static void *run_commits(void *argument)
+{
+    struct recorder *recorder = argument;
+    for (bool last = false; !last;) {
+        WAKEUP_SLEEP_UNLESS(&recorder->commit_wanted, recorder->committing, 60 * SECOND);
+        if (!recorder->committing)
+            continue;
+        if (!recorder->sync_failure && !commit(recorder))
+            recorder->sync_failure = errno ?: EIO;
+        last = recorder->manifest.complete;
+        recorder->committing = false;
+        wakeup_signal(&recorder->work);
+    }
+    return NULL;
+}
+
+/* Hands what is written to the other thread, so that writing goes on while that waits for the disk.
+ */
+static void begin_commit(struct recorder *recorder, uint64_t rows, bool last)
 {
     const uint64_t level = level_rows(recorder, rows);
+    struct manifest *manifest = &recorder->manifest;
+    bool changed = last || level != manifest->frames ||
+                   recorder->lost_frames != manifest->lost_frames ||
+                   recorder->events_size != recorder->events_committed;
+    g_array_set_size(recorder->due, 0);
     for (size_t i = recorder->tracks->len; i-- > 0;) {
         struct track *track = track_at(recorder, i);
         const bool finished = !track->users && !fifo_used(&track->fifo);
-        const uint64_t on_disk = track_rows_on_disk(track);
-        const uint64_t first = track->first_row;
-        const uint64_t due = first == COUNT_UNSET ? on_disk : level - MIN(level, first);
-        track_declare(track, MIN(due, on_disk));
-        if (last || (finished && track->declared_rows == on_disk))
-            track_close(g_ptr_array_remove_index(recorder->tracks, i));
+        const uint64_t on_disk = track_rows_on_disk(track), first = track->first_row;
+        const struct declaration due = {
+            track, first == COUNT_UNSET ? on_disk : MIN(level - MIN(level, first), on_disk)};
+        recorder->new_files |= !track->listed;
+        track->listed = true;
+        changed |= due.rows != track->declared_rows;
+        if (finished && track->declared_rows == on_disk)
+            track_close(g_ptr_array_remove_index(recorder->tracks, i), true);
+        else
+            g_array_append_val(recorder->due, due);
     }
     if (last) {
         recorder->lost_frames += rows - level;
         recorder->rows = level;
     }
-    recorder->manifest.first_frame = recorder->first_frame;
-    recorder->manifest.frames = level;
-    recorder->manifest.lost_frames = recorder->lost_frames;
-    recorder->manifest.complete = last;
-    write_manifest(recorder);
+    manifest->first_frame = recorder->first_frame;
+    manifest->frames = level;
+    manifest->lost_frames = recorder->lost_frames;
+    manifest->complete = last;
+    recorder->events_committed = recorder->events_size;
+    recorder->committing = changed;
+    wakeup_signal(&recorder->commit_wanted);
 }
 
 static bool is_urgent(const struct recorder *recorder)
@@ -102,7 +156,7 @@ static bool is_urgent(const struct recorder *recorder)
 static void *record(void *argument)
 {
     struct recorder *recorder = argument;
-    for (int64_t committed = 0;;) {
+    for (int64_t began = monotonic_ns();;) {
         const bool closing = recorder->closing;
         const uint64_t rows = recorder->rows; /* first, so that its tracks are among the news */
         take_news(recorder);
@@ -112,18 +166,22 @@ static void *record(void *argument)
                                           recorder->tracks->len, &failure);
         recorder->failure = failure;
         wakeup_signal(&recorder->room);
+        for (size_t i = 0; i < recorder->tracks->len; i++)
+            track_start_writeback(track_at(recorder, i));
 
         const bool last = closing && written == 0;
-        if (last || monotonic_ns() - committed >= COMMIT_EVERY) {
-            commit(recorder, rows, last);
-            committed = monotonic_ns();
+        while (recorder->committing && (last || monotonic_ns() - began > MAX_COMMIT))
+            WAKEUP_SLEEP_UNLESS(&recorder->work, !recorder->committing, SECOND);
+        if (last || (!recorder->committing && monotonic_ns() - began >= COMMIT_EVERY)) {
+            begin_commit(recorder, rows, last);
+            began = monotonic_ns();
         }
         if (last)
             return NULL;
         if (failure && !closing)
             g_usleep(RETRY_AFTER_US);
         else
-            WAKEUP_SLEEP_UNLESS(&recorder->work, is_urgent(recorder), COMMIT_EVERY / 2);
+            WAKEUP_SLEEP_UNLESS(&recorder->work, is_urgent(recorder), WRITE_EVERY);
     }
 }
 
@@ -144,32 +202,49 @@ static char *make_folder(const char *parent, struct error *error)
     return NULL;
 }
 
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+/* Never over another file. */
 static int create(const struct recorder *recorder, const char *name)
 {
-    g_autofree char *path = g_build_filename(recorder->folder, name, NULL);
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return openat(recorder->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 static bool create_files(struct recorder *recorder, const struct config *config,
                          struct error *error)
 {
-    g_autofree char *path = g_build_filename(recorder->folder, RECORDING_CONFIG, NULL);
+    recorder->folder_fd = open(recorder->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *yaml = config_tree_to_yaml(config->resolved);
-    g_autoptr(GError) problem = NULL;
-    if (!g_file_set_contents_full(path, yaml, -1, G_FILE_SET_CONTENTS_NONE, 0666, &problem))
-        return error_runtime(error, "%s", problem->message);
-    recorder->events_fd = create(recorder, RECORDING_EVENTS);
-    recorder->manifest_fd = create(recorder, RECORDING_MANIFEST);
-    return (recorder->events_fd >= 0 && recorder->manifest_fd >= 0 && write_manifest(recorder)) ||
-           error_runtime(error, "cannot write in %s: %s", recorder->folder, g_strerror(errno));
+    const struct iovec bytes = {yaml, strlen(yaml)};
+    const int config_fd = create(recorder, RECORDING_CONFIG);
+    const bool ok = config_fd >= 0 &&
+                    pwritev2(config_fd, &bytes, 1, 0, RWF_DSYNC) == (ssize_t)bytes.iov_len &&
+                    (recorder->events_fd = create(recorder, RECORDING_EVENTS)) >= 0 &&
+                    (recorder->manifest_fd = create(recorder, RECORDING_MANIFEST)) >= 0 &&
+                    write_manifest(recorder);
+    if (!ok)
+        error_runtime(error, "cannot write in %s: %s", recorder->folder, g_strerror(errno));
+    close_if_open(config_fd);
+    const int parent = openat(recorder->folder_fd, "..", O_RDONLY | O_CLOEXEC);
+    if (parent >= 0) /* a drop box may not be readable */
+        fsync(parent);
+    close_if_open(parent);
+    return ok;
 }
 
 static void recorder_free(struct recorder *recorder)
 {
-    if (recorder->events_fd >= 0)
-        close(recorder->events_fd);
-    if (recorder->manifest_fd >= 0)
-        close(recorder->manifest_fd);
+    for (size_t i = 0; i < recorder->tracks->len; i++)
+        track_close(track_at(recorder, i), !recorder->sync_failure);
+    close_if_open(recorder->folder_fd);
+    close_if_open(recorder->events_fd);
+    close_if_open(recorder->manifest_fd);
+    g_array_unref(recorder->due);
+    wakeup_destroy(&recorder->commit_wanted);
     disk_close(&recorder->disk);
     wakeup_destroy(&recorder->work);
     wakeup_destroy(&recorder->room);
@@ -193,12 +268,15 @@ struct recorder *recorder_open(const struct experiment *experiment, struct error
         .new_events = g_string_new(""),
         .tracks = g_ptr_array_new(),
         .events = g_string_new(""),
+        .due = g_array_new(false, false, sizeof(struct declaration)),
+        .folder_fd = -1,
         .events_fd = -1,
         .manifest_fd = -1,
         .manifest = {experiment->source->shape, experiment->source->live},
     };
     wakeup_init(&recorder->work);
     wakeup_init(&recorder->room);
+    wakeup_init(&recorder->commit_wanted);
     if (!recorder->folder || !create_files(recorder, config, error)) {
         recorder_free(recorder);
         return NULL;
@@ -206,6 +284,7 @@ struct recorder *recorder_open(const struct experiment *experiment, struct error
     const int refusal = disk_open(&recorder->disk);
     if (refusal)
         log_line(EVENT_INFO, "io_uring: %s; recording with plain writes", g_strerror(refusal));
+    recorder->commit_thread = thread_start("commit", run_commits, recorder);
     recorder->thread = thread_start("recorder", record, recorder);
     return recorder;
 }
@@ -215,6 +294,7 @@ json_t *recorder_close(struct recorder *recorder)
     recorder->closing = true;
     wakeup_signal(&recorder->work);
     pthread_join(recorder->thread, NULL);
+    pthread_join(recorder->commit_thread, NULL);
     json_t *status = recorder_status(recorder);
     recorder_free(recorder);
     return status;
@@ -246,7 +326,7 @@ void recorder_add_event(struct recorder *recorder, const json_t *event)
 
 json_t *recorder_status(const struct recorder *recorder)
 {
-    const int failure = recorder->failure;
+    const int failure = recorder->sync_failure ?: recorder->failure;
     return json_pack("{so so so ss?}", "path", json_text(recorder->folder), "frames",
                      json_count(recorder->rows), "lost_frames", json_count(recorder->lost_frames),
                      "error", failure ? g_strerror(failure) : NULL);

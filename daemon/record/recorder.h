@@ -1,4 +1,5 @@
-/* One recording: its folder, and the thread that moves the tracks and the events to disk. */
+/* One recording: its folder, the thread that writes the tracks and the events, and the one that
+ * makes them durable. */
 #pragma once
 
 #include <glib.h>
@@ -28,8 +29,16 @@ struct recorder {
     struct disk disk;
     GPtrArray *tracks;
     GString *events;
-    int events_fd, manifest_fd;
-    off_t events_size;
+    int folder_fd, events_fd, manifest_fd;
+    off_t events_size, events_committed;
+
+    /* The commit thread's while `committing`, and else the recorder thread's. */
+    pthread_t commit_thread;
+    struct wakeup commit_wanted;
+    _Atomic bool committing;
+    _Atomic int sync_failure; /* an errno, for good */
+    GArray *due;              /* the rows that each track is to declare */
+    bool new_files;
     struct manifest manifest;
 };
 

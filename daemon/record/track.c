@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "proto/npy.h"
 
 /* The page cache takes long writes fastest when they begin and end at round offsets. */
 #define WRITE_ALIGNMENT (256 << 10)
+#define WRITEBACK_STEP (4 << 20)
 #define QUEUE_DEPTH 32
 #define MAX_RESERVE (64 << 20)
 
@@ -17,7 +19,8 @@ static bool write_header(struct track *track, uint64_t rows)
     char header[NPY_HEADER_SIZE], descr[8];
     g_snprintf(descr, sizeof descr, "%c%s", track->dtype[1] == '1' ? '|' : '<', track->dtype);
     npy_header_write(header, descr, rows, track->columns);
-    return pwrite(track->fd, header, sizeof header, 0) == sizeof header;
+    return pwritev2(track->fd, &(struct iovec){header, sizeof header}, 1, 0, RWF_DSYNC) ==
+           sizeof header;
 }
 
 struct track *track_create(const char *path, const char *dtype, size_t columns, size_t ring_rows,
@@ -44,10 +47,11 @@ struct track *track_create(const char *path, const char *dtype, size_t columns, 
     return track;
 }
 
-void track_close(struct track *track)
+void track_close(struct track *track, bool trim)
 {
-    /* If this fails, readers still go by the header. */
-    (void)!ftruncate(track->fd, (off_t)(NPY_HEADER_SIZE + track->declared_rows * track->row_bytes));
+    if (trim) /* if this fails, readers still go by the header */
+        (void)!ftruncate(track->fd,
+                         (off_t)(NPY_HEADER_SIZE + track->declared_rows * track->row_bytes));
     close(track->fd);
     g_free(track->path);
     free(track->ring);
@@ -88,10 +92,23 @@ static struct iovec track_pending(struct track *track, off_t *offset)
     return (struct iovec){track->ring + index, size};
 }
 
-void track_declare(struct track *track, uint64_t rows)
+bool track_declare(struct track *track, uint64_t rows)
 {
-    if (rows != track->declared_rows && write_header(track, rows))
-        track->declared_rows = rows;
+    if (rows == track->declared_rows)
+        return true;
+    if (fdatasync(track->fd) != 0 || !write_header(track, rows))
+        return false;
+    track->declared_rows = rows;
+    return true;
+}
+
+void track_start_writeback(struct track *track)
+{
+    const uint64_t end = (NPY_HEADER_SIZE + track->fifo.read) / WRITEBACK_STEP * WRITEBACK_STEP;
+    if (end > track->written_back)
+        sync_file_range(track->fd, (off_t)track->written_back, (off_t)(end - track->written_back),
+                        SYNC_FILE_RANGE_WRITE);
+    track->written_back = end;
 }
 
 int disk_open(struct disk *disk)

@@ -18,6 +18,8 @@ struct track {
      * level with each other on disk. COUNT_UNSET for the others. */
     _Atomic uint64_t first_row;
     uint64_t declared_rows; /* in the header */
+    bool listed;            /* a commit has had it, and so synced the folder */
+    uint64_t written_back;  /* how far the kernel has been told to write it out */
     off_t reserved;         /* how far the file has space set aside */
     _Atomic unsigned users; /* that write to it */
 };
@@ -25,8 +27,8 @@ struct track {
 /* With no `columns` the array has one dimension. The file must not exist. */
 struct track *track_create(const char *path, const char *dtype, size_t columns, size_t ring_rows,
                            struct error *error);
-/* Cuts off whatever the header does not declare. */
-void track_close(struct track *track);
+/* With `trim`, it cuts off whatever the header does not declare. */
+void track_close(struct track *track, bool trim);
 
 REALTIME static inline bool track_has_room(const struct track *track, size_t rows)
 {
@@ -50,8 +52,11 @@ static inline uint64_t track_rows_on_disk(const struct track *track)
     return track->fifo.read / track->row_bytes;
 }
 
-/* Updates the header. That needs no new space, so it works on a full disk. */
-void track_declare(struct track *track, uint64_t rows);
+/* Makes the rows durable, and then the header that declares them. That needs no new space, so it
+ * works on a full disk. False with errno. */
+bool track_declare(struct track *track, uint64_t rows);
+/* Sets the disk going on what has piled up, so that it has little left to do at the next commit. */
+void track_start_writeback(struct track *track);
 
 /* Writes the tracks' pending bytes through io_uring, or plainly where the kernel refuses that. */
 

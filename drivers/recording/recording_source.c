@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -10,6 +11,8 @@
 #include "proto/json.h"
 #include "proto/npy.h"
 #include "proto/recording.h"
+
+#define MAX_NESTING 8 /* of recordings of replays */
 
 enum {
     NUMBERS,
@@ -32,6 +35,7 @@ struct playback {
     uint64_t numbers[MAX_BLOCK_FRAMES]; /* of the rows that come next */
     size_t number_index, number_count;
     bool after_hole;
+    bool begun[MAX_TARGETS];
 };
 
 struct recording_source {
@@ -51,13 +55,31 @@ static bool read_rows(struct array_file *array, void *out, size_t rows, struct e
                        ferror(array->file) ? g_strerror(errno) : "the file has shrunk");
 }
 
+/* Version 1 took any targets for the channel's symbols if it was told to. */
+static bool admit_symbols(struct playback *playback, struct block *block, struct error *error)
+{
+    const size_t width = block->shape.targets;
+    for (size_t row = 0; block->shape.symbols.size && row < block->count; row++)
+        for (size_t i = 0; block->flags[row] & FRAME_TARGET_KNOWN && i < width; i++)
+            if (!symbol_admit(&block->shape.symbols, &playback->begun[i],
+                              &block->targets[row * width + i]))
+                return error_input(error,
+                                   "%s: frame %" PRIu64
+                                   ": %.9g is not one of the symbols; list the levels as "
+                                   "source.symbols, or set that to false",
+                                   playback->arrays[TARGETS].path, block->first + row,
+                                   block->targets[row * width + i]);
+    return true;
+}
+
 static bool read_frames(struct playback *playback, struct block *block, struct error *error)
 {
     struct array_file *arrays = playback->arrays;
     if (!read_rows(&arrays[STATES], block->states, block->count, error) ||
         !read_rows(&arrays[INPUTS], block->inputs, block->count, error) ||
         !read_rows(&arrays[TARGETS], block->targets, block->count, error) ||
-        !read_rows(&arrays[FLAGS], block->flags, block->count, error))
+        !read_rows(&arrays[FLAGS], block->flags, block->count, error) ||
+        !admit_symbols(playback, block, error))
         return false;
     /* The rows came packed; spread them out from the last, so that none is overwritten. */
     const size_t nodes = block->shape.nodes;
@@ -216,6 +238,75 @@ static bool asks_for_another_task(const struct config *config)
     return other && !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
 }
 
+/* Of a task that needs no file. */
+static void ask_task(const struct config *config, struct frame_shape *shape)
+{
+    struct error unused;
+    struct task *task = task_new(&config->task.settings, config->seed, &unused);
+    if (task) {
+        const struct frame_shape own = task_shape(task, shape->nodes);
+        shape->target_kind = own.target_kind;
+        shape->period = own.period;
+    }
+    task_free(task);
+}
+
+/* What version 1 left out follows from its configuration, whose files may be gone by now. */
+static void complete_shape(const char *folder, struct frame_shape *shape, int depth)
+{
+    struct config *config = recording_config(folder);
+    if (!config)
+        return;
+    const struct task_settings *task = &config->task.settings;
+    const bool own_targets =
+        config->source.file.columns.target.count || config->source.stream.columns.target.count;
+    const bool own_inputs =
+        config->source.file.columns.input.count || config->source.stream.columns.input.count;
+    const bool shifted =
+        task->kind == TASK_MEMORY || (task->kind == TASK_PREDICTION && !config->task.path);
+    if (source_traits(config).recorded && depth > 0 && !asks_for_another_task(config)) {
+        complete_shape(config->source.file.path, shape, depth - 1);
+    } else if (own_inputs || own_targets || source_traits(config).recorded) {
+        if (shifted && !own_targets)
+            shape->target_kind = task->kind == TASK_MEMORY ? TARGETS_RECALLED : TARGETS_PREDICTED;
+    } else {
+        shape->from_task = true;
+        shape->period = task->period == COUNT_UNSET ? 0 : task->period;
+        shape->target_kind = config->task.target.count ? TARGETS_OWN : TARGETS_PREDICTED;
+        if (!config->task.path)
+            ask_task(config, shape);
+    }
+    config_unref(config);
+}
+
+static bool check_keys(const struct file_config *file, struct error *error)
+{
+    const struct columns_config *columns = &file->columns;
+    if (file->paths.count > 1)
+        return error_input(error, "source.path: a recording cannot be one of several files");
+    if (columns->states.count || columns->exclude.count || columns->input.count ||
+        columns->target.count || columns->trial || columns->offset.count)
+        return error_input(
+            error,
+            "source.path: a recording knows its own states, input, target and trials; remove "
+            "those keys, or name its states.npy instead");
+    return true;
+}
+
+static bool find_shape(const struct file_config *file, struct manifest *manifest,
+                       struct error *error)
+{
+    struct frame_shape *shape = &manifest->shape;
+    const struct symbol_settings *symbols = &file->columns.alphabet;
+    if (manifest->version == 1)
+        complete_shape(file->path, shape, MAX_NESTING);
+    shape->from_task &= manifest->first_frame == 0; /* frames are numbered from 0 again */
+    if (symbols->choice == SYMBOLS_FALSE || symbols->choice == SYMBOLS_LISTED)
+        shape->symbols = symbols->listed;
+    return symbols->choice != SYMBOLS_TRUE || shape->symbols.size ||
+           error_input(error, "source.symbols: the recording knows no levels; list them");
+}
+
 struct source *recording_source_open(const struct source_request *request, struct error *error)
 {
     static const struct source_ops ops = {
@@ -224,20 +315,13 @@ struct source *recording_source_open(const struct source_request *request, struc
         .close = recording_close,
     };
     const struct file_config *file = &request->config->source.file;
-    const struct columns_config *columns = &file->columns;
     struct manifest manifest;
-    if (columns->states.count || columns->exclude.count || columns->input.count ||
-        columns->target.count) {
-        error_input(error,
-                    "source.path: a recording knows its own states, input and target; remove "
-                    "those keys, or name its states.npy instead");
-        return NULL;
-    }
-    if (!recording_read_manifest(file->path, &manifest, error))
+    if (!check_keys(file, error) || !recording_read_manifest(file->path, &manifest, error) ||
+        !find_shape(file, &manifest, error))
         return NULL;
     const bool derived = asks_for_another_task(request->config);
     if (derived)
-        manifest.shape.targets = 0;
+        manifest.shape.targets = manifest.shape.symbols.size = 0;
     struct recording_source *self = NEW(struct recording_source);
     self->source = (struct source){&ops, manifest.shape, .events = request->events};
     self->playback = NEW(struct playback);

@@ -32,7 +32,7 @@ static void play(struct config **config)
             json_decref(experiment_run(*config, NULL, &error));
         experiment_free(session.experiment);
     }
-    replay_close(replay, &error);
+    replay_close(replay, NULL, &error);
     free(session.pipeline);
 }
 

@@ -247,7 +247,7 @@ def test_recorded_weights_and_windows_agree_with_the_run(tmp_path):
     os.truncate(run.path / "inputs.npy", 5000)
     with pytest.raises(ValueError, match="inputs.npy: damaged"):
         Recording(run.path)
-    (run.path / "recording.json").write_text(json.dumps({**run.manifest, "version": 2}))
+    (run.path / "recording.json").write_text(json.dumps({**run.manifest, "version": 9}))
     with pytest.raises(ValueError, match="upgrade"):
         Recording(run.path)
 

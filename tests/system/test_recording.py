@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 
@@ -68,7 +69,8 @@ def test_numpy_opens_a_recording_and_finds_it_consistent(tmp_path):
     assert errors[2050:].sum() == result["readouts"]["main"]["test"]["errors"]
     assert load["windows-main"].shape[1] == 7
     assert yaml.safe_load((folder / "config.yaml").read_text())["source"]["bias"] == 0.1
-    assert {"version": 1, "frames": 5000, "complete": True}.items() <= manifest(folder).items()
+    assert {"version": 2, "frames": 5000, "complete": True, "symbols": [-3, -1, 1, 3],
+            "target_kind": "estimated", "from_task": True}.items() <= manifest(folder).items()
     assert [events(folder)[i]["kind"] for i in (0, -1)] == ["recording", "finished"]
 
 
@@ -132,6 +134,61 @@ def test_replay_repeats_reloads_and_commands_bit_for_bit(tmp_path):
         replayed = summary(config, f"record.path={tmp_path}/{name}", "run.block=13")
         assert outputs(only_recording(tmp_path / name)) == outputs(folder)
         assert replayed["readouts"] == original["readouts"]
+        assert replayed["replay"] == {"exact": True, "reason": None}
+
+
+def test_a_change_of_the_baseline_is_replayed(tmp_path):
+    with Daemon(RING, f"record.path={tmp_path}", "run.baseline=false") as daemon:
+        daemon.advance(500)
+        daemon.set("run.baseline=true")
+        daemon.advance(3000)
+        original = daemon.stop()
+    replayed = summary(playing(only_recording(tmp_path)))
+    assert replayed["baseline"] == original["baseline"] and replayed["replay"]["exact"]
+
+
+def test_a_replay_that_is_not_exact_says_why(tmp_path):
+    with Daemon(RING, f"record.path={tmp_path}/a") as daemon:
+        for act in [lambda: daemon.ask("reset"), lambda: daemon.set("run.baseline=false")]:
+            daemon.advance(800)
+            act()
+        daemon.stop()
+    folder = only_recording(tmp_path / "a")
+    path = folder / "events.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    reset = next(event["frame"] for event in events(folder) if event["kind"] == "command")
+    for kept, reason in [(lines[:2], "cut short"), ([], "cut short"),
+                         ([line for line in lines if '"command"' not in line], f"frame {reset} on"),
+                         ([line for line in lines if '"reloaded"' not in line], "baseline")]:
+        path.write_text("".join(kept))
+        verdict = summary(playing(folder), "run.train=2000")["replay"]
+        assert not verdict["exact"] and reason in verdict["reason"]
+    assert not summary(playing(folder), "readouts={idea: {}}")["replay"]["exact"]
+
+
+def test_a_replay_knows_the_shape_of_its_frames_in_either_version(tmp_path):
+    shape = ("symbols", "target_kind", "from_task", "period")
+    summary(RING, "task={kind: sine, period: 500}", "run.frames=3000", f"record.path={tmp_path}/a")
+    folder = only_recording(tmp_path / "a")
+    fields = manifest(folder)
+    assert [fields[key] for key in shape] == [None, "predicted", True, 500]
+    first = {**{key: fields[key] for key in fields if key not in shape}, "version": 1,
+             "symbols": False}
+    for name, stored in [("new", fields), ("old", first)]:
+        (folder / "recording.json").write_text(json.dumps(stored))
+        summary(playing(folder), f"record.path={tmp_path}/{name}")
+        assert manifest(only_recording(tmp_path / name)) == fields
+    (folder / "recording.json").write_text(json.dumps({**first, "symbols": True}))
+    assert "not one of the symbols" in refusal(playing(folder))
+
+
+def test_a_recording_inside_its_own_source_leaves_that_alone(tmp_path):
+    summary(RING, "run.frames=3000", f"record.path={tmp_path}")
+    folder = only_recording(tmp_path)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for parent in (tmp_path, folder):
+        summary(playing(folder), f"record.path={parent}")
+    assert {path: path.read_bytes() for path in before} == before
 
 
 def test_replay_of_a_live_run_applies_slow_work_at_the_recorded_frames(tmp_path):
@@ -142,8 +199,11 @@ def test_replay_of_a_live_run_applies_slow_work_at_the_recorded_frames(tmp_path)
         daemon.stop()
     folder = only_recording(tmp_path / "a")
     assert any(event["kind"] == "slow_work" for event in events(folder))
-    summary(playing(folder), f"record.path={tmp_path}/b")
+    assert summary(playing(folder), f"record.path={tmp_path}/b")["replay"]["exact"]
     assert outputs(only_recording(tmp_path / "b")) == outputs(folder)
+    kept = [json.dumps(event) + "\n" for event in events(folder) if event["kind"] != "slow_work"]
+    (folder / "events.jsonl").write_text("".join(kept))  # as if their queue had overflowed
+    assert not summary(playing(folder))["replay"]["exact"]
 
 
 def test_other_readouts_and_tasks_can_be_tried_on_a_recording(tmp_path):
@@ -204,7 +264,7 @@ def test_inspect_takes_a_recording_and_its_parent_is_explained(tmp_path):
     ("states.npy", lambda data: data[:-10], "truncated"),
     ("flags.npy", lambda data: b"", "flags.npy"),
     ("frames.npy", lambda data: data[:-8] + bytes(8), "do not rise"),
-    ("recording.json", lambda data: data.replace(b'"version": 1', b'"version": 9'), "upgrade"),
+    ("recording.json", lambda data: data.replace(b'"version": 2', b'"version": 9'), "upgrade"),
     ("recording.json", lambda data: data.replace(b'"nodes": 20', b'"nodes": 21'), "shape"),
     ("events.jsonl", lambda data: b"junk\n" + data, "events.jsonl:1"),
 ])
@@ -232,6 +292,45 @@ def test_plain_writes_give_the_same_recording(tmp_path):
     for name in PER_FRAME:
         assert len({(only_recording(tmp_path / run) / f"{name}.npy").read_bytes()
                     for run in "ab"}) == 1
+
+
+@unsanitized
+def test_nothing_is_declared_before_it_is_durable(tmp_path):
+    """Follows the system calls, and cuts the power in thought before each header and manifest."""
+    prefix = ["strace", "-D", "-fy", "-s200", "--seccomp-bpf", "-o", tmp_path / "trace",
+              "--trace=io_uring_setup,pwrite64,pwritev2,fdatasync",
+              "--inject=io_uring_setup:error=EPERM"]
+    with Daemon(RING, f"record.path={tmp_path}/runs", prefix=prefix) as daemon:
+        folder = only_recording(tmp_path / "runs")
+        wait_for(lambda: len(np.load(folder / "states.npy", mmap_mode="r")))
+        daemon.advance(1000)
+        frames = daemon.stop()["frames"]
+    wait_for(lambda: '\\"complete\\":  true' in (tmp_path / "trace").read_text())
+    written, durable, declared, counts = {}, {}, {}, []
+    for line in (tmp_path / "trace").read_text().splitlines():
+        call, name = re.search(r"(\w+)\(\d+<.*?/([^/>]+)>|$", line).groups()
+        if call == "pwrite64":
+            size, offset = re.search(r", (\d+), (\d+)(?:\) += \d+| <unfinished ...>)$", line).groups()
+            written[name] = int(offset) + int(size)
+        elif call == "fdatasync":
+            durable[name] = written.get(name)
+        elif call == "pwritev2" and name.endswith(".npy"):
+            declared[name] = int(re.search(r"'shape': \((\d+)", line)[1])
+            needed = 128 + np.load(folder / name)[:declared[name]].nbytes
+            assert "RWF_DSYNC" in line and needed <= (durable.get(name) or 128)
+        elif call == "pwritev2" and name == "recording.json":
+            counts.append(int(re.search(r'"frames\\": +(\d+)', line)[1]))
+            assert all(counts[-1] <= declared.get(f"{array}.npy", 0) for array in PER_FRAME)
+    assert len(set(counts)) >= 3 and counts[-1] == frames
+
+
+@unsanitized
+def test_a_failed_sync_is_an_error(tmp_path):
+    prefix = ["strace", "-D", "-f", "--seccomp-bpf", "-o", tmp_path / "trace", "--trace=fdatasync",
+              "--inject=fdatasync:error=EIO:when=1"]
+    with Daemon(RING, f"record.path={tmp_path}/runs", prefix=prefix, wait=False) as daemon:
+        assert "Input/output" in daemon.summary(status=1)["recording"]["error"]
+    assert manifest(only_recording(tmp_path / "runs"))["frames"] == 0
 
 
 def check_loss_is_accounted_for(folder, result):

@@ -12,7 +12,7 @@ import numpy as np
 
 from .protocol import WINDOW_COLUMNS, Array, Json, PathLike
 
-FORMAT, VERSION = "reservoird-recording", 1
+FORMAT, VERSION = "reservoird-recording", 2
 MANIFEST = "recording.json"
 WINDOW = np.dtype([(name, "<f8") for name in WINDOW_COLUMNS])
 OUTPUTS = re.compile(r"outputs-(?P<stem>(?P<name>[^.]+)(\.(?P<generation>\d+))?)\.npy")
@@ -43,6 +43,9 @@ class Recording:
         self.manifest = self._read_manifest()
         self.complete: bool = self.manifest["complete"]
         self.lost_frames: int = self.manifest["lost_frames"]
+        # The levels of the targets, or None. Version 1 knew only the channel's.
+        symbols = self.manifest["symbols"]
+        self.symbols: list[float] | None = [-3, -1, 1, 3] if symbols is True else symbols or None
         self.frames, self.states, self.flags = map(self._per_frame, ("frames", "states", "flags"))
         self.inputs, self.targets = (
             self._per_frame(name) if self.manifest[name] else np.empty((len(self), 0), np.float32)
@@ -77,9 +80,9 @@ class Recording:
             raise ValueError(f"{path}: damaged: {error}") from None
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise ValueError(f"{path}: not the manifest of a recording")
-        if manifest["version"] != VERSION:
+        if not 1 <= manifest["version"] <= VERSION:
             raise ValueError(f"{path}: format version {manifest['version']}, but this package "
-                             f"reads {VERSION}; upgrade it")
+                             f"reads up to {VERSION}; upgrade it")
         return manifest
 
     def _map(self, name: str) -> Array:
