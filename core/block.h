@@ -67,6 +67,8 @@ static inline bool shape_is_timely(const struct frame_shape *shape)
 struct node_cut {
     uint64_t mask; /* a hash of the mask, and of all else that must match; 0 without a framer */
     double window_start, window_end; /* the averaged part of each node, as fractions of it */
+    double
+        edge; /* nodes from a frame's start to the edge that the mask marks; NAN if none was seen */
 };
 
 /* The samples that a block's states were cut from. */

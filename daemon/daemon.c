@@ -119,7 +119,10 @@ static bool set_up(struct daemon *daemon, struct error *error)
         !replay_start(steering->replay, error) ||
         !checkpoints_resume(&steering->checkpoints, &steering->session, error))
         return false;
-    experiment_tune(steering->session.experiment);
+    const struct experiment *experiment = steering->session.experiment;
+    experiment_tune(experiment);
+    for (size_t i = 0; i < config->readouts.count; i++)
+        experiment_adopt_cut(experiment, experiment->lanes[i]->first_weights);
     if (!config->record.path || !config->record.start)
         return true;
     json_auto_t *recording = session_record(&steering->session, true, error);
@@ -140,6 +143,20 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
                          failure ?: "the disk was full");
 }
 
+/* A run that is stopped by hand has done all that was asked of it. */
+static void conclude(struct pipeline *pipeline, const struct experiment *experiment,
+                     json_t *summary)
+{
+    if (!pipeline->failed && !pipeline->stopping)
+        pipeline->failed = !outcome_check_all(experiment, &pipeline->progress, &pipeline->error);
+    for (size_t i = 0; i < experiment->config->readouts.count; i++) {
+        const struct lane *lane = experiment->lanes[i];
+        json_object_set_new(json_object_get(json_object_get(summary, "readouts"), lane->name),
+                            "likely_cause", outcome_explain(experiment, lane));
+    }
+    json_object_set_new(summary, "provenance", experiment_provenance(experiment));
+}
+
 static bool run(struct steering *steering, json_t **summary, struct error *error)
 {
     struct pipeline *pipeline = steering->session.pipeline;
@@ -153,6 +170,9 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
         steering->session.experiment); /* hardware is made safe before slow saving */
 
     const bool saved = checkpoints_write(&steering->checkpoints, &steering->session, error);
+    if (steering->replay) /* it goes as far as the recorded run did */
+        steering->session.experiment->end = pipeline->progress.frames;
+    conclude(pipeline, steering->session.experiment, *summary);
     session_announce(&steering->session, pipeline->failed ? EVENT_ERROR : EVENT_INFO, "finished",
                      pipeline->progress.frames,
                      json_pack("{so}", "summary", json_deep_copy(*summary)), "%s",
@@ -196,6 +216,8 @@ bool daemon_run(const char *config_path, const char *const *overrides, json_t **
     if (ok && !(ok = set_up(&daemon, error)))
         config_locate(daemon.config, error);
     *summary = daemon.empty_summary;
+    if (*summary)
+        json_object_set_new(*summary, "provenance", provenance_json(daemon.config));
     if (ok && !daemon.empty_summary)
         ok = run(&daemon.steering, summary, error);
     ok = replay_close(daemon.steering.replay, *summary, error) && ok;

@@ -5,6 +5,7 @@ proto_sources = files(
   'json.c',
   'npy.c',
   'readout_json.c',
+  'weights_json.c',
   'recording.c',
   'subscriber.c',
 )

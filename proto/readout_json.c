@@ -1,15 +1,7 @@
 #include "proto/readout_json.h"
 
-#include <errno.h>
-#include <glib.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
-#include "core/readout/readout.h"
-#include "core/readout/score.h"
 #include "proto/json.h"
 
 static json_t *interval_to_json(const struct figures *figures)
@@ -24,9 +16,11 @@ static json_t *figures_to_json(const struct figures *figures)
 {
     json_t *object = json_object();
     json_object_set_new(object, "frames", json_count(figures->frames));
+    json_object_set_new(object, "repeats", json_number_or_null(figures->repeats));
     json_object_set_new(object, "errors", json_count(figures->errors));
     json_object_set_new(object, "ser", json_number_or_null(figures->ser));
     json_object_set_new(object, "ser_ci95", interval_to_json(figures));
+    json_object_set_new(object, "ber", json_number_or_null(figures->ber));
     json_object_set_new(object, "nmse", json_number_or_null(figures->nmse));
     json_object_set_new(object, "nrmse", json_number_or_null(sqrt(figures->nmse)));
     json_object_set_new(object, "snr_db", json_number_or_null(-10 * log10(figures->nmse)));
@@ -37,21 +31,32 @@ json_t *score_to_json(const struct readout_report *report, enum phase phase)
 {
     const struct moments *moments = report_moments(report, phase);
     const size_t targets = report->targets;
-    const bool symbols = report->symbols;
-    const struct figures all = moments_figures(moments, targets, symbols);
+    const uint64_t distinct = phase == PHASE_TESTING ? report->distinct : COUNT_UNSET;
+    const struct figures all = report_figures(report, phase);
     json_t *object = figures_to_json(&all);
+    if (report->recalls)
+        json_object_set_new(object, "memory_capacity",
+                            json_number_or_null(moments_capacity(moments, targets, distinct)));
     if (targets == 1)
         return object;
     json_t *each = json_array();
     for (size_t i = 0; i < targets; i++) {
-        const struct figures one = moments_figures(moments + i, 1, symbols);
+        const struct figures one = moments_figures(moments + i, 1, report->symbols.size, distinct);
         json_t *target = figures_to_json(&one);
-        json_object_set_new(target, "squared_correlation", json_number_or_null(one.capacity));
+        json_object_set_new(target, "squared_correlation",
+                            json_number_or_null(moments_squared_correlation(moments + i)));
         json_array_append_new(each, target);
     }
-    json_object_set_new(object, "memory_capacity", json_number_or_null(all.capacity));
     json_object_set_new(object, "targets", each);
     return object;
+}
+
+static json_t *alphabet_to_json(const struct alphabet *alphabet)
+{
+    json_t *levels = alphabet->size ? json_array() : json_null();
+    for (size_t i = 0; i < alphabet->size; i++)
+        json_array_append_new(levels, json_real(alphabet->levels[i]));
+    return levels;
 }
 
 json_t *report_to_json(const struct readout_report *report)
@@ -69,6 +74,10 @@ json_t *report_to_json(const struct readout_report *report)
     json_object_set_new(object, "step", json_number_or_null(report->step));
     json_object_set_new(object, "lag", lag_to_json(report->lag));
     json_object_set_new(object, "skipped_frames", json_count(report->skipped));
+    json_object_set_new(object, "known_frames", json_count(report->known));
+    json_object_set_new(object, "verified", json_boolean(report->verified));
+    json_object_set_new(object, "at_chance", json_boolean(report_at_chance(report)));
+    json_object_set_new(object, "symbols", alphabet_to_json(&report->symbols));
     json_object_set_new(object, "divergences", json_count(report->divergences));
     json_object_set_new(object, "retrains", json_count(report->retrains));
     return object;
@@ -77,197 +86,4 @@ json_t *report_to_json(const struct readout_report *report)
 json_t *lag_to_json(int64_t lag)
 {
     return lag == LAG_UNKNOWN ? json_null() : json_integer(lag);
-}
-
-#define FORMAT "reservoird-weights"
-#define VERSION 1
-/* Room for the most weights that a readout can have, each on a line of its own. */
-#define MAX_FILE_BYTES (256 << 20)
-
-static json_t *as_fixed_point(double value)
-{
-    return json_integer(llround(ldexp(value, FIXED_POINT_BITS)));
-}
-
-static void add_values(json_t *object, const struct weights *weights, json_t *(*number)(double))
-{
-    const size_t features = feature_count(&weights->layout);
-    json_t *rows = json_array(), *intercepts = json_array();
-    for (size_t target = 0; target < weights->targets; target++) {
-        const double *values = weights->values + target * (features + 1);
-        json_t *row = json_array();
-        for (size_t i = 0; i < features; i++)
-            json_array_append_new(row, number(values[i]));
-        json_array_append_new(rows, row);
-        json_array_append_new(intercepts, number(values[features]));
-    }
-    json_object_set_new(object, "weights", rows);
-    json_object_set_new(object, "intercept", intercepts);
-}
-
-json_t *weights_to_json(const struct weights *weights)
-{
-    const struct feature_layout *layout = &weights->layout;
-    json_t *columns = json_array();
-    for (size_t target = 0; target < weights->targets; target++)
-        json_array_append_new(columns, json_integer(weights->columns[target]));
-    json_t *object =
-        json_pack("{ss sI sI sb so so}", "from", feature_source_name(layout->from), "width",
-                  (json_int_t)layout->width, "history", (json_int_t)layout->history, "squares",
-                  layout->squares, "lag", lag_to_json(weights->lag), "targets", columns);
-    add_values(object, weights, json_number_or_null);
-    if (weights->fixed_point) {
-        json_t *fixed = json_pack("{si si}", "bits", 16, "fraction_bits", FIXED_POINT_BITS);
-        add_values(fixed, weights, as_fixed_point);
-        json_object_set_new(object, "fixed_point", fixed);
-    }
-    return object;
-}
-
-static bool all_finite(const struct weights *weights)
-{
-    for (size_t i = 0; i < weights_count(weights); i++)
-        if (!isfinite(weights->values[i]))
-            return false;
-    return true;
-}
-
-bool weights_save(const char *path, const struct weights *weights, const json_t *origin,
-                  struct error *error)
-{
-    if (!all_finite(weights))
-        return error_runtime(error, "%s: not saved, because the weights have blown up", path);
-    json_auto_t *file =
-        json_pack("{ss si sO*}", "format", FORMAT, "version", VERSION, "origin", origin);
-    json_object_update_new(file, weights_to_json(weights));
-    g_autofree char *text = json_dumps(file, JSON_INDENT(1));
-    g_autofree char *ended = g_strconcat(text, "\n", NULL);
-    g_autoptr(GError) failure = NULL;
-    const GFileSetContentsFlags flags =
-        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;
-    if (!g_file_set_contents_full(path, ended, -1, flags, 0666, &failure))
-        return error_runtime(error, "%s: cannot save the weights: %s", path, failure->message);
-    return true;
-}
-
-static bool check_header(json_t *file, struct error *error)
-{
-    const char *format = NULL;
-    json_int_t version = 0;
-    if (json_unpack(file, "{ss sI}", "format", &format, "version", &version) != 0 ||
-        strcmp(format, FORMAT) != 0)
-        return error_input(error, "not a weights file; `reservoir save` writes one");
-    if (version != VERSION)
-        return error_input(error, "format version %lld, but this release reads %d; upgrade it",
-                           version, VERSION);
-    return true;
-}
-
-static bool read_layout(json_t *file, struct feature_layout *layout, struct error *error)
-{
-    const char *from = NULL;
-    json_int_t width = 0, history = 0;
-    int squares = 0;
-    json_error_t failure;
-    if (json_unpack_ex(file, &failure, 0, "{ss sI sI sb}", "from", &from, "width", &width,
-                       "history", &history, "squares", &squares) != 0)
-        return error_input(error, "from, width, history or squares: %s", failure.text);
-    const bool inputs = strcmp(from, feature_source_name(FROM_INPUTS)) == 0;
-    if (!inputs && strcmp(from, feature_source_name(FROM_STATES)) != 0)
-        return error_input(error, "from: must be \"states\" or \"inputs\"");
-    *layout = (struct feature_layout){inputs ? FROM_INPUTS : FROM_STATES, width, history, squares};
-    if (width < 1 || width > MAX_NODES || history < 1 || history > MAX_HISTORY ||
-        feature_count(layout) > MAX_FEATURES)
-        return error_input(error, "width and history: must make 1 to %d features", MAX_FEATURES);
-    return true;
-}
-
-/* Before anything is allocated, so that a small file cannot ask for much memory. */
-static bool check_shape(const json_t *file, size_t features, size_t targets, struct error *error)
-{
-    const json_t *rows = json_object_get(file, "weights");
-    if (targets < 1 || targets > MAX_TARGETS)
-        return error_input(error, "targets: must list 1 to %d targets", MAX_TARGETS);
-    if (json_array_size(rows) != targets ||
-        json_array_size(json_object_get(file, "intercept")) != targets)
-        return error_input(error, "weights and intercept: each must be a list of %zu, one a target",
-                           targets);
-    for (size_t target = 0; target < targets; target++)
-        if (json_array_size(json_array_get(rows, target)) != features)
-            return error_input(error, "weights[%zu]: must be a list of %zu numbers, one a feature",
-                               target, features);
-    return true;
-}
-
-static bool is_integer_in(const json_t *value, json_int_t min, json_int_t max)
-{
-    return json_is_integer(value) && json_integer_value(value) >= min &&
-           json_integer_value(value) <= max;
-}
-
-static bool read_values(const json_t *file, struct weights *weights, struct error *error)
-{
-    const json_t *lag = json_object_get(file, "lag");
-    if (!json_is_null(lag) && !is_integer_in(lag, MIN_LAG, MAX_LAG))
-        return error_input(error, "lag: must be a whole number from %d to %d", MIN_LAG, MAX_LAG);
-    weights->lag = json_is_null(lag) ? LAG_UNKNOWN : json_integer_value(lag);
-    weights->fixed_point = json_object_get(file, "fixed_point");
-
-    double *values = weights->values;
-    for (size_t target = 0; target < weights->targets; target++) {
-        const json_t *column = json_array_get(json_object_get(file, "targets"), target);
-        if (!is_integer_in(column, 0, MAX_TARGETS - 1))
-            return error_input(error, "targets: must be whole numbers below %d", MAX_TARGETS);
-        weights->columns[target] = (uint16_t)json_integer_value(column);
-        const json_t *row = json_array_get(json_object_get(file, "weights"), target);
-        for (size_t i = 0; i < json_array_size(row); i++)
-            *values++ = json_number_or_nan(json_array_get(row, i));
-        *values++ = json_number_or_nan(json_array_get(json_object_get(file, "intercept"), target));
-    }
-    return all_finite(weights) || error_input(error, "weights and intercept: must all be numbers");
-}
-
-struct weights *weights_from_json(json_t *file, struct error *error)
-{
-    struct feature_layout layout = {0};
-    const size_t targets = json_array_size(json_object_get(file, "targets"));
-    if (!read_layout(file, &layout, error) ||
-        !check_shape(file, feature_count(&layout), targets, error))
-        return NULL;
-    struct weights *weights = weights_new(&layout, targets);
-    if (read_values(file, weights, error))
-        return weights;
-    free(weights);
-    return NULL;
-}
-
-/* Opening a pipe or a device could block for ever. */
-static bool check_file(const char *path, struct error *error)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return error_input(error, "cannot read the weights: %s", g_strerror(errno));
-    if (!S_ISREG(status.st_mode) || status.st_size > MAX_FILE_BYTES)
-        return error_input(error, "weights must be a plain file of at most %d MB",
-                           MAX_FILE_BYTES >> 20);
-    return true;
-}
-
-struct weights *weights_load(const char *path, json_t **origin, struct error *error)
-{
-    struct weights *weights = NULL;
-    if (check_file(path, error)) {
-        json_error_t failure;
-        json_auto_t *file = json_load_file(path, JSON_REJECT_DUPLICATES, &failure);
-        if (!file)
-            error_set(error, ERROR_INPUT, "cannot read it as JSON (line %d): %s", failure.line,
-                      failure.text);
-        else if (check_header(file, error))
-            weights = weights_from_json(file, error);
-        if (weights && origin)
-            *origin = json_incref(json_object_get(file, "origin"));
-    }
-    if (!weights)
-        error_prefix(error, "%s: ", path);
-    return weights;
 }

@@ -10,11 +10,15 @@
 #define SETTINGS struct schedule
 static const struct option_table schedule_options = {(const struct option_spec[]){
     {OPTION(COUNT, washout), "0", .max = MAX_RUN_FRAMES, .unit = "frames", .reload = RELOAD_LIVE,
-     .help = "Frames ignored first, while the reservoir forgets its start."},
+     .help =
+         "Frames ignored first, while the reservoir forgets its start, and again in each trial."},
     {OPTION(COUNT, train), "always", .max = MAX_RUN_FRAMES, .word = "always", .unit = "frames",
      .reload = RELOAD_LIVE, .help = "Frames learned from next. The rest are the test."},
     {OPTION(COUNT, window), "1000", .min = 1, .max = 1e9, .unit = "frames",
      .help = "Frames in each point of the learning curve."},
+    {OPTION(BOOL, validate), "false", .reload = RELOAD_LIVE,
+     .help = "For tuning on a looped task: holds a quarter of the training's places out and scores "
+             "those, so that the test's places stay unseen."},
     {0},
 }};
 #undef SETTINGS

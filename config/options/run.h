@@ -13,6 +13,7 @@ struct task_config {
     const char *path;
     struct texts input, target;
     struct table_settings table;
+    json_t *symbols; /* as written */
 };
 
 #define MAX_FIT_NETWORKS 10000

@@ -173,12 +173,22 @@ static const struct option_table prediction_options = {
     .check = check_prediction,
 };
 
-static const struct option_table file_task_options = {(const struct option_spec[]){
-    {OPTION(PATH, path), .required = true, .help = "A table with a row for each frame."},
-    {OPTION(TEXTS, target), .required = true, .help = "Its target columns."},
-    {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
-    {0},
-}};
+static bool check_file_task(void *settings, struct error *error)
+{
+    struct task_config *task = settings;
+    return symbols_parse(task->symbols, &task->settings.symbols, error);
+}
+
+static const struct option_table file_task_options = {
+    (const struct option_spec[]){
+        {OPTION(PATH, path), .required = true, .help = "A table with a row for each frame."},
+        {OPTION(TEXTS, target), .required = true, .help = "Its target columns."},
+        {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
+        {OPTION(ANY, symbols), "auto", .help = SYMBOLS_HELP},
+        {0},
+    },
+    .check = check_file_task,
+};
 
 static const struct option_choice kinds[] = {
     [TASK_CHANNEL] = {"channel", "Recover symbols from a noisy, nonlinear channel.",

@@ -175,7 +175,7 @@ struct stretch aligner_look(struct aligner *aligner, const struct block *block, 
 {
     struct stretch stretch = {1};
     aligner->flags = block->flags[row] & ~(block->shape.targets ? 0 : FRAME_TARGET_KNOWN);
-    if (aligner->flags & (FRAME_GAP | FRAME_SLIP))
+    if (aligner->flags & (FRAME_GAP | FRAME_SLIP | FRAME_TRIAL))
         aligner_break(aligner);
     else
         stretch.count = count_equal(block->flags + row, min_count(limit, MAX_STRETCH));

@@ -14,6 +14,7 @@ struct readout_progress {
     bool unconcluded; /* it has learned since it last concluded */
     struct change_detector detector;
     uint64_t retrains;
+    uint64_t learned; /* frames */
 };
 
 struct readout_snapshot {
@@ -28,7 +29,7 @@ struct readout {
     struct weights *description;
     enum lag_choice lag_choice;
     int64_t first_lag; /* of the search */
-    bool symbols, may_slip;
+    struct frame_shape shape;
     char name[NAME_SIZE];
     struct event_sink events;
     struct slow_worker worker;
@@ -39,17 +40,26 @@ struct readout {
     struct lag_search *search; /* NULL unless the lag is `auto`, or there is validation */
     bool conclusion_owed;      /* learning stopped while the search was under way */
     struct timetable timetable;
+    struct holdout *holdout;
+    struct node_cut cut; /* that the weights suit */
+    bool cut_differs;
     double retrain_above;
     struct readout_progress progress;
     struct readout_snapshot older, newer; /* only if the source may slip */
 
-    uint64_t seen;   /* frames, lost ones not included */
-    uint64_t origin; /* number of the first of them */
-    uint64_t time;   /* of the next frame, counted from `origin` */
+    uint64_t seen;    /* frames, lost ones not included */
+    uint64_t origin;  /* number of the first of them */
+    uint64_t time;    /* of the next frame, counted from `origin` */
+    uint64_t settled; /* the time at which the latest trial's washout ends */
     enum phase phase;
-    bool has_weights; /* from a file, or from training whose scores are gone */
+    bool finished;
+    bool has_weights; /* from a file, or from a search */
 
-    struct tally train, test; /* the second also serves the validation */
+    struct tally train, test, repeated; /* see enum account */
+    uint64_t distinct,
+        first_tested; /* of the test: frames that differ, and the time of the first */
+    uint64_t known;   /* frames that were no test, since the weights came with them */
+    uint64_t offered[PHASE_TESTING + 1]; /* frames that came in each phase */
     double validation_nmse;
     uint64_t counted; /* frames seen since the washout, or since the scores started afresh */
     uint64_t window_end;
@@ -82,5 +92,6 @@ void rewind_release(struct readout *readout);
 REALTIME void rewind_mark(struct readout *readout);
 /* No slip goes back past this moment. */
 REALTIME void rewind_forget(struct readout *readout);
+REALTIME void rewind_forget_test(struct readout *readout);
 REALTIME void rewind_tune(struct readout *readout, const struct rule_settings *settings);
 REALTIME void rewind_slip(struct readout *readout);

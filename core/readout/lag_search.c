@@ -45,16 +45,22 @@ static size_t count_complete(const struct lag_search *search, size_t first, size
     return frames;
 }
 
-/* The folds are consecutive fifths, since neighbouring frames are too alike to hold one out. */
+/* Consecutive fifths, since neighbouring frames are too alike to hold one out. */
+static size_t fold_of(const struct lag_search *search, size_t row)
+{
+    const size_t given = search->kept[row].fold;
+    return given ? given - 1 : (RIDGE_FOLDS * (row + 1) - 1) / search->job_trained;
+}
+
 static struct ridge_solution *regress(const struct lag_search *search, size_t first, size_t lags)
 {
-    const size_t columns = lags * search->targets, frames = search->job_trained;
+    const size_t columns = lags * search->targets;
     struct gram *folds[RIDGE_FOLDS];
-    for (size_t fold = 0, row = 0; fold < RIDGE_FOLDS; fold++) {
+    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++) {
         folds[fold] = gram_new(search->features, columns, search->regression.intercept);
         struct panel *panel = panel_new(folds[fold]);
-        for (; row < frames * (fold + 1) / RIDGE_FOLDS; row++)
-            if (count_known(search, row, first, lags) == lags)
+        for (size_t row = 0; row < search->job_trained; row++)
+            if (fold_of(search, row) == fold && count_known(search, row, first, lags) == lags)
                 panel_add(panel, folds[fold], features_at(search, row),
                           targets_at(search, row, first), 1);
         panel_flush(panel, folds[fold]);
@@ -83,7 +89,7 @@ static void validate(const struct lag_search *search, size_t first, struct ridge
                               columns);
     }
     for (size_t column = 0; column < columns; column++)
-        solution->held_out_nmse[column] = moments_figures(moments + column, 1, false).nmse;
+        solution->held_out_nmse[column] = moments_nmse(moments + column, 1);
     free(outputs);
     free(moments);
 }
@@ -165,6 +171,7 @@ struct lag_search *lag_search_new(const struct rule_settings *rule, size_t featu
         capacity,
         .rows = NEW_ARRAY(float, (capacity * stride)),
         .candidates = NEW_ARRAY(float, (capacity * columns)),
+        .kept = NEW_ARRAY(struct kept_frame, capacity),
         .chosen = NEW_ARRAY(float, (2 * MAX_STRETCH * targets)),
         .job.run = choose,
         .nmse = NEW_ARRAY(double, lags),
@@ -180,6 +187,7 @@ void lag_search_free(struct lag_search *search)
         return;
     free(search->rows);
     free(search->candidates);
+    free(search->kept);
     free(search->chosen);
     free(search->nmse);
     free(search->ridge);
@@ -188,17 +196,19 @@ void lag_search_free(struct lag_search *search)
 }
 
 void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
-                     const float *features, size_t count, bool training)
+                     const float *features, size_t count, const struct verdict *verdict)
 {
     const size_t stride = row_stride(search->features);
     search->trained = min_count(search->trained, search->count);
     for (size_t i = 0; i < count; i++) {
         aligner_candidates(aligner, i, search->lags, targets_at(search, search->count, 0));
+        search->kept[search->count] =
+            (struct kept_frame){verdict->fold, verdict->account == ACCOUNT_REPEATED};
         if (count_known(search, search->count, 0, search->lags))
             memcpy(search->rows + search->count++ * stride, features + i * stride,
                    stride * sizeof(float));
     }
-    if (training)
+    if (verdict->activity == ACTIVITY_LEARN)
         search->trained = search->count;
 }
 
@@ -217,7 +227,8 @@ struct batch lag_search_replay(struct lag_search *search, size_t *row, size_t li
     struct batch batch = {0, 0, features_at(search, *row), search->chosen,
                           search->chosen + MAX_STRETCH * search->targets};
     for (size_t at = *row;
-         batch.count < limit && at < search->count && count_known(search, at, search->best, 1);
+         batch.count < limit && at < search->count && count_known(search, at, search->best, 1) &&
+         memcmp(search->kept + at, search->kept + *row, sizeof *search->kept) == 0;
          at++)
         memcpy(search->chosen + batch.count++ * search->targets,
                targets_at(search, at, search->best), search->targets * sizeof(float));

@@ -17,7 +17,11 @@ struct lag_search {
     size_t trained;         /* of those, the ones before the validation */
     float *rows;            /* [capacity][row_stride(features)] */
     float *candidates;      /* [capacity][lags][targets]; NAN where unknown */
-    float *chosen;          /* one batch's targets, and its outputs */
+    struct kept_frame {
+        uint8_t fold; /* as in struct batch */
+        bool repeated;
+    } * kept;      /* [capacity] */
+    float *chosen; /* one batch's targets, and its outputs */
 
     /* While it is pending, all that it looks at and all below is the job's. */
     struct slow_job job;
@@ -39,8 +43,8 @@ void lag_search_free(struct lag_search *search);
 /* Keeps the first `count` frames of the aligner's last look, which must fit, but for those that
  * have no target at any lag. */
 REALTIME void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
-                              const float *features, size_t count, bool training);
+                              const float *features, size_t count, const struct verdict *verdict);
 REALTIME void lag_search_start(struct lag_search *search, const struct slow_worker *worker);
 /* The next kept frames from `*row` on that have a target at the best lag, at most `limit`. Moves
- * `*row` to the first of them. */
+ * `*row` to the first of them, and they are all kept alike. */
 REALTIME struct batch lag_search_replay(struct lag_search *search, size_t *row, size_t limit);

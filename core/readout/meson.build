@@ -1,6 +1,7 @@
 core_sources += files(
   'aligner.c',
   'guard.c',
+  'holdout.c',
   'lag_search.c',
   'schedule.c',
   'score.c',

@@ -48,8 +48,9 @@ static bool build_learning(struct readout *readout, const struct readout_setting
 static void build_results(struct readout *readout, size_t block_capacity)
 {
     const size_t columns = readout->description->targets;
-    tally_init(&readout->train, columns);
-    tally_init(&readout->test, columns);
+    tally_init(&readout->train, columns, &readout->shape.symbols);
+    tally_init(&readout->test, columns, &readout->shape.symbols);
+    tally_init(&readout->repeated, columns, &readout->shape.symbols);
     readout->outputs = NEW_ARRAY(float, (block_capacity * columns));
     readout->targets = NEW_ARRAY(float, (block_capacity * columns));
     readout->windows = NEW_ARRAY(struct window, block_capacity + SPARE_WINDOWS);
@@ -62,7 +63,8 @@ static void start_scores(struct readout *readout)
 {
     tally_restart(&readout->train, NULL);
     tally_restart(&readout->test, NULL);
-    readout->counted = 0;
+    readout->counted = readout->distinct = readout->known = 0;
+    memset(readout->offered, 0, sizeof readout->offered);
     readout->phase = PHASE_WASHOUT;
     readout->latest = (struct window){.end_frame = NAN};
     readout->progress.detector = (struct change_detector){0};
@@ -75,8 +77,8 @@ struct readout *readout_new(const struct readout_settings *settings,
 {
     struct readout *readout = NEW(struct readout);
     readout->lag_choice = settings->lag_choice;
-    readout->symbols = shape->symbols.size;
-    readout->may_slip = shape->may_slip;
+    readout->shape = *shape;
+    readout->holdout = holdout_new(shape);
     readout->events = host->events;
     readout->worker = host->worker;
     readout->validation_nmse = NAN;
@@ -111,6 +113,8 @@ void readout_free(struct readout *readout)
     lag_search_free(readout->search);
     tally_release(&readout->train);
     tally_release(&readout->test);
+    tally_release(&readout->repeated);
+    free(readout->holdout);
     free(readout->description);
     free(readout->outputs);
     free(readout->targets);
@@ -121,6 +125,7 @@ void readout_free(struct readout *readout)
 void readout_finish(struct readout *readout)
 {
     readout_conclude(readout);
+    readout->finished = true;
 }
 
 static void forget_learning(struct readout *readout)
@@ -129,6 +134,8 @@ static void forget_learning(struct readout *readout)
     guard_trust(&readout->guard);
     readout->guard.divergences = 0;
     readout->has_weights = false;
+    readout->cut.mask = 0;
+    holdout_inherit(readout->holdout, NULL);
     readout->progress = (struct readout_progress){.changes = readout->progress.changes + 1};
     if (readout->search)
         readout->search->count = 0;
@@ -149,9 +156,11 @@ void readout_command(struct readout *readout, enum readout_command command, uint
     } else {
         if (!readout->guard.untried) /* these weights have been in use, and did no harm */
             guard_trust(&readout->guard);
-        readout->has_weights |= readout->train.total->frames || readout->train.waiting;
         timetable_train(&readout->timetable, readout_state_time(readout), frames);
     }
+    struct timetable *timetable = &readout->timetable;
+    timetable->train_from +=
+        readout->seen ? holdout_wait(readout->holdout, readout->origin + timetable->train_from) : 0;
     start_scores(readout);
     readout_arrive(readout);
     rewind_forget(readout);
@@ -193,6 +202,12 @@ bool readout_accepts(const struct readout *readout, const struct weights *weight
                            "the weights are for lag %" PRId64 ", but the readout has lag %" PRId64
                            "; leave its lag out to take theirs",
                            weights->lag, lag);
+    if (readout->lag_choice != LAG_GIVEN && weights->lag > 0 && shape_is_timely(&readout->shape))
+        return error_input(error,
+                           "the weights answer %" PRId64
+                           " frames late, which changes a task that predicts or recalls; train "
+                           "again, or give that lag if it is the bench's delay",
+                           weights->lag);
     return true;
 }
 
@@ -204,9 +219,16 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
         .lag = readout->progress.lag,
         .divergences = readout->guard.divergences,
         .retrains = readout->progress.retrains,
-        .symbols = readout->symbols,
+        .symbols = readout->shape.symbols,
+        .recalls = readout->shape.target_kind == TARGETS_RECALLED,
+        .finished = readout->finished,
+        .verified = holdout_is_complete(readout->holdout),
+        .has_weights = readout->has_weights || readout->progress.learned,
+        .distinct = readout->shape.period ? readout->distinct : COUNT_UNSET,
+        .known = readout->known,
         .targets = columns,
     };
+    memcpy(report->offered, readout->offered, sizeof report->offered);
     tally_peek(&readout->train, report->moments);
     tally_peek(&readout->test, report->moments + columns);
     const uint64_t used =
@@ -222,10 +244,20 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
     report->step = so_far.step;
 }
 
+bool report_at_chance(const struct readout_report *report)
+{
+    const struct moments *test = report_moments(report, PHASE_TESTING);
+    if (test->frames)
+        return moments_at_chance(test, report->targets, report->distinct);
+    return report->finished && moments_at_chance(report->moments, report->targets, COUNT_UNSET);
+}
+
 void readout_get_weights(struct readout *readout, struct weights *weights)
 {
     *weights = *readout->description;
     weights->lag = readout->progress.lag;
+    weights->cut = readout->cut;
+    holdout_export(readout->holdout, &weights->record);
     readout->rule->ops->get_weights(readout->rule, weights->values);
 }
 
@@ -260,5 +292,8 @@ void readout_set_weights(struct readout *readout, const struct weights *weights)
     readout->progress.unconcluded = false;
     if (weights->lag != LAG_UNKNOWN)
         readout_set_lag(readout, weights->lag);
+    readout->cut = weights->cut;
+    holdout_inherit(readout->holdout, &weights->record);
     readout_restart_test(readout);
+    rewind_forget(readout);
 }

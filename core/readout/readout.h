@@ -63,7 +63,14 @@ struct readout_report {
     uint64_t skipped; /* frames after the washout that were neither trained nor tested on */
     uint64_t divergences, retrains;
     struct window latest;
-    bool symbols;
+    struct alphabet symbols;
+    bool recalls; /* the targets are past inputs, so there is a memory capacity */
+    bool finished;
+    bool verified;                       /* all that the weights were learned from is on record */
+    bool has_weights;                    /* it has learned, or was given some */
+    uint64_t offered[PHASE_TESTING + 1]; /* frames in each phase, since the scores started afresh */
+    uint64_t distinct; /* test frames of a looped task that differ; otherwise COUNT_UNSET */
+    uint64_t known;    /* frames that were no test, since the weights were learned from them */
     size_t targets;
     struct moments moments[]; /* [targets] of training, then [targets] of the test */
 };
@@ -74,6 +81,15 @@ static inline const struct moments *report_moments(const struct readout_report *
 {
     return report->moments + (phase == PHASE_TESTING ? report->targets : 0);
 }
+
+static inline struct figures report_figures(const struct readout_report *report, enum phase phase)
+{
+    return moments_figures(report_moments(report, phase), report->targets, report->symbols.size,
+                           phase == PHASE_TESTING ? report->distinct : COUNT_UNSET);
+}
+
+/* By the test or, at the end of a run that had none, by the training. */
+bool report_at_chance(const struct readout_report *report);
 
 struct readout;
 

@@ -44,24 +44,37 @@ static struct pair_sums sum_pairs(const float *outputs, const float *targets, si
     return sums;
 }
 
-/* An output midway between two symbols counts as the upper one. */
-static uint32_t count_errors(const float *outputs, const float *targets, size_t count)
+/* As alphabet_decide() has it, but a threshold at a time, so that the loops vectorise. */
+static void count_errors(const float *outputs, const float *targets, size_t count,
+                         const struct alphabet *symbols, struct moments *moments)
 {
-    uint32_t errors = 0;
+    uint32_t flips[TALLY_GROUP], errors = 0;
+    memset(flips, 0, count * sizeof *flips);
+    for (uint32_t level = 1; level < symbols->size; level++) {
+        const float threshold = alphabet_threshold(symbols, level);
+        const uint32_t bit = level & -level; /* the one in which neighbours' Gray codes differ */
+        for (size_t i = 0; i < count; i++)
+            flips[i] ^= (outputs[i] >= threshold) != (targets[i] >= threshold) ? bit : 0;
+    }
     for (size_t i = 0; i < count; i++)
-        errors += ((outputs[i] >= targets[i] + 1) & (targets[i] < 3)) |
-                  ((outputs[i] < targets[i] - 1) & (targets[i] > -3));
-    return errors;
+        errors += flips[i] != 0;
+    moments->errors = errors;
+    for (uint32_t bit = 1; errors && bit < symbols->size; bit *= 2) {
+        uint32_t flipped = 0;
+        for (size_t i = 0; i < count; i++)
+            flipped += (flips[i] & bit) != 0;
+        moments->bit_errors += flipped;
+    }
 }
 
-static struct moments measure(const float *outputs, const float *targets, size_t count)
+static struct moments measure(const float *outputs, const float *targets, size_t count,
+                              const struct alphabet *symbols)
 {
     const struct pair_sums sums = sum_pairs(outputs, targets, count);
     const double output = total(sums.output), target = total(sums.target);
     const double output_shift = output / (double)count, target_shift = target / (double)count;
-    return (struct moments){
+    struct moments moments = {
         .frames = count,
-        .errors = count_errors(outputs, targets, count),
         .squared_error = total(sums.squared_error),
         .output_mean = outputs[0] + output_shift,
         .target_mean = targets[0] + target_shift,
@@ -69,6 +82,9 @@ static struct moments measure(const float *outputs, const float *targets, size_t
         .target_spread = total(sums.target_squares) - target * target_shift,
         .joint_spread = total(sums.products) - output * target_shift,
     };
+    if (symbols->size)
+        count_errors(outputs, targets, count, symbols, &moments);
+    return moments;
 }
 
 /* Without their signs, floats sort as integers do, with NAN above infinity. */

@@ -1,6 +1,7 @@
 /* A slip is seen up to SLIP_HORIZON frames late. Snapshots are taken that far apart, so the older
  * of the last two is always from before it. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/readout/internal.h"
@@ -26,7 +27,7 @@ static void snapshot_release(struct readout_snapshot *snapshot)
 bool rewind_init(struct readout *readout, const struct rule_settings *settings,
                  const struct host *host, struct error *error)
 {
-    return !readout->may_slip ||
+    return !readout->shape.may_slip ||
            (snapshot_init(&readout->older, readout->rule, settings, host, error) &&
             snapshot_init(&readout->newer, readout->rule, settings, host, error));
 }
@@ -39,7 +40,7 @@ void rewind_release(struct readout *readout)
 
 void rewind_mark(struct readout *readout)
 {
-    if (!readout->may_slip)
+    if (!readout->shape.may_slip)
         return;
     struct readout_snapshot *snapshot = &readout->newer;
     const struct readout_snapshot spare = readout->older;
@@ -59,9 +60,17 @@ void rewind_forget(struct readout *readout)
     rewind_mark(readout);
 }
 
+void rewind_forget_test(struct readout *readout)
+{
+    if (!readout->shape.may_slip)
+        return;
+    memset(readout->older.test, 0, readout->test.columns * sizeof(struct moments));
+    memset(readout->newer.test, 0, readout->test.columns * sizeof(struct moments));
+}
+
 void rewind_tune(struct readout *readout, const struct rule_settings *settings)
 {
-    if (!readout->may_slip)
+    if (!readout->shape.may_slip)
         return;
     readout->older.rule->ops->tune(readout->older.rule, settings);
     readout->newer.rule->ops->tune(readout->newer.rule, settings);
@@ -69,7 +78,7 @@ void rewind_tune(struct readout *readout, const struct rule_settings *settings)
 
 void rewind_slip(struct readout *readout)
 {
-    if (!readout->may_slip)
+    if (!readout->shape.may_slip)
         return;
     const struct readout_snapshot *snapshot = &readout->older;
     const uint64_t changes = readout->progress.changes;

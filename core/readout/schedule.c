@@ -36,9 +36,14 @@ struct slot timetable_slot(const struct timetable *timetable, uint64_t time)
     return (struct slot){PHASE_TESTING, ACTIVITY_PREDICT, COUNT_UNSET};
 }
 
+static uint64_t lead_in(const struct schedule *schedule)
+{
+    return schedule->washout + schedule->skip;
+}
+
 void timetable_begin(struct timetable *timetable, uint64_t time)
 {
-    timetable_train(timetable, time + timetable->schedule.washout, timetable->schedule.train);
+    timetable_train(timetable, time + lead_in(&timetable->schedule), timetable->schedule.train);
 }
 
 void timetable_train(struct timetable *timetable, uint64_t time, uint64_t frames)
@@ -58,10 +63,10 @@ void timetable_freeze(struct timetable *timetable, uint64_t time)
 void timetable_tune(struct timetable *timetable, uint64_t time, const struct schedule *schedule)
 {
     const struct schedule *old = &timetable->schedule;
-    if (schedule->washout != old->washout && time < timetable->train_from) {
+    if (lead_in(schedule) != lead_in(old) && time <= timetable->train_from) {
         const uint64_t began =
-            timetable->train_from - min_count(old->washout, timetable->train_from);
-        timetable->train_from = max_count(time, began + schedule->washout);
+            timetable->train_from - min_count(lead_in(old), timetable->train_from);
+        timetable->train_from = max_count(time, began + lead_in(schedule));
     }
     if (schedule->train != old->train)
         timetable_train(timetable, timetable->train_from, schedule->train);

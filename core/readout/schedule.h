@@ -29,6 +29,9 @@ struct schedule {
     uint64_t train;      /* COUNT_UNSET: keep learning */
     uint64_t window;     /* frames in each point of the learning curve */
     uint64_t validation; /* frames between training and test; only a fit has any */
+    uint64_t skip; /* frames after the washout that are ignored too, but not again in each trial */
+    bool validate; /* of a looped task, score places that are kept from the training, not the test's
+                    */
 };
 
 enum activity {

@@ -17,6 +17,7 @@ void moments_merge(struct moments *moments, const struct moments *more)
     const double target_shift = more->target_mean - moments->target_mean;
     moments->frames += more->frames;
     moments->errors += more->errors;
+    moments->bit_errors += more->bit_errors;
     moments->squared_error += more->squared_error;
     moments->output_mean += share * output_shift;
     moments->target_mean += share * target_shift;
@@ -47,29 +48,79 @@ double mean_of_defined(const double *values, size_t count)
     return sum / defined;
 }
 
-struct figures moments_figures(const struct moments *each, size_t targets, bool symbols)
+double moments_nmse(const struct moments *each, size_t targets)
 {
-    uint64_t errors = 0;
-    double nmse = 0, capacity = 0, varying = 0;
+    double sum = 0, varying = 0;
+    for (const struct moments *one = each; one < each + targets; one++) {
+        sum += one->target_spread > 0 ? one->squared_error / one->target_spread : 0;
+        varying += one->target_spread > 0;
+    }
+    return varying > 0 ? sum / varying : NAN;
+}
+
+struct figures moments_figures(const struct moments *each, size_t targets, size_t alphabet_size,
+                               uint64_t distinct)
+{
+    uint64_t errors = 0, bit_errors = 0;
     for (const struct moments *one = each; one < each + targets; one++) {
         errors += one->errors;
-        if (one->target_spread <= 0)
-            continue;
-        varying++;
-        nmse += one->squared_error / one->target_spread;
-        if (one->output_spread > 0)
-            capacity +=
-                one->joint_spread / one->output_spread * one->joint_spread / one->target_spread;
+        bit_errors += one->bit_errors;
     }
-    const uint64_t count = symbols ? each->frames * targets : 0;
+    const uint64_t frames = min_count(each->frames, distinct);
+    const double repeats = frames ? (double)each->frames / (double)frames : NAN;
+    const double scored = alphabet_size && frames ? (double)each->frames * (double)targets : NAN;
+    const double bits = log2((double)alphabet_size);
+    const uint64_t once = repeats > 1 ? (uint64_t)ceil((double)errors / repeats) : errors;
     return (struct figures){
-        .frames = each->frames,
-        .errors = symbols ? errors : COUNT_UNSET,
-        .symbols = count,
-        .ser = count ? (double)errors / (double)count : NAN,
-        .nmse = varying > 0 ? nmse / varying : NAN,
-        .capacity = varying > 0 ? capacity : NAN,
+        .frames = frames,
+        .repeats = repeats,
+        .errors = alphabet_size ? min_count(once, frames * targets) : COUNT_UNSET,
+        .symbols = alphabet_size ? frames * targets : 0,
+        .ser = (double)errors / scored,
+        .ber = bits >= 1 && bits == floor(bits) ? (double)bit_errors / scored / bits : NAN,
+        .nmse = moments_nmse(each, targets),
     };
+}
+
+double moments_squared_correlation(const struct moments *moments)
+{
+    if (moments->target_spread <= 0)
+        return NAN;
+    const double joint = moments->joint_spread;
+    return moments->output_spread > 0
+               ? joint / moments->output_spread * joint / moments->target_spread
+               : 0;
+}
+
+/* Noise passes for a signal in one run of so many, however many targets it has. */
+#define FALSE_ALARMS 1000
+
+/* Whether unrelated series of this length would hardly be so correlated, by Fisher's z. */
+static bool is_significant(double squared_correlation, uint64_t frames, size_t targets)
+{
+    const double z = atanh(sqrt(fmin(squared_correlation, 1))) * sqrt((double)frames - 3);
+    return squared_correlation > 0 && erfc(z / M_SQRT2) / 2 < 1 / (FALSE_ALARMS * (double)targets);
+}
+
+double moments_capacity(const struct moments *each, size_t targets, uint64_t distinct)
+{
+    double capacity = 0;
+    for (const struct moments *one = each; one < each + targets; one++) {
+        const double share = moments_squared_correlation(one);
+        if (one->joint_spread > 0 &&
+            is_significant(share, min_count(one->frames, distinct), targets))
+            capacity += share;
+    }
+    return isnan(moments_nmse(each, targets)) ? NAN : capacity;
+}
+
+/* 1 - NMSE is at most the squared correlation, so the same test serves. */
+bool moments_at_chance(const struct moments *each, size_t targets, uint64_t distinct)
+{
+    for (const struct moments *one = each; one < each + targets; one++)
+        if (is_significant(1 - moments_nmse(one, 1), min_count(one->frames, distinct), targets))
+            return false;
+    return !isnan(moments_nmse(each, targets));
 }
 
 #define TAIL 0.025
@@ -126,10 +177,11 @@ struct interval error_rate_interval(uint64_t errors, uint64_t trials)
                              rate_with_chance(errors, n, TAIL)};
 }
 
-void tally_init(struct tally *tally, size_t columns)
+void tally_init(struct tally *tally, size_t columns, const struct alphabet *symbols)
 {
     *tally = (struct tally){
         .kernels = SIMD_PICK(readout_kernels),
+        .symbols = symbols,
         .columns = columns,
         .outputs = NEW_ARRAY(float, (columns * TALLY_GROUP)),
         .targets = NEW_ARRAY(float, (columns * TALLY_GROUP)),
@@ -189,7 +241,8 @@ void tally_add(struct tally *tally, const float *outputs, const float *targets, 
 static struct moments measure_waiting(const struct tally *tally, size_t column)
 {
     return tally->kernels->measure(tally->outputs + column * TALLY_GROUP,
-                                   tally->targets + column * TALLY_GROUP, tally->waiting);
+                                   tally->targets + column * TALLY_GROUP, tally->waiting,
+                                   tally->symbols);
 }
 
 void tally_settle(struct tally *tally)

@@ -1,13 +1,14 @@
 /* What must be remembered of outputs and their targets to give every figure of merit. */
 #pragma once
 
-#include "core/basics.h"
+#include "core/alphabet.h"
 #include "core/simd/isa.h"
 
 /* Of one target. Spreads are sums of squares about the means, so offsets cost no accuracy. */
 struct moments {
     uint64_t frames;
-    uint64_t errors; /* outputs nearer to another of -3, -1, 1 and 3 than to their target */
+    uint64_t errors;     /* outputs nearer to another symbol than to their target */
+    uint64_t bit_errors; /* with the symbols in Gray code */
     double squared_error;
     double output_mean, target_mean;
     double output_spread, target_spread, joint_spread;
@@ -15,12 +16,12 @@ struct moments {
 
 /* A figure that is undefined is NAN. */
 struct figures {
-    uint64_t frames;
-    uint64_t errors;  /* COUNT_UNSET unless the targets are symbols */
+    uint64_t frames;  /* distinct ones */
+    double repeats;   /* times that each was scored */
+    uint64_t errors;  /* in one pass over them; COUNT_UNSET unless the targets are symbols */
     uint64_t symbols; /* frames times targets, or 0 unless they are symbols */
-    double ser;
-    double nmse;     /* the mean over those targets that vary */
-    double capacity; /* the sum of the squared correlations of outputs with targets */
+    double ser, ber;
+    double nmse; /* the mean over those targets that vary */
 };
 
 REALTIME void moments_merge(struct moments *moments, const struct moments *more);
@@ -29,7 +30,16 @@ void moments_add_known(struct moments *each, const float *outputs, const float *
                        size_t count);
 /* NAN if all are. */
 double mean_of_defined(const double *values, size_t count);
-REALTIME struct figures moments_figures(const struct moments *each, size_t targets, bool symbols);
+REALTIME double moments_nmse(const struct moments *each, size_t targets);
+/* `distinct` is how many of the frames differ, if some are repeats, and otherwise COUNT_UNSET. */
+REALTIME struct figures moments_figures(const struct moments *each, size_t targets,
+                                        size_t alphabet_size, uint64_t distinct);
+/* Of output and target. */
+double moments_squared_correlation(const struct moments *moments);
+/* The sum of the squared correlations that are more than chance would give any of the targets. */
+double moments_capacity(const struct moments *each, size_t targets, uint64_t distinct);
+/* Whether no target is told better than by its mean, but for chance. */
+bool moments_at_chance(const struct moments *each, size_t targets, uint64_t distinct);
 
 struct interval {
     double low, high;
@@ -40,7 +50,8 @@ struct interval error_rate_interval(uint64_t errors, uint64_t trials);
 
 struct readout_kernels {
     /* Of at least one pair, and few enough for plain sums to stay accurate. */
-    struct moments (*measure)(const float *outputs, const float *targets, size_t count);
+    struct moments (*measure)(const float *outputs, const float *targets, size_t count,
+                              const struct alphabet *symbols);
     /* The largest magnitude; NAN if there is one. */
     float (*peak)(const float *values, size_t count);
 };
@@ -69,13 +80,14 @@ static inline void outcome_add(struct outcome *outcome, const struct outcome *mo
 
 struct tally {
     const struct readout_kernels *kernels;
+    const struct alphabet *symbols;
     size_t columns, waiting;
     float *outputs, *targets;       /* [columns][TALLY_GROUP] */
     struct moments *total, *window; /* [columns] */
     struct outcome recent;          /* since the caller last cleared it */
 };
 
-void tally_init(struct tally *tally, size_t columns);
+void tally_init(struct tally *tally, size_t columns, const struct alphabet *symbols);
 void tally_release(struct tally *tally);
 
 /* Both are [count][columns]. */

@@ -45,16 +45,17 @@ void readout_set_lag(struct readout *readout, int64_t lag)
 static size_t run_rule(struct readout *readout, enum activity activity, const struct batch *batch)
 {
     struct rule *rule = readout->rule;
-    if (activity == ACTIVITY_LEARN)
-        rule->ops->learn(rule, batch);
-    else if (activity == ACTIVITY_DECIDE)
-        rule->ops->learn_decisions(rule, batch);
-    else
-        rule->ops->predict(rule, batch);
+    struct batch given = *batch;
+    if (activity == ACTIVITY_DECIDE) {
+        given.targets = NULL;
+        given.symbols = &readout->shape.symbols;
+    }
+    (activity == ACTIVITY_PREDICT ? rule->ops->predict : rule->ops->learn)(rule, &given);
 
     const bool learned = activity != ACTIVITY_PREDICT;
     const size_t sane = guard_check(&readout->guard, batch, learned);
     readout->progress.unconcluded |= learned;
+    readout->progress.learned += activity == ACTIVITY_LEARN ? batch->count : 0;
     readout->progress.changes += learned || sane < batch->count;
     readout->result.diverged |= sane < batch->count;
     return sane;
@@ -69,9 +70,11 @@ static void learn_kept_frames(struct readout *readout)
         if (!batch.count)
             break;
         batch.first = next_frame(readout) - (search->count - row);
+        batch.fold = search->kept[row].fold;
         const size_t sane = run_rule(readout, ACTIVITY_LEARN, &batch);
-        tally_add(&readout->train, batch.outputs, batch.targets, sane);
-        tally_settle(&readout->train);
+        struct tally *tally = search->kept[row].repeated ? &readout->repeated : &readout->train;
+        tally_add(tally, batch.outputs, batch.targets, sane);
+        tally_settle(tally);
         row += min_count(sane + 1, batch.count);
     }
     tally_clear_window(&readout->train);
@@ -86,7 +89,7 @@ static void end_search(struct readout *readout)
                 readout->progress.lag, search->lags - 1, search->job_trained);
     if (search->validates) {
         readout->rule->ops->set_weights(readout->rule, search->weights);
-        readout->has_weights = true;
+        readout->has_weights = search->best_frames;
         readout->progress.changes++;
     } else {
         learn_kept_frames(readout);
@@ -128,11 +131,12 @@ void readout_conclude(struct readout *readout)
 struct window readout_window(const struct readout *readout, const struct moments *moments)
 {
     const struct rule *rule = readout->rule;
-    const struct figures figures = moments_figures(moments, rule->targets, readout->symbols);
+    const struct figures figures = moments_figures(
+        moments, rule->targets, readout->shape.symbols.size, readout->distinct ?: COUNT_UNSET);
     return (struct window){
         .end_frame = (double)next_frame(readout),
         .frames = (double)figures.frames,
-        .errors = readout->symbols ? (double)figures.errors : NAN,
+        .errors = readout->shape.symbols.size ? (double)figures.errors : NAN,
         .ser = figures.ser,
         .nmse = figures.nmse,
         .step = rule->ops->step ? rule->ops->step(rule) : NAN,
@@ -153,8 +157,11 @@ void readout_open_window(struct readout *readout)
 
 static void close_window(struct readout *readout)
 {
-    struct tally *tally = readout->phase == PHASE_TRAINING ? &readout->train : &readout->test;
-    tally_settle(tally);
+    tally_settle(&readout->train);
+    tally_settle(&readout->test);
+    /* Once a loop has come round, only its held-out places tell how training goes. */
+    const bool training = readout->phase == PHASE_TRAINING && readout->train.window->frames;
+    const struct tally *tally = training ? &readout->train : &readout->test;
     if (readout->time < readout->window_end && !tally->window->frames)
         return;
     readout->latest = readout_window(readout, tally->window);
@@ -164,8 +171,9 @@ static void close_window(struct readout *readout)
 void readout_restart_test(struct readout *readout)
 {
     readout->counted -= readout->test.total->frames + readout->test.waiting;
+    readout->distinct = readout->offered[PHASE_TESTING] = 0;
     tally_restart(&readout->test, NULL);
-    rewind_forget(readout);
+    rewind_forget_test(readout);
 }
 
 static void enter_phase(struct readout *readout, enum phase phase)
@@ -173,16 +181,14 @@ static void enter_phase(struct readout *readout, enum phase phase)
     if (readout->phase != PHASE_WASHOUT)
         close_window(readout);
     if (readout->phase == PHASE_VALIDATING)
-        readout->validation_nmse =
-            moments_figures(readout->test.total, readout->test.columns, false).nmse;
-    if (readout->phase > PHASE_TRAINING)
-        readout_restart_test(readout);
+        readout->validation_nmse = moments_nmse(readout->test.total, readout->test.columns);
+    readout_restart_test(readout);
     readout->phase = phase;
     readout->conclusion_owed = false;
     if (phase == PHASE_TESTING || (phase == PHASE_VALIDATING && !readout->search->validates))
         readout_conclude(readout);
     readout_open_window(readout);
-    if (phase == PHASE_TESTING && !readout->train.total->frames && !readout->has_weights &&
+    if (phase == PHASE_TESTING && !readout->progress.learned && !readout->has_weights &&
         !readout->conclusion_owed && !timetable_has_pilots(&readout->timetable))
         event_raise(&readout->events, EVENT_WARNING, "untrained", next_frame(readout),
                     "the test begins, but there was no usable frame to learn from; lengthen "
@@ -227,10 +233,12 @@ static void review(struct readout *readout)
 {
     tally_settle(&readout->train);
     tally_settle(&readout->test);
+    tally_settle(&readout->repeated);
+    outcome_add(&readout->train.recent, &readout->repeated.recent);
     guard_review(&readout->guard, &readout->train.recent);
-    if (readout->symbols && readout->retrain_above > 0)
+    if (readout->shape.symbols.size && readout->retrain_above > 0)
         watch_for_change(readout);
-    readout->train.recent = (struct outcome){0};
+    readout->train.recent = readout->repeated.recent = (struct outcome){0};
     rewind_mark(readout);
 }
 
@@ -251,22 +259,41 @@ static enum activity possible_activity(const struct readout *readout, enum activ
 {
     if (wanted == ACTIVITY_LEARN && !stretch->targets)
         return ACTIVITY_PREDICT;
-    if (wanted == ACTIVITY_DECIDE && !(readout->symbols && readout->rule->ops->learn_decisions))
+    if (wanted == ACTIVITY_DECIDE && !(readout->shape.symbols.size && readout->rule->ops->decides))
         return ACTIVITY_PREDICT;
     return wanted;
 }
 
+static void keep_score(struct readout *readout, enum account account, const struct batch *batch,
+                       size_t count)
+{
+    struct tally *tallies[] = {[ACCOUNT_TRAIN] = &readout->train,
+                               [ACCOUNT_TEST] = &readout->test,
+                               [ACCOUNT_REPEATED] = &readout->repeated};
+    if (account >= LENGTH_OF(tallies) || !batch->targets)
+        return;
+    tally_add(tallies[account], batch->outputs, batch->targets, count);
+    if (account != ACCOUNT_TEST || !readout->shape.period)
+        return;
+    if (!readout->distinct)
+        readout->first_tested = readout->time;
+    const uint64_t round = readout->first_tested + readout->shape.period;
+    readout->distinct += min_count(count, round - min_count(round, readout->time));
+}
+
 /* Returns how many of the frames are done with. */
-static size_t take_stretch(struct readout *readout, const struct slot *slot,
+static size_t take_stretch(struct readout *readout, const struct verdict *verdict,
                            const struct stretch *stretch, size_t row)
 {
-    const struct batch batch = {next_frame(readout), stretch->count, stretch->features,
-                                stretch->targets, readout->outputs + row * readout->result.columns};
+    const struct batch batch = {next_frame(readout),
+                                stretch->count,
+                                stretch->features,
+                                stretch->targets,
+                                readout->outputs + row * readout->result.columns,
+                                .fold = verdict->fold};
     const size_t sane =
-        run_rule(readout, possible_activity(readout, slot->activity, stretch), &batch);
-    if (batch.targets && slot->phase != PHASE_WASHOUT)
-        tally_add(slot->activity == ACTIVITY_LEARN ? &readout->train : &readout->test,
-                  batch.outputs, batch.targets, sane);
+        run_rule(readout, possible_activity(readout, verdict->activity, stretch), &batch);
+    keep_score(readout, verdict->account, &batch, sane);
     show(readout, readout->targets, row, batch.targets, batch.count);
     if (sane == batch.count)
         return sane;
@@ -275,19 +302,64 @@ static size_t take_stretch(struct readout *readout, const struct slot *slot,
 }
 
 /* Frames that give no output: unusable ones, and all while the lag is being sought. */
-static size_t pass_stretch(struct readout *readout, const struct slot *slot,
+static size_t pass_stretch(struct readout *readout, const struct verdict *verdict,
                            struct stretch *stretch, size_t row)
 {
     struct lag_search *search = readout->search;
-    const bool training = slot->activity == ACTIVITY_LEARN;
+    const bool validation = readout->phase == PHASE_VALIDATING && verdict->account == ACCOUNT_TEST;
     if (stretch->features && !search->pending &&
-        (training || (slot->phase == PHASE_VALIDATING && search->validates))) {
+        (verdict->activity == ACTIVITY_LEARN || (validation && search->validates))) {
         stretch->count = min_count(stretch->count, search->capacity - search->count);
-        lag_search_keep(search, readout->aligner, stretch->features, stretch->count, training);
+        lag_search_keep(search, readout->aligner, stretch->features, stretch->count, verdict);
     }
     show(readout, readout->outputs, row, NULL, stretch->count);
     show(readout, readout->targets, row, NULL, stretch->count);
     return stretch->count;
+}
+
+static struct verdict judge(const struct readout *readout, const struct slot *slot)
+{
+    if (readout->time < readout->settled)
+        return (struct verdict){ACTIVITY_PREDICT, ACCOUNT_NONE,
+                                .frames =
+                                    min_count(slot->frames, readout->settled - readout->time)};
+    struct verdict verdict =
+        holdout_judge(readout->holdout, &readout->timetable, slot, next_frame(readout));
+    /* A training that came to nothing leaves nothing to test. */
+    if (verdict.account == ACCOUNT_TEST && readout->offered[PHASE_TRAINING] &&
+        !is_searching(readout) && !readout->progress.learned && !readout->has_weights)
+        verdict.account = ACCOUNT_NONE;
+    return verdict;
+}
+
+/* Frames that were scored before the data was recognised may be known ones too. */
+static void take_back_test(struct readout *readout)
+{
+    readout->known += readout->test.total->frames + readout->test.waiting;
+    const uint64_t offered = readout->offered[PHASE_TESTING];
+    readout_restart_test(readout);
+    readout->offered[PHASE_TESTING] = offered;
+    event_raise(
+        &readout->events, EVENT_INFO, "recognised", next_frame(readout),
+        "the weights were learned from this data, so those frames are left out of the test");
+}
+
+/* Weights for one window of the nodes are no good for another. */
+static void check_cut(struct readout *readout, const struct node_cut *cut, bool learning)
+{
+    if (learning)
+        readout->cut = *cut;
+    const bool differs =
+        cut->mask && (readout->has_weights || readout->cut.mask) &&
+        (readout->cut.mask != cut->mask || readout->cut.window_start != cut->window_start ||
+         readout->cut.window_end != cut->window_end);
+    if (differs && !readout->cut_differs)
+        event_raise(&readout->events, EVENT_WARNING, "other_cut", next_frame(readout),
+                    "the weights %s, so they may not suit these states; train them again",
+                    readout->cut.mask
+                        ? "were learned with another mask or window of the nodes"
+                        : "do not hold the mask and window that they were learned with");
+    readout->cut_differs = differs;
 }
 
 static size_t advance(struct readout *readout, const struct slot *slot, const struct block *block,
@@ -295,21 +367,32 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
 {
     if (block->flags[row] & FRAME_SLIP)
         rewind_slip(readout);
+    if (block->flags[row] & FRAME_TRIAL)
+        readout->settled =
+            readout->time + look_ahead(readout) + readout->timetable.schedule.washout;
+    const struct verdict verdict = judge(readout, slot);
     uint64_t limit = min_count(block->count - row, readout->guard.span);
-    limit = min_count(limit, min_count(slot->frames, readout->window_end - readout->time));
+    limit = min_count(limit, min_count(verdict.frames, readout->window_end - readout->time));
     limit = min_count(limit, REVIEW_EVERY - readout->seen % REVIEW_EVERY);
-
     if (readout->search && readout->search->pending)
         limit = min_count(limit, POLL_SPACING - readout->seen % POLL_SPACING);
 
     struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
+    stretch.count = holdout_look(readout->holdout, block, row, stretch.count);
+    const bool used = stretch.features && (stretch.targets || is_searching(readout));
     const size_t count = stretch.features && !is_searching(readout)
-                             ? take_stretch(readout, slot, &stretch, row)
-                             : pass_stretch(readout, slot, &stretch, row);
+                             ? take_stretch(readout, &verdict, &stretch, row)
+                             : pass_stretch(readout, &verdict, &stretch, row);
+    if (used)
+        check_cut(readout, &block->cut, verdict.activity == ACTIVITY_LEARN);
     aligner_advance(readout->aligner, count);
     readout->time += count;
     readout->seen += count;
-    readout->counted += slot->phase == PHASE_WASHOUT ? 0 : count;
+    readout->offered[slot->phase] += count;
+    readout->counted += verdict.account <= ACCOUNT_TEST ? count : 0;
+    readout->known += verdict.account == ACCOUNT_KNOWN ? count : 0;
+    if (holdout_advance(readout->holdout, block, row, count, slot, &verdict, used))
+        take_back_test(readout);
 
     if (readout->search && (!readout->search->pending || readout->seen % POLL_SPACING == 0))
         tend_search(readout);
@@ -323,13 +406,15 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
 /* A source that was rebuilt may number its frames afresh; the readout's time still runs on. */
 static void meet_block(struct readout *readout, const struct block *block)
 {
-    if (block->first == next_frame(readout))
+    if (readout->seen && block->first == next_frame(readout))
         return;
     aligner_break(readout->aligner);
-    if (readout->seen && block->first > next_frame(readout))
+    if (readout->seen && block->first > next_frame(readout)) {
         readout->time = block->first - readout->origin;
-    else
+    } else {
         readout->origin = block->first - readout->time;
+        holdout_begin(readout->holdout, block->first + readout->timetable.schedule.washout);
+    }
 }
 
 const struct readout_result *readout_step(struct readout *readout, const struct block *block)

@@ -3,6 +3,7 @@
 
 #include "core/block.h"
 #include "core/error.h"
+#include "core/readout/holdout.h"
 
 /* What a readout's rule sees of each frame. */
 
@@ -43,6 +44,8 @@ struct weights {
     struct feature_layout layout;
     int64_t lag;      /* state n answers for target n - lag; LAG_UNKNOWN before it is found */
     bool fixed_point; /* learned in 16 bits, and so exact as integers */
+    struct node_cut cut;
+    struct training_record record;
     size_t targets;
     uint16_t columns[MAX_TARGETS]; /* which of the task's targets each row is for */
     double values[];               /* [targets][features + 1] in raw units, the intercept last */

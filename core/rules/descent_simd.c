@@ -39,6 +39,7 @@ struct frame {
     float overlap, gain;
     const float *targets;
     float *outputs;
+    const struct alphabet *symbols;
 };
 
 ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
@@ -100,7 +101,8 @@ ALWAYS_INLINE void finish_frame(const struct frame *frame, size_t target, float 
 {
     const float newest = lagging->changes[1];
     const float output = dot + (lagging->intercept + newest * frame->overlap);
-    const float wanted = frame->targets ? frame->targets[target] : nearest_symbol(output);
+    const float wanted =
+        frame->targets ? frame->targets[target] : alphabet_nearest(frame->symbols, output);
     frame->outputs[target] = output;
     *lagging = (struct lagging){{newest, frame->gain * (wanted - output)},
                                 lagging->intercept + newest * constant};
@@ -231,6 +233,7 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
                            pass.features[k]),
             batch->targets ? batch->targets + (row + k) * targets : NULL,
             batch->outputs + (row + k) * targets,
+            batch->symbols,
         };
         finish_frame(&frames[k], 0, total(sums[k].dot[0], shape), descent->constant, lagging);
         if (standardised) {

@@ -261,11 +261,12 @@ ALWAYS_INLINE void load_frame(const struct factor *factor, const float *features
 }
 
 /* The row went through with targets of 0, and the update is linear in them. */
-static void finish_with_decisions(const struct factor *factor, float *outputs)
+static void finish_with_decisions(const struct factor *factor, const struct alphabet *symbols,
+                                  float *outputs)
 {
     for (size_t target = 0; target < factor->targets; target++) {
         outputs[target] = (float)-residual(factor, 0, target);
-        const double decision = nearest_symbol(outputs[target]);
+        const double decision = alphabet_nearest(symbols, outputs[target]);
         for (size_t pivot = 0; pivot <= factor->features; pivot++)
             *entry_at(factor, pivot, 1 + factor->features + target) +=
                 factor->column[pivot] * decision;
@@ -286,7 +287,7 @@ static void learn(struct factor *shared, const struct batch *batch)
     }
     run_sweep(&sweep, 0);
     if (!batch->targets) {
-        finish_with_decisions(&factor, batch->outputs);
+        finish_with_decisions(&factor, batch->symbols, batch->outputs);
         return;
     }
     for (size_t target = 0; target < factor.targets; target++)

@@ -122,7 +122,7 @@ struct rule *fixed_lms_new(const struct rule_settings *settings, size_t features
 {
     static const struct rule_ops ops = {
         .learn = learn,
-        .learn_decisions = learn_decisions,
+        .decides = true,
         .predict = predict,
         .get_weights = get_weights,
         .set_weights = set_weights,

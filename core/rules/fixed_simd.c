@@ -43,8 +43,9 @@ static void run(const struct fixed_state *state, const struct batch *batch, int1
             batch->outputs[at] = (float)output / FIXED_ONE;
             if (!step)
                 continue;
-            const float wanted =
-                batch->targets ? batch->targets[at] : nearest_symbol(batch->outputs[at]);
+            const float wanted = batch->targets
+                                     ? batch->targets[at]
+                                     : alphabet_nearest(batch->symbols, batch->outputs[at]);
             const int16_t error = saturate(fixed_from_real(wanted) - output);
             const int16_t change = saturate(product(step, error));
             for (size_t i = 0; i < stride; i++)

@@ -11,14 +11,6 @@ struct rule *rls_new(const struct rule_settings *settings, size_t features, size
 struct rule *ridge_rule_new(const struct rule_settings *settings, size_t features, size_t targets,
                             const struct host *host, struct error *error);
 
-/* Inside this folder, a batch without targets is to be learned from its own decisions. */
-static inline void learn_decisions(struct rule *rule, const struct batch *batch)
-{
-    struct batch decided = *batch;
-    decided.targets = NULL;
-    rule->ops->learn(rule, &decided);
-}
-
 static inline void batch_advance(struct batch *batch, const struct rule *rule, size_t frames)
 {
     batch->first += frames;
@@ -37,12 +29,6 @@ static inline double *map_row(const struct linear_map *map, size_t target)
 static inline void map_assign(struct linear_map *map, const struct linear_map *from)
 {
     linear_map_copy(map, 0, from, 0, from->targets);
-}
-
-/* An output midway between two symbols counts as the upper one. */
-static inline float nearest_symbol(float output)
-{
-    return (float)(2 * ((output >= -2) + (output >= 0) + (output >= 2)) - 3);
 }
 
 /* The schedule of a gradient rule's step. Every `every` frames:

@@ -292,7 +292,7 @@ struct rule *lms_new(const struct rule_settings *settings, size_t features, size
 {
     static const struct rule_ops ops = {
         .learn = learn,
-        .learn_decisions = learn_decisions,
+        .decides = true,
         .predict = predict,
         .get_weights = get_weights,
         .set_weights = set_weights,

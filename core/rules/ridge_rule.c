@@ -168,13 +168,19 @@ static void answer_with_mean(struct ridge_rule *ridge)
     ridge->progress.next_solve = first_solve(&ridge->rule);
 }
 
+static void turn_to_fold(struct ridge_rule *ridge, size_t fold)
+{
+    if (fold % ridge->fold_count != ridge->progress.fold)
+        panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
+    ridge->progress.fold = fold % ridge->fold_count;
+}
+
 static void advance(struct ridge_rule *ridge, size_t count)
 {
     struct ridge_progress *progress = &ridge->progress;
     progress->learned += count;
     if (progress->learned == progress->run_end) {
-        panel_flush(ridge->panel, ridge->sums.folds[progress->fold]);
-        progress->fold = (progress->fold + 1) % ridge->fold_count;
+        turn_to_fold(ridge, progress->fold + 1);
         progress->run_end += max_count(progress->learned / RUN_SHARE, first_run(&ridge->rule));
     }
     if (progress->learned == progress->next_solve && ridge->batch) {
@@ -197,6 +203,8 @@ static void ridge_learn(struct rule *rule, const struct batch *batch)
     if (ridge->batch)
         memset(batch->outputs, 0, batch->count * rule->targets * sizeof(float));
     for (size_t done = 0, count = 0; done < batch->count; done += count) {
+        if (batch->fold)
+            turn_to_fold(ridge, batch->fold - 1);
         const uint64_t end = min_count(progress->run_end, progress->next_solve);
         count = ridge->batch ? min_count(batch->count - done, end - progress->learned)
                              : predict_some(ridge, batch, done, end - progress->learned);

@@ -176,7 +176,7 @@ struct rule *rls_new(const struct rule_settings *settings, size_t features, size
 {
     static const struct rule_ops ops = {
         .learn = learn,
-        .learn_decisions = learn_decisions,
+        .decides = true,
         .predict = predict,
         .conclude = conclude,
         .get_weights = get_weights,

@@ -44,6 +44,9 @@ struct batch {
     const float *features; /* [count][row_stride(features)], zero-padded, aligned */
     const float *targets;  /* [count][targets]; not read when predicting */
     float *outputs;        /* [count][targets] */
+    /* For a rule that `decides`, in place of targets: each is the level nearest to its output. */
+    const struct alphabet *symbols;
+    unsigned fold; /* of a cross-validation, from 1; 0 leaves it to the rule */
 };
 
 struct rule;
@@ -53,8 +56,6 @@ struct rule;
 struct rule_ops {
     /* Writes each frame's output from the weights before its update, then updates. */
     void (*learn)(struct rule *rule, const struct batch *batch);
-    /* Optional: as `learn`, but each target is the symbol nearest to the frame's own output. */
-    void (*learn_decisions)(struct rule *rule, const struct batch *batch);
     void (*predict)(struct rule *rule, const struct batch *batch);
     /* Optional: learning stops before `frame`, so bring the weights up to date. */
     void (*conclude)(struct rule *rule, uint64_t frame);
@@ -78,6 +79,7 @@ struct rule_ops {
     bool (*settled)(const struct rule *rule);
 
     void (*free)(struct rule *rule);
+    bool decides; /* it can learn from its own decisions */
 };
 
 struct rule {

@@ -17,7 +17,7 @@
 #define REACH 16
 /* Below these, a feature is constant but for rounding, and keeps the scale that it had. */
 #define LEAST_RELATIVE_DEVIATION 1e-7
-#define LEAST_DEVIATION 1e-14
+#define LEAST_DEVIATION 1e-30
 
 void scaler_init(struct scaler *scaler, const struct rule_settings *settings, size_t features)
 {

@@ -45,8 +45,26 @@ static void series_free(struct task *task)
     free(series);
 }
 
-static void copy_targets(struct series_task *series, const struct series *from, double scale)
+static bool admit_symbols(struct series_task *series, struct error *error)
 {
+    const struct task *task = &series->task;
+    bool begun[MAX_TARGETS] = {0};
+    for (size_t i = 0; i < series->rows * task->targets; i++) {
+        const size_t row = i / task->targets;
+        if (!symbol_admit(&task->symbols, &begun[i % task->targets], &series->targets[i]))
+            return error_input(
+                error, "task.target: %g in row %zu is not one of the symbols; " SYMBOLS_CURE,
+                series->targets[i], row + 1);
+        if (isnan(series->targets[i]))
+            series->flags[row] = 0;
+    }
+    return true;
+}
+
+static bool copy_targets(struct series_task *series, const struct series *from,
+                         const struct task_settings *settings, struct error *error)
+{
+    const double scale = settings->signal.scale;
     struct task *task = &series->task;
     const size_t width = from->inputs + from->targets;
     struct symbol_scan scan = {0};
@@ -65,8 +83,10 @@ static void copy_targets(struct series_task *series, const struct series *from, 
             symbol_scan_add(&scan, i, value);
         }
     }
-    struct error none;
-    symbols_settle(&(struct symbol_settings){SYMBOLS_AUTO}, &scan, &task->symbols, &none);
+    if (symbols_settle(&settings->symbols, &scan, &task->symbols, error))
+        return admit_symbols(series, error);
+    error_prefix(error, "task.");
+    return false;
 }
 
 /* One NaN would stay in a reservoir for ever, and a DAC cannot play it. False if all are missing.
@@ -124,15 +144,14 @@ struct task *series_task_new(const struct task_settings *settings, const struct 
         .targets = NEW_ARRAY(float, (rows * targets)),
         .flags = NEW_ARRAY(uint8_t, rows),
     };
-    copy_targets(series, from, settings->signal.scale);
-    for (size_t column = 0; column < from->inputs; column++) {
-        if (!copy_input(series, from, column, settings->signal.scale)) {
-            error_input(error, "task.input: input %zu has no finite value in any row", column);
-            series_free(&series->task);
-            return NULL;
-        }
-    }
-    return &series->task;
+    bool ok = copy_targets(series, from, settings, error);
+    for (size_t column = 0; ok && column < from->inputs; column++)
+        ok = copy_input(series, from, column, settings->signal.scale) ||
+             error_input(error, "task.input: input %zu has no finite value in any row", column);
+    if (ok)
+        return &series->task;
+    series_free(&series->task);
+    return NULL;
 }
 
 struct task *pattern_task_new(const struct task_settings *settings, uint64_t seed,

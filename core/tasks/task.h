@@ -4,6 +4,7 @@
 #include "core/block.h"
 #include "core/error.h"
 #include "core/event.h"
+#include "core/tasks/symbols.h"
 
 #define MAX_HORIZON 10000
 #define MACKEY_GLASS_STEP 0.1
@@ -60,6 +61,7 @@ struct task_settings {
     struct narma_settings narma;
     struct memory_settings memory;
     struct signal_settings signal;
+    struct symbol_settings symbols; /* of a file */
 };
 
 struct task;

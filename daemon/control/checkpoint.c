@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "config/inputs.h"
 #include "daemon/control/storage.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
@@ -25,6 +26,7 @@ void checkpoints_release(struct checkpoints *checkpoints)
         return;
     close(checkpoints->lock);
     g_hash_table_unref(checkpoints->digests);
+    json_decref(checkpoints->data);
     g_clear_pointer(&checkpoints->directory, g_free);
 }
 
@@ -48,6 +50,30 @@ static int lock_directory(const char *directory, struct error *error)
     return lock;
 }
 
+static json_t *hash_data(const struct config *config)
+{
+    json_auto_t *inputs = inputs_json(config);
+    json_t *hashes = json_object(), *input;
+    const char *key;
+    json_object_foreach (inputs, key, input) {
+        if (setup_has_key(key))
+            json_object_set(hashes, key, json_object_get(input, "xxh128"));
+    }
+    return hashes;
+}
+
+static bool check_data(const struct checkpoints *checkpoints, json_t *saved, struct error *error)
+{
+    const char *key;
+    json_t *hash;
+    json_object_foreach (saved, key, hash) {
+        if (!json_equal(hash, json_object_get(checkpoints->data, key)))
+            return error_input(error, "the weights were learned from other data (%s has changed)",
+                               key);
+    }
+    return true;
+}
+
 bool checkpoints_claim(struct checkpoints *checkpoints, const struct config *config,
                        struct error *error)
 {
@@ -59,7 +85,8 @@ bool checkpoints_claim(struct checkpoints *checkpoints, const struct config *con
         return false;
     checkpoints_release(checkpoints);
     *checkpoints = (struct checkpoints){
-        g_strdup(directory), lock, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+        g_strdup(directory), lock, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        hash_data(config)};
     return true;
 }
 
@@ -117,9 +144,10 @@ static bool write_lane(struct checkpoints *checkpoints, struct session *session,
         return true;
     if (exists && !before && !set_aside(session, lane, order->frame, "only a start resumes", error))
         return false;
-    json_auto_t *origin = json_pack("{so so sb}", "setup", setup_of(config), "training",
-                                    setup_of_training(config, lane->name), "trained", trained);
-    if (!weights_save(path, order->weights[index], origin, error))
+    json_auto_t *origin = json_pack("{so so sO sb}", "setup", setup_of(config), "training",
+                                    setup_of_training(config, lane->name), "data",
+                                    checkpoints->data, "trained", trained);
+    if (!storage_write(session, path, order->weights[index], origin, error))
         return false;
     g_hash_table_insert(checkpoints->digests, g_strdup(path), g_strdup(digest));
     return true;
@@ -178,6 +206,7 @@ static bool resume_lane(struct checkpoints *checkpoints, struct session *session
     if (weights && is_blank(weights))
         return true;
     if (!weights || !setup_check(experiment->config, json_object_get(origin, "setup"), &reason) ||
+        !check_data(checkpoints, json_object_get(origin, "data"), &reason) ||
         !check_training(experiment, json_object_get(origin, "training"), &reason) ||
         !lane_start_from(lane, g_steal_pointer(&weights), &reason))
         return set_aside(session, lane, 0, reason.text, error);

@@ -10,6 +10,7 @@ struct checkpoints {
     int lock;
     /* The files that this run may replace: path -> digest of what it last found or put there. */
     GHashTable *digests;
+    json_t *data; /* hashes of the set-up's files by key, from when they were opened */
 };
 
 /* Takes the state directory of `config` for this daemon alone. */

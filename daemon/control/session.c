@@ -57,7 +57,7 @@ static bool gather_weights(const struct experiment *experiment, const json_t *by
         const struct lane *lane = experiment->lanes[i];
         json_t *object = json_object_get(by_readout, lane->name);
         if (object && (!(order->weights[i] = weights_from_json(object, error)) ||
-                       !readout_accepts(lane->readout, order->weights[i], error))) {
+                       !lane_accepts(lane, order->weights[i], error))) {
             error_prefix(error, "readout %s: ", lane->name);
             return false;
         }

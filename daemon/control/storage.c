@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "config/inputs.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
@@ -43,7 +44,9 @@ bool setup_check(const struct config *config, const json_t *saved, struct error 
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)saved, key, value) {
-        if (!json_equal(value, config_lookup(config, key) ?: json_null()))
+        /* It changes no state or target, and the first release wrote it in another way. */
+        if (!g_str_equal(key, "source.symbols") &&
+            !json_equal(value, config_lookup(config, key) ?: json_null()))
             return error_input(error, "the weights belong to another set-up (%s differs)", key);
     }
     return true;
@@ -66,6 +69,13 @@ char *storage_path(const struct session *session, const char *name, const struct
     return g_strdup_printf("%s/%s.%s.json", directory_of(session), name, lane->name);
 }
 
+bool storage_write(const struct session *session, const char *path, const struct weights *weights,
+                   const json_t *origin, struct error *error)
+{
+    return inputs_check_output(session->experiment->config, path, error) &&
+           weights_save(path, weights, origin, error);
+}
+
 static json_t *save_all(struct session *session, const char *name, const struct order *order,
                         struct error *error)
 {
@@ -80,7 +90,7 @@ static json_t *save_all(struct session *session, const char *name, const struct 
             continue;
         const struct lane *lane = session->experiment->lanes[i];
         g_autofree char *path = storage_path(session, name, lane);
-        if (!weights_save(path, order->weights[i], origin, error))
+        if (!storage_write(session, path, order->weights[i], origin, error))
             return NULL;
         json_array_append_new(files, json_text(path));
     }

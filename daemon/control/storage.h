@@ -13,6 +13,9 @@ json_t *setup_of_training(const struct config *config, const char *readout);
 bool setup_check(const struct config *config, const json_t *saved, struct error *error);
 
 char *storage_path(const struct session *session, const char *name, const struct lane *lane);
+/* Saves weights, unless that would replace the configuration or data. */
+bool storage_write(const struct session *session, const char *path, const struct weights *weights,
+                   const json_t *origin, struct error *error);
 /* Both announce what they did, and give the fields of the reply, or NULL. */
 json_t *storage_save(struct session *session, const char *name, const char *readout,
                      struct error *error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "daemon/engine/summary.h"
 
 /* For a run with no end, the splits of the delay-network paper. */
 #define USUAL_WASHOUT 400
@@ -98,9 +99,8 @@ static bool settle_schedule(struct batch_run *run, struct error *error)
 {
     const struct config *config = run->config;
     const struct source_traits traits = run->experiment->traits;
-    const struct task *task = run->experiment->source->task;
     const bool washes = traits.simulated && !config_given(config, "run.washout");
-    uint64_t end = min_count(config->run.frames, task ? task->length : COUNT_UNSET);
+    uint64_t end = min_count(config->run.frames, run->experiment->task_length);
     struct schedule *schedule = &run->fit->schedule;
     *schedule = config->run.schedule;
     schedule->validation = given_or(config->fit.validation, 0);
@@ -176,8 +176,6 @@ static bool collect(struct batch_run *run, struct error *error)
     struct batch_fit *fit = run->fit;
     struct lane *lane = run->experiment->lanes[0];
     lane_look(lane, true);
-    fit->report = g_steal_pointer(&lane->report);
-    fit->weights = g_steal_pointer(&lane->weights);
     fit->regression = readout_regression(lane->readout);
     fit->progress.frames = min_count(fit->progress.frames, run->experiment->end);
     fit->has_delays = run->experiment->source->delays;
@@ -193,6 +191,14 @@ static bool collect(struct batch_run *run, struct error *error)
                            "fit.max_lag: no lag can be chosen, because the target does not vary "
                            "over the usable %s frames; check the data, or set this to 0",
                            fit->schedule.validation ? "validation" : "training");
+    if (!outcome_check(run->experiment, lane, &fit->schedule, &fit->progress, error))
+        return false;
+    if (run->request->explain) {
+        fit->likely_cause = outcome_explain(run->experiment, lane);
+        fit->provenance = experiment_provenance(run->experiment);
+    }
+    fit->report = g_steal_pointer(&lane->report);
+    fit->weights = g_steal_pointer(&lane->weights);
     return fit->report->divergences == 0 ||
            error_runtime(error,
                          "the outputs for source.seed %" PRIu64 " blew up; give the readout a "
@@ -214,6 +220,8 @@ bool batch_fit_run(struct batch_fit *fit, const struct config *config,
 
 void batch_fit_release(struct batch_fit *fit)
 {
+    json_decref(fit->likely_cause);
+    json_decref(fit->provenance);
     free(fit->report);
     free(fit->weights);
     free(fit->regression.lag_nmse);

@@ -15,6 +15,7 @@ struct batch_fit {
     struct readout_report *report;
     struct weights *weights;
     struct regression regression;
+    json_t *likely_cause, *provenance; /* if the request is to `explain` */
 };
 
 /* Release the fit whether or not it succeeds. */

@@ -5,6 +5,7 @@
 
 #include "core/memory.h"
 #include "core/ridge/ridge.h"
+#include "daemon/engine/provenance.h"
 #include "proto/readout_json.h"
 
 /* Large enough to make hand-offs rare, small enough to stay in the cache. A live source often
@@ -38,9 +39,26 @@ static void clear_lane(void *pointer)
     free(lane->seen);
 }
 
+bool lane_accepts(const struct lane *lane, const struct weights *weights, struct error *error)
+{
+    return readout_accepts(lane->readout, weights, error) &&
+           (!lane->mask || !weights->cut.mask || lane->mask == weights->cut.mask ||
+            error_input(
+                error,
+                "the weights were learned with another mask, or another way to cut the nodes; give "
+                "the drive section and seed that they were trained with, or train again"));
+}
+
+void experiment_adopt_cut(const struct experiment *experiment, const struct weights *weights)
+{
+    struct source *source = experiment->source;
+    if (weights && weights->cut.mask && weights->cut.mask == source->mask)
+        source->ops->adopt_cut(source, &weights->cut);
+}
+
 bool lane_start_from(struct lane *lane, struct weights *weights, struct error *error)
 {
-    if (!weights || !readout_accepts(lane->readout, weights, error)) {
+    if (!weights || !lane_accepts(lane, weights, error)) {
         free(weights);
         return false;
     }
@@ -68,6 +86,7 @@ bool experiment_add_readout(struct experiment *experiment, const char *name,
     g_strlcpy(lane->name, name ?: "", sizeof lane->name);
     lane->baseline = !name;
     lane->skip = COUNT_UNSET;
+    lane->mask = experiment->source->mask;
     lane->host = experiment->host;
 
     struct host host = {.worker = lane->host->worker};
@@ -76,8 +95,8 @@ bool experiment_add_readout(struct experiment *experiment, const char *name,
         host.events = lane->host->readout_events;
         host.events.readout = lane->name;
     }
-    lane->readout = readout_new(settings, &experiment->source->shape, schedule,
-                                experiment->block_frames, &host, error);
+    lane->readout =
+        readout_new(settings, &experiment->shape, schedule, experiment->block_frames, &host, error);
     if (!lane->readout || (settings->weights && !load_weights(lane, settings->weights, error))) {
         error_prefix(error, name ? "readouts.%s." : "run.baseline: %s", lane->name);
         config_locate(experiment->config, error);
@@ -223,6 +242,8 @@ static struct experiment *build(const struct config *config, const struct experi
     experiment->host = host;
     experiment->end = config->run.frames;
     experiment->traits = source_traits(config);
+    if (!experiment->traits.repeatable)
+        experiment->hash = old ? g_atomic_rc_box_acquire(old->hash) : frame_hash_new();
     bool ok = true;
     if (old && !rebuild->source) {
         experiment->source = old->source;
@@ -231,9 +252,19 @@ static struct experiment *build(const struct config *config, const struct experi
         ok = open_source(experiment, old, error);
     }
     if (ok) {
+        const struct task *task = experiment->source->task;
+        experiment->task_length = task ? task->length : COUNT_UNSET;
+        experiment->shape = experiment->source->shape;
+        /* A generator's input is its own output, and a run that ends in time never comes round. */
+        if ((config->feedback.given && config->feedback.input) ||
+            config->run.frames <= experiment->shape.period)
+            experiment->shape.period = 0;
         experiment->block_frames =
             old ? old->block_frames : choose_block_frames(config, experiment->source);
-        ok = !rebuild || add_lanes(experiment, old, rebuild, error);
+        ok = (!old || experiment->shape.period == old->shape.period ||
+              error_input(error, "task.period: where the task repeats decides which frames are "
+                                 "held out, so this change needs a restart")) &&
+             (!rebuild || add_lanes(experiment, old, rebuild, error));
     }
     if (!ok)
         g_clear_pointer(&experiment, experiment_free);
@@ -272,6 +303,8 @@ void experiment_free(struct experiment *experiment)
     experiment_close_source(experiment);
     for (size_t i = 0; i < experiment->lane_count; i++)
         g_atomic_rc_box_release_full(experiment->lanes[i], clear_lane);
+    if (experiment->hash)
+        g_atomic_rc_box_release_full(experiment->hash, frame_hash_clear);
     config_unref(experiment->config);
     g_free(experiment);
 }

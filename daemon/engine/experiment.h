@@ -23,6 +23,7 @@ struct experiment_host {
 struct lane {
     char name[NAME_SIZE];
     bool baseline;
+    uint64_t mask; /* of the source that it was built for */
     /* If it resumed from a finished training: the frames that it ignores instead of training on
      * them. Otherwise COUNT_UNSET. */
     uint64_t skip;
@@ -50,6 +51,9 @@ struct experiment {
     size_t block_frames;
     uint64_t end; /* run.frames, or what a fit settles on */
     struct source_traits traits;
+    struct frame_shape shape; /* as the readouts see it; these two outlast the source */
+    uint64_t task_length;
+    struct frame_hash *hash; /* of frames that come only once, or NULL; successors share it */
 
     struct source *source;
     struct source_owner *source_owner;
@@ -104,6 +108,11 @@ void experiment_free(struct experiment *experiment);
 /* One of the user's readouts, or NULL. */
 struct lane *experiment_lane(const struct experiment *experiment, const char *name);
 
+/* Whether the weights suit the lane, and the mask by which its states are cut. */
+bool lane_accepts(const struct lane *lane, const struct weights *weights, struct error *error);
+/* For the thread that reads the source: it cuts the nodes as these weights expect. */
+REALTIME void experiment_adopt_cut(const struct experiment *experiment,
+                                   const struct weights *weights);
 /* For a lane that is not running yet. It takes over `weights`; NULL is a failure to get them. */
 bool lane_start_from(struct lane *lane, struct weights *weights, struct error *error);
 

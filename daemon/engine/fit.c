@@ -60,6 +60,7 @@ static bool run_others(struct batch_fit *fits, size_t count, const struct config
     struct error *errors = g_new0(struct error, count);
     struct others others = {config, *request, fits, errors, .count = count};
     others.request.events = (struct event_sink){0};
+    others.request.explain = false;
     const bool parallel = feature_count(&fits->weights->layout) <= MAX_PARALLEL_FEATURES;
     const size_t threads = parallel ? MIN(request->threads, count - 1) : 1;
     pthread_t *helpers = g_new(pthread_t, threads);
@@ -98,12 +99,6 @@ static void set_count(json_t *object, const char *key, uint64_t count)
     json_object_set_new(object, key, json_count(count));
 }
 
-static struct figures test_figures(const struct batch_fit *fit)
-{
-    return moments_figures(report_moments(fit->report, PHASE_TESTING), fit->report->targets,
-                           fit->report->symbols);
-}
-
 static double validation_nrmse(const struct batch_fit *fit)
 {
     return sqrt(fit->regression.nmse);
@@ -111,7 +106,15 @@ static double validation_nrmse(const struct batch_fit *fit)
 
 static double headline_nrmse(const struct batch_fit *fit, bool validation_only)
 {
-    return validation_only ? validation_nrmse(fit) : sqrt(test_figures(fit).nmse);
+    return validation_only ? validation_nrmse(fit)
+                           : sqrt(report_figures(fit->report, PHASE_TESTING).nmse);
+}
+
+/* A batch has no outputs while it learns, so without a test the held-out error must tell. */
+static bool fit_at_chance(const struct batch_fit *fit)
+{
+    return report_figures(fit->report, PHASE_TESTING).frames ? report_at_chance(fit->report)
+                                                             : fit->regression.nmse >= 1;
 }
 
 /* The extremes of all the networks, and the mean of the rest. */
@@ -199,10 +202,12 @@ static json_t *fits_to_json(const struct batch_fit *fits, size_t count, bool val
 {
     struct spread nrmse = {0}, validation = {0}, ser = {0};
     json_t *networks = json_array();
+    bool at_chance = true;
     for (const struct batch_fit *fit = fits; fit < fits + count; fit++) {
         spread_add(&nrmse, headline_nrmse(fit, validation_only));
         spread_add(&validation, validation_nrmse(fit));
-        spread_add(&ser, test_figures(fit).ser);
+        at_chance &= fit_at_chance(fit);
+        spread_add(&ser, report_figures(fit->report, PHASE_TESTING).ser);
         json_array_append_new(networks, network_to_json(fit, validation_only));
     }
     json_t *object = json_object();
@@ -216,7 +221,12 @@ static json_t *fits_to_json(const struct batch_fit *fits, size_t count, bool val
     set_count(object, "redraws", fits->progress.redraws);
     json_object_set_new(object, "lag_profile", profile_to_json(fits, count));
     json_object_set_new(object, "delays", delays_to_json(fits, count));
+    json_object_set_new(object, "at_chance", json_boolean(at_chance));
+    json_object_set(object, "likely_cause",
+                    at_chance && fits->likely_cause ? fits->likely_cause : json_null());
     json_object_set_new(object, "networks", networks);
+    if (fits->provenance)
+        json_object_set(object, "provenance", fits->provenance);
     return object;
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "daemon/engine/experiment.h"
+#include "daemon/engine/provenance.h"
 #include "daemon/engine/summary.h"
 #include "drivers/os/clock.h"
 
@@ -47,13 +48,15 @@ void experiment_step(const struct experiment *experiment, const struct block *bl
     for (size_t i = 0; i < experiment->lane_count; i++)
         if (experiment->lanes[i] != urgent)
             step_lane(experiment->lanes[i], block);
+    if (experiment->hash)
+        frame_hash_add(experiment->hash, block);
 }
 
 static struct schedule schedule_of(const struct experiment *experiment, const struct lane *lane)
 {
     struct schedule schedule = experiment->config->run.schedule;
     if (lane->skip != COUNT_UNSET) {
-        schedule.washout += lane->skip;
+        schedule.skip = lane->skip;
         schedule.train = 0;
     }
     return schedule;
@@ -94,6 +97,8 @@ enum source_result experiment_drain(const struct experiment *experiment,
                                     void *context, const _Atomic bool *stop,
                                     struct progress *progress, struct error *error)
 {
+    for (size_t i = 0; i < experiment->lane_count; i++)
+        experiment_adopt_cut(experiment, experiment->lanes[i]->first_weights);
     struct block *block = block_new(&experiment->source->shape, experiment->block_frames, 0);
     float *own_states = block->states;
     enum source_result result = SOURCE_MORE;
@@ -135,13 +140,11 @@ bool experiment_count_frames(const struct config *config, uint64_t *frames, stru
     struct experiment *experiment = experiment_open(config, &host, error);
     if (!experiment)
         return false;
-    const struct task *task = experiment->source->task;
     struct progress progress = {0};
     const bool finite = experiment->traits.finite;
     const bool ok = !finite || experiment_drain(experiment, step_block, NULL, NULL, &progress,
                                                 error) == SOURCE_END;
-    *frames =
-        min_count(finite ? progress.frames : experiment->end, task ? task->length : COUNT_UNSET);
+    *frames = min_count(finite ? progress.frames : experiment->end, experiment->task_length);
     experiment_free(experiment);
     return ok;
 }
@@ -157,7 +160,8 @@ json_t *experiment_run(const struct config *config, const _Atomic bool *stop, st
         for (size_t i = 0; i < experiment->lane_count; i++)
             lane_look(experiment->lanes[i], false);
         progress.seconds = (double)(monotonic_ns() - start) / SECOND;
-        summary = summary_json(experiment, &progress);
+        if (outcome_check_all(experiment, &progress, error))
+            summary = summary_json(experiment, &progress);
     }
     experiment_free(experiment);
     return summary;

@@ -46,7 +46,8 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
 json_t *summary_of_no_frames(const struct config *config)
 {
     struct readout_report *report = memory_new(1, sizeof *report + 2 * sizeof(struct moments));
-    *report = (struct readout_report){.lag = LAG_UNKNOWN, .step = NAN, .targets = 1};
+    *report =
+        (struct readout_report){.lag = LAG_UNKNOWN, .step = NAN, .verified = true, .targets = 1};
     report->latest.ser = report->latest.nmse = NAN;
     json_t *summary =
         summary_json(&(struct experiment){0}, &(struct progress){.source.waiting = true});

@@ -28,6 +28,8 @@ static void print_scores(const char *name, const json_t *report, int width, FILE
             fprintf(out, " %9.0f %9.2e  %.1e to %.1e", number_at(score, "errors"),
                     number_at(score, "ser"), json_number_or_nan(json_array_get(interval, 0)),
                     json_number_or_nan(json_array_get(interval, 1)));
+        if (isfinite(number_at(score, "ber")))
+            fprintf(out, " %9.2e", number_at(score, "ber"));
         fputc('\n', out);
     }
     if (*name) {
@@ -49,7 +51,7 @@ static void print_table(const json_t *summary, FILE *out)
     }
     fprintf(out, "\n%-*s  %-5s %11s %10s %10s", width, "readout", "", "frames", "NMSE", "NRMSE");
     if (symbols)
-        fprintf(out, " %9s %9s  %s", "errors", "SER", "95% interval");
+        fprintf(out, " %9s %9s  %-18s %9s", "errors", "SER", "95% interval", "BER");
     fputc('\n', out);
     json_object_foreach (readouts, name, report)
         print_scores(name, report, width, out);
@@ -75,6 +77,21 @@ static void print_notes(const json_t *summary, FILE *out)
                    out);
         print_note(name, report, "lag", "lag", out);
         print_note(name, report, "skipped_frames", "frames skipped:", out);
+        print_note(name, report, "known_frames",
+                   "frames not tested, as the weights were learned from them:", out);
+        if (number_at(report, "test.repeats") > 1)
+            fprintf(out,
+                    "%s: the task is looped, so the test is of distinct frames, each scored %.3g "
+                    "times\n",
+                    name, number_at(report, "test.repeats"));
+        if (is_true_at(report, "at_chance"))
+            fprintf(out, "%s: NO BETTER THAN CHANCE: %s\n", name,
+                    text_at(report, "likely_cause") ?: "the states say nothing of this target");
+        if (json_is_false(json_object_get(report, "verified")))
+            fprintf(out,
+                    "%s: UNVERIFIED: its weights do not say what they were learned from, so the "
+                    "test may include that; train them again\n",
+                    name);
         print_note(name, report, "divergences",
                    "DIVERGED and went back to earlier weights, times:", out);
     }
@@ -92,6 +109,8 @@ static void print_notes(const json_t *summary, FILE *out)
         fprintf(out, "framer: %s, clock %+.1f ppm, %.2g%% clipped\n",
                 is_true_at(framer, "locked") ? "locked" : "NOT LOCKED", number_at(framer, "ppm"),
                 100 * number_at(framer, "clipping"));
+    if (json_is_false(value_at(summary, "replay.exact")))
+        fprintf(out, "replay: NOT EXACT: %s\n", text_at(summary, "replay.reason"));
     const json_t *recording = json_object_get(summary, "recording");
     if (json_is_object(recording))
         fprintf(out, "recording: %s\n", text_at(recording, "path"));

@@ -130,6 +130,7 @@ def test_fit_and_the_daemon_agree_on_damaged_files(fit, tmp_path, seed):
               "run": {"washout": int(random.integers(0, 40)), "train": int(0.6 * frames)}}
     batch, whole = fit(config)["networks"][0], summary(config)
     online = whole["readouts"]["main"]
+    assert whole["dropped_frames"] == np.sum(~np.trim_zeros(kept))
     assert (batch["lag"], batch["train_frames"], batch["test"]["frames"], batch["unusable_frames"]
             ) == (online["lag"], online["train"]["frames"], online["test"]["frames"],
                   online["skipped_frames"])
@@ -151,7 +152,7 @@ def test_a_recording_is_fitted_like_the_run_that_made_it(fit, tmp_path, task, la
     run = {"washout": 100, "train": 2000, "frames": 3000}
     config = {"task": task, "source": {"kind": "ring"}, "run": run}
     folder = summary(config, f"record.path={tmp_path / 'runs'}")["recording"]["path"]
-    result = fit({"source": {"kind": "file", "path": folder}, "run": run}, f"fit.max_lag={lag and 15}")
+    result = fit({"source": {"kind": "file", "path": folder}, "run": run})
     assert (result["lag"], result["nrmse_mean"]) == (lag, fit(config)["nrmse_mean"])
 
 
@@ -162,7 +163,8 @@ def test_splits_that_are_left_out(fit, tmp_path):
     from_file = fit(config, "run.frames=1e6")
     assert from_file["frames"] == {"washout": 0, "train": 420, "validation": 0, "test": 180}
     config["source"] = {"kind": "stream", "states": "x*", "target": "y"}
-    assert fit(config, input=(tmp_path / "a.csv").read_text()) == from_file
+    piped = fit(config, input=(tmp_path / "a.csv").read_text())
+    assert {**piped, "provenance": None} == {**from_file, "provenance": None}
 
 
 @pytest.mark.parametrize("features", [{}, {"history": 2, "squares": True}])
@@ -268,7 +270,7 @@ def measured(name, **source):
       "source": measured("nanowire/electrodes.txt", states="*_V[V]", exclude="17_V[V]",
                          input="8_V[V]"),
       "readouts": {"main": PLAIN}, "run": {"washout": 30, "train": 2376}},
-     lambda test: test["memory_capacity"], 2.8946),
+     lambda test: sum(target["squared_correlation"] for target in test["targets"]), 2.8946),
     ({"task": {"kind": "prediction", "horizon": 1},
       "source": measured("optical/states.csv", states="x*", input="lorenz_*"),
       "readouts": {"main": {**PLAIN, "ridge": 0.01}}, "run": {"train": 600}},

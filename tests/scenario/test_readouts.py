@@ -35,7 +35,9 @@ def test_nanowire(rule):
     test = held_out({"path": "nanowire/electrodes.txt", "input": "8_V[V]", "states": "*_V[V]",
                      "exclude": "17_V[V]"}, {"rule": rule, "ridge": 0.1}, 30, 2376, 3000,
                     task={"kind": "memory", "delays": 30})
-    assert test["memory_capacity"] == pytest.approx(2.8946, rel=1e-3)
+    shares = [target["squared_correlation"] for target in test["targets"]]
+    assert sum(shares) == pytest.approx(2.8946, rel=1e-3)
+    assert 2.7 < test["memory_capacity"] < sum(shares)
     assert [target["squared_correlation"] for target in test["targets"][:4]] == pytest.approx(
         [0.9888, 0.8655, 0.2168, 0.2164], rel=1e-3)
 

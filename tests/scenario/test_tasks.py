@@ -102,7 +102,9 @@ def test_memory_capacity_of_a_measured_nanowire_network():
     test = held_out({"kind": "memory", "delays": 30},
                     {"kind": "file", "path": str(path), "input": "8_V[V]", "states": states},
                     {"washout": 30, "train": 2376}, reference_ridge(0.1))
-    assert test["memory_capacity"] == pytest.approx(2.8946, rel=1e-3)
+    shares = [target["squared_correlation"] for target in test["targets"]]
+    assert sum(shares) == pytest.approx(2.8946, rel=1e-3)
+    assert 2.7 < test["memory_capacity"] < sum(shares)
 
 
 @needs_data

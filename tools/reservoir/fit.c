@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "config/inputs.h"
 #include "daemon/engine/fit.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
@@ -106,15 +107,20 @@ static void print_verdict(const json_t *result)
                number_at(result, "nrmse_std"), json_array_size(all));
     const double lag = number_at(result, "lag");
     printf(" at lag %.0f\n", lag);
-    if (number_at(result, "nrmse_mean") >= 1)
-        puts("that is no better than a constant: the states say nothing of this target");
+    if (is_true_at(result, "at_chance"))
+        printf("that is NO BETTER THAN CHANCE: %s\n",
+               text_at(result, "likely_cause") ?: "the states say nothing of this target");
     else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
         printf("state n answers for target n - %.0f\n", lag);
     if (!isnan(number_at(result, "ser_mean")))
         printf("test SER %.3g\n", number_at(result, "ser_mean"));
+    if (json_array_size(all) == 1 && !isnan(number_at(test, "ber")))
+        printf("test BER %.3g\n", number_at(test, "ber"));
+    if (number_at(test, "repeats") > 1)
+        printf("the task is looped: the test is of %.0f distinct frames\n",
+               number_at(test, "frames"));
     if (json_array_size(all) == 1 && !isnan(number_at(test, "memory_capacity")))
-        printf("sum of squared correlations (memory capacity) %.5g\n",
-               number_at(test, "memory_capacity"));
+        printf("memory capacity %.5g\n", number_at(test, "memory_capacity"));
 }
 
 static void print_text(const json_t *result)
@@ -140,6 +146,8 @@ static bool run(const struct invocation *invocation, struct error *error)
     const bool networks_given = networks != G_MININT64;
     if (networks_given && (networks < 1 || networks > MAX_FIT_NETWORKS))
         return error_input(error, "--networks: must be from 1 to %d", MAX_FIT_NETWORKS);
+    if (output && !inputs_check_output(invocation->config, output, error))
+        return false;
     g_autofree struct weights *weights = NULL;
     const struct fit_request request = {
         .networks = networks_given ? networks : 0,
@@ -148,6 +156,7 @@ static bool run(const struct invocation *invocation, struct error *error)
         .stop = source_traits(invocation->config).hardware ? signals_stop_flag() : NULL,
         .events = {print_warning},
         .weights = &weights,
+        .explain = true,
     };
     json_auto_t *result = fit_evaluate(invocation->config, &request, error);
     if (!result || (output && !weights_save(output, weights, NULL, error)))
@@ -164,7 +173,7 @@ const struct command fit_command = {
     .operands = "CONFIG",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Fit a readout offline, by ridge regression with a search for the lag",
+    .summary = "Fit a readout offline, by ridge regression",
     .traits = TAKES_CONFIG | TAKES_JSON,
     .options = options,
     .run = run,

@@ -296,7 +296,8 @@ START_TEST(loaded_weights_run_with_their_own_lag)
     rig_run(user, FRAMES);
     ck_assert_int_eq(user->report->lag, lag);
     ck_assert_double_lt(tested(user).nmse, GOOD_NMSE);
-    ck_assert_uint_eq(user->event_count, 0);
+    ck_assert_str_eq(user->last_event.kind, "recognised");
+    ck_assert_uint_eq(tested(user).frames, tested(trainer).frames);
 
     user->weights->lag++;
     ck_assert(!readout_accepts(trainer->readout, user->weights, &error));

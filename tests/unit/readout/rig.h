@@ -125,11 +125,6 @@ static inline void rig_run(struct rig *rig, size_t end)
     }
 }
 
-static inline struct figures report_figures(const struct readout_report *report, enum phase phase)
-{
-    return moments_figures(report_moments(report, phase), report->targets, report->symbols);
-}
-
 static inline struct figures trained(const struct rig *rig)
 {
     return report_figures(rig->report, PHASE_TRAINING);

@@ -8,6 +8,8 @@
 #define FRAMES 1237
 #define COLUMNS 9
 
+static const struct alphabet four_levels = {4, {-3, -1, 1, 3}};
+
 static void add_in_groups(struct tally *tally, const float *outputs, const float *targets,
                           size_t group)
 {
@@ -32,10 +34,10 @@ static void check_against_two_passes(const struct moments *moments, const float 
         yt += (outputs[i] - output_mean) * (targets[i] - target_mean);
         error += pow((double)outputs[i] - targets[i], 2);
     }
-    const struct figures figures = moments_figures(moments, 1, false);
+    const struct figures figures = moments_figures(moments, 1, 0, COUNT_UNSET);
     ck_assert_uint_eq(figures.frames, FRAMES);
     ck_assert_double_eq_tol(figures.nmse, error / tt, 1e-9);
-    ck_assert_double_eq_tol(figures.capacity, yt * yt / (yy * tt), 1e-9);
+    ck_assert_double_eq_tol(moments_squared_correlation(moments), yt * yt / (yy * tt), 1e-9);
     ck_assert_double_nan(figures.ser);
 }
 
@@ -52,7 +54,7 @@ START_TEST(figures_are_accurate_under_large_offsets)
     for (size_t group = 1; group <= TALLY_GROUP; group += 51) {
         struct tally tally;
         struct moments moments[COLUMNS];
-        tally_init(&tally, COLUMNS);
+        tally_init(&tally, COLUMNS, &four_levels);
         add_in_groups(&tally, outputs, targets, group);
         tally_peek(&tally, moments);
         for (size_t k = 0; k < COLUMNS; k++)
@@ -73,10 +75,10 @@ START_TEST(an_error_is_an_output_nearer_to_another_symbol)
         errors += fminf(3, fmaxf(-3, 2 * floorf(outputs[i] / 2) + 1)) != targets[i];
     }
     struct tally tally;
-    tally_init(&tally, 1);
+    tally_init(&tally, 1, &four_levels);
     add_in_groups(&tally, outputs, targets, 101);
     tally_settle(&tally);
-    ck_assert_uint_eq(moments_figures(tally.total, 1, true).errors, errors);
+    ck_assert_uint_eq(moments_figures(tally.total, 1, 4, COUNT_UNSET).errors, errors);
     tally_release(&tally);
 }
 
@@ -86,9 +88,9 @@ START_TEST(a_constant_target_has_no_nmse)
     for (size_t i = 0; i < FRAMES; i++)
         targets[i] = 0.1f;
     struct tally tally;
-    tally_init(&tally, 1);
+    tally_init(&tally, 1, &four_levels);
     add_in_groups(&tally, outputs, targets, 77);
-    ck_assert_double_nan(moments_figures(tally.total, 1, false).nmse);
+    ck_assert_double_nan(moments_figures(tally.total, 1, 0, COUNT_UNSET).nmse);
     tally_release(&tally);
 }
 
@@ -101,7 +103,7 @@ START_TEST(sums_stay_right_past_32_bits)
                                                 .squared_error = 2e5,
                                                 .target_mean = 1e6 + (i % 2 ? 1 : -1),
                                                 .target_spread = 3e6});
-    const struct figures figures = moments_figures(&total, 1, true);
+    const struct figures figures = moments_figures(&total, 1, 4, COUNT_UNSET);
     ck_assert_uint_eq(figures.errors, 5000000000);
     ck_assert_double_eq_tol(figures.ser, 0.05, 1e-12);
     ck_assert_double_eq_tol(figures.nmse, 0.2 / (3 + 1), 1e-9);

@@ -43,11 +43,15 @@ static void assert_outputs(const struct frames *frames, float *expected)
     free(expected);
 }
 
+static void learn_decisions(struct rule *rule, const struct batch *batch)
+{
+    rule->ops->learn(rule, &(struct batch){batch->first, batch->count, batch->features, NULL,
+                                           batch->outputs, &CHANNEL_ALPHABET});
+}
+
 static frames_op op_at(const struct rule *rule, size_t row)
 {
-    return row / 50 == 9    ? rule->ops->learn_decisions
-           : row / 50 == 11 ? rule->ops->predict
-                            : rule->ops->learn;
+    return row / 50 == 9 ? learn_decisions : row / 50 == 11 ? rule->ops->predict : rule->ops->learn;
 }
 
 /* With pieces of 7 it also looks at the weights after each, and goes on with a copy. */
@@ -170,7 +174,7 @@ START_TEST(decisions_are_learned_as_targets_would_be)
     struct frames frames = linear_frames(COUNT, 19, 2, 0.1F);
     struct rule *rule = rule_for(&settings, &frames);
     feed(rule, rule->ops->learn, &frames, 0, 200);
-    feed(rule, rule->ops->learn_decisions, &frames, 200, COUNT);
+    feed(rule, learn_decisions, &frames, 200, COUNT);
     float *decided = take_outputs(&frames);
     for (size_t i = 2 * 200; i < 2 * COUNT; i++)
         frames.wanted[i] = fmaxf(-3, fminf(3, 2 * floorf(decided[i] / 2) + 1));
