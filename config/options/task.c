@@ -216,6 +216,6 @@ const struct option_table task_options = {(const struct option_spec[]){
     {"period", OPTION_COUNT, offsetof(SETTINGS, settings.period), "never", .min = 1, .max = 1e15,
      .word = "never", .unit = "frames",
      .help = "The task repeats after this long, without a seam, so that a signal generator can "
-             "play it in a loop."},
+             "play it in a loop. Beside a file's own input or targets, it says that those do."},
     {0},
 }};

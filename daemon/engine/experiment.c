@@ -231,6 +231,14 @@ static bool open_source(struct experiment *experiment, const struct experiment *
                        experiment->config->path);
 }
 
+/* A generator's input is its own output, and a run that ends in time never comes round. */
+static uint64_t period_of(const struct config *config, const struct source *source)
+{
+    const uint64_t period = source->shape.period ?: config->task.settings.period;
+    const bool generates = config->feedback.given && config->feedback.input;
+    return generates || config->run.frames <= period ? 0 : period;
+}
+
 /* Without `rebuild`, it has no readouts. */
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
@@ -255,16 +263,15 @@ static struct experiment *build(const struct config *config, const struct experi
         const struct task *task = experiment->source->task;
         experiment->task_length = task ? task->length : COUNT_UNSET;
         experiment->shape = experiment->source->shape;
-        /* A generator's input is its own output, and a run that ends in time never comes round. */
-        if ((config->feedback.given && config->feedback.input) ||
-            config->run.frames <= experiment->shape.period)
-            experiment->shape.period = 0;
+        experiment->shape.period = period_of(config, experiment->source);
         experiment->block_frames =
             old ? old->block_frames : choose_block_frames(config, experiment->source);
-        ok = (!old || experiment->shape.period == old->shape.period ||
-              error_input(error, "task.period: where the task repeats decides which frames are "
-                                 "held out, so this change needs a restart")) &&
-             (!rebuild || add_lanes(experiment, old, rebuild, error));
+        ok =
+            (!old || experiment->shape.period == old->shape.period ||
+             error_input(
+                 error, "run.frames: whether the run outlasts task.period decides which frames are "
+                        "held out, so this change needs a restart")) &&
+            (!rebuild || add_lanes(experiment, old, rebuild, error));
     }
     if (!ok)
         g_clear_pointer(&experiment, experiment_free);

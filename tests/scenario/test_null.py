@@ -75,16 +75,16 @@ def assert_chance(report, frames=FRAMES - TRAIN):
 def test_fresh_resumed_and_loaded(tmp_path, source, rule):
     bench = Bench(tmp_path, source, rule)
     state = f"control.state_directory={tmp_path}/state"
-    for _ in range(2):
-        report = bench.main(state)
-        assert_chance(report)
-        assert report["at_chance"] and report["verified"]
+    fresh, report = bench.main(state), bench.main(state)
+    assert_chance(fresh)
+    assert_chance(report)
     if source != "recording":  # which keeps no checkpoints
         assert report["train"]["frames"] == 0
         loaded = bench.main(f"readouts.main.weights={tmp_path}/state/checkpoint.main.json",
                             "run.train=0")
         assert_chance(loaded)
         assert loaded["known_frames"] == TRAIN
+    assert fresh["at_chance"] and report["at_chance"] and report["verified"]
 
 
 @pytest.mark.parametrize("source", [*MEASURED, *SIMULATED])
@@ -92,10 +92,10 @@ def test_fit_and_its_weights(tmp_path, source):
     bench = Bench(tmp_path, source, "ridge")
     result = bench.command("fit", "-o", tmp_path / "w.json", "--set", "fit.validation=50")
     assert_chance(result["networks"][0], FRAMES - TRAIN - 50)
-    assert result["at_chance"] and result["lag"] == 0
     for train in 0, 100:
         assert_chance(bench.main(f"readouts.main.weights={tmp_path}/w.json", f"run.train={train}"),
                       FRAMES - TRAIN - 50)
+    assert result["at_chance"] and result["lag"] == 0
 
 
 @pytest.mark.parametrize("evaluate", ["run", "fit"])
@@ -229,6 +229,13 @@ def test_fit_on_a_looped_task(tmp_path):
         loaded = reservoird(path, f"readouts.main.weights={tmp_path}/w.json", "run.train=0",
                             "run.washout=17")
         assert_loop_at_chance(json.loads(loaded.stdout)["readouts"]["main"]["test"])
+
+
+def test_a_measured_file_can_say_that_it_loops(tmp_path):
+    table = np.tile(noise(frames=200), (10, 1))
+    config = {"task": {"period": 200}, "source": save_text(tmp_path / "a.csv", table),
+              "run": {"train": 1000}}
+    assert_chance(json.loads(reservoird(config).stdout)["readouts"]["main"], 60)
 
 
 def test_tuning_on_a_loop_leaves_the_tests_places_alone(tmp_path):

@@ -54,6 +54,17 @@ def test_checkpoints_survive_a_kill(tmp_path, state):
     assert resumed["train"]["frames"] == 0 and resumed["test"]["ser"] < 0.02
 
 
+@pytest.mark.parametrize("train", ["always", 100])
+def test_what_commands_trained_on_is_no_test_after_a_restart(state, train):
+    with Daemon(RING, state, f"run.train={train}", "run.rate=20000") as daemon:
+        daemon.advance(500)
+        daemon.ask("train")
+        daemon.advance(500)
+        end = daemon.ask("freeze")["frame"]
+        daemon.stop()
+    assert main(state, f"run.train={train}", f"run.frames={end + 700}")["test"]["frames"] == 700
+
+
 def test_a_readout_that_learned_nothing_starts_afresh(state):
     with Daemon(RING, state, "run.rate=0.01") as daemon:
         daemon.ask("freeze")
