@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "core/random_simd.h"
-
 struct random random_fork(struct random parent, uint64_t index)
 {
     /* The complement keeps these draws apart from the parent's own. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/basics.h"
+#include "core/simd/isa.h"
 
 struct random {
     uint64_t seed;
@@ -20,3 +21,15 @@ REALTIME void random_words(struct random stream, uint64_t first, size_t count, u
 REALTIME void random_uniform(struct random stream, uint64_t first, size_t count, float *out);
 /* Mean 0, variance 1. */
 REALTIME void random_normal(struct random stream, uint64_t first, size_t count, float *out);
+
+/* Draws are made in groups, anchored at multiples of this. */
+#define RANDOM_GROUP 64
+
+/* Each fills RANDOM_GROUP items of four bytes. */
+typedef void random_group_fn(struct random stream, uint64_t group, void *out);
+
+struct random_kernels {
+    random_group_fn *words, *uniform, *normal;
+};
+
+SIMD_DECLARE(struct random_kernels, random_kernels);

@@ -1,4 +1,4 @@
-#include "core/random_simd.h"
+#include "core/random.h"
 
 #include <math.h>
 #define R123_USE_SSE 0 /* only the plain C generator is needed */

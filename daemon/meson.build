@@ -10,7 +10,6 @@ daemon_sources = files(
   'control/session.c',
   'control/steering.c',
   'control/storage.c',
-  'daemon.c',
   'log.c',
   'monitor.c',
   'pipeline/acquisition.c',

@@ -1,4 +1,4 @@
-#include "core/reservoirs/network_simd.h"
+#include "core/reservoirs/wiring.h"
 
 #include <math.h>
 #include <string.h>

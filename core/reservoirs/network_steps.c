@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "core/reservoirs/network_simd.h"
+#include "core/reservoirs/wiring.h"
 
 struct stepper {
     struct reservoir reservoir;

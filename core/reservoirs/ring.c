@@ -6,7 +6,6 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "core/reservoirs/ring_simd.h"
 
 struct ring {
     struct reservoir reservoir;

@@ -1,4 +1,4 @@
-#include "core/reservoirs/ring_simd.h"
+#include "core/reservoirs/ring.h"
 
 #include <string.h>
 

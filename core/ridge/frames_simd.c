@@ -1,4 +1,4 @@
-#include "core/ridge/frames_simd.h"
+#include "core/ridge/gram.h"
 
 #include <math.h>
 

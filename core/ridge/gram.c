@@ -5,7 +5,6 @@
 
 #include "core/block.h"
 #include "core/memory.h"
-#include "core/ridge/frames_simd.h"
 
 /* With the row that centring appends, one strip of the product's kernel. */
 #define PANEL_FRAMES 127

@@ -4,6 +4,7 @@
 
 #include "core/basics.h"
 #include "core/ridge/matrix_simd.h"
+#include "core/simd/isa.h"
 
 /* Weights on raw features. They are float64, since large offsets make their terms cancel. */
 
@@ -62,3 +63,19 @@ REALTIME void panel_add(struct panel *panel, struct gram *gram, const float *fea
 REALTIME void panel_flush(struct panel *panel, struct gram *gram);
 REALTIME void panel_clear(struct panel *panel);
 REALTIME void panel_copy(struct panel *panel, const struct panel *from);
+
+/* The parts of ridge regression that touch every frame. */
+
+struct frames_kernels {
+    /* Widens `count` frames into rows of [features | targets], laid out as those of `gram`. */
+    void (*widen)(const struct gram *gram, const float *features, const float *targets,
+                  size_t count, double *rows);
+    /* Takes the rows' own mean from each, moves gram->mean, and appends the row whose outer product
+     * accounts for that move. */
+    void (*centre)(struct gram *gram, double *rows, size_t count);
+    void (*add_target_squares)(struct gram *gram, const double *rows, size_t count);
+    void (*apply)(const struct linear_map *map, const float *features, size_t count,
+                  float *outputs);
+};
+
+SIMD_DECLARE(struct frames_kernels, frames_kernels);

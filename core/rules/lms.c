@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/rules/descent.h"
 #include "core/rules/internal.h"
-#include "core/rules/scaler.h"
 
 /* As multiples of a typical frame's power. */
 #define OUTLIER_POWER 25

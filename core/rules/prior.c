@@ -1,4 +1,4 @@
-#include "core/rules/prior.h"
+#include "core/rules/factor.h"
 
 #include <math.h>
 #include <stdlib.h>

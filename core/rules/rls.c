@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/rules/factor.h"
 #include "core/rules/internal.h"
-#include "core/rules/prior.h"
 
 /* Weights that are set before any frame are better than what the first few frames would make of
  * them. So they stay in use while the factor learns from this many frames a feature. */
@@ -20,7 +20,7 @@ struct rls {
     bool stale;    /* the factor has learned since `weights` were taken from it */
 };
 
-void factor_init(struct factor *factor, size_t features, size_t targets)
+static void factor_init(struct factor *factor, size_t features, size_t targets)
 {
     const struct factor_kernels *kernels = SIMD_PICK(factor_kernels);
     const size_t lanes = kernels->lanes, width = round_up(1 + features + targets, lanes);
@@ -45,7 +45,7 @@ void factor_init(struct factor *factor, size_t features, size_t targets)
     factor->squares = factor->sums + width;
 }
 
-void factor_release(struct factor *factor)
+static void factor_release(struct factor *factor)
 {
     free(factor->tiles);
     free(factor->rows);
@@ -58,7 +58,7 @@ void factor_clear(struct factor *factor)
     memset(factor->tiles, 0, factor->state_size);
 }
 
-void factor_copy(struct factor *factor, const struct factor *from)
+static void factor_copy(struct factor *factor, const struct factor *from)
 {
     memcpy(factor->tiles, from->tiles, factor->state_size);
     factor->growth = from->growth;

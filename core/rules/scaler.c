@@ -1,4 +1,4 @@
-#include "core/rules/scaler.h"
+#include "core/rules/descent.h"
 
 #include <math.h>
 #include <stdlib.h>

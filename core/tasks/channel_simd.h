@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/random_simd.h"
+#include "core/random.h"
 
 /* A symbol takes two random bits. */
 #define SYMBOL_GROUP (RANDOM_GROUP * 16)
