@@ -113,6 +113,41 @@ START_TEST(a_lag_that_is_found_is_as_good_as_one_given)
     rig_free(given);
 }
 
+static void start_nothing(void *context, struct slow_job *job)
+{
+    (void)job;
+    *(int *)context = 0;
+}
+
+/* As on a live source: the job is done only at the tenth look. */
+static bool ready_late(void *context, struct slow_job *job, uint64_t frame)
+{
+    (void)frame;
+    if (++*(int *)context < 10)
+        return false;
+    job->run(job);
+    return true;
+}
+
+/* The search ends in mid-training, with the training, and with a slip while it is under way. */
+START_TEST(a_live_source_does_not_wait_for_the_lag)
+{
+    int looks = 0;
+    struct rig *rig = rig_new(11);
+    rig->worker = (struct slow_worker){start_nothing, ready_late, &looks};
+    rig->settings.lag_choice = LAG_AUTO;
+    rig->schedule.train = _i == 1 ? 500 : 3000;
+    rig->frames->shape.may_slip = true;
+    rig->frames->flags[2150] |= _i == 2 ? FRAME_SLIP : 0;
+    rig_run(rig, FRAMES);
+    ck_assert_int_eq(rig->report->lag, 11);
+    ck_assert_double_lt(tested(rig).nmse, GOOD_NMSE);
+    ck_assert_uint_gt(rig->report->skipped, 8 * POLL_SPACING);
+    ck_assert_uint_eq(trained(rig).frames + tested(rig).frames + rig->report->skipped,
+                      FRAMES - 100);
+    rig_free(rig);
+}
+
 static void spoil(struct rig *rig, size_t row, uint8_t flag, float value)
 {
     rig->frames->flags[row] |= flag;
@@ -259,8 +294,9 @@ static struct rig *troubled_run(uint64_t seed, size_t block_size)
     rig->schedule = (struct schedule){draws[5] % 50, draws[6] % 5000, 1 + draws[7] % 700};
     rig->lost = draws[8] % 300;
     rig->frames->shape.may_slip = true;
+    rig->frames->shape.period = draws[30] % 2 ? draws[31] % 2000 : 0;
     for (size_t i = 10; i < 30; i++)
-        rig->frames->flags[draws[i] % FRAMES] ^= 1 << i % 7;
+        rig->frames->flags[draws[i] % FRAMES] ^= 1 << i % 8;
     *state_at(rig, draws[9] % FRAMES, 0) = 1e12f;
     rig->block_size = block_size;
     rig_run(rig, FRAMES);
@@ -275,6 +311,8 @@ START_TEST(block_size_changes_no_bit)
     assert_same_bits(a->targets, b->targets, sizeof a->targets);
     assert_same_bits(a->windows, b->windows, sizeof a->windows);
     assert_same_bits(a->report->moments, b->report->moments, 2 * TARGETS * sizeof(struct moments));
+    ck_assert_uint_eq(a->report->distinct, b->report->distinct);
+    assert_same_bits(&a->weights->record, &b->weights->record, sizeof a->weights->record);
     ck_assert_uint_eq(a->report->skipped, b->report->skipped);
     ck_assert_uint_eq(a->report->divergences, b->report->divergences);
     rig_free(a);
@@ -338,6 +376,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, history_and_squares_come_oldest_first);
     tcase_add_loop_test(tests, a_lag_pairs_a_state_with_an_earlier_or_later_target, 0, 4);
     tcase_add_loop_test(tests, a_lag_that_is_found_is_as_good_as_one_given, 0, 2);
+    tcase_add_loop_test(tests, a_live_source_does_not_wait_for_the_lag, 0, 3);
     tcase_add_loop_test(tests, nothing_reaches_across_an_unusable_frame_or_a_gap, 0, 2);
     tcase_add_loop_test(tests, misaligned_frames_leave_no_trace, 0, 7);
     tcase_add_test(tests, a_readout_that_blows_up_returns_to_its_last_good_weights);

@@ -20,6 +20,7 @@ struct rig {
     size_t block_size;
     uint64_t lost; /* frames at each FRAME_GAP */
     struct block *frames;
+    struct slow_worker worker;
 
     struct readout *readout;
     size_t row;
@@ -83,7 +84,7 @@ static inline void rig_start(struct rig *rig)
 {
     struct error error = {0};
     rig->readout = readout_new(&rig->settings, &rig->frames->shape, &rig->schedule, rig->block_size,
-                               &(struct host){{note_event, rig}}, &error);
+                               &(struct host){{note_event, rig}, rig->worker}, &error);
     ck_assert_msg(rig->readout, "%s", error.text);
     rig->report = memory_new(1, readout_report_size(rig->readout));
     rig->weights = memory_new(1, readout_weights_size(rig->readout));
