@@ -133,11 +133,13 @@ json_t *recording_read_journal(const char *folder, struct error *error)
     size_t capacity = 0, number = 0;
     for (ssize_t size; journal && (size = getline(&line, &capacity, file)) > 0;) {
         number++;
+        if (memchr(line, 0, (size_t)size)) /* where a power cut came before the data did */
+            break;
         json_auto_t *event = json_loadb(line, (size_t)size, 0, NULL);
         if (json_is_integer(json_object_get(event, "frame"))) {
             if (is_journal_entry(event))
                 json_array_append(journal, event);
-        } else if (line[size - 1] == '\n') {
+        } else if (line[size - 1] == '\n' && *g_strstrip(line)) {
             error_input(error, "%s:%zu: damaged: this line is not an event", path, number);
             g_clear_pointer(&journal, json_decref);
         }

@@ -416,6 +416,8 @@ static bool prepare(struct table_source *self, const struct source_request *requ
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));
     if (origin != FROM_TASK)
         return true;
+    if (self->reading.reader && !table_check_first_row(self->reading.reader->table, error))
+        return false;
     const struct task *task = self->source.task = task_open(config, error);
     if (task)
         self->source.shape = task_shape(task, self->source.shape.nodes);

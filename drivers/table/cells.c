@@ -75,9 +75,23 @@ bool line_take(struct span *text, struct span *line)
     return true;
 }
 
-static bool is_space(char c, char delimiter)
+/* The bytes of the space that `text` starts with, or 0. Spreadsheets and web pages pad with
+ * no-break spaces. */
+static size_t space_size(struct span text, char delimiter)
 {
-    return c == ' ' || (c == '\t' && delimiter != '\t');
+    const size_t length = span_length(text);
+    if (length == 0 || (unsigned char)*text.start < 0x80)
+        return length > 0 && (*text.start == ' ' || (*text.start == '\t' && delimiter != '\t'));
+    return length >= 2 && memcmp(text.start, "\u00a0", 2) == 0   ? 2
+           : length >= 3 && memcmp(text.start, "\u202f", 3) == 0 ? 3
+                                                                 : 0;
+}
+
+static const char *skip_spaces(struct span text, char delimiter)
+{
+    for (size_t size; (size = space_size(text, delimiter));)
+        text.start += size;
+    return text.start;
 }
 
 static bool take_prefix(struct span *text, const char *prefix)
@@ -94,18 +108,13 @@ static bool is_word(struct span text, const char *word)
     return take_prefix(&text, word) && text.start == text.end;
 }
 
-/* Spreadsheets and web pages put no-break spaces where a number is padded. */
 static struct span trimmed(struct span text)
 {
-    static const char *const spaces[] = {" ", "\t", "\u00a0", "\u202f"};
-    for (size_t before = 0; before != span_length(text);) {
-        before = span_length(text);
-        for (size_t i = 0; i < LENGTH_OF(spaces); i++) {
-            const size_t size = strlen(spaces[i]);
-            if (span_length(text) >= size && memcmp(text.start, spaces[i], size) == 0)
-                text.start += size;
-            if (span_length(text) >= size && memcmp(text.end - size, spaces[i], size) == 0)
-                text.end -= size;
+    text.start = skip_spaces(text, ' ');
+    for (size_t size = 1; size <= min_count(span_length(text), 3); size++) {
+        if (space_size((struct span){text.end - size, text.end}, ' ') == size) {
+            text.end -= size;
+            size = 0;
         }
     }
     return text;
@@ -188,20 +197,27 @@ static const char *closing_quote(const char *open, const char *end)
     return NULL;
 }
 
+/* Between spaces. A no-break space before three digits may mark thousands instead. */
+static bool parts_cells(struct span rest)
+{
+    const size_t size = space_size(rest, ' ');
+    return size == 1 || (size > 1 && strspn(rest.start + size, "0123456789") != 3);
+}
+
 bool cell_take(struct span *line, char delimiter, struct cell *cell)
 {
     const char *start = line->start;
     if (!start)
         return false;
-    while (start < line->end && is_space(*start, delimiter))
-        start++;
+    start = skip_spaces(*line, delimiter);
     if (delimiter == ' ' && start == line->end)
         return false;
     const char *quote = *start == '"' ? closing_quote(start, line->end) : NULL;
     const char *end = quote ? quote : start;
-    while (end < line->end && *end != delimiter && !(delimiter == ' ' && *end == '\t'))
+    while (end < line->end && *end != delimiter &&
+           !(delimiter == ' ' && parts_cells((struct span){end, line->end})))
         end++;
-    line->start = end < line->end ? end + 1 : NULL;
+    line->start = end < line->end ? end + (delimiter != ' ') : NULL;
 
     *cell = (struct cell){.text = trimmed((struct span){start, end}), .value = NAN};
     const bool quoted = quote && quote + 1 == cell->text.end;

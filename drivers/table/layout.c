@@ -185,12 +185,12 @@ static size_t first_clean_row(const struct text_sample *sample)
     return first_with_number;
 }
 
-/* Such as "1.2.3", "(0.5)" or "#DIV/0!": no number, but no name either. */
-static bool is_garbled(const struct cell *cell)
+/* Such as "1.2.3", "(0.5)", "1e3;2" or "#DIV/0!": no number, but no name either. */
+static bool is_garbled(struct span span)
 {
-    g_autofree char *text = cell_text(cell);
-    return cell->kind == CELL_WORD &&
-           g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)\\PL*+)$", text, 0, 0);
+    g_autofree char *text = cell_text(&(struct cell){span});
+    return g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)(\\PL++|(?<=\\d)e(?=[-+]?\\d)|nan)*+)$", text,
+                                G_REGEX_CASELESS, 0);
 }
 
 /* An instrument that has no reading writes a mark, and the same in each column, as names never are.
@@ -226,10 +226,13 @@ static bool is_damaged_row(const struct text_sample *sample, size_t index)
 {
     g_autoptr(GArray) cells = cells_at(sample, index);
     const struct line_match match = match_line(sample, cells);
+    if (match.numbers == 0 && match.words > 0 && cells_filled(cells) == sample->filled) {
+        const struct cell *last = CELL(cells, sample->filled - 1);
+        return (last->kind == CELL_WORD && is_garbled(last->text)) ||
+               has_no_readings(sample, cells, index);
+    }
     if (match.numbers == 0)
-        return match.words > 0 && cells_filled(cells) == sample->filled &&
-               (is_garbled(CELL(cells, sample->filled - 1)) ||
-                has_no_readings(sample, cells, index));
+        return is_garbled(sample->head.lines[index].text);
     if (names_are_numbers(sample, cells, index))
         return false;
     if (!match.starts_with_word)

@@ -200,6 +200,17 @@ size_t table_limit_to_trial(struct table *table, uint64_t row, size_t limit)
     return min_count(limit, table->trial_rows - row % table->trial_rows);
 }
 
+bool table_check_first_row(const struct table *table, struct error *error)
+{
+    return !table->empty_line ||
+           error_input(
+               error,
+               "%s:%" PRIu64
+               ": an empty row above the data could be frame 0 or padding; set data_line: %" PRIu64
+               " to count it, or %" PRIu64 " to leave it out",
+               table->path, table->empty_line, table->empty_line, table->first_line);
+}
+
 void table_want(struct table *table, const struct selection *selection)
 {
     if (!table->wanted)

@@ -25,10 +25,12 @@ struct table {
     char *path;
     size_t width;
     struct table_column *columns;
-    char *format;        /* what was understood, in words */
-    char *warning;       /* what was passed over, or NULL */
-    struct dtype type;   /* of binary data; otherwise its size is 0 */
-    bool *wanted;        /* for each column; NULL for all but text */
+    char *format;      /* what was understood, in words */
+    char *warning;     /* what was passed over, or NULL */
+    struct dtype type; /* of binary data; otherwise its size is 0 */
+    bool *wanted;      /* for each column; NULL for all but text */
+    /* Of text: where the data begins, and where empty rows just above it do, or 0. */
+    uint64_t first_line, empty_line;
     uint64_t trial_rows; /* of each trial, if the array's shape says; no read spans two */
 
     bool ended;
@@ -64,6 +66,10 @@ bool table_select(const struct table *table, struct texts items, const struct se
 bool selection_has(const struct selection *selection, size_t index);
 /* "a, b, c and 7 more", of all columns if `selection` is NULL. Release it with g_free. */
 char *table_list_names(const struct table *table, const struct selection *selection);
+
+/* For rows that are matched with something else by their number: refuses if the first is in doubt.
+ */
+bool table_check_first_row(const struct table *table, struct error *error);
 
 /* Once any columns are wanted, a bad cell in another is no error. */
 void table_want(struct table *table, const struct selection *selection);

@@ -14,11 +14,10 @@ struct text {
     struct table table;
     struct input *input;
     struct layout layout;
-    bool plain;          /* every field is a column, and the delimiter is not the decimal mark */
-    uint64_t line;       /* number of the one at input->next */
-    uint64_t first_line; /* of data */
-    const char *safe;    /* the lines before this have ended */
-    bool unfinished;     /* the file's last line had no ending */
+    bool plain;       /* every field is a column, and the delimiter is not the decimal mark */
+    uint64_t line;    /* number of the one at input->next */
+    const char *safe; /* the lines before this have ended */
+    bool unfinished;  /* the file's last line had no ending */
     bool after_return;
     uint64_t empty_rows;  /* just before input->next: padding, unless more data follows */
     uint64_t first_blank; /* number of the first of them that is a blank line, or 0 */
@@ -123,7 +122,7 @@ static bool bad_cell(const struct text *text, size_t field, const struct cell *c
                     "\"%s\" in column \"%s\" is not a number; mend it (nan marks a missing "
                     "value)",
                     shown, text->table.columns[column].name);
-    if (text->line < text->first_line + LAYOUT_SAMPLE)
+    if (text->line < text->table.first_line + LAYOUT_SAMPLE)
         g_strlcat(error->text, ". If the data begins further down, set data_line",
                   sizeof error->text);
     error_prefix(error, "%" PRIu64 ":%zu: ", text->line, field + 1);
@@ -360,6 +359,21 @@ static char *describe(const struct text *text)
                            dialect.decimal_mark == ',' ? ", decimal commas" : "", text->line);
 }
 
+static void pass_heading(struct text *text, uint64_t first_line)
+{
+    const char delimiter = text->layout.dialect.delimiter;
+    struct span rest = whole_lines(text), line;
+    for (; text->line < first_line && line_take(&rest, &line); text->line++) {
+        g_autoptr(GArray) cells = line_cells(line, delimiter);
+        if (cells_filled(cells) > 0)
+            text->table.empty_line = 0;
+        else if (!text->table.empty_line && MAX(cells->len, 1) >= text->layout.fields)
+            text->table.empty_line = text->line;
+    }
+    text->input->next = (char *)rest.start;
+    text->table.first_line = text->line;
+}
+
 static bool find_data(struct text *text, const struct table_settings *settings, struct error *error)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -374,8 +388,9 @@ static bool find_data(struct text *text, const struct table_settings *settings, 
     const struct head head = {(struct line *)lines->data, lines->len};
     if (!layout_find(head, settings, &text->layout, &text->table, error))
         return false;
-    input->next = (char *)head.lines[text->layout.first_row].text.start;
-    text->line = text->first_line = head.lines[text->layout.first_row].number;
+    pass_heading(text, settings->data_line ?: head.lines[text->layout.first_row].number);
+    if (settings->data_line)
+        text->table.empty_line = 0;
     text->plain = text->layout.fields == text->table.width &&
                   text->layout.dialect.delimiter != text->layout.dialect.decimal_mark;
     text->table.format = describe(text);

@@ -188,6 +188,14 @@ def test_a_break_in_time_is_a_gap_over_which_no_task_is_carried(tmp_path, jump):
     assert "before row 300" in refusal(tasked)
 
 
+@pytest.mark.parametrize("head, row", [("x0,x1\n,\n", "0.5,1.5\n"), ("x0\n\n", "0.5\n")])
+def test_an_empty_first_row_must_not_shift_a_task(tmp_path, head, row):
+    (tmp_path / "a.csv").write_text(head + row * 600)
+    config = {**bench(tmp_path / "a.csv", blank_lines="missing"), "task": {"kind": "narma"}}
+    assert "data_line: 2 to count it, or 3" in refusal(config)
+    assert [len(frames_of(tmp_path, config, f"source.data_line={n}")) for n in (2, 3)] == [601, 600]
+
+
 def test_a_column_marks_the_trials_by_number_or_word(tmp_path):
     path = tmp_path / "a.csv"
     for takes in (["1", "2", "1"], ["left", "right 2", "left"]):

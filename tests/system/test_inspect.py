@@ -219,6 +219,18 @@ def test_nor_is_it_in_a_single_column(save, cell, row):
     assert f"data.csv:{row + 2}:1: " in refusal(save("a\n" + "\n".join(lines) + "\n"))
 
 
+@pytest.mark.parametrize("header", ["", "a\u00a0b c\n"])
+def test_no_break_spaces_part_cells_unless_they_mark_thousands(save, header):
+    first = rows(VALUES[:1], "{}\u00a0{:e}\u202f\u00a0{}\n")
+    assert_holds(inspect(save(header + first + rows(VALUES[1:], "{} {} {}\n"))), VALUES)
+    assert "not a number" in refusal(save("1\u00a0234.5 1.5\n" + "0.5 1.5\n" * 5))
+
+
+@pytest.mark.parametrize("first", ["1.5;2e-3;nan", "1.5 2.5 3.5", "1.5|2.5|3.5"])
+def test_a_first_row_with_another_delimiter_is_no_preamble(save, first):
+    assert "data.csv:2:1: " in refusal(save(f"a,b,c\n{first}\n" + rows(VALUES)))
+
+
 def test_comments_stay_comments(save):
     lines = rows(VALUES).splitlines(keepends=True)
     remarks = "########\n#NOTE\n### 5 V\n#0.5,1,2\n# gain, 2, 3\n"

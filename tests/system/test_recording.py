@@ -13,6 +13,7 @@ import yaml
 
 from lab import (CONFIGS, Daemon, only_recording, refusal, reservoir_json, summary, unsanitized,
                  wait_for)
+from reservoird import Recording
 
 RING = {
     "source": {"kind": "ring", "nodes": 20},
@@ -105,7 +106,9 @@ def test_a_killed_recording_opens_and_replays(tmp_path, seed):
         with pytest.raises(subprocess.TimeoutExpired):
             daemon.process.wait(random.Random(seed).uniform(0, 0.25))
     lengths = {path.stem: len(np.load(path)) for path in folder.glob("*.npy")}
-    assert not manifest(folder)["complete"]
+    with open(folder / "events.jsonl", "ab") as file:
+        file.write(bytes(100) + b'"}\n')  # as a power cut may leave it
+    assert not manifest(folder)["complete"] and Recording(folder).events
     assert min(lengths[name] for name in PER_FRAME) >= manifest(folder)["frames"]
     frames = summary(playing(folder), f"record.path={tmp_path}/b")["frames"]
     again, first = (np.load(path / "outputs-main.npy")

@@ -102,8 +102,9 @@ class Recording:
 
     @cached_property
     def events(self) -> list[Json]:
-        *lines, _unfinished = (self.path / "events.jsonl").read_bytes().split(b"\n")
-        return [json.loads(line) for line in lines]
+        written = (self.path / "events.jsonl").read_bytes().partition(b"\0")[0]  # by a power cut
+        *lines, _unfinished = written.split(b"\n")
+        return [json.loads(line) for line in lines if line.strip()]
 
     @cached_property
     def readouts(self) -> dict[str, Readout]:
