@@ -11,8 +11,8 @@
 #include "drivers/os/process.h"
 #include "proto/json.h"
 
-/* A kill or a power cut loses what came since the last whole commit began. A disk that takes longer
- * than MAX_COMMIT over one gets no more data meanwhile, or that would grow without bound. */
+/* A kill or a power cut loses what came since the last whole commit began. So that this stays
+ * bounded, a source that can wait does so when a commit takes longer than MAX_COMMIT. */
 #define COMMIT_EVERY (400 * MILLISECOND)
 #define MAX_COMMIT SECOND
 #define WRITE_EVERY (100 * MILLISECOND)
@@ -166,11 +166,13 @@ static void *record(void *argument)
                                           recorder->tracks->len, &failure);
         recorder->failure = failure;
         wakeup_signal(&recorder->room);
-        for (size_t i = 0; i < recorder->tracks->len; i++)
+        /* Whatever may wait for the disk would cost a live source frames. */
+        const bool may_wait = !recorder->manifest.live;
+        for (size_t i = 0; may_wait && i < recorder->tracks->len; i++)
             track_start_writeback(track_at(recorder, i));
 
         const bool last = closing && written == 0;
-        while (recorder->committing && (last || monotonic_ns() - began > MAX_COMMIT))
+        while (recorder->committing && (last || (may_wait && monotonic_ns() - began > MAX_COMMIT)))
             WAKEUP_SLEEP_UNLESS(&recorder->work, !recorder->committing, SECOND);
         if (last || (!recorder->committing && monotonic_ns() - began >= COMMIT_EVERY)) {
             begin_commit(recorder, rows, last);

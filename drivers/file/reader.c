@@ -20,7 +20,9 @@
 #define NO_CHANGE 1e-13 /* a constant may still differ in the last digits of a float64 */
 #define MIN_BLUR_SCORE 16
 #define MAX_BLUR_SCORE 256
-#define BLUR_STRIDE 16 /* once that score could have been reached, only some rows are looked at */
+/* After the first rows, only one in so many is looked at, and counts for several. */
+#define BLUR_STRIDE 32
+#define BLUR_WEIGHT 8
 
 /* A cumulative sum of small changes against large ones, which neither a glitch nor a lead-in of
  * zeros can hide as they would inflate a variance. */
@@ -141,11 +143,13 @@ static void find_holes(struct row_reader *reader, struct time_axis *axis, size_t
     struct row_edge before_hole = {0};
     time_axis_learn(axis, reader->rows + column, reader->count, table->width);
     for (size_t row = 0; row < reader->count && (axis->step || axis->count < TIME_SAMPLE); row++) {
+        const double time = reader->rows[row * table->width + column];
         struct row_edge edge = reader->edges[row];
+        if (!is_edge(edge) && time_axis_step_on(axis, time))
+            continue;
         if (edge.trial)
             axis->rows_since = 0;
-        const enum time_verdict verdict =
-            time_axis_follow(axis, reader->rows[row * table->width + column], &edge.lost);
+        const enum time_verdict verdict = time_axis_follow(axis, time, &edge.lost);
         if (verdict == TIME_BREAK) {
             edge.lost = COUNT_UNSET;
             reader->break_cause = "the time goes back, or jumps by no whole number of steps";
@@ -185,6 +189,7 @@ static bool check_precision(struct row_reader *reader, const struct selection *c
     const bool states = columns == &reader->roles.states;
     const size_t width = reader->table->width;
     const size_t stride = reader->rows_before < 2 * MAX_BLUR_SCORE ? 1 : BLUR_STRIDE;
+    const int weight = stride == 1 ? 1 : BLUR_WEIGHT;
     const int limit =
         (int)CLAMP((reader->rows_before + reader->count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
     for (size_t row = -reader->rows_before % stride; row < reader->count; row += stride) {
@@ -196,9 +201,9 @@ static bool check_precision(struct row_reader *reader, const struct selection *c
             const double change = fabs(value - blur->last);
             blur->last = value;
             if (change > SMALL_CHANGE * fabs(value))
-                blur->score = MAX(blur->score - SMALL_CHANGES_TO_ONE, 0);
+                blur->score = MAX(blur->score - weight * SMALL_CHANGES_TO_ONE, 0);
             else if (change > NO_CHANGE * fabs(raw) && value != (float)value && is_reading(value) &&
-                     ++blur->score >= limit)
+                     (blur->score += weight) >= limit)
                 return refuse_blur(reader, column, raw, states, error);
         }
     }

@@ -1,12 +1,9 @@
 #include "drivers/table/time_axis.h"
 
-#include <math.h>
-
 #define MIN_STEPS 4
 /* Rounding the times to a tenth of a step moves a difference by as much. */
 #define MAX_JITTER 0.1
 #define MIN_TOLERANCE 0.01
-#define MAX_STEP_ERROR 0.25 /* half way to where one step and two can be confused */
 
 /* The lower quartile is a single step as long as a quarter of the rows have their neighbour. */
 static double lower_quartile(const double *values, size_t count)

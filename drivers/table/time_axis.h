@@ -1,9 +1,12 @@
 /* A column of times that steps evenly, and so shows which rows are missing. */
 #pragma once
 
+#include <math.h>
+
 #include "core/basics.h"
 
-#define TIME_SAMPLE 256 /* values from which the step is found */
+#define TIME_SAMPLE 256     /* values from which the step is found */
+#define MAX_STEP_ERROR 0.25 /* half way to where one step and two can be confused */
 
 /* All zeros is one that has seen nothing. */
 struct time_axis {
@@ -27,3 +30,12 @@ void time_axis_learn(struct time_axis *axis, const double *times, size_t count, 
 /* For each row in turn. `lost` comes as the rows known to be missing before it, and a hole raises
  * that. */
 enum time_verdict time_axis_follow(struct time_axis *axis, double time, uint64_t *lost);
+
+/* The same for the usual row, one step after the last with nothing lost. False for any other. */
+static inline bool time_axis_step_on(struct time_axis *axis, double time)
+{
+    const bool usual =
+        axis->rows_since == 1 && fabs(time - axis->last - axis->step) < MAX_STEP_ERROR * axis->step;
+    axis->last = usual ? time : axis->last;
+    return usual;
+}

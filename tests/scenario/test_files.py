@@ -129,7 +129,7 @@ def test_a_stray_target_among_the_channels_symbols_is_located(tmp_path):
 
 @pytest.mark.parametrize("lead_in", [0, 1, 3000])
 def test_states_on_a_large_offset_are_refused_until_it_is_given(tmp_path, lead_in):
-    signal = np.random.default_rng(2).normal(size=(lead_in + 6000, 2))
+    signal = np.random.default_rng(2).normal(size=(lead_in + 2500, 2))
     states = [1e5, -3e6] + 1e-3 * signal
     states[:lead_in] = 0
     config = bench(table(tmp_path / "a.csv", x0=states[:, 0], x1=states[:, 1], y=signal @ [1, -1]),
