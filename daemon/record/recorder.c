@@ -274,7 +274,7 @@ struct recorder *recorder_open(const struct experiment *experiment, struct error
         .folder_fd = -1,
         .events_fd = -1,
         .manifest_fd = -1,
-        .manifest = {experiment->source->shape, experiment->source->live},
+        .manifest = {experiment->shape, experiment->source->live},
     };
     wakeup_init(&recorder->work);
     wakeup_init(&recorder->room);

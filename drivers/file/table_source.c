@@ -408,15 +408,23 @@ static bool prepare(struct table_source *self, const struct source_request *requ
 {
     const struct config *config = request->config;
     const enum target_origin origin = origin_of(self->columns, config);
-    if (origin == FROM_COLUMNS && config->task.given)
+    const struct row_reader *reader = self->reading.reader;
+    /* On its side, neighbours in time would be the features, and might well score. */
+    if (reader && reader->table->wide && !reader->starts_trial &&
+        !config_given(config, "source.transpose"))
+        return error_input(error,
+                           "source.transpose: %s has more columns than rows; set this to true if "
+                           "time runs along each row, or to false if each row is a time step",
+                           reader->table->path);
+    if (origin == FROM_COLUMNS && asks_for_task(config))
         self->reading.warning = "source.target supplies the targets, so the task is not used";
     if (!find_shape(self, request, error))
         return false;
-    if (origin == FROM_FRAMER && self->reading.reader)
+    if (origin == FROM_FRAMER && reader)
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));
     if (origin != FROM_TASK)
         return true;
-    if (self->reading.reader && !table_check_first_row(self->reading.reader->table, error))
+    if (reader && !table_check_first_row(reader->table, error))
         return false;
     const struct task *task = self->source.task = task_open(config, error);
     if (task)

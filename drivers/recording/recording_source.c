@@ -230,7 +230,7 @@ struct config *recording_config(const char *folder)
 
 static bool asks_for_another_task(const struct config *config)
 {
-    if (!config->task.given)
+    if (!asks_for_task(config))
         return false;
     struct config *recorded = recording_config(config->source.file.path);
     const bool other = recorded && config_differs(config, recorded, "task");
@@ -276,6 +276,9 @@ static void complete_shape(const char *folder, struct frame_shape *shape, int de
         if (!config->task.path)
             ask_task(config, shape);
     }
+    /* As in the run itself: a generator's input is its own, and a short run never comes round. */
+    if ((config->feedback.given && config->feedback.input) || config->run.frames <= shape->period)
+        shape->period = 0;
     config_unref(config);
 }
 

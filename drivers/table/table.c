@@ -185,7 +185,8 @@ void table_close(struct table *table)
 
 void table_check_orientation(struct table *table, uint64_t rows)
 {
-    if (rows < table->width && !table->warning)
+    table->wide = rows < table->width;
+    if (table->wide && !table->warning)
         table->warning =
             g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
                             "if it is the other way round, set transpose: true",

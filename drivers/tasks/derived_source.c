@@ -179,8 +179,6 @@ static bool check_task(const struct task_config *config, const struct frame_shap
     if (shape->targets != 0)
         return error_input(error,
                            "source.target: the task makes the targets; remove one of the two");
-    if (task->period != COUNT_UNSET)
-        return error_input(error, "task.period: measured input does not repeat; remove it");
     if (task->kind == TASK_MEMORY && task->memory.delays * shape->inputs > MAX_TARGETS)
         return error_input(error, "task.delays: with %zu inputs, at most %zu", shape->inputs,
                            MAX_TARGETS / shape->inputs);
@@ -220,4 +218,11 @@ struct source *derived_source_open(struct source *measured, const struct source_
 const struct source *derived_source_unwrap(const struct source *source)
 {
     return source && source->ops == &ops ? derived_of(source)->measured : source;
+}
+
+bool asks_for_task(const struct config *config)
+{
+    json_auto_t *written = config_as_written(config);
+    return config->task.given && (json_object_size(json_object_get(written, "task")) != 1 ||
+                                  !config_given(config, "task.period"));
 }

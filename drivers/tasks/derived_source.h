@@ -10,3 +10,6 @@ struct source *derived_source_open(struct source *measured, const struct source_
 
 /* The source inside, or `source` itself if it is not derived. NULL gives NULL. */
 const struct source *derived_source_unwrap(const struct source *source);
+
+/* A task section with nothing but a period only says that the measured input loops. */
+bool asks_for_task(const struct config *config);

@@ -55,7 +55,8 @@ def test_time_and_targets_stay_out_of_the_states(tmp_path):
     (np.nan * TARGET, "source.exclude"),
 ])
 def test_a_column_that_float32_cannot_hold_is_named(tmp_path, column, warning):
-    log = reservoird(bench(save(tmp_path, y=TARGET, x9=column), states="x*", target="y")).stderr
+    config = bench(save(tmp_path, y=TARGET, x9=column), states="x*", target="y")
+    log = reservoird(config, status=1 if warning else 0).stderr
     assert warning in log if warning else "warning" not in log
 
 
@@ -74,6 +75,14 @@ def test_refusals(tmp_path, source, message):
     config = bench(save(tmp_path, y=TARGET, other=TARGET))
     config["source"].update(source)
     assert message in refusal(config)
+
+
+def test_an_array_that_may_be_on_its_side_needs_a_word(tmp_path):
+    np.save(tmp_path / "a.npy", np.column_stack([STATES, TARGET]).T)
+    config = bench(tmp_path / "a.npy", target=-1)
+    assert "source.transpose" in refusal(config)
+    assert scores(config, "source.transpose=true")["nmse"] < 1e-3
+    assert frames_of(tmp_path, config, "source.transpose=false").states.shape == (5, 599)
 
 
 def test_a_bad_cell_in_mid_run_is_located(tmp_path):
@@ -238,6 +247,17 @@ def test_the_rows_of_an_array_can_be_the_trials(tmp_path, name):
     assert list(np.flatnonzero(found.flags & 128)) == [0, 200, 400]
 
 
+@pytest.mark.parametrize("task, columns", [({}, {"target": "u"}),
+                                           ({"kind": "memory", "delays": 2}, {"input": "u"})])
+def test_a_declared_loop_is_recorded_and_replayed(tmp_path, task, columns):
+    config = {**bench(save(tmp_path, u=np.tile(TARGET[:200], 3)), **columns),
+              "task": {**task, "period": 200}}
+    assert "not used" not in reservoird(config, f"record.path={tmp_path}/runs").stderr
+    found = Recording.latest(tmp_path / "runs")
+    assert found.manifest["period"] == 200
+    assert summary({"source": {"kind": "file", "path": str(found.path)}})["replay"]["exact"]
+
+
 def test_a_reload_carries_on_from_the_same_row(tmp_path):
     path = save(tmp_path, y=TARGET)
     config = bench(path, target="y")
@@ -285,4 +305,5 @@ def test_nanowire_memory():
     source = {"path": str(DATA / "nanowire/electrodes.txt"), "input": "8_V[V]", "states": "*_V[V]",
               "exclude": "17_V[V]"}
     config = plain_ridge(source, 0.1, 30, 2376, task={"kind": "memory", "delays": 30})
-    assert scores(config)["memory_capacity"] == pytest.approx(2.8946, rel=1e-3)
+    total = sum(target["squared_correlation"] for target in scores(config)["targets"])
+    assert total == pytest.approx(2.8946, rel=1e-3)

@@ -185,6 +185,11 @@ def test_a_replay_knows_the_shape_of_its_frames_in_either_version(tmp_path):
     assert "not one of the symbols" in refusal(playing(folder))
 
 
+def test_a_run_that_never_comes_round_is_replayed_without_its_period(tmp_path):
+    summary(RING, "task.period=5000", "run.frames=3000", f"record.path={tmp_path}")
+    assert summary(playing(only_recording(tmp_path)))["replay"]["exact"]
+
+
 def test_a_recording_inside_its_own_source_leaves_that_alone(tmp_path):
     summary(RING, "run.frames=3000", f"record.path={tmp_path}")
     folder = only_recording(tmp_path)
@@ -231,7 +236,7 @@ def test_other_weights_can_be_tried_on_a_recording(tmp_path):
         summary(RING, "run.frames=3000", f"seed={seed}",
                 f"control.state_directory={tmp_path}/{seed}")
     good, bad = (f"readouts.main.weights={tmp_path}/{seed}/checkpoint.main.json" for seed in (1, 2))
-    summary(RING, "run={frames: 1000, train: 0}", good, f"record.path={tmp_path}/a")
+    summary(RING, "run={frames: 3000, train: 0}", good, f"record.path={tmp_path}/a")
     config = {**RING, **playing(only_recording(tmp_path / "a")), "run": {}}
     nmse = [summary(config, one)["readouts"]["main"]["test"]["nmse"] for one in (good, bad)]
     assert nmse[0] < 0.1 < nmse[1]
