@@ -18,6 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         .dtype = choice == 127 ? ">c8" : NULL,
         .skip_bytes = 3,
         .transpose = choice % 2,
+        .data_line = choice % 7 == 6 ? 3 : 0,
+        .blank_lines = choice % 3,
+        .rows_are_trials = choice % 11 == 10,
     };
     const int descriptor = memfd_create("fuzz", 0);
     if (pwrite(descriptor, bytes + 1, size - 1, 0) < 0)

@@ -219,7 +219,8 @@ def test_each_of_several_files_is_a_trial(tmp_path):
     (tmp_path / "takes").mkdir()
     for number, part in zip((1, 2, 10), np.split(np.arange(600), 3)):
         columns = {"x": STATES[part, 0], "y": TARGET[part]}
-        table(tmp_path / f"takes/{number}.csv", **dict(sorted(columns.items(), reverse=number == 2)))
+        order = sorted(columns.items(), reverse=number == 2)
+        table(tmp_path / f"takes/{number}.csv", **dict(order))
     listed = [f"{tmp_path}/takes/{number}.csv" for number in (1, 2, 10)]
     for path in (listed, f"{tmp_path}/takes", f"{tmp_path}/takes/*.csv"):
         config = bench("", target="y")
@@ -229,6 +230,14 @@ def test_each_of_several_files_is_a_trial(tmp_path):
         assert list(np.flatnonzero(found.flags & 128)) == [0, 200, 400]
     table(tmp_path / "takes/11.csv", w=TARGET, y=TARGET)
     assert "11.csv has the columns w" in refusal(config)
+
+
+def test_history_does_not_reach_into_the_trial_before(tmp_path):
+    x = STATES[:, 0].reshape(-1, 5)
+    path = table(tmp_path / "a.csv", take=np.arange(600) // 5, x=x.ravel(),
+                 y=np.c_[np.full(120, 9), x[:, :-1]].ravel())
+    config = bench(path, target="y", trial="take")
+    assert scores(config, "readouts.main.history=2")["nmse"] < 1e-4
 
 
 def test_a_memory_does_not_reach_into_the_trial_before(tmp_path):
