@@ -48,6 +48,13 @@ enum target_kind {
     TARGETS_RECALLED,  /* earlier inputs */
 };
 
+/* Whether frames may come twice in one run, other than by a period that is known. */
+enum recurrence {
+    RECURS_NEVER,
+    RECURS_PERHAPS,   /* a user's data: look out for it */
+    RECURS_BY_DESIGN, /* a pattern that is to be learned by heart */
+};
+
 struct frame_shape {
     size_t nodes, inputs, targets;
     struct alphabet symbols;
@@ -55,6 +62,7 @@ struct frame_shape {
     enum target_kind target_kind;
     bool from_task;  /* the targets follow from the frame number, so another run plays them again */
     uint64_t period; /* frames after which the inputs repeat; 0 if they do not */
+    enum recurrence recurrence; /* left to the engine */
 };
 
 /* Whether an answer that came late would be one to another task. */

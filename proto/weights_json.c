@@ -49,7 +49,7 @@ static json_t *record_to_json(const struct training_record *record)
         json_t *landmarks = json_array();
         for (const struct landmark *at = span->landmarks; at < span->landmarks + span->count; at++)
             json_array_append_new(landmarks, json_sprintf("%" PRIu64 " %016" PRIx64 " %016" PRIx64,
-                                                          at->frame, at->states, at->targets));
+                                                          at->frame, at->states, at->task));
         json_array_append_new(spans, json_pack("{so so so so so}", "first", json_count(span->first),
                                                "end", json_count(span->end), "pilots_end",
                                                json_count(span->pilots_end), "period",
@@ -213,7 +213,7 @@ static bool read_span(json_t *object, struct span *span)
         text = json_string_value(json_array_get(landmarks, i));
         span->landmarks[i].frame = read_word(&text, 10);
         span->landmarks[i].states = read_word(&text, 16);
-        span->landmarks[i].targets = read_word(&text, 16);
+        span->landmarks[i].task = read_word(&text, 16);
     }
     return text;
 }

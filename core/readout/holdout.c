@@ -13,8 +13,7 @@
 #define SIGNED_FRAMES 64 /* one for each bit of a signature */
 #define SIGNED_NODES 8
 /* Even a binary signal then has 48 bits that other data would have to match by chance. */
-#define FEWEST_TARGET_CHANGES 16
-#define FEWEST_STATE_CHANGES 4
+#define FEWEST_CHANGES 16
 #define FILTER_BITS 12
 
 /* A rolling hash, from which a frame has dropped out after SIGNED_FRAMES more. */
@@ -23,22 +22,22 @@ struct signature {
 };
 
 struct signer {
-    struct signature states, targets;
-    uint64_t next; /* the frame that follows on */
+    struct signature states, task;
+    uint64_t first, next; /* the frames signed */
 };
 
 struct holdout {
     uint64_t period, origin; /* places count from the origin */
-    bool from_task;
+    enum recurrence recurrence;
     size_t nodes[SIGNED_NODES];
 
     struct training_record inherited;
     struct sighting {
         bool found, same_states;
-        uint64_t shift; /* from the span's frames to ours */
+        int64_t shift; /* from the span's frames to ours */
     } sightings[MAX_SPANS];
-    size_t missing; /* spans not found yet */
-    bool filter[1 << FILTER_BITS];
+    uint64_t recurred;
+    bool filter[1 << FILTER_BITS]; /* of all landmarks, by their top bits */
 
     struct span own;
     uint64_t learned_end; /* before the validation */
@@ -64,24 +63,32 @@ static uint64_t bits_of(const float *value)
     return bits;
 }
 
+/* The same inputs with the same targets are the same task, played again; targets alone may be just
+ * labels. But those of a built-in task do tell, and at any level of noise. */
 static void sign_frame(const struct holdout *holdout, struct signer *signer,
                        const struct block *block, size_t row)
 {
+    const struct frame_shape *shape = &block->shape;
     if (signer->next != block->first + row)
-        *signer = (struct signer){0};
+        *signer = (struct signer){.first = block->first + row};
     signer->next = block->first + row + 1;
-    const bool known = block->shape.targets && block->flags[row] & FRAME_TARGET_KNOWN;
-    const uint64_t target = known ? bits_of(block->targets + row * block->shape.targets) : 0;
-    uint64_t states = target << 32;
+    const bool known = shape->targets && block->flags[row] & FRAME_TARGET_KNOWN;
+    const uint64_t target = known ? bits_of(block->targets + row * shape->targets) << 32 : 0;
+    uint64_t states = target, task = target;
     for (size_t i = 0; i < SIGNED_NODES; i++)
         states += bits_of(block->states + row * block->stride + holdout->nodes[i]) << 4 * i;
+    if (shape->target_kind != TARGETS_ESTIMATED)
+        task = shape->inputs ? target | bits_of(block->inputs + row * shape->inputs) : 0;
     sign_value(&signer->states, states);
-    sign_value(&signer->targets, target);
+    sign_value(&signer->task, task);
 }
 
-static uint64_t telling(const struct signature *signature, int fewest_changes)
+/* At the very start of the data, a change in each frame will do. */
+static uint64_t telling(const struct signer *signer, const struct signature *signature)
 {
-    return __builtin_popcountll(signature->changes) >= fewest_changes ? signature->hash : 0;
+    const uint64_t fewest =
+        min_count(FEWEST_CHANGES, max_count(signer->next - signer->first, 3) - 1);
+    return (uint64_t)__builtin_popcountll(signature->changes) >= fewest ? signature->hash : 0;
 }
 
 static size_t filter_index(uint64_t hash)
@@ -89,22 +96,25 @@ static size_t filter_index(uint64_t hash)
     return hash >> (64 - FILTER_BITS);
 }
 
-/* The same targets tell that a task is played again. In a user's file they may be just labels. */
-static const struct landmark *find_landmark(const struct holdout *holdout,
-                                            const struct signer *signer, size_t *span)
+static void admit_to_filter(struct holdout *holdout, const struct landmark *landmark)
 {
-    const uint64_t states = signer->states.hash;
-    const uint64_t targets = holdout->from_task ? signer->targets.hash : 0;
-    if (!holdout->filter[filter_index(states)] && !holdout->filter[filter_index(targets)])
-        return NULL;
-    for (*span = 0; *span < holdout->inherited.count; ++*span) {
-        const struct span *known = &holdout->inherited.spans[*span];
-        for (size_t i = 0; !holdout->sightings[*span].found && i < known->count; i++) {
-            const struct landmark *landmark = &known->landmarks[i];
-            if ((states && landmark->states == states) || (targets && landmark->targets == targets))
-                return landmark;
-        }
-    }
+    holdout->filter[filter_index(landmark->states)] |= landmark->states != 0;
+    holdout->filter[filter_index(landmark->task)] |= landmark->task != 0;
+}
+
+static bool passes_filter(const struct holdout *holdout, const struct signer *signer)
+{
+    return holdout->filter[filter_index(signer->states.hash)] ||
+           holdout->filter[filter_index(signer->task.hash)];
+}
+
+/* The earliest that matches, or NULL. */
+static const struct landmark *find_landmark(const struct span *span, const struct signer *signer)
+{
+    for (const struct landmark *at = span->landmarks; at < span->landmarks + span->count; at++)
+        if ((at->states && at->states == signer->states.hash) ||
+            (at->task && at->task == signer->task.hash))
+            return at;
     return NULL;
 }
 
@@ -112,22 +122,18 @@ static void start_span(struct holdout *holdout)
 {
     holdout->own.first = holdout->own.end = holdout->own.pilots_end = holdout->own.count = 0;
     holdout->own.period = holdout->period;
-    holdout->learned_end = holdout->next_landmark = 0;
+    holdout->learned_end = holdout->next_landmark = holdout->recurred = 0;
     holdout->spacing = SIGNED_FRAMES;
     holdout->latest = (struct landmark){0};
 }
 
 static void seek_inherited(struct holdout *holdout)
 {
-    holdout->missing = holdout->inherited.count;
     memset(holdout->sightings, 0, sizeof holdout->sightings);
     memset(holdout->filter, 0, sizeof holdout->filter);
     for (size_t span = 0; span < holdout->inherited.count; span++)
-        for (size_t i = 0; i < holdout->inherited.spans[span].count; i++) {
-            const struct landmark *landmark = &holdout->inherited.spans[span].landmarks[i];
-            holdout->filter[filter_index(landmark->states)] |= landmark->states != 0;
-            holdout->filter[filter_index(landmark->targets)] |= landmark->targets != 0;
-        }
+        for (size_t i = 0; i < holdout->inherited.spans[span].count; i++)
+            admit_to_filter(holdout, &holdout->inherited.spans[span].landmarks[i]);
     start_span(holdout);
 }
 
@@ -135,7 +141,7 @@ struct holdout *holdout_new(const struct frame_shape *shape)
 {
     struct holdout *holdout = NEW(struct holdout);
     holdout->period = shape->period;
-    holdout->from_task = shape->from_task;
+    holdout->recurrence = shape->recurrence;
     for (size_t i = 0; i < SIGNED_NODES; i++)
         holdout->nodes[i] = shape->nodes * (2 * i + 1) / (2 * SIGNED_NODES);
     holdout_inherit(holdout, NULL);
@@ -164,8 +170,8 @@ static bool is_relearned(const struct holdout *holdout, size_t index)
     const struct span *span = &holdout->inherited.spans[index], *own = &holdout->own;
     const struct sighting *sighting = &holdout->sightings[index];
     return sighting->found && sighting->same_states &&
-           own->first <= span->first + sighting->shift &&
-           span->pilots_end + sighting->shift <= own->end;
+           (int64_t)(own->first - span->first) <= sighting->shift &&
+           sighting->shift <= (int64_t)(own->end - span->pilots_end);
 }
 
 void holdout_export(const struct holdout *holdout, struct training_record *record)
@@ -194,6 +200,11 @@ bool holdout_is_complete(const struct holdout *holdout)
     return holdout->inherited.complete;
 }
 
+uint64_t holdout_recurrence(const struct holdout *holdout)
+{
+    return holdout->recurred;
+}
+
 /* How far `frame` lies past `start`, round the period if there is one. Without one, a frame before
  * the start wraps to a huge number. */
 static uint64_t distance(uint64_t frame, uint64_t start, uint64_t period)
@@ -219,16 +230,18 @@ static uint64_t place_of(const struct holdout *holdout, uint64_t frame)
                            : frame;
 }
 
-/* Pilots count only on the very same measurement: on a new one they come as pilots again. */
-static bool is_inherited(const struct holdout *holdout, uint64_t frame, uint64_t *frames)
+/* On a new measurement, training is no repeat, and pilots come as pilots again. */
+static bool is_inherited(const struct holdout *holdout, uint64_t frame, bool training,
+                         uint64_t *frames)
 {
     bool known = false;
     for (size_t i = 0; i < holdout->inherited.count; i++) {
         const struct span *span = &holdout->inherited.spans[i];
         const struct sighting *sighting = &holdout->sightings[i];
         const uint64_t end = sighting->same_states ? span->pilots_end : span->end;
-        known |= sighting->found && lies_in(frame, span->first + sighting->shift, end - span->first,
-                                            holdout->period ?: span->period, frames);
+        known |= sighting->found && (sighting->same_states || !training) &&
+                 lies_in(frame, span->first + sighting->shift, end - span->first,
+                         holdout->period ?: span->period, frames);
     }
     return known;
 }
@@ -278,8 +291,11 @@ struct verdict holdout_judge(const struct holdout *holdout, const struct timetab
         holdout->period && account != ACCOUNT_NONE
             ? judge_loop(holdout, timetable, slot, frame)
             : (struct verdict){slot->activity, account, .frames = slot->frames};
-    if (verdict.account == ACCOUNT_TEST && is_inherited(holdout, frame, &verdict.frames))
-        verdict.account = ACCOUNT_KNOWN;
+    const bool training = verdict.account == ACCOUNT_TRAIN;
+    verdict.known = verdict.account <= ACCOUNT_TEST &&
+                    (holdout->recurred || is_inherited(holdout, frame, training, &verdict.frames));
+    if (verdict.known)
+        verdict.account = training ? ACCOUNT_REPEATED : ACCOUNT_NONE;
     return verdict;
 }
 
@@ -289,28 +305,49 @@ uint64_t holdout_wait(const struct holdout *holdout, uint64_t frame)
     return period && (double)offset > OPEN_SHARE / 2 * (double)period ? period - offset : 0;
 }
 
-size_t holdout_look(struct holdout *holdout, const struct block *block, size_t row, size_t count)
+static bool seeks_inherited(const struct holdout *holdout)
 {
-    if (!holdout->missing)
+    return holdout->inherited.count && holdout->recurrence != RECURS_BY_DESIGN;
+}
+
+static bool seeks_own(const struct holdout *holdout, const struct verdict *verdict)
+{
+    return holdout->recurrence == RECURS_PERHAPS && holdout->own.count &&
+           verdict->account == ACCOUNT_TEST;
+}
+
+size_t holdout_look(struct holdout *holdout, const struct block *block, size_t row, size_t count,
+                    const struct verdict *verdict)
+{
+    holdout->looked = 0;
+    if (!seeks_inherited(holdout) && !seeks_own(holdout, verdict))
         return count;
     struct signer signer = holdout->signer;
-    size_t looked = 0, span;
+    size_t looked = 0;
     do
         sign_frame(holdout, &signer, block, row + looked);
-    while (++looked < count && !find_landmark(holdout, &signer, &span));
+    while (++looked < count && !passes_filter(holdout, &signer));
     holdout->ahead = signer;
     return holdout->looked = looked;
 }
 
-static bool note_sightings(struct holdout *holdout, uint64_t frame)
+/* A span that comes once more moves on; in a loop, its first sighting holds for every pass. */
+static uint64_t note_sightings(struct holdout *holdout, uint64_t frame)
 {
-    const size_t missing = holdout->missing;
-    size_t span;
-    for (const struct landmark *landmark;
-         (landmark = find_landmark(holdout, &holdout->signer, &span)); holdout->missing--)
-        holdout->sightings[span] = (struct sighting){
-            true, landmark->states == holdout->signer.states.hash, frame - landmark->frame};
-    return holdout->missing < missing;
+    uint64_t since = COUNT_UNSET;
+    for (size_t i = 0; i < holdout->inherited.count; i++) {
+        const struct span *span = &holdout->inherited.spans[i];
+        const struct landmark *landmark = find_landmark(span, &holdout->signer);
+        const int64_t shift = landmark ? (int64_t)(frame - landmark->frame) : 0;
+        struct sighting *sighting = &holdout->sightings[i];
+        const bool loops = holdout->period || span->period;
+        if (!landmark || (sighting->found && (loops || shift <= sighting->shift)))
+            continue;
+        *sighting = (struct sighting){true, landmark->states == holdout->signer.states.hash, shift};
+        since =
+            min_count(since, loops ? 0 : frame - min_count(frame, landmark->frame - span->first));
+    }
+    return since;
 }
 
 static void add_landmark(struct holdout *holdout)
@@ -322,6 +359,7 @@ static void add_landmark(struct holdout *holdout)
         holdout->spacing *= 2;
     }
     own->landmarks[own->count++] = holdout->latest;
+    admit_to_filter(holdout, &holdout->latest);
     holdout->next_landmark = holdout->latest.frame + holdout->spacing;
 }
 
@@ -332,15 +370,14 @@ static void mark_frames(struct holdout *holdout, const struct block *block, size
     struct signer *signer = &holdout->signer;
     for (size_t i = 0; i < count; i++) {
         const uint64_t due = min_count(holdout->next_landmark, last);
-        if (!holdout->missing && place + i + SIGNED_FRAMES <= due) {
+        if (!holdout->looked && place + i + SIGNED_FRAMES <= due) {
             i += due - SIGNED_FRAMES - (place + i);
             continue;
         }
         sign_frame(holdout, signer, block, row + i);
         if (!holdout->own.count || place + i >= due)
-            holdout->latest =
-                (struct landmark){place + i, telling(&signer->states, FEWEST_STATE_CHANGES),
-                                  telling(&signer->targets, FEWEST_TARGET_CHANGES)};
+            holdout->latest = (struct landmark){place + i, telling(signer, &signer->states),
+                                                telling(signer, &signer->task)};
         if (place + i >= holdout->next_landmark)
             add_landmark(holdout);
     }
@@ -361,8 +398,9 @@ static void extend_span(struct holdout *holdout, uint64_t place, size_t count, e
         holdout->learned_end = own->pilots_end;
 }
 
-bool holdout_advance(struct holdout *holdout, const struct block *block, size_t row, size_t count,
-                     const struct slot *slot, const struct verdict *verdict, bool used)
+uint64_t holdout_advance(struct holdout *holdout, const struct block *block, size_t row,
+                         size_t count, const struct slot *slot, const struct verdict *verdict,
+                         bool used)
 {
     const uint64_t frame = block->first + row, place = place_of(holdout, frame);
     const bool steers =
@@ -374,12 +412,20 @@ bool holdout_advance(struct holdout *holdout, const struct block *block, size_t 
     if (fresh)
         mark_frames(holdout, block, row, count, place,
                     place + min_count(slot->frames, INT64_MAX) - 1);
-    else if (holdout->missing && holdout->looked == count)
+    else if (holdout->looked == count)
         holdout->signer = holdout->ahead;
-    else if (holdout->missing ||
+    else if (holdout->looked ||
              (slot->phase != PHASE_TESTING && !(holdout->period && holdout->own.count)) ||
              (verdict->account == ACCOUNT_TRAIN && !used))
         for (size_t i = 0; i < count; i++)
             sign_frame(holdout, &holdout->signer, block, row + i);
-    return holdout->missing && note_sightings(holdout, frame + count - 1);
+
+    if (!holdout->looked || !passes_filter(holdout, &holdout->signer))
+        return COUNT_UNSET;
+    const uint64_t last = frame + count - 1;
+    const struct landmark *own = seeks_own(holdout, verdict) && !steers
+                                     ? find_landmark(&holdout->own, &holdout->signer)
+                                     : NULL;
+    holdout->recurred = own ? last - own->frame : holdout->recurred;
+    return own ? 0 : seeks_inherited(holdout) ? note_sightings(holdout, last) : COUNT_UNSET;
 }

@@ -14,7 +14,7 @@
 /* A signature is 0 where the values hardly change, since it would then match other data too. */
 struct landmark {
     uint64_t frame; /* the last of those signed */
-    uint64_t states, targets;
+    uint64_t states, task;
 };
 
 /* The frames that one run learned from, or chose its lag on. */
@@ -38,7 +38,6 @@ enum account {
     ACCOUNT_TRAIN,
     ACCOUNT_TEST,     /* in its phase, also the validation */
     ACCOUNT_REPEATED, /* learned from before: it tells how learning goes, and is never shown */
-    ACCOUNT_KNOWN,    /* no test, since the weights came with it */
     ACCOUNT_NONE,
 };
 
@@ -48,6 +47,7 @@ struct verdict {
     enum account account;
     unsigned fold; /* as in struct batch */
     uint64_t frames;
+    bool known; /* the weights came with them */
 };
 
 struct holdout;
@@ -60,6 +60,9 @@ REALTIME void holdout_begin(struct holdout *holdout, uint64_t frame);
 REALTIME void holdout_inherit(struct holdout *holdout, const struct training_record *record);
 REALTIME void holdout_export(const struct holdout *holdout, struct training_record *record);
 REALTIME bool holdout_is_complete(const struct holdout *holdout);
+/* If frames that this run learned from have come again unannounced: so many frames later. Else 0.
+ */
+REALTIME uint64_t holdout_recurrence(const struct holdout *holdout);
 
 REALTIME struct verdict holdout_judge(const struct holdout *holdout,
                                       const struct timetable *timetable, const struct slot *slot,
@@ -68,9 +71,9 @@ REALTIME struct verdict holdout_judge(const struct holdout *holdout,
 REALTIME uint64_t holdout_wait(const struct holdout *holdout, uint64_t frame);
 /* Cuts `count` frames from `row` on short, so that they end with any that gives known data away. */
 REALTIME size_t holdout_look(struct holdout *holdout, const struct block *block, size_t row,
-                             size_t count);
-/* Moves past frames that were dealt with as the verdict says; `used` is whether they could be. True
- * if they turned out to be known, and so may some be that were scored before them. */
-REALTIME bool holdout_advance(struct holdout *holdout, const struct block *block, size_t row,
-                              size_t count, const struct slot *slot, const struct verdict *verdict,
-                              bool used);
+                             size_t count, const struct verdict *verdict);
+/* Moves past frames that were dealt with as the verdict says; `used` is whether they could be. If
+ * they turn out to be known, gives the frame since which no score counts; otherwise COUNT_UNSET. */
+REALTIME uint64_t holdout_advance(struct holdout *holdout, const struct block *block, size_t row,
+                                  size_t count, const struct slot *slot,
+                                  const struct verdict *verdict, bool used);

@@ -18,7 +18,8 @@ struct readout_progress {
 };
 
 struct readout_snapshot {
-    struct rule *rule;
+    uint64_t frame;
+    struct rule *rule; /* only if the source may slip */
     struct readout_progress progress;
     size_t kept; /* by the lag search */
     struct moments *train, *test;
@@ -45,7 +46,7 @@ struct readout {
     bool cut_differs;
     double retrain_above;
     struct readout_progress progress;
-    struct readout_snapshot older, newer; /* only if the source may slip */
+    struct readout_snapshot older, newer;
 
     uint64_t seen;    /* frames, lost ones not included */
     uint64_t origin;  /* number of the first of them */
@@ -56,9 +57,10 @@ struct readout {
     bool has_weights; /* from a file, or from a search */
 
     struct tally train, test, repeated; /* see enum account */
-    uint64_t distinct,
-        first_tested; /* of the test: frames that differ, and the time of the first */
-    uint64_t known;   /* frames that were no test, since the weights came with them */
+    /* Of a looped test: the most frames in any pass, those in this one, and the time it began. */
+    uint64_t distinct, in_pass, pass_start;
+    uint64_t scored_to; /* the frame after the last that counts in a score */
+    uint64_t known;     /* frames that were no test, since the weights came with them */
     uint64_t offered[PHASE_TESTING + 1]; /* frames that came in each phase */
     double validation_nmse;
     uint64_t counted; /* frames seen since the washout, or since the scores started afresh */
@@ -84,7 +86,7 @@ REALTIME void readout_restart_test(struct readout *readout);
 REALTIME void readout_open_window(struct readout *readout);
 REALTIME struct window readout_window(const struct readout *readout, const struct moments *moments);
 
-/* rewind.c: these do nothing unless the source may slip. */
+/* rewind.c */
 bool rewind_init(struct readout *readout, const struct rule_settings *settings,
                  const struct host *host, struct error *error);
 void rewind_release(struct readout *readout);
@@ -93,5 +95,7 @@ REALTIME void rewind_mark(struct readout *readout);
 /* No slip goes back past this moment. */
 REALTIME void rewind_forget(struct readout *readout);
 REALTIME void rewind_forget_test(struct readout *readout);
+/* Takes the test, and if asked the training, back to before `frame`. */
+REALTIME void rewind_scores(struct readout *readout, uint64_t frame, bool training);
 REALTIME void rewind_tune(struct readout *readout, const struct rule_settings *settings);
 REALTIME void rewind_slip(struct readout *readout);

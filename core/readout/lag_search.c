@@ -17,6 +17,10 @@
 #define FEWEST_FEATURES_COUNTED 500
 /* If this share of the frames has a target at every lag, the lags are compared on those alone. */
 #define COMPLETE_SHARE 0.9
+/* Otherwise all are estimated at once, and so many of the best are fitted on their own frames. */
+#define FINALISTS 3
+/* An NMSE is uncertain by about 1 / sqrt(frames), so a lag with few frames must win by more. */
+#define DEVIATIONS 3
 
 static const float *features_at(const struct lag_search *search, size_t row)
 {
@@ -37,11 +41,13 @@ static size_t count_known(const struct lag_search *search, size_t row, size_t fi
     return known;
 }
 
-static size_t count_complete(const struct lag_search *search, size_t first, size_t lags)
+static size_t count_complete(const struct lag_search *search, size_t first, size_t lags,
+                             bool repeats)
 {
     size_t frames = 0;
     for (size_t row = 0; row < search->job_trained; row++)
-        frames += count_known(search, row, first, lags) == lags;
+        frames += count_known(search, row, first, lags) == lags &&
+                  (repeats || !search->kept[row].repeated);
     return frames;
 }
 
@@ -52,7 +58,9 @@ static size_t fold_of(const struct lag_search *search, size_t row)
     return given ? given - 1 : (RIDGE_FOLDS * (row + 1) - 1) / search->job_trained;
 }
 
-static struct ridge_solution *regress(const struct lag_search *search, size_t first, size_t lags)
+/* `filled` is NULL, or stands in for all of search->candidates. */
+static struct ridge_solution *regress(const struct lag_search *search, size_t first, size_t lags,
+                                      const float *filled)
 {
     const size_t columns = lags * search->targets;
     struct gram *folds[RIDGE_FOLDS];
@@ -60,9 +68,10 @@ static struct ridge_solution *regress(const struct lag_search *search, size_t fi
         folds[fold] = gram_new(search->features, columns, search->regression.intercept);
         struct panel *panel = panel_new(folds[fold]);
         for (size_t row = 0; row < search->job_trained; row++)
-            if (fold_of(search, row) == fold && count_known(search, row, first, lags) == lags)
+            if (fold_of(search, row) == fold &&
+                (filled || count_known(search, row, first, lags) == lags))
                 panel_add(panel, folds[fold], features_at(search, row),
-                          targets_at(search, row, first), 1);
+                          filled ? filled + row * columns : targets_at(search, row, first), 1);
         panel_flush(panel, folds[fold]);
         panel_free(panel);
     }
@@ -103,35 +112,103 @@ static void adopt(struct lag_search *search, const struct ridge_solution *soluti
     memcpy(search->ridge, solution->ridge + column, search->targets * sizeof(double));
 }
 
-/* Fits some lags together, on the frames that all of them can use. */
-static void try_lags(struct lag_search *search, size_t first, size_t lags)
+/* Lower is better, and never NAN. */
+static double merit(const struct lag_search *search, size_t lag)
 {
-    struct ridge_solution *solution = regress(search, first, lags);
+    const double frames = (double)count_complete(search, lag, 1, true);
+    return isnan(search->nmse[lag]) ? INFINITY : search->nmse[lag] + DEVIATIONS / sqrt(frames);
+}
+
+static void note_errors(struct lag_search *search, size_t first, struct ridge_solution *solution)
+{
     if (search->validates)
         validate(search, first, solution);
-    for (size_t lag = first; lag < first + lags; lag++) {
-        const double nmse = search->nmse[lag] = mean_of_defined(
-            solution->held_out_nmse + (lag - first) * search->targets, search->targets);
-        if (!isnan(nmse) && !(search->nmse[search->best] <= nmse))
+    for (size_t i = 0; i < solution->map->targets / search->targets; i++)
+        search->nmse[first + i] =
+            mean_of_defined(solution->held_out_nmse + i * search->targets, search->targets);
+}
+
+/* Fits some lags together, on the frames that all of them can use, and adopts the best of them. */
+static void try_lags(struct lag_search *search, size_t first, size_t lags)
+{
+    struct ridge_solution *solution = regress(search, first, lags, NULL);
+    note_errors(search, first, solution);
+    search->best = first;
+    for (size_t lag = first; lag < first + lags; lag++)
+        if (!isnan(search->nmse[lag]) && !(search->nmse[search->best] <= search->nmse[lag]))
             search->best = lag;
-    }
-    if (search->best >= first) {
-        adopt(search, solution, (search->best - first) * search->targets);
-        search->best_frames = count_complete(search, first, lags);
-    }
+    adopt(search, solution, (search->best - first) * search->targets);
+    search->best_frames = count_complete(search, first, lags, false);
     ridge_solution_free(solution);
+}
+
+/* A missing target becomes the mean, and the others lie further from it to make up for that. The
+ * weights are then unbiased, and explain `share` of what they would. */
+static void estimate_all(struct lag_search *search)
+{
+    const size_t columns = search->lags * search->targets, rows = search->job_trained;
+    float *filled = NEW_ARRAY(float, (rows * columns));
+    double *shares = NEW_ARRAY(double, columns);
+    for (size_t column = 0; column < columns; column++) {
+        const float *values = search->candidates + column;
+        double sum = 0, known = 0;
+        for (size_t row = 0; row < rows; row++) {
+            sum += isnan(values[row * columns]) ? 0 : values[row * columns];
+            known += !isnan(values[row * columns]);
+        }
+        const double mean = known > 0 ? sum / known : 0,
+                     share = shares[column] = known / (double)rows;
+        for (size_t row = 0; row < rows; row++)
+            filled[row * columns + column] =
+                (float)(isnan(values[row * columns])
+                            ? mean
+                            : mean + (values[row * columns] - mean) / share);
+    }
+    struct ridge_solution *solution = regress(search, 0, search->lags, filled);
+    for (size_t column = 0; column < columns; column++) {
+        const double nmse = 1 - (1 - solution->held_out_nmse[column]) / shares[column];
+        solution->held_out_nmse[column] = nmse < 0 ? 0 : nmse;
+    }
+    note_errors(search, 0, solution);
+    ridge_solution_free(solution);
+    free(filled);
+    free(shares);
+}
+
+static void try_finalists(struct lag_search *search)
+{
+    double *merits = NEW_ARRAY(double, search->lags), lowest = INFINITY;
+    for (size_t lag = 0; lag < search->lags; lag++)
+        merits[lag] = merit(search, lag);
+    size_t winner = 0;
+    for (size_t round = 0; round < min_count(FINALISTS, search->lags); round++) {
+        size_t next = 0;
+        for (size_t lag = 0; lag < search->lags; lag++)
+            next = merits[lag] < merits[next] ? lag : next;
+        merits[next] = INFINITY;
+        try_lags(search, next, 1);
+        if (merit(search, next) < lowest) {
+            lowest = merit(search, next);
+            winner = next;
+        }
+    }
+    free(merits);
+    if (search->validates && search->best != winner)
+        try_lags(search, winner, 1);
+    search->best = winner;
 }
 
 static void choose(struct slow_job *job)
 {
     struct lag_search *search = CONTAINER_OF(job, struct lag_search, job);
-    search->best = 0;
-    const double complete = (double)count_complete(search, 0, search->lags);
-    const size_t together =
-        complete >= COMPLETE_SHARE * (double)search->job_trained ? search->lags : 1;
-    for (size_t lag = 0; lag < search->lags; lag += together)
-        try_lags(search, lag, together);
-    if (search->validates && search->best_frames < count_complete(search, search->best, 1))
+    const size_t complete = count_complete(search, 0, search->lags, true);
+    if ((double)complete < COMPLETE_SHARE * (double)search->job_trained) {
+        estimate_all(search);
+        try_finalists(search);
+        return;
+    }
+    try_lags(search, 0, search->lags);
+    if (search->validates && complete < count_complete(search, search->best, 1, true))
         try_lags(search, search->best, 1);
 }
 

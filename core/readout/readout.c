@@ -226,6 +226,7 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
         .has_weights = readout->has_weights || readout->progress.learned,
         .distinct = readout->shape.period ? readout->distinct : COUNT_UNSET,
         .known = readout->known,
+        .recurred = holdout_recurrence(readout->holdout),
         .targets = columns,
     };
     memcpy(report->offered, readout->offered, sizeof report->offered);

@@ -71,6 +71,7 @@ struct readout_report {
     uint64_t offered[PHASE_TESTING + 1]; /* frames in each phase, since the scores started afresh */
     uint64_t distinct; /* test frames of a looped task that differ; otherwise COUNT_UNSET */
     uint64_t known;    /* frames that were no test, since the weights were learned from them */
+    uint64_t recurred; /* as holdout_recurrence() gives it */
     size_t targets;
     struct moments moments[]; /* [targets] of training, then [targets] of the test */
 };

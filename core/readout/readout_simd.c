@@ -67,6 +67,20 @@ static void count_errors(const float *outputs, const float *targets, size_t coun
     }
 }
 
+static double sum_steps(const float *values, size_t count)
+{
+    vdouble sums = {0};
+    size_t i = 1;
+    for (; i + DOUBLE_LANES <= count; i += DOUBLE_LANES) {
+        const vdouble step = vdouble_widen(values + i) - vdouble_widen(values + i - 1);
+        sums = vdouble_fma(step, step, sums);
+    }
+    double sum = total(sums);
+    for (; i < count; i++)
+        sum += ((double)values[i] - values[i - 1]) * ((double)values[i] - values[i - 1]);
+    return sum;
+}
+
 static struct moments measure(const float *outputs, const float *targets, size_t count,
                               const struct alphabet *symbols)
 {
@@ -81,6 +95,9 @@ static struct moments measure(const float *outputs, const float *targets, size_t
         .output_spread = total(sums.output_squares) - output * output_shift,
         .target_spread = total(sums.target_squares) - target * target_shift,
         .joint_spread = total(sums.products) - output * target_shift,
+        .steps = count - 1,
+        .output_steps = sum_steps(outputs, count),
+        .target_steps = sum_steps(targets, count),
     };
     if (symbols->size)
         count_errors(outputs, targets, count, symbols, &moments);

@@ -8,12 +8,12 @@
 
 static bool snapshot_init(struct readout_snapshot *snapshot, const struct rule *like,
                           const struct rule_settings *settings, const struct host *host,
-                          struct error *error)
+                          bool may_slip, struct error *error)
 {
     snapshot->train = NEW_ARRAY(struct moments, like->targets);
     snapshot->test = NEW_ARRAY(struct moments, like->targets);
-    snapshot->rule = rule_new(settings, like->features, like->targets, host, error);
-    return snapshot->rule;
+    return !may_slip ||
+           (snapshot->rule = rule_new(settings, like->features, like->targets, host, error));
 }
 
 static void snapshot_release(struct readout_snapshot *snapshot)
@@ -27,9 +27,9 @@ static void snapshot_release(struct readout_snapshot *snapshot)
 bool rewind_init(struct readout *readout, const struct rule_settings *settings,
                  const struct host *host, struct error *error)
 {
-    return !readout->shape.may_slip ||
-           (snapshot_init(&readout->older, readout->rule, settings, host, error) &&
-            snapshot_init(&readout->newer, readout->rule, settings, host, error));
+    const bool may_slip = readout->shape.may_slip;
+    return snapshot_init(&readout->older, readout->rule, settings, host, may_slip, error) &&
+           snapshot_init(&readout->newer, readout->rule, settings, host, may_slip, error);
 }
 
 void rewind_release(struct readout *readout)
@@ -40,13 +40,12 @@ void rewind_release(struct readout *readout)
 
 void rewind_mark(struct readout *readout)
 {
-    if (!readout->shape.may_slip)
-        return;
     struct readout_snapshot *snapshot = &readout->newer;
     const struct readout_snapshot spare = readout->older;
     readout->older = *snapshot;
     *snapshot = spare;
-    if (snapshot->progress.changes != readout->progress.changes)
+    snapshot->frame = readout->origin + readout->time;
+    if (snapshot->rule && snapshot->progress.changes != readout->progress.changes)
         snapshot->rule->ops->copy(snapshot->rule, readout->rule);
     snapshot->progress = readout->progress;
     snapshot->kept = readout->search ? readout->search->count : 0;
@@ -62,10 +61,27 @@ void rewind_forget(struct readout *readout)
 
 void rewind_forget_test(struct readout *readout)
 {
-    if (!readout->shape.may_slip)
-        return;
     memset(readout->older.test, 0, readout->test.columns * sizeof(struct moments));
     memset(readout->newer.test, 0, readout->test.columns * sizeof(struct moments));
+}
+
+void rewind_scores(struct readout *readout, uint64_t frame, bool training)
+{
+    const struct readout_snapshot *snapshot =
+        readout->newer.frame <= frame ? &readout->newer : &readout->older;
+    const bool early_enough = snapshot->frame <= frame;
+    tally_restart(&readout->test, early_enough ? snapshot->test : NULL);
+    if (training)
+        tally_restart(&readout->train, early_enough ? snapshot->train : NULL);
+    const size_t size = readout->test.columns * sizeof(struct moments);
+    struct readout_snapshot *both[] = {&readout->older, &readout->newer};
+    for (size_t i = early_enough ? 1 + (snapshot == &readout->newer) : 0; i < LENGTH_OF(both);
+         i++) {
+        struct readout_snapshot *each = both[i];
+        memcpy(each->test, readout->test.total, size);
+        if (training)
+            memcpy(each->train, readout->train.total, size);
+    }
 }
 
 void rewind_tune(struct readout *readout, const struct rule_settings *settings)

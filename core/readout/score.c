@@ -18,6 +18,9 @@ void moments_merge(struct moments *moments, const struct moments *more)
     moments->frames += more->frames;
     moments->errors += more->errors;
     moments->bit_errors += more->bit_errors;
+    moments->steps += more->steps;
+    moments->output_steps += more->output_steps;
+    moments->target_steps += more->target_steps;
     moments->squared_error += more->squared_error;
     moments->output_mean += share * output_shift;
     moments->target_mean += share * target_shift;
@@ -95,10 +98,29 @@ double moments_squared_correlation(const struct moments *moments)
 /* Noise passes for a signal in one run of so many, however many targets it has. */
 #define FALSE_ALARMS 1000
 
-/* Whether unrelated series of this length would hardly be so correlated, by Fisher's z. */
-static bool is_significant(double squared_correlation, uint64_t frames, size_t targets)
+/* Bartlett's count falls to nothing for very smooth series, which do not match by chance either. */
+#define FEWEST_INDEPENDENT 20
+
+static double neighbour_correlation(const struct moments *moments, double steps, double spread)
 {
-    const double z = atanh(sqrt(fmin(squared_correlation, 1))) * sqrt((double)frames - 3);
+    const double variance = spread / (double)moments->frames;
+    return moments->steps && variance > 0
+               ? fmax(0, 1 - steps / (double)moments->steps / (2 * variance))
+               : 0;
+}
+
+/* Whether unrelated series like these would hardly be so correlated: Fisher's z, on Bartlett's
+ * count of independent frames. */
+static bool is_significant(double squared_correlation, const struct moments *moments,
+                           uint64_t distinct, size_t targets)
+{
+    const double both =
+        neighbour_correlation(moments, moments->output_steps, moments->output_spread) *
+        neighbour_correlation(moments, moments->target_steps, moments->target_spread);
+    const double frames = (double)min_count(moments->frames, distinct);
+    const double independent =
+        fmax(frames * (1 - both) / (1 + both), fmin(frames, FEWEST_INDEPENDENT));
+    const double z = atanh(sqrt(fmin(squared_correlation, 1))) * sqrt(independent - 3);
     return squared_correlation > 0 && erfc(z / M_SQRT2) / 2 < 1 / (FALSE_ALARMS * (double)targets);
 }
 
@@ -107,8 +129,7 @@ double moments_capacity(const struct moments *each, size_t targets, uint64_t dis
     double capacity = 0;
     for (const struct moments *one = each; one < each + targets; one++) {
         const double share = moments_squared_correlation(one);
-        if (one->joint_spread > 0 &&
-            is_significant(share, min_count(one->frames, distinct), targets))
+        if (one->joint_spread > 0 && is_significant(share, one, distinct, targets))
             capacity += share;
     }
     return isnan(moments_nmse(each, targets)) ? NAN : capacity;
@@ -118,7 +139,7 @@ double moments_capacity(const struct moments *each, size_t targets, uint64_t dis
 bool moments_at_chance(const struct moments *each, size_t targets, uint64_t distinct)
 {
     for (const struct moments *one = each; one < each + targets; one++)
-        if (is_significant(1 - moments_nmse(one, 1), min_count(one->frames, distinct), targets))
+        if (is_significant(1 - moments_nmse(one, 1), one, distinct, targets))
             return false;
     return !isnan(moments_nmse(each, targets));
 }

@@ -12,6 +12,8 @@ struct moments {
     double squared_error;
     double output_mean, target_mean;
     double output_spread, target_spread, joint_spread;
+    uint64_t steps; /* pairs of neighbouring frames, with the sums of their squared differences */
+    double output_steps, target_steps;
 };
 
 /* A figure that is undefined is NAN. */

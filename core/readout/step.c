@@ -273,12 +273,17 @@ static void keep_score(struct readout *readout, enum account account, const stru
     if (account >= LENGTH_OF(tallies) || !batch->targets)
         return;
     tally_add(tallies[account], batch->outputs, batch->targets, count);
+    if (account != ACCOUNT_REPEATED)
+        readout->scored_to = batch->first + count;
     if (account != ACCOUNT_TEST || !readout->shape.period)
         return;
-    if (!readout->distinct)
-        readout->first_tested = readout->time;
-    const uint64_t round = readout->first_tested + readout->shape.period;
-    readout->distinct += min_count(count, round - min_count(round, readout->time));
+    for (uint64_t time = readout->time; time < readout->time + count; time++) {
+        if (!readout->distinct || time >= readout->pass_start + readout->shape.period) {
+            readout->pass_start = time;
+            readout->in_pass = 0;
+        }
+        readout->distinct = max_count(readout->distinct, ++readout->in_pass);
+    }
 }
 
 /* Returns how many of the frames are done with. */
@@ -332,16 +337,32 @@ static struct verdict judge(const struct readout *readout, const struct slot *sl
     return verdict;
 }
 
-/* Frames that were scored before the data was recognised may be known ones too. */
-static void take_back_test(struct readout *readout)
+static uint64_t frames_scored(const struct readout *readout)
 {
-    readout->known += readout->test.total->frames + readout->test.waiting;
-    const uint64_t offered = readout->offered[PHASE_TESTING];
-    readout_restart_test(readout);
-    readout->offered[PHASE_TESTING] = offered;
-    event_raise(
-        &readout->events, EVENT_INFO, "recognised", next_frame(readout),
-        "the weights were learned from this data, so those frames are left out of the test");
+    return readout->train.total->frames + readout->train.waiting + readout->test.total->frames +
+           readout->test.waiting;
+}
+
+/* The data has been recognised, so what was scored from that frame on was known. */
+static void take_back_scores(struct readout *readout, uint64_t since)
+{
+    if (!readout->known)
+        event_raise(&readout->events, EVENT_INFO, "recognised", next_frame(readout),
+                    "the weights were learned from this data, so those frames are not scored");
+    if (readout->scored_to <= since)
+        return;
+    const struct slot training = {PHASE_TRAINING, ACTIVITY_LEARN, 1};
+    const uint64_t before = frames_scored(readout);
+    rewind_scores(
+        readout, since,
+        !holdout_recurrence(readout->holdout) &&
+            holdout_judge(readout->holdout, &readout->timetable, &training, next_frame(readout) - 1)
+                .known);
+    const uint64_t known = min_count(before - frames_scored(readout), readout->scored_to - since);
+    readout->known += known;
+    readout->counted -= known;
+    readout->distinct = readout->test.total->frames ? readout->distinct : 0;
+    readout->scored_to = since;
 }
 
 /* Weights for one window of the nodes are no good for another. */
@@ -378,7 +399,7 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
         limit = min_count(limit, POLL_SPACING - readout->seen % POLL_SPACING);
 
     struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
-    stretch.count = holdout_look(readout->holdout, block, row, stretch.count);
+    stretch.count = holdout_look(readout->holdout, block, row, stretch.count, &verdict);
     const bool used = stretch.features && (stretch.targets || is_searching(readout));
     const size_t count = stretch.features && !is_searching(readout)
                              ? take_stretch(readout, &verdict, &stretch, row)
@@ -390,9 +411,11 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
     readout->seen += count;
     readout->offered[slot->phase] += count;
     readout->counted += verdict.account <= ACCOUNT_TEST ? count : 0;
-    readout->known += verdict.account == ACCOUNT_KNOWN ? count : 0;
-    if (holdout_advance(readout->holdout, block, row, count, slot, &verdict, used))
-        take_back_test(readout);
+    readout->known += verdict.known ? count : 0;
+    const uint64_t since =
+        holdout_advance(readout->holdout, block, row, count, slot, &verdict, used);
+    if (since != COUNT_UNSET)
+        take_back_scores(readout, since);
 
     if (readout->search && (!readout->search->pending || readout->seen % POLL_SPACING == 0))
         tend_search(readout);

@@ -121,15 +121,12 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
                          struct error *error)
 {
     struct readout_settings settings;
-    if (!experiment->config->run.baseline || experiment->config->run.schedule.train == 0 ||
+    /* Weights from a file had a training that the baseline cannot have. */
+    if (!experiment->config->run.baseline || config_readout(experiment->config, 0)->weights ||
+        experiment->config->run.schedule.train == 0 ||
         !readout_baseline_settings(config_readout(experiment->config, 0),
                                    &experiment->source->shape, &settings))
         return true;
-    const struct weights *loaded = experiment->lanes[0]->first_weights;
-    if (loaded && loaded->lag != LAG_UNKNOWN) {
-        settings.lag_choice = LAG_GIVEN;
-        settings.lag = loaded->lag;
-    }
     struct lane *last = old ? old->lanes[old->lane_count - 1] : NULL;
     if (!last || !last->baseline || old->lanes[0] != experiment->lanes[0])
         return experiment_add_readout(experiment, NULL, &settings,
@@ -239,6 +236,18 @@ static uint64_t period_of(const struct config *config, const struct source *sour
     return generates || config->run.frames <= period ? 0 : period;
 }
 
+static enum recurrence recurrence_of(const struct config *config, const struct frame_shape *shape)
+{
+    const enum task_kind kind = config->task.settings.kind;
+    if (shape->period)
+        return RECURS_NEVER;
+    if (kind == TASK_SINE || kind == TASK_PATTERN)
+        return RECURS_BY_DESIGN;
+    const bool users = config->task.path || !shape->from_task || shape->target_kind == TARGETS_OWN;
+    return users && !config->feedback.given && !config_given(config, "task.period") ? RECURS_PERHAPS
+                                                                                    : RECURS_NEVER;
+}
+
 /* Without `rebuild`, it has no readouts. */
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
@@ -264,6 +273,7 @@ static struct experiment *build(const struct config *config, const struct experi
         experiment->task_length = task ? task->length : COUNT_UNSET;
         experiment->shape = experiment->source->shape;
         experiment->shape.period = period_of(config, experiment->source);
+        experiment->shape.recurrence = recurrence_of(config, &experiment->shape);
         experiment->block_frames =
             old ? old->block_frames : choose_block_frames(config, experiment->source);
         ok =

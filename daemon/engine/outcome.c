@@ -29,6 +29,13 @@ static bool check_test(const struct experiment *experiment, const struct readout
                        const struct progress *progress, struct error *error)
 {
     const struct figures test = report_figures(report, PHASE_TESTING);
+    if (report->recurred)
+        return error_runtime(error,
+                             "the data repeats itself (after %" PRIu64
+                             " frames, or a fraction of that), so its test would be of frames that "
+                             "were learned from; give task.period, which holds part of each period "
+                             "out, or task.period: never to test on the repeats",
+                             report->recurred);
     if (test.frames && isnan(test.nmse))
         return error_runtime(error,
                              "it has no score, because the target does not vary over the %" PRIu64
@@ -50,7 +57,7 @@ bool outcome_check(const struct experiment *experiment, const struct lane *lane,
 {
     const struct readout_report *report = lane->report;
     const uint64_t train = schedule->train == COUNT_UNSET ? 1 : schedule->train;
-    const bool cut_short = progress->frames < experiment->end &&
+    const bool cut_short = report->phase != PHASE_TESTING && progress->frames < experiment->end &&
                            progress->frames < schedule->washout + max_count(train, 1);
     const bool runs_weights = report->has_weights && !experiment->shape.targets;
     if (runs_weights)
@@ -194,6 +201,10 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
         return g_strdup("it has no weights; give run.train, or load some");
     if (report->divergences)
         return g_strdup("the rule diverged; lower its step");
+    if (!moments_at_chance(report->moments, report->targets, COUNT_UNSET) && trained &&
+        report->phase == PHASE_TESTING)
+        return g_strdup("it did better in training, so the states or the targets have changed "
+                        "since; look for drift");
     if (is_far_longer_than_task(experiment))
         return g_strdup_printf(
             "the data has at least twice the %" PRIu64

@@ -31,9 +31,10 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
     json_t *readouts = json_object(), *baseline = json_null();
     for (size_t i = 0; i < experiment->lane_count; i++) {
         const struct lane *lane = experiment->lanes[i];
-        if (lane->baseline)
+        /* It is no comparison if the readout is kept from frames on which it is scored. */
+        if (lane->baseline && !experiment->lanes[0]->report->known)
             baseline = report_to_json(lane->report);
-        else
+        else if (!lane->baseline)
             json_object_set_new(readouts, lane->name, report_to_json(lane->report));
     }
     return json_pack("{so so sf so so so so so}", "frames", json_count(progress->frames),

@@ -86,7 +86,8 @@ static void print_notes(const json_t *summary, FILE *out)
                     name, number_at(report, "test.repeats"));
         if (is_true_at(report, "at_chance"))
             fprintf(out, "%s: NO BETTER THAN CHANCE: %s\n", name,
-                    text_at(report, "likely_cause") ?: "the states say nothing of this target");
+                    text_at(report, "likely_cause")
+                        ?: "it tells the target no better than its mean does");
         if (json_is_false(json_object_get(report, "verified")))
             fprintf(out,
                     "%s: UNVERIFIED: its weights do not say what they were learned from, so the "

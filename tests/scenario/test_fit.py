@@ -137,6 +137,15 @@ def test_fit_and_the_daemon_agree_on_damaged_files(fit, tmp_path, seed):
     assert batch["test"]["nmse"] == pytest.approx(online["test"]["nmse"], rel=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_lag_with_hardly_any_frames_does_not_win_by_luck(tmp_path, seed):
+    table = late_answers(300)
+    table[:, :-1] += np.random.default_rng(seed).normal(0, 1, (300, 6))
+    table[30::30, 0] = np.nan
+    config = on_file(tmp_path, table, run={"train": 210})
+    assert summary(config, "readouts.main.max_lag=30")["readouts"]["main"]["lag"] == 4
+
+
 def test_a_search_loses_no_training_frame_to_missing_targets(tmp_path):
     table = late_answers(6000)
     table[np.random.default_rng(1).random(6000) < 0.1, -1] = np.nan

@@ -115,7 +115,9 @@ def test_sweep(tmp_path, source, evaluate):
     (lambda table: table[70:], FRAMES - TRAIN),
     (lambda table: np.vstack([table[:TRAIN], noise(1)]), FRAMES),
     (lambda table: noise(1), FRAMES),
-], ids=["copied", "grown", "cut", "same start", "other"])
+    (lambda table: np.vstack([noise(1, 512), table]), 512 + FRAMES - TRAIN),
+    (lambda table: np.vstack([table[:256], table[:256], table]), 2 * 56 + FRAMES - TRAIN),
+], ids=["copied", "grown", "cut", "same start", "other", "after other", "thrice"])
 def test_training_frames_are_known_under_any_name(tmp_path, change, frames):
     bench = Bench(tmp_path, "array", "ridge")
     bench.command("fit", "-o", tmp_path / "w.json")
@@ -146,6 +148,44 @@ def test_weights_remember_each_file_that_they_went_through(tmp_path):
     for bench.config["source"] in first, second:
         assert_chance(bench.main(f"readouts.main.weights={tmp_path}/2/checkpoint.main.json",
                                  "run.train=0"))
+
+
+def test_training_on_the_tail_of_known_data_keeps_its_head_known(tmp_path):
+    bench = Bench(tmp_path, "text")
+    bench.command("fit", "-o", tmp_path / "w.json")
+    head, bench.config["source"] = bench.config["source"], save_text(tmp_path / "b.csv", noise()[100:])
+    bench.main(f"readouts.main.weights={tmp_path}/w.json", f"control.state_directory={tmp_path}",
+               "run.train=100")
+    bench.config["source"] = head
+    assert_chance(bench.main(f"readouts.main.weights={tmp_path}/checkpoint.main.json", "run.train=0"))
+
+
+def test_learning_from_the_same_file_again_earns_no_better_figure(tmp_path):
+    bench = Bench(tmp_path, "text")
+    runs = [bench.main("run.train=always", f"control.state_directory={tmp_path}") for _ in range(2)]
+    assert [(run["train"]["frames"], run["known_frames"]) for run in runs] == [(FRAMES, 0), (0, FRAMES)]
+
+
+@pytest.mark.parametrize("measured_anew", [False, True])
+def test_data_that_loops_unannounced_is_refused(tmp_path, measured_anew):
+    table = np.tile(noise(frames=150), (10, 1))
+    table[:, 1:-1] += measured_anew * 0.01 * noise(1, 1500)[:, 2:]
+    source = {**save_text(tmp_path / "a.csv", table), **({"input": "x0"} if measured_anew else {})}
+    config = {"source": source, "run": {"train": 1000}}
+    done = reservoird(config, status=1)
+    assert "give task.period" in done.stderr
+    assert json.loads(done.stdout)["readouts"]["main"]["test"]["frames"] == 0
+    assert "give task.period" in reservoir("fit", write_config(tmp_path, config), status=1).stderr
+    reservoird(config, "task.period=never")
+
+
+def test_labels_in_the_same_order_are_not_the_same_data(tmp_path):
+    tables = [np.column_stack([noise(seed)[:, :5], np.arange(FRAMES) % 10]) for seed in (1, 2)]
+    config = {"source": save_text(tmp_path / "a.csv", tables[0]), "run": {"train": FRAMES}}
+    reservoird(config, f"control.state_directory={tmp_path}")
+    save_text(tmp_path / "a.csv", tables[1])
+    done = reservoird(config, f"readouts.main.weights={tmp_path}/checkpoint.main.json", "run.train=0")
+    assert_chance(json.loads(done.stdout)["readouts"]["main"], FRAMES)
 
 
 def test_the_same_task_measured_again_is_no_test(tmp_path):
@@ -277,6 +317,18 @@ def test_noise_has_no_memory(tmp_path):
     del source["target"]
     config = {"task": {"kind": "memory", "delays": 500}, "source": source, "run": {"train": 1500}}
     assert json.loads(reservoird(config).stdout)["readouts"]["main"]["test"]["memory_capacity"] == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_unrelated_smooth_signals_have_no_memory(tmp_path, seed):
+    table = noise(seed, 3000)[:, :11].astype(float)
+    for row in range(1, len(table)):
+        table[row] += 0.95 * table[row - 1]
+    source = {**save_text(tmp_path / "a.csv", table), "input": "y"}
+    del source["target"]
+    config = {"task": {"kind": "memory", "delays": 30}, "source": source, "run": {"train": 2400}}
+    report = json.loads(reservoird(config).stdout)["readouts"]["main"]
+    assert report["test"]["memory_capacity"] == 0 and report["at_chance"]
 
 
 def test_only_the_memory_task_has_a_capacity():

@@ -109,7 +109,8 @@ static void print_verdict(const json_t *result)
     printf(" at lag %.0f\n", lag);
     if (is_true_at(result, "at_chance"))
         printf("that is NO BETTER THAN CHANCE: %s\n",
-               text_at(result, "likely_cause") ?: "the states say nothing of this target");
+               text_at(result, "likely_cause")
+                   ?: "it tells the target no better than its mean does");
     else if (lag > 0 && json_array_size(json_object_get(result, "lag_profile")) > 1)
         printf("state n answers for target n - %.0f\n", lag);
     if (!isnan(number_at(result, "ser_mean")))
