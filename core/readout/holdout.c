@@ -5,8 +5,6 @@
 #include "core/memory.h"
 #include "core/ridge/ridge.h"
 
-/* Of a looped task's period, the rest is kept for the test. */
-#define OPEN_SHARE 0.7
 /* Of the open places, the rest is kept for any validation. */
 #define FITTED_SHARE 0.75
 

@@ -8,6 +8,8 @@
 #include "core/block.h"
 #include "core/readout/schedule.h"
 
+/* Of a looped task's period, the rest is kept for the test. */
+#define OPEN_SHARE 0.7
 #define MAX_SPANS 16
 #define MAX_LANDMARKS 32
 
