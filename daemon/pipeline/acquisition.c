@@ -66,8 +66,22 @@ static struct ring_slot *next_slot(struct acquisition *self, bool room)
     return slot;
 }
 
+/* Weights that arrive bring the cut of the nodes that they were learned with. */
+static void adopt_cuts(const struct experiment *before, const struct experiment *now,
+                       const struct order *order)
+{
+    for (size_t i = 0; i < now->lane_count; i++) {
+        const struct lane *lane = now->lanes[i];
+        if (order->kind == ORDER_SET_WEIGHTS)
+            experiment_adopt_cut(now, order->weights[i]);
+        else if (!lane->baseline && experiment_lane(before, lane->name) != lane)
+            experiment_adopt_cut(now, lane->first_weights);
+    }
+}
+
 static void carry_out(struct acquisition *self, struct order *order)
 {
+    const struct experiment *before = self->stage->experiment;
     struct source *old = source_of(self);
     order->frame = old->next_frame;
     if (order->kind == ORDER_RELOAD) {
@@ -81,6 +95,7 @@ static void carry_out(struct acquisition *self, struct order *order)
                 restart_pace(self);
         }
     }
+    adopt_cuts(before, self->stage->experiment, order);
     struct ring_slot *slot = next_slot(self, true);
     slot->order = order;
     hand_over(self, slot);
