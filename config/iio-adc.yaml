@@ -1,18 +1,18 @@
-# Any IIO ADC, with a channel for each node of a reservoir that another instrument drives.
-# Tested against libiio and iiod over a stand-in device, not on hardware.
-# `reservoir devices local:` prints the names to put here.
+# An IIO ADC, here an AD7768, with a channel for each node of a reservoir that another instrument
+# drives. Tested on a stand-in with a real board's description, not on hardware.
+# `reservoir devices URI` prints the names to put here for yours.
 task:
-  kind: narma           # the generator plays this task's input, one frame for each sample
+  kind: narma           # the generator plays this task's input, a frame for each sample, so give
+                        # it the ADC's clock
 source:
   kind: iio
   uri: "local:"
-  device: ad7606-8
+  device: ad7768
   states: [voltage0, voltage1, voltage2, voltage3, voltage4, voltage5, voltage6]
   input: voltage7       # wired to the generator, to align the samples with the targets
-  trigger: timer0       # as root: mkdir /sys/kernel/config/iio/triggers/hrtimer/timer0
-  rate: 1000
+  rate: 4000
   attributes:
-    oversampling_ratio: 4
+    filter_type: SINC5  # it settles sooner than the wideband filter
 readouts:
   main: {rule: rls}
 run:

@@ -35,7 +35,8 @@ static const struct option_table dac_options = {
         {OPTION(REAL, park), "0", .unit = "V", .reload = RELOAD_SOURCE,
          .help = "The safe level: on stop, on a fault, and when a closed loop diverges."},
         {OPTION(REAL, scale), .unit = "V",
-         .help = "Volts for one step of the code, for a DAC that has no scale attribute."},
+         .help = "Volts for one step of the code, as you have measured them, in place of the scale "
+                 "that the DAC states."},
         {OPTION(TEXT, trigger), .help = "The trigger that clocks the DAC, if it needs one."},
         {OPTION(BOOL, lockstep), "false",
          .help = "The ADC converts once for each sample that the DAC plays, and at no other time."},
@@ -82,6 +83,8 @@ static bool check(void *settings, struct error *error)
     const struct iio_config *iio = settings;
     if (iio->states.count == 0)
         return error_input(error, "states: name at least one channel");
+    if (iio->scale == 0)
+        return error_input(error, "scale: must not be 0");
     if (iio->attributes && !json_is_object(iio->attributes))
         return error_input(error, "attributes: expected a mapping, as in {in_voltage0_scale: 0.5}");
     if (!check_attributes(iio->attributes, false, error)) {
@@ -97,10 +100,10 @@ static bool check(void *settings, struct error *error)
 const struct option_table iio_options = {
     (const struct option_spec[]){
         {OPTION(TEXT, uri), "\"local:\"",
-         .help = "\"local:\", ip:HOST[:PORT], usb:BUS.ADDRESS.INTERFACE or serial:PORT."},
+         .help = "\"local:\", ip:HOST[:PORT] or usb:BUS.ADDRESS.INTERFACE."},
         {OPTION(TEXT, device), .required = true, .help = "The ADC's name or id."},
         {OPTION(TEXTS, states), .required = true,
-         .help = "One channel for each node; with a drive section, the one channel of the trace. "
+         .help = "One channel for each node; with a drive section, the trace of each detector. "
                  "voltage0/2 is the third value of a channel that repeats."},
         {OPTION(TEXTS, input),
          .help = "A channel wired to the task's input, by which parallel channels are aligned "
@@ -113,12 +116,15 @@ const struct option_table iio_options = {
         {OPTION(REAL, rate), .min = 1, .max = 1e11, .unit = "samples/s", .reload = RELOAD_SOURCE,
          .help = "Written to the ADC's sampling_frequency, if it has one and `attributes` does not "
                  "set it. Left out, it is read from there."},
+        {OPTION(REAL, scale), .unit = "V", .reload = RELOAD_SOURCE,
+         .help = "Volts for one step of the ADC's code, in place of the scale that it states."},
         {OPTION(TEXT, trigger), .help = "The trigger that clocks the ADC, if it needs one."},
         {OPTION(COUNT, block), "auto", .min = 1, .max = MAX_IIO_BLOCK, .word = "auto",
          .unit = "samples", .reload = RELOAD_SOURCE,
          .help = "Samples in one transfer. `auto` is 10 ms, or a quarter of feedback.delay."},
         {OPTION(COUNT, kernel_buffers), "32", .min = 2, .max = 4096, .reload = RELOAD_SOURCE,
-         .help = "Blocks that the kernel queues, each way. A longer stall loses samples."},
+         .help = "Blocks that the kernel queues, each way. A longer stall loses samples. With DMA "
+                 "the same queue moves in two halves."},
         {OPTION(REAL, timeout), "1", .min = 0.05, .max = 8, .unit = "s", .reload = RELOAD_SOURCE,
          .help = "When a block is this late, the daemon parks the DAC and reconnects."},
         {OPTION(ANY, attributes), .reload = RELOAD_LIVE,

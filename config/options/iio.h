@@ -19,7 +19,7 @@ struct iio_config {
     const char *uri, *device, *trigger;
     struct texts states, input, target;
     const char *marker, *counter;
-    double rate, timeout;
+    double rate, scale, timeout;
     uint64_t block, kernel_buffers;
     json_t *attributes; /* NAME: value for the ADC, and DEVICE: {NAME: value} for any device */
     struct dac_config dac;

@@ -1,7 +1,9 @@
 #include "drivers/iio/adc.h"
 
 #include <glib.h>
+#include <math.h>
 
+#include "drivers/iio/volts.h"
 #include "drivers/os/clock.h"
 
 #define TIMESTAMP "timestamp"
@@ -38,8 +40,9 @@ bool adc_find_columns(struct iio_adc *adc, const struct iio_config *iio, struct 
         make_columns(adc, iio, counter);
     struct column *column = adc->staged;
     for (size_t key = 0; key < LENGTH_OF(keys); key++) {
-        for (size_t i = 0; i < names[key].count; i++) {
-            if (!device_find_column(adc->device, names[key].values[i], column++, error)) {
+        for (size_t i = 0; i < names[key].count; i++, column++) {
+            if (!device_find_column(adc->device, names[key].values[i], column, error) ||
+                !column_read_scale(adc->device, column, iio->scale, error)) {
                 error_prefix(error, "source.%s: ", keys[key]);
                 return false;
             }
@@ -72,15 +75,20 @@ bool adc_start(struct iio_adc *adc, const struct iio_config *iio, struct iio_pla
     /* A step of the wall clock would look like a loss. Old kernels offer no choice. */
     if (evidence == LOSS_BY_TIMESTAMP)
         attribute_write(adc->device, NULL, "current_timestamp_clock", "monotonic");
-    adc->stream = iio_stream_open(adc->device, adc->staged, adc->column_count, &plan->adc_block,
-                                  plan->adc_buffers, error);
+    const double started = monotonic_seconds();
+    adc->stream = iio_stream_open(adc->device, adc->staged, adc->column_count, &plan->adc, error);
     if (!adc->stream) {
         error_prefix(error, "source.device: ");
         return false;
     }
     adc_adopt_scales(adc);
-    adc->loss = (struct loss){evidence, adc->counter, plan->adc_rate, plan->adc_block,
-                              plan->adc_block * plan->adc_buffers};
+    adc->loss = (struct loss){evidence,
+                              adc->counter,
+                              plan->adc_rate,
+                              plan->adc.block,
+                              plan->adc.block * plan->adc.buffers,
+                              plan->adc.multiple,
+                              started};
     return true;
 }
 
@@ -95,10 +103,11 @@ void adc_close(struct iio_adc *adc)
 
 bool adc_refill(struct iio_adc *adc, struct error *error)
 {
+    const double asked = monotonic_seconds();
     if (!iio_stream_refill(adc->stream, &adc->unread, error))
         return false;
     adc->arrived_ns = monotonic_ns();
-    loss_arrived(&adc->loss, adc->unread.count, (double)adc->arrived_ns * 1e-9);
+    loss_arrived(&adc->loss, adc->unread.count, asked, (double)adc->arrived_ns * 1e-9);
     return true;
 }
 
@@ -119,7 +128,7 @@ struct scans adc_take(struct iio_adc *adc, size_t limit, struct scan_run *stretc
 
 static bool trace_is_plain(const struct iio_adc *adc)
 {
-    return !adc->marker && column_is_plain(adc->states, adc->unread.step);
+    return adc->column_count == 1 && column_is_plain(adc->states, adc->unread.step);
 }
 
 size_t adc_trace_limit(const struct iio_adc *adc, size_t wanted)
@@ -133,15 +142,18 @@ struct samples adc_trace(struct iio_adc *adc, struct scans scans)
     if (trace_is_plain(adc))
         return (struct samples){SAMPLE_INT16,  scans.count,    scans.data, NULL,
                                 column->scale, column->offset, INT16_MIN,  INT16_MAX};
-    column_decode(column, scans, adc->trace[0], 1);
-    if (adc->marker)
-        column_decode(adc->marker, scans, adc->trace[1], 1);
-    return (struct samples){SAMPLE_FLOAT32,
-                            scans.count,
-                            adc->trace[0],
-                            adc->marker ? adc->trace[1] : NULL,
-                            1,
-                            0,
-                            adc->low_rails[0],
-                            adc->high_rails[0]};
+    struct samples samples = {SAMPLE_FLOAT32, scans.count, adc->trace[0], NULL, 1, 0,
+                              -INFINITY,      INFINITY};
+    for (size_t i = 0; column + i < adc->inputs; i++) {
+        column_decode(column + i, scans, adc->trace[i], 1);
+        samples.clip_low = fmaxf(samples.clip_low, adc->low_rails[i]);
+        samples.clip_high = fminf(samples.clip_high, adc->high_rails[i]);
+        if (i > 0)
+            samples.others[i - 1] = adc->trace[i];
+    }
+    if (adc->marker) {
+        column_decode(adc->marker, scans, adc->trace[MAX_TRACE_CHANNELS], 1);
+        samples.marker = adc->trace[MAX_TRACE_CHANNELS];
+    }
+    return samples;
 }

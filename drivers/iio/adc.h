@@ -18,7 +18,7 @@ struct iio_adc {
     size_t column_count;
     float *low_rails, *high_rails; /* of each state */
 
-    float trace[2][TRACE_SAMPLES]; /* the first state and the marker, decoded */
+    float trace[MAX_TRACE_CHANNELS + 1][TRACE_SAMPLES]; /* the states and the marker, decoded */
 
     struct loss loss;
     struct scans unread;     /* of the latest transfer */
@@ -38,6 +38,6 @@ REALTIME bool adc_refill(struct iio_adc *adc, struct error *error);
 /* At most `limit` of the unread scans; *stretch says what was lost before them. */
 REALTIME struct scans adc_take(struct iio_adc *adc, size_t limit, struct scan_run *stretch);
 
-/* The first state of such scans as a trace, which is valid until the next call. */
+/* The states of such scans as traces, which are valid until the next call. */
 REALTIME size_t adc_trace_limit(const struct iio_adc *adc, size_t wanted);
 REALTIME struct samples adc_trace(struct iio_adc *adc, struct scans scans);

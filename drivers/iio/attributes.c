@@ -18,6 +18,23 @@ static void format_number(double number, char text[ATTRIBUTE_SIZE])
     end[end[-1] == '.' ? -1 : 0] = '\0';
 }
 
+double attribute_number(struct device device, const char *channel, const char *name)
+{
+    char text[ATTRIBUTE_SIZE], *end;
+    if (attribute_read(device, channel, name, text) < 0)
+        return NAN;
+    const double number = g_ascii_strtod(text, &end);
+    return end > text && isfinite(number) ? number : NAN;
+}
+
+int attribute_write_number(struct device device, const char *channel, const char *name,
+                           double number)
+{
+    char text[ATTRIBUTE_SIZE];
+    format_number(number, text);
+    return attribute_write(device, channel, name, text);
+}
+
 static void format_value(const json_t *value, char text[ATTRIBUTE_SIZE])
 {
     if (json_is_string(value))
@@ -66,7 +83,11 @@ static bool write_one(struct device device, const char *name, const json_t *valu
     format_value(value, written);
     if (change->revision)
         ++*change->revision;
-    const int result = attribute_write(device, NULL, name, written);
+    int result = attribute_read(device, NULL, name, read);
+    if (result != -ENOENT)
+        result = change->sets_volts && change->sets_volts(change->dac, device, name)
+                     ? -EBUSY
+                     : attribute_write(device, NULL, name, written);
     change->busy = result == -EBUSY;
     if (result == -ENOENT)
         return error_input(error, "%s has no attribute \"%s\"; `reservoir devices URI` lists them",
@@ -149,16 +170,17 @@ bool attributes_set_rate(json_t *attributes, const char *adc, const char *device
     return false;
 }
 
-static int settle_rate_at(struct device device, const char *channel, double wanted, double *rate)
+static int settle_rate_at(struct device device, const char *channel, const char *name,
+                          double wanted, double *rate)
 {
     char text[ATTRIBUTE_SIZE];
-    int result = attribute_read(device, channel, RATE, text);
-    if (result == 0 && !isnan(wanted) && g_ascii_strtod(text, NULL) != wanted) {
-        format_number(wanted, text);
-        result = attribute_write(device, channel, RATE, text)
-                     ?: attribute_read(device, channel, RATE, text);
-    }
-    *rate = result == 0 && g_ascii_strtod(text, NULL) > 0 ? g_ascii_strtod(text, NULL) : NAN;
+    int result = attribute_read(device, channel, name, text);
+    if (result != -ENOENT && !isnan(wanted) && g_ascii_strtod(text, NULL) != wanted)
+        result = attribute_write_number(device, channel, name, wanted);
+    else if (result == -EINVAL) /* it cannot say */
+        result = 0;
+    const double read = attribute_number(device, channel, name);
+    *rate = read > 0 ? read : NAN;
     return result;
 }
 
@@ -166,11 +188,13 @@ bool device_settle_rate(struct device device, const char *channel, double wanted
                         struct error *error)
 {
     const struct device trigger = {device.instrument, device_trigger(device)};
-    int result = trigger.name ? settle_rate_at(trigger, NULL, wanted, rate) : -ENOENT;
+    int result = trigger.name ? settle_rate_at(trigger, NULL, RATE, wanted, rate) : -ENOENT;
     if (result == -ENOENT)
-        result = settle_rate_at(device, NULL, wanted, rate);
+        result = settle_rate_at(device, NULL, "buffer/" RATE, wanted, rate);
     if (result == -ENOENT)
-        result = settle_rate_at(device, channel, wanted, rate);
+        result = settle_rate_at(device, NULL, RATE, wanted, rate);
+    if (result == -ENOENT)
+        result = settle_rate_at(device, channel, RATE, wanted, rate);
     return result == 0 || result == -ENOENT ||
            instrument_failed(error, result, "cannot set or read the rate of %s", device.name);
 }

@@ -14,7 +14,7 @@ struct column {
     struct sample_format format;
     size_t element;       /* of a channel that repeats */
     size_t at;            /* bytes from the start of a scan */
-    bool has_scale;       /* otherwise a "volt" is one step of the code */
+    const char *doubt;    /* why the volts may not be true, or NULL */
     double scale, offset; /* volts = code * scale + offset */
 };
 

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "drivers/iio/adalm2000.h"
+#include "drivers/iio/volts.h"
 #include "drivers/os/clock.h"
 
 /* Half of what the framer can track. */
@@ -35,7 +37,7 @@ static bool choose_devices(struct connection *connection, struct error *error)
 /* *rate comes as what is wanted, or NAN, and leaves as what holds. A rate that the attributes have
  * set is taken on trust, since a device may divide it further. */
 static bool settle_rate(const struct connection *connection, struct device device,
-                        const struct column *column, double *rate, struct error *error)
+                        const char *channel, double *rate, struct error *error)
 {
     const struct config *config = connection->config;
     const char *trigger = device_trigger(device), *adc = config->source.iio.device;
@@ -44,7 +46,7 @@ static bool settle_rate(const struct connection *connection, struct device devic
     if (!isnan(wanted) && (attributes_set_rate(attributes, adc, device.name) ||
                            (trigger && attributes_set_rate(attributes, adc, trigger))))
         return true;
-    if (!device_settle_rate(device, column->channel, wanted, rate, error))
+    if (!device_settle_rate(device, channel, wanted, rate, error))
         return false;
     if (isnan(*rate))
         *rate = wanted;
@@ -75,41 +77,116 @@ static double measure_round_trip(struct device device)
     return least;
 }
 
+/* DMA silently rounds each block down to so many bytes. A scan is whole samples of `bytes`. */
+static size_t dma_multiple(struct device device, size_t bytes)
+{
+    const double align = attribute_number(device, NULL, "buffer/length_align_bytes");
+    if (!(align >= 1 && align <= 4096))
+        return adalm2000_has(device) ? 4 : 0; /* its old firmware does not say */
+    size_t scans = 1;
+    while (scans * bytes % (size_t)align != 0)
+        scans++;
+    return scans;
+}
+
+static size_t widest_scan(const struct column *columns, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes = max_count(bytes, columns[i].format.bytes);
+    return bytes * max_count(count, 2);
+}
+
 static bool settle_timing(struct connection *connection, struct error *error)
 {
     const struct config *config = connection->config;
+    const struct iio_config *iio = &config->source.iio;
     const struct iio_adc *adc = &connection->adc;
-    const struct iio_dac *dac = &connection->dac;
+    const struct device dac = connection->dac.device;
     struct iio_plan *plan = &connection->plan;
-    double rate = config->source.iio.rate;
-    if (!settle_rate(connection, adc->device, adc->staged, &rate, error))
+    struct column output;
+    plan->adc_rate = iio->rate;
+    if (!settle_rate(connection, adc->device, adc->staged->channel, &plan->adc_rate, error))
         return at_key("source.rate", error);
-    if (!iio_plan_make(plan, config, rate, measure_round_trip(adc->device), error))
+    plan->round_trip = measure_round_trip(adc->device);
+    plan->adc.multiple = dma_multiple(adc->device, adc->staged->format.bytes);
+    plan->scan_bytes = widest_scan(adc->staged, adc->column_count);
+    if (iio->dac.given) {
+        const size_t driven = iio->dac.channels.count;
+        if (!device_find_column(dac,
+                                driven ? iio->dac.channels.values[0] : config->feedback.channel,
+                                &output, error))
+            return at_key(driven ? "source.dac.channels" : "feedback.channel", error);
+        plan->dac.multiple = dma_multiple(dac, output.format.bytes);
+        plan->scan_bytes = max_count(plan->scan_bytes, output.format.bytes * (driven + 1));
+    }
+    if (!iio_plan_make(plan, config, error))
         return false;
-    if (dac->column_count &&
-        !settle_rate(connection, dac->device, dac->columns, &plan->dac_rate, error))
+    if (iio->dac.given && !settle_rate(connection, dac, output.channel, &plan->dac_rate, error))
         return at_key(config->drive.given ? "drive.rate" : "source.rate", error);
     return instrument_set_timeout(connection->instrument, plan->timeout, error);
 }
 
-static struct attribute_change change_of(struct bench_state *bench, bool afresh)
+static bool drives_adalm2000(const struct connection *connection)
 {
-    return (struct attribute_change){bench->journal, &bench->events,
-                                     afresh ? NULL : &bench->revision};
+    return connection->config->source.iio.dac.given && adalm2000_has(connection->dac.device);
+}
+
+static bool write_settings(struct connection *connection, struct error *error)
+{
+    const struct device adc = connection->adc.device;
+    const struct event_sink *events = &connection->bench->events;
+    struct attribute_change change = {connection->bench->journal, events};
+    return (!adalm2000_has(adc) || adalm2000_set_up(adc, events, error)) &&
+           (!drives_adalm2000(connection) ||
+            adalm2000_set_up(connection->dac.device, events, error)) &&
+           attributes_change(adc, connection->config->source.iio.attributes, &change, error);
+}
+
+/* Last, as they may depend on any attribute and on the rates. */
+static bool settle_volts(struct connection *connection, struct error *error)
+{
+    const struct iio_config *iio = &connection->config->source.iio;
+    const struct event_sink *events = &connection->bench->events;
+    const struct column *state = connection->adc.staged;
+    if (!adc_find_columns(&connection->adc, iio, error))
+        return false;
+    while (!state->doubt && state + 1 < connection->adc.staged + iio->states.count)
+        state++;
+    if (state->doubt)
+        event_raise(
+            events, EVENT_WARNING, "uncalibrated", 0,
+            "%s %s, so a step of its code is taken as %g; for true volts, give source.scale",
+            state->channel, state->doubt, state->scale);
+    return (!drives_adalm2000(connection) ||
+            adalm2000_calibrate_dac(connection->dac.device, &iio->dac, events, error)) &&
+           (!iio->dac.given || dac_find_columns(&connection->dac, connection->config, error));
 }
 
 static bool set_up(struct connection *connection, struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = change_of(connection->bench, true);
     connection->instrument = instrument_open(iio->uri, error);
     if (!connection->instrument)
         return at_key("source.uri", error);
     return instrument_set_timeout(connection->instrument, iio->timeout, error) &&
-           choose_devices(connection, error) &&
-           attributes_change(connection->adc.device, iio->attributes, &change, error) &&
-           (!iio->dac.given || dac_find_columns(&connection->dac, connection->config, error)) &&
-           adc_find_columns(&connection->adc, iio, error) && settle_timing(connection, error);
+           choose_devices(connection, error) && write_settings(connection, error) &&
+           adc_find_columns(&connection->adc, iio, error) && settle_timing(connection, error) &&
+           settle_volts(connection, error);
+}
+
+/* An output that is switched off may hold any level that another program has left. */
+static bool park_first(struct connection *connection, struct error *error)
+{
+    struct bench_state *bench = connection->bench;
+    if (!bench->unparked && !drives_adalm2000(connection))
+        return true;
+    if (!dac_start(&connection->dac, connection->config, &connection->plan, error))
+        return false;
+    if (!dac_park(&connection->dac))
+        return error_runtime(error, "the DAC takes no samples");
+    bench->unparked = false;
+    return !drives_adalm2000(connection) || adalm2000_connect_output(connection->dac.device, error);
 }
 
 struct connection *connection_open(const struct config *config, struct bench_state *bench,
@@ -119,12 +196,8 @@ struct connection *connection_open(const struct config *config, struct bench_sta
     connection->config = config_ref(config);
     connection->bench = bench;
     connection->dac.next_frame = connection->first_frame = bench->next_frame;
-    if (set_up(connection, error) &&
-        (!bench->unparked || dac_start(&connection->dac, config, &connection->plan, error))) {
-        if (bench->unparked)
-            bench->unparked = !dac_park(&connection->dac);
+    if (set_up(connection, error) && park_first(connection, error))
         return connection;
-    }
     connection_close(connection);
     return NULL;
 }
@@ -189,9 +262,10 @@ static bool could_reconnect(const struct connection *connection, const struct co
                             struct error *error)
 {
     const double rate = config->source.iio.rate;
-    struct iio_plan plan;
+    struct iio_plan plan = connection->plan;
+    plan.adc_rate = isnan(rate) ? plan.adc_rate : rate;
     bool same;
-    return iio_plan_make(&plan, config, isnan(rate) ? connection->plan.adc_rate : rate, 0, error) &&
+    return iio_plan_make(&plan, config, error) &&
            (check_dac(&connection->dac, config, &same, error) || error->kind == ERROR_RUNTIME);
 }
 
@@ -199,7 +273,10 @@ static enum reconfigured change_attributes(struct connection *connection, json_t
                                            struct error *error)
 {
     const struct iio_config *iio = &connection->config->source.iio;
-    struct attribute_change change = change_of(connection->bench, false);
+    struct bench_state *bench = connection->bench;
+    struct attribute_change change = {bench->journal, &bench->events, &bench->revision,
+                                      iio->dac.given ? attribute_sets_volts : NULL,
+                                      connection->dac.device};
     if (attributes_change(connection->adc.device, to, &change, error)) {
         bool same_scale;
         const bool in_place = !change.retimed && adc_find_columns(&connection->adc, iio, error) &&

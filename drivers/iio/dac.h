@@ -4,6 +4,7 @@
 
 #include "drivers/iio/instrument.h"
 #include "drivers/iio/plan.h"
+#include "drivers/os/wakeup.h"
 
 struct iio_dac {
     struct device device;
@@ -15,12 +16,20 @@ struct iio_dac {
     size_t per_frame, block; /* scans in a frame, and frames in a transfer */
     double frame_rate;
 
-    size_t prepared;      /* frames of the next transfer */
+    size_t prepared;      /* frames that the next push adds */
     double queue_seconds; /* the most that can be waiting to be played */
     bool waits;           /* the experiment waits for it, so running dry does no harm */
     double dry_at;        /* when all that was pushed will have been played; 0 at first */
-    bool broken;
+    _Atomic bool broken;
     _Atomic uint64_t next_frame, underruns;
+
+    /* DMA plays only whole blocks, and may keep whoever sends one waiting for as long as it lasts.
+     * So frames gather in a ring, from which another thread may send them. NULL without DMA. */
+    uint8_t *ring;
+    size_t step;
+    size_t slots, filled; /* in blocks; and frames of the one that is being made */
+    _Atomic uint64_t staged, sent;
+    struct wakeup *sender;
 };
 
 bool dac_find_columns(struct iio_dac *dac, const struct config *config, struct error *error);
@@ -33,6 +42,8 @@ REALTIME void dac_write(struct iio_dac *dac, size_t column, size_t first, size_t
 /* Makes the next transfer `frames` long, and parks all but the drive of the first `driven`. */
 REALTIME void dac_complete(struct iio_dac *dac, size_t driven, size_t frames);
 REALTIME bool dac_push(struct iio_dac *dac, struct error *error);
+/* Sends the oldest block of the ring. */
+bool dac_send(struct iio_dac *dac, struct error *error);
 
 /* Plays the safe level after what is queued, and waits until it is out. */
 bool dac_park(struct iio_dac *dac);

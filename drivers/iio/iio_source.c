@@ -24,6 +24,7 @@ struct capture {
     struct error breakage;
     double last_arrival;            /* 0 until the first scan of the run */
     uint64_t stale_scans, revision; /* the latest of the bench that was seen */
+    double rate, rate_told;         /* at which the scans really come */
     bool outage_told;
     double silence; /* seconds waited for the first scan of the run */
 
@@ -63,8 +64,9 @@ static struct playback_signal signal_of(const struct iio_source *iio)
 static void mark_stale(struct capture *now)
 {
     const struct iio_plan *plan = &now->connection->plan;
-    const size_t played = now->connection->dac.drive_columns ? plan->lead + plan->dac_block : 0;
-    now->stale_scans = plan->adc_block * (plan->adc_buffers + 1) +
+    const size_t played =
+        now->connection->dac.drive_columns ? plan->lead + now->connection->dac.block : 0;
+    now->stale_scans = plan->adc.block * (plan->adc.buffers + 1) +
                        (uint64_t)ceil((double)played * plan->adc_rate / plan->frame_rate);
 }
 
@@ -111,8 +113,8 @@ static uint64_t resume(struct iio_source *iio, double arrival)
     const struct connection *connection = now->connection;
     const struct iio_config *settings = &iio->config->source.iio;
     const bool again = now->last_arrival > 0;
-    const double missed = (arrival - now->last_arrival) * connection->plan.adc_rate -
-                          (double)connection->adc.unread.count;
+    const double missed =
+        (arrival - now->last_arrival) * now->rate - (double)connection->adc.unread.count;
     const uint64_t lost = again ? (uint64_t)fmax(missed, 0) : 0;
     event_raise(&iio->source.events, EVENT_INFO, "connected", iio->source.next_frame,
                 "%s at %s, %.10g samples a second", settings->device, settings->uri,
@@ -126,6 +128,7 @@ static uint64_t resume(struct iio_source *iio, double arrival)
         event_raise(&iio->source.events, EVENT_WARNING, "unaligned", 0,
                     "the first sample is taken to be the task's first frame, which holds only if "
                     "the generator clocks the ADC; otherwise give source.input or source.target");
+    now->rate_told = connection->plan.adc_rate;
     iio->source.status.reconnects += again;
     iio->source.status.waiting = now->fresh = now->outage_told = false;
     return lost;
@@ -138,6 +141,25 @@ static bool time_to_tell(double *told_at, double now)
     if (due)
         *told_at = now;
     return due;
+}
+
+/* A tenth is well past any clock's error, and well short of what a multiplexer makes. */
+static void follow_rate(struct iio_source *iio)
+{
+    struct capture *now = &iio->now;
+    const struct connection *connection = now->connection;
+    now->rate = connection->adc.loss.rate;
+    if (fabs(now->rate / now->rate_told - 1) < 0.1)
+        return;
+    now->rate_told = now->rate;
+    const bool matters = connection->dac.column_count || iio->config->drive.given;
+    event_raise(&iio->source.events, EVENT_WARNING, "rate", iio->source.next_frame,
+                "the ADC really delivers about %.4g scans a second, not %.10g; it may convert its "
+                "channels in turn%s",
+                now->rate, connection->plan.adc_rate,
+                matters ? ". The drive cannot be followed so: set its sampling_frequency under "
+                          "source.attributes, and give the true rate as source.rate"
+                        : "");
 }
 
 /* False if the bench cannot keep up with its closed loop. */
@@ -231,6 +253,7 @@ static enum source_result await_scans(struct iio_source *iio, bool *resumed, str
     if (now->fresh)
         iio->source.status.lost_samples += resume(iio, arrival);
     now->last_arrival = arrival;
+    follow_rate(iio);
     return count_underruns(iio, error) ? SOURCE_MORE : SOURCE_FAILED;
 }
 

@@ -88,13 +88,16 @@ bool uri_check(const char *uri, struct error *error)
 {
     g_autofree char *host = NULL;
     g_autofree char *port = NULL;
+    if (g_str_has_prefix(uri, "serial:") && !iio_has_backend("serial"))
+        return error_input(error, "this machine's libiio was built without serial ports; reach the "
+                                  "instrument by ip:HOST or usb:BUS.ADDRESS.INTERFACE");
     if (split_address(uri, &host, &port) ||
         g_regex_match_simple("^(local:|usb:\\d+\\.\\d+(\\.\\d+)?|serial:/.+)$", uri,
                              G_REGEX_DOLLAR_ENDONLY | G_REGEX_RAW, 0))
         return true;
     return error_input(error,
                        "\"%.100s\" does not name one instrument; write \"local:\", ip:HOST, "
-                       "ip:HOST:PORT, usb:BUS.ADDRESS.INTERFACE or serial:/dev/PORT",
+                       "ip:HOST:PORT or usb:BUS.ADDRESS.INTERFACE",
                        uri);
 }
 
@@ -156,6 +159,11 @@ bool instrument_set_timeout(struct instrument *instrument, double timeout, struc
     const double factor = g_str_equal(iio_context_get_name(context), "local") ? 1000 : 2000;
     const int result = iio_context_set_timeout(context, (unsigned)(timeout * factor));
     return result >= 0 || instrument_failed(error, result, "cannot set the timeout");
+}
+
+const char *instrument_attribute(struct instrument *instrument, const char *name)
+{
+    return iio_context_get_attr_value(context_of(instrument), name);
 }
 
 static json_t *describe_value(ssize_t result, const char *value)
@@ -223,6 +231,11 @@ bool device_exists(struct device device, struct error *error)
                        names->len ? names->str : "none");
 }
 
+const char *device_model(struct device device)
+{
+    return name_of(find_device(device));
+}
+
 static struct iio_channel *find_channel(struct device device, const char *name)
 {
     struct iio_channel *channel = iio_device_find_channel(find_device(device), name, device.output);
@@ -248,25 +261,6 @@ static bool refuse_channel(struct device device, const char *name, struct error 
                        device.output ? "output" : "input", name, names->len ? names->str : "none");
 }
 
-/* From the attributes, since the scale in libiio's format loses digits. */
-static bool read_scale(struct device device, struct column *column, struct error *error)
-{
-    char scale[ATTRIBUTE_SIZE], offset[ATTRIBUTE_SIZE];
-    const int scaled = attribute_read(device, column->channel, "scale", scale);
-    const int shifted = attribute_read(device, column->channel, "offset", offset);
-    if ((scaled < 0 && scaled != -ENOENT) || (shifted < 0 && shifted != -ENOENT))
-        return instrument_failed(error, scaled < 0 && scaled != -ENOENT ? scaled : shifted,
-                                 "cannot read the scale of %s", column->channel);
-    const enum iio_chan_type type = iio_channel_get_type(find_channel(device, column->channel));
-    const double unit = type == IIO_VOLTAGE || type == IIO_CURRENT ? 1e-3 : 1;
-    column->scale = scaled < 0 ? 0 : g_ascii_strtod(scale, NULL) * unit;
-    column->has_scale = column->scale != 0;
-    if (!column->has_scale)
-        column->scale = 1;
-    column->offset = shifted < 0 ? 0 : g_ascii_strtod(offset, NULL) * column->scale;
-    return true;
-}
-
 bool device_find_column(struct device device, const char *name, struct column *column,
                         struct error *error)
 {
@@ -289,7 +283,7 @@ bool device_find_column(struct device device, const char *name, struct column *c
     column->element = element;
     column->format = (struct sample_format){format->length / 8, format->bits, format->shift,
                                             format->is_signed, format->is_be};
-    return read_scale(device, column, error);
+    return true;
 }
 
 bool device_set_trigger(struct device device, const char *trigger, struct error *error)
@@ -297,9 +291,24 @@ bool device_set_trigger(struct device device, const char *trigger, struct error 
     const struct device clock = {device.instrument, trigger};
     if (!device_exists(clock, error))
         return false;
-    const int result = iio_device_set_trigger(find_device(device), find_device(clock));
+    const char *own = device_trigger(device);
+    const int result = g_strcmp0(own, trigger)
+                           ? iio_device_set_trigger(find_device(device), find_device(clock))
+                           : 0;
+    if (own && result == -EINVAL)
+        return error_input(error, "%s refuses %s, and already has the trigger %s; remove this key",
+                           device.name, trigger, own);
+    if (result == -ENOENT)
+        return error_input(
+            error, "%s has a clock of its own, and takes no trigger; remove this key", device.name);
     return result >= 0 || instrument_failed(error, result, "cannot make %s the trigger of %s",
                                             trigger, device.name);
+}
+
+bool device_lacks_trigger(struct device device)
+{
+    const struct iio_device *trigger = NULL;
+    return iio_device_get_trigger(find_device(device), &trigger) == 0 && !trigger;
 }
 
 const char *device_trigger(struct device device)
@@ -312,33 +321,66 @@ const char *device_trigger(struct device device)
 static bool find_attribute(struct device device, const char *id, struct iio_channel **channel,
                            const char **name)
 {
+    if (!find_device(device))
+        return false;
     if (!id)
         return iio_device_identify_filename(find_device(device), *name, channel, name) == 0;
     *channel = find_channel(device, id);
     return *channel && iio_channel_find_attr(*channel, *name);
 }
 
+static int status_of(ssize_t result)
+{
+    return (int)MIN(result, 0);
+}
+
+static const char *of_buffer(struct device device, const char *name)
+{
+    return g_str_has_prefix(name, "buffer/") && find_device(device)
+               ? iio_device_find_buffer_attr(find_device(device), strchr(name, '/') + 1)
+               : NULL;
+}
+
 int attribute_read(struct device device, const char *channel, const char *name,
                    char value[ATTRIBUTE_SIZE])
 {
     struct iio_channel *found;
+    value[0] = '\0';
+    if (of_buffer(device, name))
+        return status_of(iio_device_buffer_attr_read(find_device(device), of_buffer(device, name),
+                                                     value, ATTRIBUTE_SIZE));
     if (!find_attribute(device, channel, &found, &name))
         return -ENOENT;
-    value[0] = '\0';
     const ssize_t result =
         found ? iio_channel_attr_read(found, name, value, ATTRIBUTE_SIZE)
               : iio_device_attr_read(find_device(device), name, value, ATTRIBUTE_SIZE);
-    return (int)MIN(result, 0);
+    return status_of(result);
 }
 
 int attribute_write(struct device device, const char *channel, const char *name, const char *value)
 {
     struct iio_channel *found;
+    if (of_buffer(device, name))
+        return status_of(
+            iio_device_buffer_attr_write(find_device(device), of_buffer(device, name), value));
     if (!find_attribute(device, channel, &found, &name))
         return -ENOENT;
     const ssize_t result = found ? iio_channel_attr_write(found, name, value)
                                  : iio_device_attr_write(find_device(device), name, value);
-    return (int)MIN(result, 0);
+    return status_of(result);
+}
+
+int device_write_register(struct device device, uint32_t address, uint32_t value)
+{
+    return find_device(device)
+               ? status_of(iio_device_reg_write(find_device(device), address, value))
+               : -ENOENT;
+}
+
+void device_enable_channel(struct device device, const char *channel)
+{
+    if (find_channel(device, channel))
+        iio_channel_enable(find_channel(device, channel));
 }
 
 /* By the kernel's rule: in index order, each channel aligned to its size, and the scan to the
@@ -378,8 +420,8 @@ static ptrdiff_t place_of(const struct iio_stream *stream, const struct iio_chan
            (char *)iio_buffer_start(stream->buffer);
 }
 
-static bool create_buffer(struct iio_stream *stream, struct device device, size_t kernel_buffers,
-                          struct error *error)
+static bool create_buffer(struct iio_stream *stream, struct device device,
+                          const struct iio_queue *queue, struct error *error)
 {
     struct iio_device *found = find_device(device);
     stream->library_step = iio_device_get_sample_size(found);
@@ -391,8 +433,8 @@ static bool create_buffer(struct iio_stream *stream, struct device device, size_
                            device.name);
     /* A buffer is only bytes, so ask for as many of libiio's scans as make whole real ones. */
     while (stream->block * stream->step % (size_t)stream->library_step != 0)
-        stream->block++;
-    const int result = iio_device_set_kernel_buffers_count(found, (unsigned)kernel_buffers);
+        stream->block += max_count(queue->multiple, 1);
+    const int result = iio_device_set_kernel_buffers_count(found, (unsigned)queue->buffers);
     if (result < 0)
         return instrument_failed(error, result, "cannot set the kernel buffers of %s", device.name);
     stream->buffer = iio_device_create_buffer(
@@ -402,15 +444,15 @@ static bool create_buffer(struct iio_stream *stream, struct device device, size_
 }
 
 struct iio_stream *iio_stream_open(struct device device, struct column *columns, size_t count,
-                                   size_t *block, size_t kernel_buffers, struct error *error)
+                                   struct iio_queue *queue, struct error *error)
 {
     struct iio_stream *stream = g_new0(struct iio_stream, 1);
-    stream->block = *block;
+    stream->block = queue->block;
     stream->padded = g_array_new(false, false, sizeof(struct padded_channel));
     for (size_t i = 0; i < count; i++)
-        iio_channel_enable(find_channel(device, columns[i].channel));
+        device_enable_channel(device, columns[i].channel);
     lay_out(stream, device, columns, count);
-    if (!create_buffer(stream, device, kernel_buffers, error)) {
+    if (!create_buffer(stream, device, queue, error)) {
         iio_stream_close(stream);
         return NULL;
     }
@@ -418,7 +460,7 @@ struct iio_stream *iio_stream_open(struct device device, struct column *columns,
         struct padded_channel *padded = &g_array_index(stream->padded, struct padded_channel, i);
         padded->at = place_of(stream, padded->channel);
     }
-    *block = stream->block;
+    queue->block = stream->block;
     return stream;
 }
 

@@ -1,44 +1,111 @@
 #include "drivers/iio/loss.h"
 
 #include <math.h>
+#include <string.h>
 
 /* How far a converter's rate may be from its nominal one. Some run on an RC oscillator. */
 #define RATE_TOLERANCE 0.03
 /* An interrupt that was served late stamps one scan late, and within this many the rest catch up.
  */
 #define CATCH_UP 16
+/* So many long steps in a row are no accident, and a late stamp moves their mean by little. */
+#define SLOW_STEPS 16
+/* A period nearer than this to the nominal one makes no holes, and is measured at leisure. */
+#define PERIOD_TOLERANCE 0.25
 
-void loss_arrived(struct loss *loss, size_t count, double now)
+static void note_arrival(struct loss *loss, size_t count, double asked, double now)
 {
+    struct arrival *latest = &loss->latest;
+    *latest = (struct arrival){now, latest->waited + now - asked, latest->scans + count};
+    const size_t window = loss->block * max_count((loss->capacity / loss->block - 1) / 3, 1);
+    if (loss->marks[0].scans == 0 || latest->scans >= loss->marks[0].scans + window) {
+        memmove(loss->marks + 1, loss->marks, sizeof loss->marks - sizeof *loss->marks);
+        loss->marks[0] = *latest;
+    }
+}
+
+static void adopt_rate(struct loss *loss, double rate)
+{
+    loss->rate = rate;
+    loss->lag = 0;
+    loss->doubtful_until = 0;
+    loss->on_time = loss->latest.time - (double)(loss->position + loss->block) / rate;
+}
+
+/* A multiplexer converts its channels in turn, so its scans fall behind the nominal rate just as if
+ * we had stalled. But then we spend our time waiting for them, and even the fastest of the last
+ * three windows accounts for the time since, where a stall is one long pause. With DMA the same
+ * signs would mean a link that is too slow, and a real loss. */
+static void test_rate(struct loss *loss)
+{
+    const struct arrival *marks = loss->marks, *first = &marks[3];
+    const double seconds = loss->latest.time - first->time,
+                 scans = (double)(loss->latest.scans - first->scans);
+    if (loss->dma || loss->evidence != LOSS_BY_CLOCK || first->scans == 0 ||
+        loss->latest.waited - first->waited < seconds / 2)
+        return;
+    double fastest = 0;
+    for (int i = 0; i < 3; i++)
+        fastest = fmax(fastest, (double)(marks[i].scans - marks[i + 1].scans) /
+                                    (marks[i].time - marks[i + 1].time));
+    if (scans / seconds < loss->rate &&
+        fmin(fastest, loss->rate) * seconds - scans < (double)loss->capacity / 2)
+        adopt_rate(loss, scans / seconds);
+}
+
+/* The scans that may wait before some are lost. A DMA block that we hold is not refilled until we
+ * have asked for the next, and we allow a quarter of it for our asking to get there. */
+static bool may_have_overflowed(const struct loss *loss, size_t count, double waited)
+{
+    const double room = (double)(loss->capacity - loss->block);
+    return loss->lag > room ||
+           (loss->dma && loss->lag + (double)count - waited * loss->rate > 0.75 * room);
+}
+
+void loss_arrived(struct loss *loss, size_t count, double asked, double now)
+{
+    if (loss->evidence == LOSS_IMPOSSIBLE)
+        return;
+    const double since = now - loss->latest.time;
+    note_arrival(loss, count, asked, now);
+    /* No more can have come than were made. */
+    const double least_rate = (double)loss->latest.scans / (now - loss->started);
+    if (least_rate > (1 + RATE_TOLERANCE) * loss->rate && loss->latest.scans > loss->capacity)
+        loss->rate = least_rate;
+
     const double origin = now - (double)(loss->position + count) / loss->rate;
     const double block_time = (double)count / loss->rate;
     /* Having had to wait means that the queue is empty, so any lag is the two clocks' drift. */
-    const bool waited = now - loss->arrived > block_time / 2;
-    if (loss->position == 0)
+    const bool waited = since > block_time / 2;
+    if (loss->position == 0 || loss->rate == least_rate)
         loss->on_time = origin;
     loss->on_time = fmin(origin, loss->on_time + (waited ? RATE_TOLERANCE * block_time : 0));
     loss->lag = (origin - loss->on_time) * loss->rate;
-    loss->arrived = now;
+
+    if (loss->doubtful_until == 0 && loss->position > 0 &&
+        may_have_overflowed(loss, count, now - asked)) {
+        loss->doubtful_until = loss->position + 2 * loss->capacity;
+        loss->least_lag = INFINITY;
+        loss->rate_tested = false;
+    }
+    if (loss->doubtful_until > 0 && !loss->rate_tested &&
+        loss->position + count >= loss->capacity) {
+        loss->rate_tested = true;
+        test_rate(loss);
+    }
 }
 
-/* A lag as long as the queue may have overflowed it. Whatever lag remains once the queue has been
- * read twice over was lost. */
+/* Whatever lag remains once the queue has been read twice over was lost. The queue was empty at the
+ * start, so the scans that first filled it have no hole. */
 static struct scan_run judge_by_clock(struct loss *loss, size_t count)
 {
     struct scan_run stretch = {.count = count};
-    if (loss->doubtful_until == 0 && loss->lag > (double)(loss->capacity - loss->block)) {
-        loss->doubtful_until = loss->position + 2 * loss->capacity;
-        loss->least_lag = INFINITY;
-    }
     if (loss->doubtful_until == 0)
         return stretch;
     loss->least_lag = fmin(loss->least_lag, loss->lag);
-    stretch.doubtful = loss->position < loss->doubtful_until;
-    if (!stretch.doubtful) {
-        stretch.lost = (uint64_t)loss->least_lag;
-        stretch.uncertain = true;
-        loss->doubtful_until = 0;
-    }
+    stretch.uncertain = loss->position >= loss->doubtful_until;
+    stretch.doubtful = !stretch.uncertain && loss->position + count > loss->capacity;
+    stretch.lost = stretch.uncertain ? (uint64_t)loss->least_lag : 0;
     return stretch;
 }
 
@@ -81,7 +148,9 @@ static double stamp_period(const struct loss *loss)
         return nominal;
     const double measured =
         elapsed(loss->first_stamp, loss->last_stamp) / (double)(loss->position - 1);
-    return fabs(measured / nominal - 1) < RATE_TOLERANCE ? measured : nominal;
+    /* Stamps that come in bursts spoil a short measurement. */
+    const double tolerance = loss->position < 64 * CATCH_UP ? RATE_TOLERANCE : PERIOD_TOLERANCE;
+    return fabs(measured / nominal - 1) < tolerance ? measured : nominal;
 }
 
 /* By how many periods the scans from `index` on stay late, and *best is the least late of them. */
@@ -116,12 +185,35 @@ static void note_early(struct loss *loss, double periods, struct scan_run *stret
         stretch->uncertain = true;
 }
 
-static struct scan_run judge_by_timestamp(struct loss *loss, struct scans scans)
+/* Stamps that are mostly far apart from the start show a slower converter, and not holes. Returns
+ * how many scans that has accounted for. */
+static size_t judge_first_stamps(struct loss *loss, struct scans scans, bool *uncertain)
 {
-    const double period = stamp_period(loss), per_period = 1 / period;
-    struct scan_run stretch = {.count = loss->position == 0};
+    size_t done = loss->position == 0;
     if (loss->position == 0)
         loss->first_stamp = loss->last_stamp = stamp_at(loss, scans, 0);
+    for (; done < scans.count && !loss->period_known; done++) {
+        const int64_t stamp = stamp_at(loss, scans, done);
+        const double steps = (double)(loss->position + done),
+                     seconds = 1e-9 * elapsed(loss->first_stamp, stamp);
+        loss->long_steps +=
+            1e-9 * elapsed(loss->last_stamp, stamp) * loss->rate > 1 + PERIOD_TOLERANCE;
+        loss->last_stamp = stamp;
+        const bool nominal = steps > 2 * loss->long_steps + 1;
+        if (nominal)
+            *uncertain = seconds * loss->rate > steps + 0.75; /* that was a hole after all */
+        else if (steps == SLOW_STEPS)
+            adopt_rate(loss, steps / seconds);
+        loss->period_known = nominal || steps == SLOW_STEPS;
+    }
+    return done;
+}
+
+static struct scan_run judge_by_timestamp(struct loss *loss, struct scans scans)
+{
+    struct scan_run stretch = {0};
+    stretch.count = judge_first_stamps(loss, scans, &stretch.uncertain);
+    const double period = stamp_period(loss), per_period = 1 / period;
     while (stretch.count < scans.count) {
         size_t next = stretch.count;
         int64_t stamp = stamp_at(loss, scans, next);
@@ -154,6 +246,8 @@ struct scan_run loss_judge(struct loss *loss, struct scans scans)
         stretch = judge_by_counter(loss, scans);
     else if (loss->evidence == LOSS_BY_TIMESTAMP)
         stretch = judge_by_timestamp(loss, scans);
+    if (loss->position >= loss->doubtful_until)
+        loss->doubtful_until = 0;
     loss->position += stretch.lost + stretch.count;
     loss->lag -= (double)stretch.lost;
     return stretch;

@@ -1,5 +1,6 @@
 driver_dependencies += dependency('libiio', version: ['>=0.24', '<1'], include_type: 'system')
 driver_sources += files(
+  'adalm2000.c',
   'adc.c',
   'attributes.c',
   'column.c',
@@ -13,4 +14,5 @@ driver_sources += files(
   'plan.c',
   'playback.c',
   'supervisor.c',
+  'volts.c',
 )

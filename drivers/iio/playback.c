@@ -112,7 +112,7 @@ static bool write_until(struct pacer *pacer, uint64_t end, struct playback_signa
 {
     struct iio_dac *dac = pacer->dac;
     while (dac->next_frame < end) {
-        const size_t frames = min_count(end - dac->next_frame, dac->block);
+        const size_t frames = min_count(end - dac->next_frame, dac->block - dac->filled);
         playback_prepare(signal, dac, frames);
         if (response && signal.feedback && signal.feedback->channel)
             set_outputs(pacer, signal.feedback, response);

@@ -16,7 +16,7 @@ struct playback_signal {
     const struct feedback_config *feedback; /* NULL parks the output's channel */
 };
 
-/* Begins a transfer of at most dac->block frames. */
+/* Begins a transfer of at most dac->block - dac->filled frames. */
 REALTIME void playback_prepare(struct playback_signal signal, struct iio_dac *dac, size_t frames);
 
 /* Writes to the DAC from the thread that reads the ADC, keeping it `lead` frames ahead.

@@ -91,26 +91,33 @@ static bool is_over(const struct supervisor *self)
     return !self->lent || self->closing;
 }
 
-static void play(struct supervisor *self, struct connection *connection)
+/* It `plays` an open loop's drive itself, and otherwise sends the blocks that the reader makes. */
+static void serve_dac(struct supervisor *self, struct connection *connection, bool plays)
 {
     struct sched_param priority; /* the DAC is as urgent as the ADC */
     if (sched_getparam(self->reader, &priority) == 0)
         sched_setscheduler(0, sched_getscheduler(self->reader), &priority);
     struct iio_dac *dac = &connection->dac;
     const double block_seconds = (double)dac->block / dac->frame_rate;
-    for (double due = 0; !is_over(self);) {
-        pthread_mutex_lock(&self->lock);
-        playback_prepare(self->signal, dac, dac->block);
-        pthread_mutex_unlock(&self->lock);
-        due = fmax(due, monotonic_seconds() - dac->queue_seconds + block_seconds) +
-              block_seconds / PLAYER_HASTE;
-        if (!dac_push(dac, &self->dac_failure)) {
-            self->dac_failed = true;
-            iio_stream_cancel(connection->adc.stream);
-            return;
+    bool ok = true;
+    for (double due = plays ? 0 : INFINITY; ok && !is_over(self);) {
+        if (dac->sent < dac->staged) {
+            ok = dac_send(dac, &self->dac_failure);
+        } else if (monotonic_seconds() >= due) {
+            pthread_mutex_lock(&self->lock);
+            playback_prepare(self->signal, dac, dac->block);
+            pthread_mutex_unlock(&self->lock);
+            due = fmax(due, monotonic_seconds() - dac->queue_seconds + block_seconds) +
+                  block_seconds / PLAYER_HASTE;
+            ok = dac_push(dac, &self->dac_failure);
+        } else {
+            SLEEP_UNTIL(&self->wakeup, is_over(self) || dac->sent < dac->staged,
+                        due - monotonic_seconds());
         }
-        SLEEP_UNTIL(&self->wakeup, is_over(self), due - monotonic_seconds());
     }
+    self->dac_failed = !ok;
+    if (!ok)
+        iio_stream_cancel(connection->adc.stream);
 }
 
 /* It offers nothing if a reload came while the connection was being made. */
@@ -142,10 +149,11 @@ static bool lend(struct supervisor *self, struct connection *connection, struct 
     self->failure = (struct error){0};
     self->dac_failed = false;
     if (connection->dac.column_count)
-        self->park_seconds = PARK_WAIT + (double)plan->lead / plan->frame_rate;
+        self->park_seconds = PARK_WAIT + 2 * (double)plan->lead / plan->frame_rate;
+    connection->dac.sender = &self->wakeup;
     offer(self, connection);
-    if (plays)
-        play(self, connection);
+    if (plays || connection->dac.ring)
+        serve_dac(self, connection, plays);
     SLEEP_UNTIL(&self->wakeup, is_over(self), INFINITY);
     offer(self, NULL);
     return true;

@@ -86,6 +86,10 @@ def frozen(process):
         process.send_signal(signal.SIGCONT)
 
 
+def scored(frames):
+    return lambda now: now["readouts"]["main"]["test"]["frames"] >= frames
+
+
 def logged(daemon, text, times=1):
     wait_for(lambda: daemon.log().count(text) >= times or daemon.process.poll() is not None, text)
     assert daemon.log().count(text) >= times

@@ -7,36 +7,37 @@
 #include <unistd.h>
 
 #define PIPE_BYTES (1 << 20)
+#define UNSTATED_RATE 1000
 #define RUBBISH UINT64_C(0xa5a5a5a5a5a5a5a5)
 
-/* Empty if it is missing. */
-static char *read_file(const char *device, const char *name, const char *suffix)
+char *sysfs_text(const char *device, const char *name, const char *suffix)
 {
     g_autofree char *path = g_strconcat("/sys/bus/iio/devices/", device, "/", name, suffix, NULL);
     char *text;
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-static double read_number(const char *device, const char *name, const char *suffix)
+double sysfs_number(const char *device, const char *name, const char *suffix)
 {
-    g_autofree char *text = read_file(device, name, suffix);
+    g_autofree char *text = sysfs_text(device, name, suffix);
     return g_ascii_strtod(text, NULL);
 }
 
 /* Returns the bytes that it takes in a scan. */
 static size_t add_channel(struct converter *converter, const char *channel)
 {
-    g_autofree char *type = read_file(converter->id, channel, "_type");
+    g_autofree char *type = sysfs_text(converter->id, channel, "_type");
     struct value value = {
         .kind = strstr(channel, "timestamp") ? VALUE_TIMESTAMP
                 : strstr(channel, "count")   ? VALUE_COUNT
                                              : VALUE_VOLTAGE,
-        .enabled = read_number(converter->id, channel, "_en") != 0,
+        .enabled = converter->sends_all || sysfs_number(converter->id, channel, "_en") != 0,
     };
     unsigned repeat = 1;
     if (sscanf(type, "%ce:%c%u/%uX%u", &value.endian, &value.sign, &value.bits, &value.storage,
                &repeat) < 4)
         g_error("%s has no type", channel);
+    value.sign = g_ascii_tolower(value.sign);
     value.shift = (unsigned)g_ascii_strtoull(strrchr(type, '>') + 1, NULL, 10);
     const size_t size = value.storage / 8 * repeat;
     const size_t start = (converter->step + size - 1) / size * size;
@@ -52,21 +53,30 @@ static size_t add_channel(struct converter *converter, const char *channel)
 
 void converter_lay_out(struct converter *converter)
 {
-    struct converter fresh = {converter->id, converter->pipe};
-    g_autofree char *order = read_file(converter->id, "../../../scan_order_", converter->id);
+    struct converter fresh = {converter->id, converter->pipe, converter->sends_all,
+                              converter->multiplexed};
+    g_autofree char *order = sysfs_text(converter->id, "../../../scan_order_", converter->id);
     g_auto(GStrv) channels = g_strsplit(order, " ", 0);
-    size_t largest = 0;
+    size_t largest = 0, enabled = 0;
     for (char **channel = channels; *channel; channel++) {
         const size_t size = add_channel(&fresh, *channel);
         largest = MAX(largest, size);
+        if (size && !strstr(*channel, "timestamp") && enabled++ == 0)
+            fresh.rate =
+                sysfs_number(converter->id, strchr(*channel, '/') + 1, "_sampling_frequency");
     }
     if (largest == 0)
         return;
-    g_autofree char *trigger = read_file(converter->id, "trigger/current_trigger", "");
+    g_autofree char *trigger = sysfs_text(converter->id, "trigger/current_trigger", "");
     fresh.step = (fresh.step + largest - 1) / largest * largest;
-    fresh.length = (size_t)read_number(converter->id, "buffer/length", "");
-    fresh.rate =
-        read_number(*g_strstrip(trigger) ? "trigger0" : converter->id, "sampling_frequency", "");
+    fresh.length = (size_t)sysfs_number(converter->id, "buffer/length", "");
+    const double rates[] = {
+        *g_strstrip(trigger) ? sysfs_number("trigger0", "sampling_frequency", "") : 0,
+        sysfs_number(converter->id, "buffer/sampling_frequency", ""),
+        sysfs_number(converter->id, "sampling_frequency", "")};
+    for (size_t i = G_N_ELEMENTS(rates); i-- > 0;)
+        fresh.rate = rates[i] ?: fresh.rate;
+    fresh.rate = (fresh.rate ?: UNSTATED_RATE) / (double)(fresh.multiplexed ? enabled : 1);
     *converter = fresh;
 }
 
@@ -77,7 +87,7 @@ bool adc_attach(struct converter *adc)
     const int pipe = open(path, O_WRONLY | O_NONBLOCK);
     if (pipe < 0)
         return false;
-    if (read_number(adc->id, "buffer/enable", "") == 0) {
+    if (sysfs_number(adc->id, "buffer/enable", "") == 0) {
         close(pipe);
         return false;
     }

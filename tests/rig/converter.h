@@ -25,12 +25,17 @@ struct value {
 
 struct converter {
     const char *id;
-    int pipe; /* -1 while nobody has the ADC open */
+    int pipe;                    /* -1 while nobody has the ADC open */
+    bool sends_all, multiplexed; /* whichever are enabled; it converts those in turn */
     struct value values[MOST_VALUES];
     size_t count, voltages;
     size_t step, length; /* bytes in a scan, and scans in the kernel's queue */
     double rate;
 };
+
+/* The file NAME SUFFIX of a device. Empty, or 0, if it is missing. */
+char *sysfs_text(const char *device, const char *name, const char *suffix);
+double sysfs_number(const char *device, const char *name, const char *suffix);
 
 /* True if a program has just started the ADC. */
 bool adc_attach(struct converter *adc);

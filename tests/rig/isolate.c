@@ -54,7 +54,8 @@ static bool replace_devices(const char *folder)
         if (!put(place, "") || !graft(real, place))
             return false;
     }
-    return graft(dev, "/dev") && graft(bus, "/sys/bus");
+    g_autofree char *kernel = g_build_filename(folder, "kernel", NULL);
+    return graft(dev, "/dev") && graft(bus, "/sys/bus") && graft(kernel, "/sys/kernel");
 }
 
 /* libiio lists the sensors in hwmon too, and iiod would announce itself through D-Bus. */

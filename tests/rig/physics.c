@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define FULL_SCALE 30000 /* codes for a signal of 1 */
-
 void physics_drive(struct physics *physics)
 {
     if (physics->kind != PHYSICS_OPTICAL)
@@ -13,7 +11,7 @@ void physics_drive(struct physics *physics)
     const double modulated = sin(0.45 * *delayed + 0.4 * physics->level + 0.1);
     physics->light += 0.95 * (modulated - physics->light); /* the detector's bandwidth */
     *delayed = physics->light;
-    physics->loop_at = (physics->loop_at + 1) % OPTICAL_DELAY;
+    physics->loop_at = (physics->loop_at + 1) % physics->delay;
 }
 
 static void step_ring(struct physics *physics, size_t nodes)
@@ -39,6 +37,6 @@ void physics_sample(struct physics *physics, uint64_t tick, size_t voltages, int
         physics->nodes[voltages - 1] = physics->level;
     }
     for (size_t i = 0; i < voltages; i++)
-        codes[i] = llrint(FULL_SCALE *
+        codes[i] = llrint(physics->full_scale *
                           (physics->kind == PHYSICS_RING ? physics->nodes[i] : -physics->light));
 }

@@ -6,9 +6,7 @@
 
 #include "converter.h"
 
-#define OPTICAL_NODES 50
-#define OPTICAL_SAMPLES_PER_NODE 2
-#define OPTICAL_DELAY ((OPTICAL_NODES + 1) * OPTICAL_SAMPLES_PER_NODE)
+#define LONGEST_DELAY 1024
 
 enum physics_kind {
     PHYSICS_TABLE,   /* the ADC reads rows of codes from a file, round and round */
@@ -23,8 +21,9 @@ struct physics {
 
     double level; /* of the DAC, in [-1, 1] */
     double nodes[MOST_VALUES], wrapped;
-    double loop[OPTICAL_DELAY], light;
-    size_t loop_at;
+    double loop[LONGEST_DELAY], light;
+    size_t loop_at, delay; /* in samples of the DAC */
+    double full_scale;     /* codes for a signal of 1 */
 };
 
 /* At each tick of the DAC's clock, whether or not it had a new sample. */

@@ -1,10 +1,12 @@
-/* stand_in FOLDER PHYSICS PACE PPM: the kernel's side of one ADC and one DAC, in namespaces of its
- * own. It runs until its standard input ends, and answers each letter there with a line:
+/* stand_in FOLDER: the kernel's side of one ADC and one DAC, in namespaces of its own, as
+ * FOLDER/settings says. It runs until its standard input ends, and answers each letter there with a
+ * line:
  *
  *   s  the ADC falls silent      r  it resumes
  *   d  it drops 37 scans         u  how often the DAC has run dry
  *
- * Codes that the DAC played go to FOLDER/played, and latencies to FOLDER/latencies. */
+ * Codes that the DAC played go to FOLDER/played, an ADALM2000's volts to FOLDER/volts, and
+ * latencies to FOLDER/latencies. */
 #include <errno.h>
 #include <glib.h>
 #include <math.h>
@@ -15,6 +17,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "adalm2000.h"
+#include "dma.h"
 #include "isolate.h"
 #include "physics.h"
 
@@ -35,7 +39,11 @@ struct stand_in {
     double ppm;
     struct physics physics;
     struct converter adc, dac;
-    FILE *played, *latencies;
+    FILE *played, *volts, *latencies;
+    bool adalm2000, mainline, powered;
+    struct analogue_output output;
+    struct dma_state *adc_dma, *dac_dma;
+    uint64_t captured; /* bytes, since the ADC was started */
 
     bool silent;
     uint64_t to_drop, adc_tick;
@@ -45,7 +53,7 @@ struct stand_in {
     size_t sent;
     double asked_at;
 
-    bool dac_open, playing, starved;
+    bool dac_open, dac_by_dma, playing, starved;
     double dac_due;
     uint64_t underruns;
     uint8_t in[BATCH_BYTES];
@@ -70,8 +78,9 @@ static void convert(struct stand_in *rig, double time)
     rig->adc_tick++;
     if (rig->to_drop > 0) {
         rig->to_drop--;
-    } else if (adc->pipe >= 0 && !rig->silent && rig->room > 0) {
+    } else if (adc->pipe >= 0 && !rig->silent && rig->powered && rig->room > 0) {
         rig->room--;
+        rig->captured += adc->step;
         g_byte_array_set_size(rig->out, rig->out->len + adc->step);
         converter_encode(adc, codes, rig->out->data + rig->out->len - adc->step);
     }
@@ -84,26 +93,55 @@ static void measure_room(struct stand_in *rig)
     if (rig->adc.pipe < 0 || ioctl(rig->adc.pipe, FIONREAD, &queued) != 0)
         return;
     const size_t held = ((size_t)queued + rig->out->len) / rig->adc.step;
-    rig->room = rig->adc.length - MIN(held, rig->adc.length);
+    const uint64_t offered = rig->adc_dma->submitted * rig->adc_dma->block_bytes;
+    if (rig->adc_dma->block_bytes)
+        rig->room = (offered - MIN(rig->captured, offered)) / rig->adc.step;
+    else
+        rig->room = rig->adc.length - MIN(held, rig->adc.length);
 }
 
+/* DMA hands over only whole blocks. */
 static void flush(struct stand_in *rig)
 {
-    const ssize_t size = rig->out->len ? write(rig->adc.pipe, rig->out->data, rig->out->len) : 0;
+    const uint64_t block = MAX(rig->adc_dma->block_bytes, 1);
+    const size_t ready = rig->out->len - MIN(rig->captured % block, rig->out->len);
+    const ssize_t size = ready ? write(rig->adc.pipe, rig->out->data, ready) : 0;
     if (size > 0)
         g_byte_array_remove_range(rig->out, 0, size);
 }
 
+static bool attach_adc(struct stand_in *rig)
+{
+    if (rig->adc.pipe >= 0 || !adc_attach(&rig->adc))
+        return false;
+    const size_t align = (size_t)sysfs_number(rig->adc.id, "buffer/length_align_bytes", "");
+    if (rig->mainline && align) {
+        rig->adc_dma->block_bytes = (rig->adc.length * rig->adc.step + 1) / 2 / align * align;
+        rig->adc_dma->submitted = 2;
+    }
+    rig->captured = 0;
+    rig->powered = !rig->adalm2000 || adalm2000_captures();
+    rig->physics.full_scale = ldexp(30000, (int)MIN(rig->adc.values->bits, 16) - 16);
+    return true;
+}
+
 static bool dac_has_sample(struct stand_in *rig)
 {
+    if (rig->dac_by_dma && !rig->dac_dma->block_bytes) /* stopped, with these unplayed */
+        rig->in_at = rig->in_size;
     if (rig->in_size - rig->in_at >= MAX(rig->dac.step, 1))
         return true;
+    if (rig->adalm2000 && !adalm2000_plays(rig->dac.id))
+        return false;
     rig->in_size -= rig->in_at;
     memmove(rig->in, rig->in + rig->in_at, rig->in_size);
     rig->in_at = 0;
     const ssize_t size = read(rig->dac.pipe, rig->in + rig->in_size, BATCH_BYTES - rig->in_size);
     if (size != 0 && (!rig->dac_open || rig->dac.step == 0))
         converter_lay_out(&rig->dac);
+    if (size > 0 && rig->adalm2000)
+        rig->output = adalm2000_output(rig->dac.id);
+    rig->dac_by_dma = rig->dac_dma->block_bytes;
     rig->in_size += MAX(size, 0);
     rig->dac_open = size > 0 || (size < 0 && rig->dac_open);
     rig->starved &= size != 0;
@@ -118,6 +156,14 @@ static void play(struct stand_in *rig)
     rig->in_at += rig->dac.step;
     fwrite(codes, sizeof *codes, rig->dac.count, rig->played);
     rig->physics.level = ldexp((double)codes[0], 1 - (int)first->bits) - (first->sign == 'u');
+    rig->dac_dma->played += rig->dac.step;
+    if (!rig->adalm2000)
+        return;
+    const struct analogue_output *output = &rig->output;
+    const float volts = (float)(output->gain * ((double)(codes[0] >> 4) + 0.5) + output->offset);
+    rig->physics.level = output->on ? volts : 0;
+    if (output->on)
+        fwrite(&volts, sizeof volts, 1, rig->volts);
 }
 
 static void tick_dac(struct stand_in *rig)
@@ -159,7 +205,7 @@ static void run_in_lockstep(struct stand_in *rig)
 {
     while (dac_has_sample(rig)) {
         /* The ADC was started before this sample was written, but perhaps after we last looked. */
-        if (rig->adc.pipe < 0 && adc_attach(&rig->adc))
+        if (attach_adc(rig))
             measure_room(rig);
         play(rig);
         physics_drive(&rig->physics);
@@ -204,7 +250,7 @@ static void probe(struct stand_in *rig)
 
 static void step(struct stand_in *rig)
 {
-    if (rig->adc.pipe < 0 && adc_attach(&rig->adc) && rig->adc_due == 0)
+    if (attach_adc(rig) && rig->adc_due == 0)
         rig->adc_due = now();
     measure_room(rig);
     if (rig->pace == PACE_CLOCK)
@@ -265,15 +311,26 @@ static unsigned choose(const char *word, const char *const *words)
 
 int main(int count, char **arguments)
 {
-    struct stand_in rig = {.adc = {"iio:device0", -1}, .dac = {"iio:device1"}};
-    if (count != 5 || chdir(arguments[1]) != 0)
-        g_error("usage: stand_in FOLDER PHYSICS PACE PPM");
-    rig.physics.kind = choose(arguments[2], (const char *[]){"table", "ring", "optical", NULL});
-    rig.pace =
-        choose(arguments[3], (const char *[]){"clock", "lockstep", "free", "flood", "probe", NULL});
-    rig.ppm = g_ascii_strtod(arguments[4], NULL);
+    GKeyFile *settings = g_key_file_new();
+    if (count != 2 || chdir(arguments[1]) != 0 ||
+        !g_key_file_load_from_file(settings, "settings", 0, NULL))
+        g_error("usage: stand_in FOLDER");
+#define SETTING(type, key) g_key_file_get_##type(settings, "rig", key, NULL)
+    static struct stand_in rig;
+    rig.adalm2000 = SETTING(boolean, "adalm2000");
+    rig.mainline = g_str_equal(SETTING(string, "kernel"), "mainline");
+    rig.adc = (struct converter){SETTING(string, "adc"), -1, rig.adalm2000,
+                                 SETTING(boolean, "multiplexed")};
+    rig.dac.id = SETTING(string, "dac");
+    rig.physics.kind =
+        choose(SETTING(string, "physics"), (const char *[]){"table", "ring", "optical", NULL});
+    rig.physics.delay = SETTING(uint64, "delay");
+    rig.pace = choose(SETTING(string, "pace"),
+                      (const char *[]){"clock", "lockstep", "free", "flood", "probe", NULL});
+    rig.ppm = SETTING(double, "ppm");
     rig.out = g_byte_array_new();
     rig.played = fopen("played", "wb");
+    rig.volts = fopen("volts", "wb");
     rig.latencies = fopen("latencies", "wb");
     g_file_get_contents("table", (char **)&rig.physics.table, &rig.physics.table_size, NULL);
     rig.physics.table_size /= sizeof *rig.physics.table;
@@ -284,6 +341,8 @@ int main(int count, char **arguments)
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_TIMERSLACK, 1);
     setlinebuf(stdout);
+    rig.adc_dma = dma_state_of(rig.adc.id);
+    rig.dac_dma = dma_state_of(rig.dac.id);
     dac_attach(&rig.dac);
     puts("ready");
     while (await(&rig))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from lab import CONFIGS, RESERVOIR, RESERVOIRD, call, write_config
+from lab import CONFIGS, RESERVOIR, RESERVOIRD, call, summary, write_config
 from rig import ADC, ADC_VOLTS, NETWORK, S16, TRIGGER, URIS, Rig, voltages
 from rig.benches import (CHANNEL, CLIPPED, GAP, STALE, UNLOCKED, Recording, capture, dac, frozen,
                          logged, run)
@@ -110,6 +110,29 @@ def test_channels_can_hold_the_targets():
     assert json.loads(done.stdout)["readouts"]["main"]["test"]["nmse"] < 1e-6
 
 
+@pytest.mark.parametrize("alignment", ["target", "input", "count"])
+def test_states_of_noise_score_at_chance_fresh_and_resumed(alignment, tmp_path):
+    """With more features than half its frames the training fits well, so any leak would show."""
+    nodes, train, frames = 60, 100, 1500
+    task = {"kind": "narma"}
+    summary({"task": task, "source": {"kind": "ring"}, "run": {"frames": 20000}},
+            f"record.path={tmp_path / 'generator'}")
+    inputs = Recording(tmp_path / "generator").inputs / ADC_VOLTS
+    wired = {} if alignment == "count" else {alignment: f"voltage{nodes}"}
+    config = {**capture(states=voltages(nodes), **wired), "readouts": {"main": {"rule": "rls"}},
+              "run": {"washout": 200, "train": train, "frames": frames},
+              "control": {"state_directory": str(tmp_path / "state")},
+              **({} if alignment == "target" else {"task": task})}
+    for seed, trained in [(1, train), (2, 0)]:
+        noise = np.random.default_rng(seed).normal(0, 3000, (len(inputs), nodes))
+        with Rig(adc=[S16] * (nodes + 1), table=np.rint(np.hstack([noise, inputs])),
+                 rate=8000) as rig:
+            report = json.loads(run(rig, config).stdout)["readouts"]["main"]
+        print(alignment, "NMSE", report["test"]["nmse"], "over", report["test"]["frames"])
+        assert report["train"]["frames"] <= trained and report["test"]["frames"] > 1000
+        assert report["test"]["nmse"] > 0.98 and report["at_chance"]
+
+
 @pytest.mark.parametrize("uri", URIS)
 def test_a_reload_changes_attributes_without_losing_a_sample(uri, tmp_path):
     with Rig(rate=4000) as rig:
@@ -197,7 +220,7 @@ def test_no_uri_leads_to_a_search_of_the_network():
     (capture(dac=dac()), "name an ADC channel that is wired to the DAC"),
     (capture(dac=dac(park=3)), "source.dac.park: 3 V is outside"),
     ({**capture(target="voltage1"), "task": CHANNEL}, "the task has targets too"),
-    ({**capture(states=voltages(2)), "drive": {"nodes": 5}}, "the one channel"),
+    ({**capture(states=voltages(17)), "drive": {"nodes": 5}}, "the one channel"),
     ({**capture(), "feedback": {"delay": 5}}, "feedback: needs a DAC"),
 ])
 def test_mistakes_that_need_no_instrument(config, message, tmp_path):

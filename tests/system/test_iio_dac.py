@@ -10,13 +10,9 @@ from lab import summary
 from rig import ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
 from rig.benches import (CHANNEL, DRIVE, RING_NODES, SINE, SLIP, SLOWER, Recording, capture, dac,
                          frozen, generator, logged, optical_bench, optical_rig, ring_bench,
-                         ring_rig, run, wait_until_parked)
+                         ring_rig, run, scored, wait_until_parked)
 
 PARK = 250
-
-
-def scored(frames):
-    return lambda now: now["readouts"]["main"]["test"]["frames"] >= frames
 
 
 def score_more(daemon, frames):

@@ -45,6 +45,7 @@ def test_a_silent_adc_parks_the_dac_until_it_is_back(uri):
     with ring_rig() as rig:
         with rig.daemon(ring_bench(rig.serve(uri), timeout=0.3, kernel_buffers=20)) as daemon:
             daemon.advance(100)
+            rig.write(DAC, {"out_voltage0_raw": 1})
             rig.silence()
             logged(daemon, "no samples from the ADC")
             daemon.until(lambda now: rig.read(DAC, "out_voltage0_raw") == str(PARK))

@@ -98,9 +98,10 @@ def test_real_time_threads_neither_allocate_nor_lock(tmp_path, config, change):
     (ring_rig, ring_bench(kernel_buffers=20), "task.linear_gain=0.9"),
     (optical_rig, optical_bench("local:", kernel_buffers=20), "task.linear_gain=0.9"),
     (lambda: ring_rig("lockstep"), generator("local:", 4, True), "feedback.gain=0.4"),
-], ids=["parallel", "trace", "closed loop"])
+    (lambda: ring_rig(kernel="adi"), generator("local:", 1000, False), "feedback.gain=0.4"),
+], ids=["parallel", "trace", "closed loop", "DMA"])
 def test_nor_do_they_while_an_instrument_is_changed(make_rig, config, change):
-    with make_rig() as rig, rig.daemon(config, env=SPY) as daemon:
+    with make_rig() as rig, rig.daemon(config, env=rig.with_dma(SPY)) as daemon:
         daemon.advance(200)
         daemon.set(change, "source.attributes.in_voltage0_scale=0.2")
         daemon.set("source.attributes.gian=2", ok=False)

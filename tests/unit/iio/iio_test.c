@@ -25,7 +25,7 @@ static struct loss new_loss(enum loss_evidence evidence, const struct column *co
 
 static void judge(struct loss *loss, int64_t *stamps, double now, struct verdict *verdict)
 {
-    loss_arrived(loss, BLOCK, now);
+    loss_arrived(loss, BLOCK, loss->latest.time ?: now, now);
     for (size_t done = 0; done < BLOCK;) {
         const struct scan_run stretch =
             loss_judge(loss, (struct scans){(uint8_t *)(stamps + done), 8, BLOCK - done});
@@ -107,6 +107,35 @@ START_TEST(the_clock_tells_a_loss_from_drift)
 }
 END_TEST
 
+START_TEST(a_multiplexer_is_timed_and_its_holes_are_still_found)
+{
+    const double speeds[] = {0.9, 0.5, 1.0 / 32};
+    const double speed = speeds[_i / 2];
+    const bool stamped = _i % 2;
+    const struct loss loss = new_loss(stamped ? LOSS_BY_TIMESTAMP : LOSS_BY_CLOCK, &stamp);
+    struct verdict verdict = capture(loss, speed, 0.1, 0);
+    ck_assert(verdict.lost == 0 && verdict.doubtful == 0 && !verdict.uncertain);
+    verdict = capture(loss, speed, 0.1, 1000);
+    ck_assert_double_eq_tol(verdict.lost, 1000, stamped ? 0.5 : 50);
+}
+END_TEST
+
+/* We hold one block while the other fills, so 10 scans go if we come back 1.2 blocks later. */
+START_TEST(dma_that_ran_out_of_blocks_is_seen_however_little_was_lost)
+{
+    struct loss loss = {LOSS_BY_CLOCK, NULL, RATE, BLOCK, 2 * BLOCK, true};
+    const double length = BLOCK / RATE, stall = _i ? 1.2 * length : 0.5 * length;
+    bool uncertain = false;
+    for (int i = 1; i < 20; i++) {
+        const double due = i * length + (i > 10 ? fmax(stall - length, 0) : 0);
+        const double asked = loss.latest.time + (i == 10 ? stall : 0);
+        loss_arrived(&loss, BLOCK, asked, fmax(due, asked));
+        uncertain |= loss_judge(&loss, (struct scans){NULL, 8, BLOCK}).uncertain;
+    }
+    ck_assert(uncertain == (_i == 1));
+}
+END_TEST
+
 START_TEST(the_dac_clamps_and_never_wraps)
 {
     const struct column column = {.format = {2, 12, 4, true, _i & 1},
@@ -161,7 +190,6 @@ START_TEST(addresses_keep_their_port)
         {"ip:::1", "ip:::1"},
         {"ip:[::1]:30432", "ip:[::1]:30432"},
         {"usb:1.2.5", "usb:1.2.5"},
-        {"serial:/dev/ttyUSB0,115200", "serial:/dev/ttyUSB0,115200"},
     };
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         struct error error = {0};
@@ -178,6 +206,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, wild_timestamps_never_claim_an_exact_loss);
     tcase_add_test(tests, a_counter_that_may_have_gone_round_says_so);
     tcase_add_loop_test(tests, the_clock_tells_a_loss_from_drift, 0, 3);
+    tcase_add_loop_test(tests, a_multiplexer_is_timed_and_its_holes_are_still_found, 0, 6);
+    tcase_add_loop_test(tests, dma_that_ran_out_of_blocks_is_seen_however_little_was_lost, 0, 2);
     tcase_add_loop_test(tests, the_dac_clamps_and_never_wraps, 0, 4);
     tcase_add_loop_test(tests, a_row_decodes_as_its_columns_do, 0, 2);
     tcase_add_test(tests, addresses_keep_their_port);

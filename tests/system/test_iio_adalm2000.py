@@ -1,0 +1,106 @@
+"""The shipped example on a stand-in ADALM2000, whose output has a real unit's errors."""
+
+import json
+
+import numpy as np
+import pytest
+
+from lab import CONFIGS, needs_data, unsanitized, wait_for
+from rig import NETWORK, Rig
+from rig.benches import Recording, logged, run, scored
+from rig.descriptions import dump, small_adalm2000
+
+EXAMPLE, HERE = CONFIGS / "adalm2000.yaml", f"source.uri={NETWORK}"
+# A tenth of the example's rates, at which the DAC's filter has another gain.
+SLOW = ["drive.rate=75e3", "source.rate=1e5"]
+FULL_SWING = ["drive.mask=binary", "task={kind: pattern, values: [1, -1, 0.5]}"]
+TRUE_GAIN, TRUE_OFFSET = 0.6747, 2014
+
+
+def adalm2000(description, nodes=50, **options):
+    return Rig("optical", description=description, adc="m2k-adc", dac="m2k-dac-a", kernel="adi",
+               delay=5 * (nodes + 1), **options)
+
+
+def calibrate(rig, gain=TRUE_GAIN, offset=TRUE_OFFSET):
+    rig.write(rig.dac, {"calibscale": gain})
+    rig.write("../../names/ad5625", {"out_voltage0_raw": offset})
+
+
+def assert_within_limits_and_parked(rig, low=-1, high=1, park=0):
+    volts = rig.volts()
+    print("volts from", volts.min(), "to", volts.max(), "and at the end", volts[-1])
+    assert low <= volts.min() and volts.max() <= high
+    assert np.ptp(volts) > 0.9 * (high - low)
+    assert np.allclose(volts[-100:], park, atol=0.005)
+
+
+@unsanitized
+@pytest.mark.parametrize("firmware, nodes", [
+    pytest.param("0.32", 50, marks=needs_data), pytest.param("0.26", 51, marks=needs_data),
+])
+def test_the_example_equalises_within_its_limits(firmware, nodes):
+    with adalm2000(dump(f"m2k-{firmware}", values_from="m2k-0.26"), nodes) as rig:
+        if firmware == "0.26":  # it stores no calibration, so another program has made one
+            calibrate(rig)
+        rig.start_iiod()
+        with rig.daemon(EXAMPLE, HERE, f"drive.nodes={nodes}") as daemon:
+            daemon.until(scored(5000))
+            result = daemon.stop()
+        assert_within_limits_and_parked(rig)
+    print("SER", result["readouts"]["main"]["test"]["ser"], "at", result["framer"]["ppm"], "ppm")
+    assert result["readouts"]["main"]["test"]["ser"] < 1e-3
+    assert abs(result["framer"]["ppm"]) < 20
+
+
+@pytest.mark.parametrize("table, before, said", [
+    (True, None, "stored in the unit"),
+    (True, (0.718, 2048), "stored in the unit"),  # what libm2k's reset leaves
+    (False, (TRUE_GAIN, TRUE_OFFSET), "that was in force"),
+])
+def test_no_sample_leaves_the_limits(table, before, said):
+    with adalm2000(small_adalm2000() if table else small_adalm2000(None), 51) as rig:
+        if before:
+            calibrate(rig, *before)
+        rig.start_iiod()
+        with rig.daemon(EXAMPLE, HERE, *SLOW, "drive.nodes=51", "source.dac.min=0.2",
+                        "source.dac.park=0.3", *FULL_SWING) as daemon:
+            wait_for(lambda: len(rig.volts()) > 1000)
+            daemon.set("source.attributes.m2k-dac-a.calibscale=1")
+            logged(daemon, "reconnecting" if table else "is not calibrated")
+            if table:
+                logged(daemon, "samples a second", times=2)
+            daemon.stop()
+            assert said in daemon.log()
+        assert_within_limits_and_parked(rig, 0.2, 1, 0.3)
+
+
+@pytest.mark.parametrize("description, before, override, message", [
+    (lambda: small_adalm2000(None), None, "seed=1", "connect once with Scopy"),
+    (lambda: small_adalm2000(None), (0.718, 2048), "source.dac.scale=-1.7764e-4", "not calibrated"),
+    (lambda: small_adalm2000("46,2021,2011,1.08,1.07,2014,2034,0,0.66"), None, "seed=1", "Scopy"),
+    pytest.param(lambda: dump("m2k-0.26"), None, "seed=1", "Scopy", marks=needs_data),
+    (small_adalm2000, None, "source.dac.scale=-1.7764e-4", "would leave min and max"),
+    (small_adalm2000, None, "source.dac.max=6", "spans -5 to 5 V"),
+])
+def test_it_refuses_to_drive_on_trust(description, before, override, message):
+    with adalm2000(description()) as rig:
+        if before:
+            calibrate(rig, *before)
+        rig.start_iiod()
+        assert message in run(rig, EXAMPLE, HERE, *SLOW, override, status=2).stderr
+        assert len(rig.played()) == 0
+        assert rig.read("../../names/m2k-fabric", "out_voltage0_powerdown") == "1"
+
+
+@pytest.mark.parametrize("gain, attenuation", [("high", 0.21229), ("low", 0.02017)])
+def test_one_input_is_told_from_the_other_and_comes_in_volts(gain, attenuation, tmp_path):
+    config = {"source": {"kind": "iio", "uri": NETWORK, "device": "m2k-adc", "states": "voltage1",
+                         "rate": 1e4, "attributes": {"m2k-fabric": {"in_voltage1_gain": gain}}}}
+    with Rig(description=small_adalm2000(), adc="m2k-adc", kernel="adi", table=[[-7, 500]]) as rig:
+        rig.start_iiod()
+        done = run(rig, config, "run.frames=100", f"record.path={tmp_path}")
+        assert rig.read("../../names/ad5625", "out_voltage3_raw") == "2011"
+    assert json.loads(done.stdout)["frames"] == 100
+    volts = 500 * 0.78 / (2048 * 1.3 * attenuation) * 1.2 * 1.07
+    np.testing.assert_allclose(Recording(tmp_path).states, volts, rtol=1e-5)
