@@ -103,7 +103,7 @@ def test_a_loss_that_only_the_clock_shows_ends_the_scoring(tmp_path):
 
 
 def test_channels_can_hold_the_targets():
-    table = np.random.default_rng(2).integers(-9000, 9000, (500, 3))
+    table = np.random.default_rng(2).integers(-9000, 9000, (1000, 3))
     table[:, 2] = table[:, 0] - 2 * table[:, 1]
     with Rig(adc=[S16] * 3, table=table, rate=5000) as rig:
         done = run(rig, capture(target="voltage2"), "run={train: 300, frames: 600}")
