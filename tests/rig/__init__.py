@@ -108,7 +108,8 @@ class Rig:
             assert self.process.returncode == 77, "the stand-in has crashed"
             pytest.skip(f"private namespaces are refused here: {answer}")
         user = ["--user", "--preserve-credentials"] if os.getuid() else []
-        self.prefix = ["nsenter", f"--target={self.process.pid}", *user, "--mount", "--net", "--wd"]
+        self.prefix = ["nsenter", f"--target={self.process.pid}", *user, "--mount", "--net",
+                       "--root", "--wd"]
         return self
 
     def __exit__(self, *exception):
