@@ -239,7 +239,7 @@ static bool open_and_load(struct matlab *matlab, const struct input *input,
     if (input->size == COUNT_UNSET)
         return error_input(error, "a MATLAB file cannot be read from a pipe");
     *complaint = '\0';
-    Mat_LogInitFunc("reservoird", note_complaint);
+    Mat_LogInitFunc("reservoird", (void *)note_complaint); /* its type differs among versions */
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", input->descriptor);
     mat_t *file = is_whole(input) ? Mat_Open(path, MAT_ACC_RDONLY) : NULL;
     if (!file)

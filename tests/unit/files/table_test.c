@@ -12,7 +12,7 @@
 
 static void assert_parses_like_strtod(const char *text)
 {
-    double value;
+    double value = NAN;
     char *expected_end;
     const double expected = g_ascii_strtod(text, &expected_end);
     const char *end = number_parse(text, '.', &value);
