@@ -45,7 +45,8 @@ static json_t *hash_to_json(uint64_t hash)
 static json_t *record_to_json(const struct training_record *record)
 {
     json_t *spans = json_array();
-    for (const struct span *span = record->spans; span < record->spans + record->count; span++) {
+    for (const struct learned_span *span = record->spans; span < record->spans + record->count;
+         span++) {
         json_t *landmarks = json_array();
         for (const struct landmark *at = span->landmarks; at < span->landmarks + span->count; at++)
             json_array_append_new(landmarks, json_sprintf("%" PRIu64 " %016" PRIx64 " %016" PRIx64,
@@ -198,7 +199,7 @@ static uint64_t read_word(const char **text, int base)
     return word;
 }
 
-static bool read_span(json_t *object, struct span *span)
+static bool read_span(json_t *object, struct learned_span *span)
 {
     json_int_t first, end, pilots_end, period;
     json_t *landmarks;
@@ -207,7 +208,7 @@ static bool read_span(json_t *object, struct span *span)
         first < 0 || end < first || pilots_end < end || period < 0 ||
         json_array_size(landmarks) > LENGTH_OF(span->landmarks))
         return false;
-    *span = (struct span){first, end, pilots_end, period, json_array_size(landmarks)};
+    *span = (struct learned_span){first, end, pilots_end, period, json_array_size(landmarks)};
     const char *text = "";
     for (size_t i = 0; text && i < span->count; i++) {
         text = json_string_value(json_array_get(landmarks, i));

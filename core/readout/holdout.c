@@ -37,7 +37,7 @@ struct holdout {
     uint64_t recurred;
     bool filter[1 << FILTER_BITS]; /* of all landmarks, by their top bits */
 
-    struct span own;
+    struct learned_span own;
     uint64_t learned_end; /* before the validation */
     uint64_t spacing, next_landmark;
     struct landmark latest;
@@ -107,7 +107,8 @@ static bool passes_filter(const struct holdout *holdout, const struct signer *si
 }
 
 /* The earliest that matches, or NULL. */
-static const struct landmark *find_landmark(const struct span *span, const struct signer *signer)
+static const struct landmark *find_landmark(const struct learned_span *span,
+                                            const struct signer *signer)
 {
     for (const struct landmark *at = span->landmarks; at < span->landmarks + span->count; at++)
         if ((at->states && at->states == signer->states.hash) ||
@@ -165,7 +166,7 @@ void holdout_begin(struct holdout *holdout, uint64_t frame)
 /* Whether this run has learned from the very same frames again. */
 static bool is_relearned(const struct holdout *holdout, size_t index)
 {
-    const struct span *span = &holdout->inherited.spans[index], *own = &holdout->own;
+    const struct learned_span *span = &holdout->inherited.spans[index], *own = &holdout->own;
     const struct sighting *sighting = &holdout->sightings[index];
     return sighting->found && sighting->same_states &&
            (int64_t)(own->first - span->first) <= sighting->shift &&
@@ -179,10 +180,10 @@ void holdout_export(const struct holdout *holdout, struct training_record *recor
     size_t count = 0;
     for (size_t i = overflows; i < inherited->count; i++)
         if (!is_relearned(holdout, i))
-            memmove(&record->spans[count++], &inherited->spans[i], sizeof(struct span));
+            memmove(&record->spans[count++], &inherited->spans[i], sizeof(struct learned_span));
     bool marked = !adds;
     if (adds) {
-        struct span *own = &record->spans[count++];
+        struct learned_span *own = &record->spans[count++];
         *own = holdout->own;
         if (!own->count || holdout->latest.frame > own->landmarks[own->count - 1].frame)
             own->landmarks[own->count++] = holdout->latest;
@@ -234,7 +235,7 @@ static bool is_inherited(const struct holdout *holdout, uint64_t frame, bool tra
 {
     bool known = false;
     for (size_t i = 0; i < holdout->inherited.count; i++) {
-        const struct span *span = &holdout->inherited.spans[i];
+        const struct learned_span *span = &holdout->inherited.spans[i];
         const struct sighting *sighting = &holdout->sightings[i];
         const uint64_t end = sighting->same_states ? span->pilots_end : span->end;
         known |= sighting->found && (sighting->same_states || !training) &&
@@ -248,7 +249,7 @@ static struct verdict judge_loop(const struct holdout *holdout, const struct tim
                                  const struct slot *slot, uint64_t frame)
 {
     const struct schedule *schedule = &timetable->schedule;
-    const struct span *own = &holdout->own;
+    const struct learned_span *own = &holdout->own;
     const uint64_t period = holdout->period, origin = holdout->origin;
     const uint64_t open = max_count((uint64_t)(OPEN_SHARE * (double)period), 1);
     const uint64_t fitted = schedule->validate || schedule->validation
@@ -329,12 +330,26 @@ size_t holdout_look(struct holdout *holdout, const struct block *block, size_t r
     return holdout->looked = looked;
 }
 
+bool holdout_is_looking(const struct holdout *holdout)
+{
+    return holdout->looked;
+}
+
+/* The test so far stands only if it was long enough to have shown a repeat of its own. */
+static uint64_t note_recurrence(struct holdout *holdout, uint64_t frames)
+{
+    const struct learned_span *own = &holdout->own;
+    const uint64_t since = own->first + frames;
+    holdout->recurred = frames;
+    return since >= own->pilots_end + holdout->spacing + SIGNED_FRAMES ? since : 0;
+}
+
 /* A span that comes once more moves on; in a loop, its first sighting holds for every pass. */
 static uint64_t note_sightings(struct holdout *holdout, uint64_t frame)
 {
     uint64_t since = COUNT_UNSET;
     for (size_t i = 0; i < holdout->inherited.count; i++) {
-        const struct span *span = &holdout->inherited.spans[i];
+        const struct learned_span *span = &holdout->inherited.spans[i];
         const struct landmark *landmark = find_landmark(span, &holdout->signer);
         const int64_t shift = landmark ? (int64_t)(frame - landmark->frame) : 0;
         struct sighting *sighting = &holdout->sightings[i];
@@ -350,7 +365,7 @@ static uint64_t note_sightings(struct holdout *holdout, uint64_t frame)
 
 static void add_landmark(struct holdout *holdout)
 {
-    struct span *own = &holdout->own;
+    struct learned_span *own = &holdout->own;
     if (own->count == MAX_LANDMARKS) {
         for (own->count = 0; own->count < MAX_LANDMARKS / 2; own->count++)
             own->landmarks[own->count] = own->landmarks[2 * own->count];
@@ -383,7 +398,7 @@ static void mark_frames(struct holdout *holdout, const struct block *block, size
 
 static void extend_span(struct holdout *holdout, uint64_t place, size_t count, enum phase phase)
 {
-    struct span *own = &holdout->own;
+    struct learned_span *own = &holdout->own;
     if (!own->pilots_end) {
         own->first = own->end = place;
         holdout->next_landmark = place + SIGNED_FRAMES - 1;
@@ -424,6 +439,7 @@ uint64_t holdout_advance(struct holdout *holdout, const struct block *block, siz
     const struct landmark *own = seeks_own(holdout, verdict) && !steers
                                      ? find_landmark(&holdout->own, &holdout->signer)
                                      : NULL;
-    holdout->recurred = own ? last - own->frame : holdout->recurred;
-    return own ? 0 : seeks_inherited(holdout) ? note_sightings(holdout, last) : COUNT_UNSET;
+    if (own)
+        return note_recurrence(holdout, last - own->frame);
+    return seeks_inherited(holdout) ? note_sightings(holdout, last) : COUNT_UNSET;
 }

@@ -20,7 +20,7 @@ struct landmark {
 };
 
 /* The frames that one run learned from, or chose its lag on. */
-struct span {
+struct learned_span {
     uint64_t first, end;
     uint64_t pilots_end; /* up to here, some more were pilots */
     uint64_t period;     /* of a looped task, where the frames stand for their places; or 0 */
@@ -32,7 +32,7 @@ struct span {
 struct training_record {
     bool complete; /* nothing else went into them */
     size_t count;
-    struct span spans[MAX_SPANS];
+    struct learned_span spans[MAX_SPANS];
 };
 
 /* Where a frame's score goes. */
@@ -74,6 +74,8 @@ REALTIME uint64_t holdout_wait(const struct holdout *holdout, uint64_t frame);
 /* Cuts `count` frames from `row` on short, so that they end with any that gives known data away. */
 REALTIME size_t holdout_look(struct holdout *holdout, const struct block *block, size_t row,
                              size_t count, const struct verdict *verdict);
+/* Whether the frames of the last look may yet turn out to be known. */
+REALTIME bool holdout_is_looking(const struct holdout *holdout);
 /* Moves past frames that were dealt with as the verdict says; `used` is whether they could be. If
  * they turn out to be known, gives the frame since which no score counts; otherwise COUNT_UNSET. */
 REALTIME uint64_t holdout_advance(struct holdout *holdout, const struct block *block, size_t row,

@@ -25,6 +25,16 @@ struct readout_snapshot {
     struct moments *train, *test;
 };
 
+/* The latest frames that were scored, which reach back to the older snapshot. */
+struct recent_scores {
+    size_t count; /* ever; they wrap round */
+    struct scored_frame {
+        uint64_t frame;
+        struct tally *tally;
+    } * frames;
+    float *outputs, *targets;
+};
+
 struct readout {
     /* Fixed at creation. */
     struct weights *description;
@@ -47,6 +57,7 @@ struct readout {
     double retrain_above;
     struct readout_progress progress;
     struct readout_snapshot older, newer;
+    struct recent_scores recent;
 
     uint64_t seen;    /* frames, lost ones not included */
     uint64_t origin;  /* number of the first of them */
@@ -95,6 +106,8 @@ REALTIME void rewind_mark(struct readout *readout);
 /* No slip goes back past this moment. */
 REALTIME void rewind_forget(struct readout *readout);
 REALTIME void rewind_forget_test(struct readout *readout);
+REALTIME void rewind_note(struct readout *readout, struct tally *tally, const struct batch *batch,
+                          size_t count);
 /* Takes the test, and if asked the training, back to before `frame`. */
 REALTIME void rewind_scores(struct readout *readout, uint64_t frame, bool training);
 REALTIME void rewind_tune(struct readout *readout, const struct rule_settings *settings);

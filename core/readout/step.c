@@ -273,6 +273,8 @@ static void keep_score(struct readout *readout, enum account account, const stru
     if (account >= LENGTH_OF(tallies) || !batch->targets)
         return;
     tally_add(tallies[account], batch->outputs, batch->targets, count);
+    if (account != ACCOUNT_REPEATED && holdout_is_looking(readout->holdout))
+        rewind_note(readout, tallies[account], batch, count);
     if (account != ACCOUNT_REPEATED)
         readout->scored_to = batch->first + count;
     if (account != ACCOUNT_TEST || !readout->shape.period)

@@ -29,7 +29,7 @@ static bool check_test(const struct experiment *experiment, const struct readout
                        const struct progress *progress, struct error *error)
 {
     const struct figures test = report_figures(report, PHASE_TESTING);
-    if (report->recurred)
+    if (report->recurred && !test.frames)
         return error_runtime(error,
                              "the data repeats itself (after %" PRIu64
                              " frames, or a fraction of that), so its test would be of frames that "

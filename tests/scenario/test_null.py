@@ -115,8 +115,8 @@ def test_sweep(tmp_path, source, evaluate):
     (lambda table: table[70:], FRAMES - TRAIN),
     (lambda table: np.vstack([table[:TRAIN], noise(1)]), FRAMES),
     (lambda table: noise(1), FRAMES),
-    (lambda table: np.vstack([noise(1, 512), table]), 512 + FRAMES - TRAIN),
-    (lambda table: np.vstack([table[:256], table[:256], table]), 2 * 56 + FRAMES - TRAIN),
+    (lambda table: np.vstack([noise(1, 333), table]), 333 + FRAMES - TRAIN),
+    (lambda table: np.vstack([table[:250], table[:250], table]), 2 * 50 + FRAMES - TRAIN),
 ], ids=["copied", "grown", "cut", "same start", "other", "after other", "thrice"])
 def test_training_frames_are_known_under_any_name(tmp_path, change, frames):
     bench = Bench(tmp_path, "array", "ridge")
@@ -177,6 +177,11 @@ def test_data_that_loops_unannounced_is_refused(tmp_path, measured_anew):
     assert json.loads(done.stdout)["readouts"]["main"]["test"]["frames"] == 0
     assert "give task.period" in reservoir("fit", write_config(tmp_path, config), status=1).stderr
     reservoird(config, "task.period=never")
+
+
+def test_a_test_ends_where_the_data_comes_round(tmp_path):
+    config = {"source": save_text(tmp_path / "a.csv", np.tile(noise(), (3, 1))), "run": {"train": TRAIN}}
+    assert_chance(json.loads(reservoird(config).stdout)["readouts"]["main"])
 
 
 def test_labels_in_the_same_order_are_not_the_same_data(tmp_path):
