@@ -43,6 +43,14 @@ def windows(view):
     return unpack(view["readouts"][0]["windows"] if view["readouts"] else "", "<f8", 7)
 
 
+def noise_with_levels(folder):
+    random = np.random.default_rng(1)
+    np.save(folder / "noise.npy", np.column_stack([random.choice([10.1, 20, 35, 50], 100_000),
+                                                   random.normal(size=(100_000, 2))]))
+    return {"source": {"kind": "file", "path": f"{folder}/noise.npy", "target": "0",
+                       "symbols": True}, "run": {"rate": 500, "train": 200, "window": 100}}
+
+
 def test_the_page_in_a_browser(tmp_path):
     control = f"ipc://{tmp_path}/c"
     bench = [CONFIGS / "optoelectronic.yaml", f"control.endpoint={control}", "run.rate=2000",
@@ -81,6 +89,19 @@ def test_the_page_in_a_browser(tmp_path):
             daemon.process.send_signal(signal.SIGSTOP)
             see("#state", "Stale")
             assert "reservoird_up 0" in dashboard.get("metrics")[1]
+
+        looped = {**RING, "task": {"period": 200}, "readouts": {"loop": {}}}
+        with Daemon(looped, f"control.endpoint={control}", "run.train=200", wait=False) as daemon:
+            see("#glance", "Test SER · loop")
+            see("#glance", "60 frames, each")
+            see("#histogram-note", "a loop")
+            assert "chance" not in text("#glance") and "BER" in text("#headings")
+
+        with Daemon(noise_with_levels(tmp_path), f"control.endpoint={control}", wait=False):
+            see("#glance", "no better than chance · BER 0.")
+            see("#readouts", "mainat chance")
+            see_plots("outputs", "histogram")
+            see("#histogram .dygraph-axis-label-x", "10.1,20,35,50")
 
         memory = {**RING, "task": {"kind": "memory"}, "readouts": {"recall": {}}}
         with Daemon(memory, f"control.endpoint={control}", wait=False) as daemon:
@@ -171,13 +192,18 @@ def test_losses_are_shown_and_malformed_messages_are_passed_over(tmp_path):
 def test_metrics_for_prometheus():
     with Daemon(RING, "run.train=200") as daemon, \
             Dashboard("--control", daemon.control) as dashboard:
-        dashboard.until(lambda view: any(r["report"]["test"]["frames"] for r in view["readouts"]))
+        dashboard.until(lambda view: any(r["report"]["test"]["frames"] > 99
+                                         for r in view["readouts"]))
         text = dashboard.get("metrics")[1]
         samples = dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
         assert 200 < int(samples["reservoird_frames_total"]) <= daemon.status()["frames"]
     assert samples["reservoird_up"] == "1"
     label = json.dumps(ODD_NAME, ensure_ascii=False)
     assert 0 <= float(samples[f"reservoird_readout_test_ser{{readout={label}}}"]) < 0.5
+    assert (float(samples[f"reservoird_readout_test_ber{{readout={label}}}"]) <=
+            float(samples[f"reservoird_readout_test_ser{{readout={label}}}"]))
+    assert samples[f"reservoird_readout_test_repeats{{readout={label}}}"] == "1"
+    assert samples[f"reservoird_readout_at_chance{{readout={label}}}"] == "0"
     if not PROMTOOL:
         pytest.skip("no promtool")
     call(PROMTOOL, "check", "metrics", input=text)

@@ -13,7 +13,7 @@ import pytest
 
 import reservoird
 from lab import (RESERVOIR, ROOT, Daemon, call, only_recording, reservoir, summary, unsanitized,
-                 wait_for)
+                 wait_for, write_config)
 from reservoird import (Control, DaemonGone, DataLost, Feed, Flag, NoDaemon, Recording, Refused,
                         Stream, Telemetry)
 
@@ -264,7 +264,8 @@ def test_plots_of_a_sweep_and_a_search(tmp_path, plot):
     table = reservoird.read_results(tmp_path / "a-sweep.csv")
     rules, ser = table["readouts.main.rule"], table["readouts.main.test.ser"]
     assert np.array_equal(table["error"] != "", rules == "none")
-    _, line = plot.sweep(tmp_path / "a-sweep.csv").lines
+    _, _, line, bits = plot.sweep(tmp_path / "a-sweep.csv").lines
+    assert np.all(bits.get_ydata() <= line.get_ydata()) and bits.get_label().endswith("BER")
     assert list(line.get_xdata()) == [5, 10, 15, 20]
     assert line.get_ydata()[0] == np.median(ser[(rules == "rls") & (table["task.snr_db"] == 5)])
     with pytest.raises(ValueError, match="readouts.main.test.nmse"):
@@ -273,6 +274,25 @@ def test_plots_of_a_sweep_and_a_search(tmp_path, plot):
     history = reservoird.read_results(tmp_path / "a-evolve.csv")
     best, _ = plot.search(tmp_path / "a-evolve.csv").lines
     assert list(best.get_ydata()) == list(history["score"][history["rank"] == 0])
+
+
+def test_plots_show_the_alphabet_and_what_a_score_is_worth(tmp_path, plot):
+    random = np.random.default_rng(1)
+    np.save(tmp_path / "task.npy", np.transpose([random.normal(size=300),
+                                                 random.choice([0, 1, 5, 6], 300)]))
+    config = {"task": {"kind": "file", "path": f"{tmp_path}/task.npy", "target": "1",
+                       "symbols": True, "period": 300},
+              "source": {"kind": "ring", "nodes": 5}, "run": {"train": 300, "frames": 1200}}
+    summary(config, f"record.path={tmp_path}")
+    outputs = plot.recording(Recording.latest(tmp_path)).axes[2]
+    assert [line.get_xdata()[0] for line in outputs.lines] == [0.5, 3, 5.5]
+    assert all(words in outputs.get_title() for words in ["BER", "times over", "than chance"])
+
+    config["sweep"] = {"grid": {"source.seed": [1, 2]}, "repeats": 2}
+    reservoir("sweep", write_config(tmp_path, config), cwd=tmp_path, status=2)
+    axes = plot.sweep(tmp_path / "bench-sweep.csv")
+    assert "at chance" in axes.get_legend_handles_labels()[1]
+    assert [text.get_text() for text in axes.texts] == [" 1 of 2"] * 2
 
 
 @unsanitized

@@ -65,7 +65,7 @@ def test_a_closed_pipe_ends_it_even_when_there_is_nothing_to_say(tmp_path):
 def test_a_terminal_gets_a_view_that_fits():
     name = "<\"光\\ %s\u009b>"
     ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (6, 72))
+    termios.tcsetwinsize(theirs, (6, 80))
     with Daemon({**RING, "readouts": {name: {}, "other": {}}}) as daemon, \
             watching("--control", daemon.control, stdout=theirs), open(ours, "rb", 0) as screen:
         os.close(theirs)
@@ -76,8 +76,20 @@ def test_a_terminal_gets_a_view_that_fits():
                 daemon.process.kill()
     views = [re.sub(r"\033\[\d*(;\d+)?[A-Za-z]|\r", "", view).splitlines()
              for view in text.decode(errors="ignore").split("\033[J")]
-    assert all(len(view) < 6 and all(len(row) <= 72 for row in view) for view in views)
+    assert all(len(view) < 6 and all(len(row) <= 80 for row in view) for view in views)
     assert any(row.startswith("<\"光\\ %s > ") for view in views for row in view)
+
+
+def test_a_terminal_is_told_of_chance_and_of_repeats():
+    ours, theirs = pty.openpty()
+    with Daemon(RING, "source.input_gain=0", "task.period=200", "run.train=200") as daemon, \
+            watching("--control", daemon.control, stdout=theirs), open(ours, "rb", 0) as screen:
+        os.close(theirs)
+        text = b""
+        while b"times over" not in text:
+            text += screen.read(4096)
+    assert b"no better than chance" in text
+    assert re.search(rb"test BER.*main +testing( +\S+){3}( +\d\.\d\de-01){2}", text, re.S)
 
 
 def test_curve(tmp_path):

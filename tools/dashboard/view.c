@@ -13,7 +13,8 @@ static json_t *packed(const void *data, size_t bytes)
 static json_t *brief_report(const json_t *report)
 {
     json_t *brief = json_object();
-    static const char *const keys[] = {"state", "ser", "nmse"}, *const phases[] = {"train", "test"};
+    static const char *const keys[] = {"state", "ser", "nmse", "symbols", "at_chance", "verified"};
+    static const char *const phases[] = {"train", "test"};
     for (size_t i = 0; i < LENGTH_OF(keys); i++)
         json_object_set(brief, keys[i], value_at(report, keys[i]));
     for (size_t i = 0; i < LENGTH_OF(phases); i++) {

@@ -13,7 +13,7 @@
 
 #define DRAW_EVERY 0.25
 #define TREND_EVERY 0.5
-#define TREND_POINTS 16
+#define TREND_POINTS 12 /* so that a line fits 80 columns */
 #define EVENTS_SHOWN 5
 #define MAX_NAME_WIDTH 20
 
@@ -117,9 +117,17 @@ static void put_readout(GString *view, const char *name, int width, const json_t
     put_figure(view, report, "nmse");
     put_figure(view, report, "step");
     put_figure(view, report, isfinite(number_at(report, "test.ser")) ? "test.ser" : "test.nmse");
+    put_figure(view, report, "test.ber");
     g_string_append(view, "  ");
     put_trend(view, trend);
     g_string_append_c(view, '\n');
+    if (is_true_at(report, "at_chance"))
+        g_string_append(view, RED "  no better than chance" PLAIN "\n");
+    if (json_is_false(value_at(report, "verified")))
+        g_string_append(view, YELLOW "  unverified: the weights may know these frames" PLAIN "\n");
+    if (trend && number_at(report, "test.repeats") > 1)
+        g_string_append_printf(view, "  the test is of the same frames, %.3g times over\n",
+                               number_at(report, "test.repeats"));
 }
 
 static void put_readouts(GString *view, const struct terminal *terminal)
@@ -130,8 +138,8 @@ static void put_readouts(GString *view, const struct terminal *terminal)
     int width = strlen("(baseline)");
     json_object_foreach (readouts, name, report)
         width = MIN(MAX(width, (int)strlen(name)), MAX_NAME_WIDTH);
-    g_string_append_printf(view, FAINT "%-*s %-8s %8s %8s %8s %8s  %s" PLAIN "\n", width, "readout",
-                           "state", "SER", "NMSE", "step", "test", "NMSE of late");
+    g_string_append_printf(view, FAINT "%-*s %-8s %8s %8s %8s %8s %8s  %s" PLAIN "\n", width,
+                           "readout", "state", "SER", "NMSE", "step", "test", "test BER", "trend");
     json_object_foreach (readouts, name, report)
         put_readout(view, name, width, report, json_object_get(terminal->trends, name));
     if (json_is_object(baseline))

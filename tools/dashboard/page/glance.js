@@ -20,11 +20,18 @@ function tile(title, value, detail, tone = "") {
 function scoreTile(name, report, score) {
   const { test } = report;
   const title = score.toUpperCase();
+  const unverified = report.verified === false ? "unverified: the weights may know these frames · " : "";
+  const doubts = report.at_chance ? `no better than chance · ${unverified}` : unverified;
+  const tone = report.at_chance ? "error" : unverified && "warning";
   if (report.state !== "testing" || test[score] === null) {
-    return tile(`${title} · ${name}`, figure(report[score]), `${report.state}, latest window`);
+    return tile(`${title} · ${name}`, figure(report[score]), `${doubts}${report.state}, latest window`, tone);
   }
-  const errors = score === "ser" ? `${whole(test.errors || 0)} wrong in ` : "";
-  return tile(`Test ${title} · ${name}`, figure(test[score]), `${errors}${prefixed(test.frames)} frames`);
+  const frames = `${prefixed(test.frames)} frames`;
+  const extentOfTest = test.repeats && test.repeats > 1
+    ? `${frames}, each ${figure(test.repeats)} times over`
+    : `${score === "ser" ? `${whole(test.errors || 0)} wrong in ` : ""}${frames}`;
+  const ber = score === "ser" && test.ber !== null ? `BER ${figure(test.ber)} · ` : "";
+  return tile(`Test ${title} · ${name}`, figure(test[score]), `${doubts}${ber}${extentOfTest}`, tone);
 }
 
 /** @param {NonNullable<Metrics["framer"]>} framer */
@@ -71,7 +78,8 @@ export function drawTiles(metrics, readout, score) {
  * @param {ScoreName} score
  */
 function tableRow(name, report, score) {
-  const cells = [name, report.state, figure(report[score]), figure(report.test[score])];
+  const scores = [report[score], report.test[score], ...(score === "ser" ? [report.test.ber] : [])];
+  const cells = [name, report.at_chance ? "at chance" : report.state, ...scores.map(figure)];
   const row = element("tr", "", ...cells.map((cell) => element("td", "", cell)));
   row.title = name;
   return row;
@@ -84,7 +92,8 @@ function tableRow(name, report, score) {
  */
 export function drawTable({ readouts, metrics }, score, chosen) {
   const title = score.toUpperCase();
-  fill(byId("headings"), ["", "state", `latest ${title}`, `test ${title}`].map((text) => element("th", "", text)));
+  const headings = ["", "state", `latest ${title}`, `test ${title}`, ...(score === "ser" ? ["BER"] : [])];
+  fill(byId("headings"), headings.map((text) => element("th", "", text)));
   const rows = readouts.map(({ name, report }, index) => {
     const row = tableRow(name, report, score);
     row.tabIndex = 0;

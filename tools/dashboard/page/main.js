@@ -50,7 +50,7 @@ function draw() {
   const { metrics, readouts, chosen } = shown;
   const index = readouts.findIndex(({ name }) => name === chosen.name);
   const { report } = readouts[index];
-  const symbols = report.train.ser !== null || report.test.ser !== null;
+  const { symbols } = report;
   const score = symbols && choice.score === "ser" ? "ser" : "nmse";
   byId("score").hidden = !symbols;
   press("score", score);
@@ -62,7 +62,7 @@ function draw() {
   drawTargetChoice(chosen);
   drawEvents(shown.events);
   drawLearning(shown, score, index, draw);
-  drawReadout(chosen, index, symbols);
+  drawReadout(chosen, index, report);
   drawStates(shown.states, choice.scale === "own");
   drawTrace(shown);
 }

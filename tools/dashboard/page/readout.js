@@ -2,19 +2,33 @@
 import { Chart, seriesColour, shade, themeColour } from "./chart.js";
 import { extent, figure, floats, say, whole } from "./dom.js";
 
-const SYMBOLS = [-3, -1, 1, 3];
 const SYMBOL_COLOURS = ["#5b6ee1", "#2aa7b8", "#e3a72f", "#e2664f"];
 const BINS = 100;
 const MOST_BARS = 300;
+const MOST_TICKS = 8;
 
 const outputs = new Chart("outputs");
 const histogram = new Chart("histogram");
 const weights = new Chart("weights");
 
 /**
+ * An axis for the levels, with three quarters of a mean step to spare at each end.
+ * @param {number[]} symbols
+ */
+function symbolAxis(symbols) {
+  const [low, high] = extent(symbols);
+  const margin = (0.75 * (high - low)) / (symbols.length - 1) || 1;
+  const labelled = symbols.filter((_, index) => index % Math.ceil(symbols.length / MOST_TICKS) === 0);
+  return {
+    ticker: () => labelled.map((v) => ({ v, label: String(Number(v.toPrecision(4))) })),
+    valueRange: [low - margin, high + margin],
+  };
+}
+
+/**
  * @param {Chosen} chosen
  * @param {[number, number][]} pairs
- * @param {boolean} symbols
+ * @param {number[] | null} symbols
  * @param {string} colour
  */
 function drawOutputs(chosen, pairs, symbols, colour) {
@@ -27,7 +41,7 @@ function drawOutputs(chosen, pairs, symbols, colour) {
     colors: [themeColour("command"), colour],
     xRangePad: 4,
     ...(symbols && {
-      y: { ticker: () => SYMBOLS.map((v) => ({ v, label: String(v) })), valueRange: [-4, 4] },
+      y: symbolAxis(symbols),
       series: { 1: { strokeWidth: 0.6 }, 2: { strokeWidth: 0, drawPoints: true, pointSize: 2.6 } },
     }),
   }, String(symbols));
@@ -37,32 +51,34 @@ function drawOutputs(chosen, pairs, symbols, colour) {
 /**
  * Whatever lies outside the range counts in the outermost bins.
  * @param {number[][]} groups
- * @param {number} reach the range is from -reach to reach
+ * @param {number[]} range
  * @returns {Row[]}
  */
-function countInBins(groups, reach) {
-  const width = (2 * reach) / BINS;
+function countInBins(groups, [low, high]) {
+  const width = (high - low) / BINS;
   const counts = groups.map((values) => {
     const bins = new Array(BINS + 1).fill(0);
-    for (const value of values) bins[Math.max(0, Math.min(Math.floor((value + reach) / width), BINS - 1))]++;
+    for (const value of values) bins[Math.max(0, Math.min(Math.floor((value - low) / width), BINS - 1))]++;
     return bins;
   });
-  return counts[0].map((_, bin) => [bin * width - reach, ...counts.map((bins) => bins[bin])]);
+  return counts[0].map((_, bin) => [low + bin * width, ...counts.map((bins) => bins[bin])]);
 }
 
 /**
  * @param {[number, number][]} pairs
- * @param {boolean} symbols
+ * @param {number[] | null} symbols
  * @param {string} colour
+ * @param {boolean} looped
  */
-function drawHistogram(pairs, symbols, colour) {
+function drawHistogram(pairs, symbols, colour, looped) {
   const scored = pairs.filter((pair) => pair.every(Number.isFinite));
   const groups = symbols
-    ? SYMBOLS.map((symbol) => scored.filter((pair) => pair[1] === symbol).map((pair) => pair[0]))
+    ? symbols.map((symbol) => scored.filter((pair) => pair[1] === Math.fround(symbol)).map((pair) => pair[0]))
     : [scored.map(([output, target]) => output - target)];
-  const reach = symbols ? 4.5 : extent(groups[0].map(Math.abs))[1] * 1.05 || 1;
-  histogram.draw(scored.length ? countInBins(groups, reach) : [], {
-    colors: symbols ? SYMBOL_COLOURS : [colour],
+  const reach = extent(groups[0].map(Math.abs))[1] * 1.05 || 1;
+  const range = symbols ? symbolAxis(symbols).valueRange : [-reach, reach];
+  histogram.draw(scored.length ? countInBins(groups, range) : [], {
+    colors: symbols ? symbols.map((_, index) => SYMBOL_COLOURS[index % SYMBOL_COLOURS.length]) : [colour],
     stepPlot: true,
     fillGraph: true,
     fillAlpha: 0.55,
@@ -70,16 +86,19 @@ function drawHistogram(pairs, symbols, colour) {
     includeZero: true,
     yRangePad: null,
     ...(symbols && {
-      x: { ticker: () => SYMBOLS.map((v) => ({ v, label: String(v) })) },
+      x: { ticker: symbolAxis(symbols).ticker },
       /** @type {(canvas: CanvasRenderingContext2D, area: Area, graph: Dygraph) => void} */
       underlayCallback: (canvas, area, graph) => {
         canvas.fillStyle = themeColour("command");
-        for (const threshold of [-2, 0, 2]) shade(canvas, area, graph, threshold, threshold);
+        for (const threshold of symbols.slice(1).map((level, index) => (symbols[index] + level) / 2)) {
+          shade(canvas, area, graph, threshold, threshold);
+        }
       },
     }),
   }, String(symbols));
   say("histogram-title", symbols ? "Outputs by symbol" : "Output minus target");
-  say("histogram-note", scored.length ? `${whole(scored.length)} recent frames` : "");
+  const frames = looped ? "a loop, learned frames too" : `${whole(scored.length)} recent frames`;
+  say("histogram-note", scored.length ? frames : "");
 }
 
 /**
@@ -123,13 +142,13 @@ function drawWeights(chosen, colour) {
 /**
  * @param {Chosen} chosen
  * @param {number} index among the readouts
- * @param {boolean} symbols
+ * @param {ReadoutReport} report
  */
-export function drawReadout(chosen, index, symbols) {
+export function drawReadout(chosen, index, { symbols, test }) {
   const values = floats(chosen.pairs ? chosen.pairs.values : "").map((v) => (Number.isFinite(v) ? v : NaN));
   /** @type {[number, number][]} */
   const pairs = Array.from({ length: values.length / 2 }, (_, i) => [values[2 * i], values[2 * i + 1]]);
   drawOutputs(chosen, pairs, symbols, seriesColour(index));
-  drawHistogram(pairs, symbols, seriesColour(index));
+  drawHistogram(pairs, symbols, seriesColour(index), Number(test.repeats) > 1);
   drawWeights(chosen, seriesColour(index));
 }

@@ -7,11 +7,19 @@ interface Scores {
   frames: number;
   errors: Figure;
   ser: Figure;
+  ber: Figure;
   nmse: Figure;
+  /** How often each distinct frame of a looped task was scored. */
+  repeats: Figure;
 }
 
 interface ReadoutReport {
   state: string;
+  /** The levels, rising. */
+  symbols: number[] | null;
+  at_chance: boolean;
+  /** False if its weights do not say what they were learned from. */
+  verified: boolean;
   train: Scores;
   test: Scores;
   ser: Figure;

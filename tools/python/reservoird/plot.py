@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .protocol import Array, PathLike
+from .protocol import Array, Json, PathLike
 from .recording import Readout, Recording
 from .results import read_results
 
@@ -105,10 +105,36 @@ def draw_states(run: Recording, axes: Axes) -> None:
     axes.figure.colorbar(image, cax=axes.inset_axes([1.03, 0, 0.04, 1]))
 
 
-def draw_outputs(readout: Readout, axes: Axes) -> None:
+def final_report(run: Recording, readout: Readout) -> Json:
+    """Empty unless both the recording and the readout lasted to the end of the run."""
+    for event in run.events:
+        if event["kind"] == "finished" and readout.rows.stop == len(run):
+            return dict(event["summary"]["readouts"].get(readout.name, {}))
+    return {}
+
+
+def describe(report: Json) -> str:
+    test = report.get("test", {})
+    scores = ", ".join(f"{name.upper()} {test[name]:.3g}" for name in ("ser", "ber", "nmse")
+                       if test.get(name) is not None)
+    lines = [f"Test: {scores}"] if scores else []
+    if (test.get("repeats") or 0) > 1:
+        lines.append(f"on the same frames, {test['repeats']:.3g} times over")
+    if report.get("verified") is False:
+        lines.append("unverified: the weights may know these frames")
+    if report.get("at_chance"):
+        lines.append("no better than chance")
+    return "\n".join(lines)
+
+
+def draw_outputs(run: Recording, readout: Readout, axes: Axes) -> None:
     prepare(axes, f"Output of {readout.name}", "Frames, of the last 10,000")
     outputs = readout.outputs[-10_000:, 0]
     axes.hist(outputs[np.isfinite(outputs)], bins=100)
+    levels = np.array(run.symbols or [])
+    for threshold in (levels[1:] + levels[:-1]) / 2:
+        axes.axvline(threshold, color="grey", linewidth=1)
+    axes.set_title(describe(final_report(run, readout)), fontsize="small")
 
 
 def draw_weights(readout: Readout, axes: Axes) -> None:
@@ -128,7 +154,7 @@ def recording(run: Recording | PathLike, readout: str | None = None) -> Figure:
     draw_states(run, panels["S"])
     if readout or run.readouts:
         name = readout or ("main" if "main" in run.readouts else next(iter(run.readouts)))
-        draw_outputs(run.readouts[name], panels["O"])
+        draw_outputs(run, run.readouts[name], panels["O"])
         draw_weights(run.readouts[name], panels["W"])
     return figure
 
@@ -148,6 +174,12 @@ def usual_figure(table: Table) -> str:
     raise ValueError("the table has no error rate or NMSE; name the column to draw")
 
 
+def at_chance(table: Table, figure: str) -> Array:
+    """For each row, whether the readout or the fit that the figure is of did no better."""
+    owner = "".join(re.findall(r"^readouts\.[^.]+\.|^baseline\.", figure))
+    return np.asarray(table.get(owner + "at_chance", np.zeros(len(table[figure]))) == 1)
+
+
 def groups(table: Table, keys: Sequence[str], rows: Array) -> dict[tuple[Any, ...], Array]:
     """Those rows, split by the values of the keys, in order of appearance."""
     found: dict[tuple[Any, ...], list[int]] = {}
@@ -156,30 +188,49 @@ def groups(table: Table, keys: Sequence[str], rows: Array) -> dict[tuple[Any, ..
     return {values: np.array(members) for values, members in found.items()}
 
 
+def draw_doubts(axes: Axes, place: Any, value: float, chance: Array, tried: int) -> None:
+    """`chance` has an item for each repeat that gave a figure."""
+    if chance.mean() >= 0.5:
+        named = "at chance" in axes.get_legend_handles_labels()[1]
+        axes.scatter([place], [value], 80, "red", "x", zorder=3, label="" if named else "at chance")
+    if len(chance) < tried:
+        axes.annotate(f" {len(chance)} of {tried}", (place, value), color="red", fontsize="x-small")
+
+
 def sweep(path: PathLike, y: str | None = None, x: str | None = None, *, label: str = "",
           axes: Axes | None = None) -> Axes:
     """`y` against the key `x`, a line for each value of the other keys: the median of the
-    repeats, in a band from their least to their greatest. Failed points are left out."""
+    repeats, in a band from their least to their greatest.
+
+    Failed points are left out, and one where some repeats failed says how many are left. Points at
+    chance are crossed. Without `y`, a symbol error rate has the bit error rate dotted beside it.
+    """
     table = read_results(path)
     names = list(table)
     if "rank" in table:
         raise ValueError(f"{path} is the history of a search; draw it with search()")
     keys = [name for name in names[:names.index("repeat")] if name != "seed"] or ["seed"]
+    bits = None if y else table.get(usual_figure(table).removesuffix(".ser") + ".ber")
     x, y = x or max(keys, key=lambda key: len(set(table[key]))), y or usual_figure(table)
-    places, values = column(table, x), column(table, y).astype(float)
+    places, values, chance = column(table, x), column(table, y).astype(float), at_chance(table, y)
     others = [key for key in keys if key != x]
+    tried = groups(table, [*others, x], np.arange(len(values)))
     axes = prepare(axes, x, y)
     for setting, rows in groups(table, others, np.flatnonzero(np.isfinite(values))).items():
         points = sorted(groups(table, [x], rows).items())
         at = [literal(place) if isinstance(place, str) else place for (place,), _ in points]
         low, middle, high = np.transpose([np.quantile(values[of], [0, 0.5, 1]) for _, of in points])
-        words = [label, *(f"{key} = {value}" for key, value in zip(others, setting))]
-        line, = axes.plot(at, middle, "o-", markersize=4,
-                          label=literal(", ".join(filter(None, words))))
+        words = [*filter(None, [label]), *(f"{key} = {item}" for key, item in zip(others, setting))]
+        line, = axes.plot(at, middle, "o-", markersize=4, label=literal(", ".join(words)))
         axes.fill_between(at, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        if bits is not None and np.isfinite(bits[rows]).all():
+            axes.plot(at, [np.median(bits[of]) for _, of in points], ":", color=line.get_color(),
+                      label=literal(", ".join([*words, "BER"])))
+        for place, value, (point, of) in zip(at, middle, points):
+            draw_doubts(axes, place, value, chance[of], len(tried.get(setting + point, of)))
     if places.dtype.kind in "if" and not np.allclose(np.diff(np.unique(places), 2), 0):
         log_if_wide(axes, "x", places)
-    log_if_wide(axes, "y", values)
+    log_if_wide(axes, "y", values if bits is None else np.concatenate([values, bits]))
     add_legend(axes)
     return axes
 
@@ -190,7 +241,8 @@ def running_median(values: Sequence[Any], reach: int) -> list[float]:
 
 def search(path: PathLike, y: str = "score", *, smooth: int = 0, label: str = "",
            axes: Axes | None = None) -> Axes:
-    """`y` in each generation: that of the best candidate, and the median of all (dashed).
+    """`y` in each generation: that of the best candidate, and the median of all (dashed). These
+    steered the search, so they are no test.
 
     With `smooth`, each point is the median over that many generations on either side.
     """
