@@ -154,7 +154,8 @@ static const struct option_choice evaluations[] = {
 #define SETTINGS struct search_config
 static const struct option_table search_options = {(const struct option_spec[]){
     {OPTION(COUNT, repeats), "1", .min = 1, .max = MAX_EVALUATIONS, .reload = RELOAD_LIVE,
-     .help = "Evaluations of each candidate, each with another seed."},
+     .help = "Evaluations of each candidate: each with another seed, or another measurement by a "
+             "daemon. It is refused where they would be copies."},
     {OPTION(CHOICE, evaluate), "auto", .choices = evaluations, .reload = RELOAD_LIVE,
      .help = "What is done with each candidate."},
     {"trial", OPTION_SECTION, offsetof(SETTINGS, measurement), .table = &measurement_options,
@@ -201,7 +202,8 @@ const struct option_table evolve_options = {
          .help = "The first generation's spread about the configuration's own values, as a "
                  "fraction of each key's range."},
         {OPTION(COUNT, final_repeats), "8", .min = 1, .max = 10000, .reload = RELOAD_LIVE,
-         .help = "Fresh evaluations of each finalist, by which the best is chosen."},
+         .help = "Evaluations of each finalist, by which the best is chosen, and then of the best "
+                 "in its test. A measured file has only one."},
         {OPTION(INCLUDE, search), .table = &search_options},
         {0},
     },

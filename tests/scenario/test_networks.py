@@ -159,4 +159,4 @@ def test_shipped_searches_run(tmp_path, search):
     brief = ["evolve.generations=1", "evolve.population=4", "evolve.final_repeats=1",
              "run={washout: 100, train: 400, frames: 700}", "fit.validation=100"]
     result = reservoir_json("evolve", search, "-o", tmp_path / "best", *as_options(brief))
-    assert result["evaluations"] == 4 + 5 and result["score"] > 0
+    assert result["evaluations"] == 4 + 5 + 2 and result["score"] > 0

@@ -1,4 +1,5 @@
 import csv
+import math
 import os
 import shutil
 import signal
@@ -77,7 +78,7 @@ def test_evolution_writes_a_better_configuration_and_its_history():
 def test_evolution_reaches_into_lists_and_keeps_paths_working():
     os.mkdir("elsewhere")
     with open("series.txt", "w") as file:
-        file.write("\n".join(str(n * n % 7 / 7) for n in range(600)))
+        file.write("\n".join(str(math.sin(n / 3)) for n in range(600)))
     config = {
         "task": {"kind": "prediction", "path": "series.txt"},
         "source": {"kind": "ddn", "nodes": 12, "clusters": 2, "leak": [0.9, 0.8],

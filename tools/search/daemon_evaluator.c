@@ -18,6 +18,9 @@ struct remote {
     struct evaluator evaluator;
     struct measurement_config measurement;
     struct control_address address;
+    bool evolving;
+    uint64_t period; /* of the daemon's task, or 0 */
+    uint64_t train;  /* frames, in the present measurement */
 };
 
 enum measurement_outcome {
@@ -27,7 +30,7 @@ enum measurement_outcome {
     ABANDONED, /* and with it the search */
 };
 
-static const struct remote *remote_of(struct evaluator *evaluator)
+static struct remote *remote_of(struct evaluator *evaluator)
 {
     return CONTAINER_OF(evaluator, struct remote, evaluator);
 }
@@ -92,7 +95,9 @@ static bool is_tested(const struct remote *remote, const json_t *before, const j
     const char *name;
     json_t *readout;
     json_object_foreach (json_object_get(now, "readouts"), name, readout)
-        if (count_at(readout, "test.frames") < remote->measurement.test)
+        if (g_strcmp0(text_at(readout, "state"), "testing") != 0 ||
+            !(number_at(readout, "test.frames") * number_at(readout, "test.repeats") + 0.5 >
+              (double)remote->measurement.test))
             return false;
     return true;
 }
@@ -103,8 +108,8 @@ static enum measurement_outcome await(const struct remote *remote, condition_fn 
 {
     json_decref(g_steal_pointer(status));
     uint64_t frame = count_at(began, "frame");
-    const uint64_t last_frame =
-        frame + PATIENCE * (remote->measurement.train + remote->measurement.test) + SPARE_FRAMES;
+    const uint64_t last_frame = frame + PATIENCE * (remote->train + remote->measurement.test) +
+                                2 * remote->period + SPARE_FRAMES;
     const int64_t began_at = g_get_monotonic_time();
     int64_t moved_at = began_at;
     while (pause_for(remote, POLL_MICROSECONDS)) {
@@ -137,10 +142,9 @@ static enum measurement_outcome train_and_test(const struct remote *remote, cons
     json_auto_t *reset = daemon_ask(&remote->address, "reset", error);
     if (!reset)
         return ABANDONED;
-    json_auto_t *began = control_request(&remote->address,
-                                         json_pack("{s:s, s:I}", "command", "train", "frames",
-                                                   (json_int_t)remote->measurement.train),
-                                         error);
+    json_auto_t *began = control_request(
+        &remote->address,
+        json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)remote->train), error);
     if (!began)
         return ABANDONED;
     if (generation_of(began) != generation_of(settled))
@@ -169,12 +173,21 @@ static enum measurement_outcome measure(const struct remote *remote, json_t *can
     return outcome == MEASURED ? train_and_test(remote, settled, status, error) : outcome;
 }
 
-static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, struct error *error)
+/* A looped task brings the same inputs again, so tuning is kept to the places that are open to
+ * training. The winner then trains for a whole period, which leaves none of those to its test. */
+static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, bool tuning,
+                               struct error *error)
 {
+    struct remote *remote = remote_of(evaluator);
+    json_auto_t *keys = json_copy(candidate);
+    if (remote->evolving)
+        json_object_set_new(keys, "run.validate", json_boolean(tuning));
+    remote->train =
+        MAX(remote->measurement.train, remote->evolving && !tuning ? remote->period : 0);
     json_auto_t *status = NULL;
     enum measurement_outcome outcome;
     do
-        outcome = measure(remote_of(evaluator), candidate, &status, error);
+        outcome = measure(remote, keys, &status, error);
     while (outcome == DISTURBED);
     if (outcome != MEASURED)
         return outcome == FAILED ? result_from_error(error) : NULL;
@@ -184,7 +197,8 @@ static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, s
     return result_from_summary(summary);
 }
 
-static bool remote_check(struct evaluator *evaluator, json_t *candidate, struct error *error)
+static struct config *remote_configure(struct evaluator *evaluator, json_t *candidate,
+                                       struct error *error)
 {
     struct config *config = candidate_config(evaluator->config, candidate, error);
     bool ok = config != NULL;
@@ -196,13 +210,14 @@ static bool remote_check(struct evaluator *evaluator, json_t *candidate, struct 
             !g_str_has_prefix(key, "readouts."))
             ok = error_input(error, "%s: a running daemon cannot change this; leave it out", key);
     }
-    config_unref(config);
-    return ok;
+    if (!ok)
+        g_clear_pointer(&config, config_unref);
+    return config;
 }
 
 static json_t *touched_sections(json_t *candidate, const json_t *config)
 {
-    json_t *sections = json_object(), *value;
+    json_t *sections = json_pack("{sO}", "run", json_object_get(config, "run")), *value;
     const char *key;
     json_object_foreach (candidate, key, value) {
         g_autofree char *name = g_strndup(key, strcspn(key, "."));
@@ -231,13 +246,17 @@ static bool remote_begin(struct evaluator *evaluator, json_t *candidate, struct 
     json_auto_t *status = reply ? daemon_ask(address, "status", error) : NULL;
     if (!status)
         return false;
+    remote_of(evaluator)->period = count_at(reply, "config.task.period");
     /* After a crash the daemon still has a candidate's settings, unless it was restarted. */
     json_auto_t *earlier = journal_get(journal, ENTRY);
     if (json_is_object(earlier) && generation_of(earlier) < generation_of(reply))
         return true;
-    struct error no_state_directory;
-    const bool saved = tell(address, json_pack("{s:s, s:s}", "command", "save", "name", WEIGHTS),
-                            &no_state_directory);
+    const bool saved = text_at(reply, "config.control.state_directory");
+    if (saved &&
+        !tell(address, json_pack("{s:s, s:s}", "command", "save", "name", WEIGHTS), error)) {
+        error_prefix(error, "the search would lose the daemon's weights: ");
+        return false;
+    }
     json_auto_t *state =
         json_pack("{s:I, s:o, s:b, s:o}", "generation", generation_of(reply), "settings",
                   touched_sections(candidate, json_object_get(reply, "config")), "saved", saved,
@@ -316,15 +335,17 @@ static bool remote_end(struct evaluator *evaluator, struct journal *journal, str
     return false;
 }
 
-struct evaluator *daemon_evaluator_new(const struct config *config,
-                                       const struct measurement_config *measurement,
+struct evaluator *daemon_evaluator_new(const struct config *config, bool evolving,
                                        const struct control_address *address,
                                        const _Atomic bool *stop)
 {
-    static const struct evaluator_ops ops = {remote_check, remote_begin, remote_evaluate,
+    static const struct evaluator_ops ops = {remote_configure, remote_begin, remote_evaluate,
                                              remote_end};
     struct remote *remote = g_new(struct remote, 1);
-    *remote = (struct remote){{&ops, config, stop}, *measurement, *address};
+    *remote = (struct remote){{&ops, config, stop},
+                              (evolving ? config->evolve.search : config->sweep.search).measurement,
+                              *address,
+                              evolving};
     if (!address->endpoint && g_str_has_prefix(config->control.endpoint ?: "", "ipc://"))
         remote->address.endpoint = config->control.endpoint;
     return &remote->evaluator;

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <glib.h>
 
+#include "config/inputs.h"
 #include "daemon/engine/experiment.h"
 #include "daemon/engine/fit.h"
 #include "proto/json.h"
@@ -38,7 +39,8 @@ static void add_figures(json_t *result, const char *path, json_t *value)
     json_t *item;
     json_object_foreach (value, name, item) {
         g_autofree char *inner = g_strconcat(path, ".", name, NULL);
-        add_figures(result, inner, item);
+        if (!g_str_equal(name, "symbols") || json_is_object(item)) /* a readout may be so named */
+            add_figures(result, inner, item);
     }
     json_array_foreach (value, index, item) {
         g_autofree char *inner = g_strdup_printf("%s.%zu", path, index);
@@ -46,11 +48,13 @@ static void add_figures(json_t *result, const char *path, json_t *value)
     }
     if (json_is_number(value) || json_is_null(value))
         json_object_set(result, path, value);
+    else if (json_is_boolean(value))
+        json_object_set_new(result, path, json_integer(json_is_true(value)));
 }
 
 json_t *result_from_summary(json_t *summary)
 {
-    static const char *const left_out[] = {"seconds", "source", NULL};
+    static const char *const left_out[] = {"seconds", "source", "provenance", "symbols", NULL};
     json_t *result = json_object(), *value;
     const char *name;
     json_object_foreach (summary, name, value)
@@ -64,6 +68,16 @@ json_t *result_from_error(const struct error *error)
     return json_pack("{s:o, s:i}", "error", json_text(error->text), "status", (int)error->kind);
 }
 
+bool results_are_identical(json_t *a, const json_t *b)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (a, name, value)
+        if (json_is_real(value) && !json_equal(value, json_object_get(b, name)))
+            return false;
+    return !result_error(a);
+}
+
 const char *result_error(const json_t *result)
 {
     return text_at(result, "error");
@@ -72,8 +86,15 @@ const char *result_error(const json_t *result)
 /* Evaluates a candidate in this process: on a simulation, or on a file. */
 struct offline {
     struct evaluator evaluator;
-    bool fit, validation_only;
+    bool fit;
 };
+
+bool data_is_fixed(const struct config *config)
+{
+    const struct task_settings *task = &config->task.settings;
+    return !source_traits(config).simulated || config->task.path || task->kind == TASK_SINE ||
+           task->signal.values.count;
+}
 
 static bool has_an_end(const struct config *config)
 {
@@ -83,10 +104,11 @@ static bool has_an_end(const struct config *config)
            (from_file && task->period == COUNT_UNSET);
 }
 
-static struct config *configure(const struct offline *offline, json_t *candidate,
-                                struct error *error)
+static struct config *offline_configure(struct evaluator *evaluator, json_t *candidate,
+                                        struct error *error)
 {
-    struct config *config = candidate_config(offline->evaluator.config, candidate, error);
+    const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
+    struct config *config = candidate_config(evaluator->config, candidate, error);
     if (!config)
         return NULL;
     if (!source_traits(config).repeatable)
@@ -101,38 +123,63 @@ static struct config *configure(const struct offline *offline, json_t *candidate
     return NULL;
 }
 
-static bool offline_check(struct evaluator *evaluator, json_t *candidate, struct error *error)
+/* Whether training comes round to places of a looped task that are kept for the test. */
+static bool trains_past_open_places(const struct config *config)
 {
-    struct config *config =
-        configure(CONTAINER_OF(evaluator, struct offline, evaluator), candidate, error);
-    config_unref(config);
-    return config != NULL;
+    if (config->task.settings.period == COUNT_UNSET && !source_traits(config).recorded)
+        return false;
+    const struct experiment_host host = {0};
+    struct experiment *opened = experiment_open(config, &host, &(struct error){0});
+    const double period = opened ? (double)opened->shape.period : 0;
+    experiment_free(opened);
+    return period && (double)config->run.schedule.train > OPEN_SHARE * period;
 }
 
-static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, struct error *error)
+/* The run ends where its test would begin, and the last quarter of training stands in for that. A
+ * loop that runs free drifts further the longer it does, so it runs no longer than in the test. */
+static json_t *validate(const struct config *config, const _Atomic bool *stop, struct error *error)
+{
+    const uint64_t train = config->run.schedule.train, end = config->run.schedule.washout + train;
+    const uint64_t validation =
+        config->feedback.given ? MIN(train / 4, config->run.frames - end) : train / 4;
+    json_auto_t *cut = trains_past_open_places(config)
+                           ? json_pack("{sb}", "run.validate", true)
+                           : json_pack("{so so}", "run.train", json_count(train - validation),
+                                       "run.frames", json_count(end));
+    struct config *shorter = candidate_config(config, cut, error);
+    json_t *summary = shorter ? experiment_run(shorter, stop, error) : NULL;
+    config_unref(shorter);
+    return summary;
+}
+
+static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, bool tuning,
+                                struct error *error)
 {
     const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
-    const struct fit_request request = {.validation_only = offline->validation_only,
-                                        .stop = evaluator->stop};
-    struct config *config = configure(offline, candidate, error);
-    json_auto_t *summary = NULL;
-    if (config)
-        summary = offline->fit ? fit_evaluate(config, &request, error)
+    const struct fit_request request = {.validation_only = tuning, .stop = evaluator->stop};
+    struct config *config = offline_configure(evaluator, candidate, error);
+    if (!config)
+        return result_from_error(error);
+    json_auto_t *summary = offline->fit ? fit_evaluate(config, &request, error)
+                           : tuning && data_is_fixed(config)
+                               ? validate(config, evaluator->stop, error)
                                : experiment_run(config, evaluator->stop, error);
-    config_unref(config);
     /* The figures of a fit's single networks would swamp a table. */
-    if (offline->validation_only || json_array_size(json_object_get(summary, "networks")) > 1)
+    if (tuning || json_array_size(json_object_get(summary, "networks")) > 1)
         json_object_del(summary, "networks");
-    if (summary)
-        return result_from_summary(summary);
-    return *evaluator->stop ? NULL : result_from_error(error);
+    json_t *result = summary            ? result_from_summary(summary)
+                     : *evaluator->stop ? NULL
+                                        : result_from_error(error);
+    json_object_set_new(result, "inputs", inputs_json(config));
+    config_unref(config);
+    return result;
 }
 
-struct evaluator *offline_evaluator_new(const struct config *config, enum evaluation evaluation,
-                                        bool validation_only, const _Atomic bool *stop)
+struct evaluator *offline_evaluator_new(const struct config *config, bool fit,
+                                        const _Atomic bool *stop)
 {
-    static const struct evaluator_ops ops = {.check = offline_check, .evaluate = offline_evaluate};
+    static const struct evaluator_ops ops = {offline_configure, .evaluate = offline_evaluate};
     struct offline *offline = g_new(struct offline, 1);
-    *offline = (struct offline){{&ops, config, stop}, evaluation == EVALUATE_FIT, validation_only};
+    *offline = (struct offline){{&ops, config, stop}, fit};
     return &offline->evaluator;
 }

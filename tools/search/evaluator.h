@@ -10,13 +10,17 @@
 struct evaluator;
 
 struct evaluator_ops {
-    /* Judges a candidate without evaluating it. */
-    bool (*check)(struct evaluator *evaluator, json_t *candidate, struct error *error);
+    /* Judges a candidate without evaluating it, and gives its configuration if it is sound. */
+    struct config *(*configure)(struct evaluator *evaluator, json_t *candidate,
+                                struct error *error);
     /* Optional: before the first evaluation, with a candidate that has all the keys. */
     bool (*begin)(struct evaluator *evaluator, json_t *candidate, struct journal *journal,
                   struct error *error);
-    /* Gives NULL if the search cannot go on. */
-    json_t *(*evaluate)(struct evaluator *evaluator, json_t *candidate, struct error *error);
+    /* Gives NULL if the search cannot go on. With `tuning`, the result will steer the search, so it
+     * owes nothing to test frames that would come again. A result may say under "inputs" what it
+     * read. */
+    json_t *(*evaluate)(struct evaluator *evaluator, json_t *candidate, bool tuning,
+                        struct error *error);
     /* Optional: after the last, however the search ended. */
     bool (*end)(struct evaluator *evaluator, struct journal *journal, struct error *error);
 };
@@ -28,11 +32,13 @@ struct evaluator {
     const _Atomic bool *stop;
 };
 
-/* Any number of threads may share it. With `validation_only`, a fit never sees its test frames. */
-struct evaluator *offline_evaluator_new(const struct config *config, enum evaluation evaluation,
-                                        bool validation_only, const _Atomic bool *stop);
-struct evaluator *daemon_evaluator_new(const struct config *config,
-                                       const struct measurement_config *measurement,
+/* Whether each evaluation gets the same inputs and targets, whatever its seed. */
+bool data_is_fixed(const struct config *config);
+
+/* Any number of threads may share it. */
+struct evaluator *offline_evaluator_new(const struct config *config, bool fit,
+                                        const _Atomic bool *stop);
+struct evaluator *daemon_evaluator_new(const struct config *config, bool evolving,
                                        const struct control_address *address,
                                        const _Atomic bool *stop);
 
@@ -46,5 +52,7 @@ struct config *candidate_config(const struct config *config, json_t *candidate,
 /* Every number in a summary, but for the time that it took and the faults of a live source. */
 json_t *result_from_summary(json_t *summary);
 json_t *result_from_error(const struct error *error);
+/* Whether two results have the very same scores, as they do only if the seed plays no part. */
+bool results_are_identical(json_t *a, const json_t *b);
 /* The error of a candidate that failed, or NULL. */
 const char *result_error(const json_t *result);

@@ -1,20 +1,17 @@
-#include "tools/search/search.h"
+#include "tools/search/population.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #include "core/memory.h"
-#include "core/random.h"
 #include "core/search/cmaes.h"
-#include "drivers/os/process.h"
 #include "proto/json.h"
-#include "tools/search/genome.h"
 #include "tools/search/results.h"
 
 #define SAVE_EVERY (10 * G_TIME_SPAN_SECOND)
 #define CONVERGED 1e-7 /* of a range: candidates no longer differ in the digits that they keep */
 
-/* The best score seen was partly luck, so these are compared afresh at the end. Ties go to the
+/* The best score seen was partly luck, so these are compared again at the end. Ties go to the
  * earlier. */
 enum finalist {
     FINAL_MEAN,
@@ -24,6 +21,8 @@ enum finalist {
     START,
     FINALISTS,
 };
+
+#define FINAL_POINTS (FINALISTS + 2) /* and then the winner and the start in the test */
 
 static const char *const finalist_names[FINALISTS] = {
     "the last generation's mean", "the recent means, averaged", "the best generation's mean",
@@ -43,85 +42,6 @@ struct evolution {
     struct results_csv *history;
     int64_t save_at;
 };
-
-/* Some points, each evaluated on the same few seeds, so that luck favours none of them. */
-struct population {
-    struct search *search;
-    const struct genome *genome;
-    const char *score; /* the figure's dotted path */
-    const double *points;
-    size_t count, repeats;
-    struct random seeds;
-    struct search_stage stage; /* the caller names it; evaluation point * repeats + repeat */
-};
-
-static uint64_t population_seed(const struct population *population, size_t repeat)
-{
-    uint32_t word;
-    random_words(population->seeds, repeat, 1, &word);
-    return word;
-}
-
-static json_t *population_candidate(const void *context, size_t index)
-{
-    const struct population *population = context;
-    const size_t point = index / population->repeats;
-    json_t *candidate = genome_candidate(
-        population->genome, population->points + point * population->genome->genes->len);
-    search_seed(population->search, candidate,
-                population_seed(population, index % population->repeats));
-    return candidate;
-}
-
-/* Gives each point's mean score, or NAN if any of its evaluations failed. */
-static bool population_score(struct population *population, double *scores, struct error *error)
-{
-    struct search_stage *stage = &population->stage;
-    stage->count = population->count * population->repeats;
-    stage->candidate = population_candidate;
-    stage->context = population;
-    if (!search_evaluate(population->search, stage, error))
-        return false;
-    memset(scores, 0, population->count * sizeof *scores);
-    for (size_t index = 0; index < stage->count; index++) {
-        json_auto_t *result = search_result(population->search, stage, index);
-        scores[index / population->repeats] +=
-            json_number_or_nan(json_object_get(result, population->score)) /
-            (double)population->repeats;
-    }
-    return true;
-}
-
-static bool explain_missing_score(const struct population *population, json_t *result,
-                                  struct error *error)
-{
-    g_autoptr(GString) names = g_string_new("");
-    const char *name;
-    json_t *value;
-    json_object_foreach (result, name, value)
-        if (json_is_number(value) && !g_ascii_isdigit(name[strlen(name) - 1]))
-            g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
-    population->search->fruitless = true;
-    error_input(error, "evolve.score: no candidate has a value for \"%s\"; choose from %s",
-                population->score, names->str);
-    config_locate(population->search->config, error);
-    return false;
-}
-
-/* Says why no point has a score. */
-static bool population_explain(const struct population *population, struct error *error)
-{
-    json_auto_t *failure = NULL;
-    for (size_t index = 0; index < population->stage.count; index++) {
-        json_auto_t *result = search_result(population->search, &population->stage, index);
-        if (result_error(result) && !failure)
-            failure = json_incref(result);
-        else if (!result_error(result) &&
-                 !json_is_number(json_object_get(result, population->score)))
-            return explain_missing_score(population, result, error);
-    }
-    return search_give_up(population->search, failure, error);
-}
 
 static double *finalist(const struct evolution *evolution, enum finalist which)
 {
@@ -154,7 +74,8 @@ static struct population new_population(const struct evolution *evolution, const
                                points,
                                count,
                                repeats,
-                               random_fork(seeds, evolution->generation)};
+                               random_fork(seeds, evolution->generation),
+                               .stage.tuning = true};
 }
 
 static double loss_of(const struct evolution *evolution, double score)
@@ -192,7 +113,7 @@ static void add_to_history(const struct evolution *evolution, const struct popul
                       (int)rank_of(losses, population->count, point), "score",
                       json_number_or_null(evolution->sign * losses[point]), "sigma",
                       json_number_or_null(sigma));
-        search_seed(evolution->search, labels, population_seed(population, repeat));
+        population_add_seed(population, repeat, labels);
         json_object_update_new(labels, genome_values(&evolution->genome,
                                                      population->points + point * evolution->size));
         results_csv_add(evolution->history, labels, result);
@@ -241,6 +162,10 @@ static bool run_generation(struct evolution *evolution, struct error *error)
     note_records(evolution, population.points, losses);
     if (isinf(evolution->least_loss))
         return population_explain(&population, error);
+    if (evolution->generation == 0 && population_has_copies(&population)) {
+        evolution->search->fruitless = true;
+        return search_refuse_repeats(evolution->search, error);
+    }
     add_to_history(evolution, &population, losses);
     cmaes_tell(evolution->cmaes, losses);
     follow_mean(evolution);
@@ -269,56 +194,183 @@ static void save_unfinished(struct evolution *evolution)
     evolution->save_at = began + MAX(SAVE_EVERY, 100 * (g_get_monotonic_time() - began));
 }
 
-static void print_result(const struct evolution *evolution, enum finalist winner,
-                         const double *scores, const char *verdict)
+struct conclusion {
+    enum finalist winner;
+    double tuning_score;       /* by which it won */
+    double score, start_score; /* in the test */
+    size_t repeats;            /* of the test, that differ */
+    bool at_chance;
+};
+
+static char *describe_test(const struct evolution *evolution, const struct conclusion *conclusion)
 {
     const struct search *search = evolution->search;
-    json_auto_t *values = genome_values(&evolution->genome, finalist(evolution, winner));
+    const char *data = search->evaluation == EVALUATE_DAEMON ? "new measurements"
+                       : data_is_fixed(search->config) ? "test frames that the search never saw"
+                                                       : "new data";
+    g_autofree char *mean = g_strdup_printf(", the mean of %zu %s", conclusion->repeats,
+                                            population_draws_seeds(search) ? "seeds" : "runs");
+    return g_strdup_printf("After %zu generations: %s %.4g on %s%s.%s", evolution->generation,
+                           evolution->score, conclusion->score, data,
+                           conclusion->repeats > 1 ? mean : "",
+                           conclusion->at_chance ? " That is no better than chance." : "");
+}
+
+static void print_result(const struct evolution *evolution, const struct conclusion *conclusion,
+                         const char *description)
+{
+    const struct search *search = evolution->search;
+    json_auto_t *values =
+        genome_values(&evolution->genome, finalist(evolution, conclusion->winner));
     if (search->request->json) {
-        json_auto_t *result =
-            json_pack("{s:o, s:o, s:o, s:s, s:o, s:o, s:O, s:o, s:o}", "figure",
-                      json_text(evolution->score), "score", json_number_or_null(scores[winner]),
-                      "start_score", json_number_or_null(scores[START]), "chosen",
-                      finalist_names[winner], "generations", json_count(evolution->generation),
-                      "evaluations", json_count(search->progress.done), "best", values, "yaml",
-                      json_text(search->yaml_path), "csv", json_text(search->csv_path));
-        process_print_json(result);
+        search_print_json(
+            search,
+            json_pack("{so so so so so sb ss so so sO so so}", "figure",
+                      json_text(evolution->score), "score", json_number_or_null(conclusion->score),
+                      "start_score", json_number_or_null(conclusion->start_score), "tuning_score",
+                      json_number_or_null(conclusion->tuning_score), "test_repeats",
+                      json_count(conclusion->repeats), "at_chance", conclusion->at_chance, "chosen",
+                      finalist_names[conclusion->winner], "generations",
+                      json_count(evolution->generation), "evaluations",
+                      json_count(search->progress.done), "best", values, "yaml",
+                      json_text(search->yaml_path), "csv", json_text(search->csv_path)));
         return;
     }
     const char *key;
     json_t *value;
     json_object_foreach (values, key, value)
         printf("%-32s %.*g\n", key, DBL_DIG, json_number_value(value));
-    printf("%s\nThe best is %s; the starting point scores %.4g.\nWrote %s and %s.\n", verdict,
-           finalist_names[winner], scores[START], search->yaml_path, search->csv_path);
+    printf("%s\nThe best is %s; the starting point scores %.4g.\nWrote %s and %s.\n", description,
+           finalist_names[conclusion->winner], conclusion->start_score, search->yaml_path,
+           search->csv_path);
+}
+
+static size_t final_repeats(const struct search *search)
+{
+    const bool can_repeat = search->evaluation == EVALUATE_DAEMON || population_draws_seeds(search);
+    return can_repeat ? search->config->evolve.final_repeats : 1;
+}
+
+static struct population final_population(const struct evolution *evolution, const char *round,
+                                          const double *points, size_t count)
+{
+    struct population population =
+        new_population(evolution, round, points, count, final_repeats(evolution->search));
+    snprintf(population.stage.name, sizeof population.stage.name, "%s %zu x%zu", round,
+             evolution->generation, population.repeats);
+    return population;
+}
+
+static bool choose_winner(struct evolution *evolution, struct conclusion *conclusion,
+                          struct error *error)
+{
+    struct population finalists =
+        final_population(evolution, "final", evolution->finalists, FINALISTS);
+    double scores[FINALISTS], losses[FINALISTS];
+    if (!population_score(&finalists, scores, error))
+        return false;
+    for (size_t i = 0; i < FINALISTS; i++)
+        losses[i] = loss_of(evolution, scores[i]);
+    conclusion->winner = (enum finalist)with_rank(losses, FINALISTS, 0);
+    conclusion->tuning_score = scores[conclusion->winner];
+    return !isnan(conclusion->tuning_score) ||
+           error_runtime(error,
+                         "every finalist failed in some evaluation; see the errors in %s, and "
+                         "narrow the bounds or raise evolve.repeats",
+                         evolution->search->csv_path);
+}
+
+/* The verdict on chance of the readout that is scored, or that of a fit. */
+static char *chance_figure(const char *score)
+{
+    g_auto(GStrv) names = g_strsplit(score, ".", 3);
+    return g_str_has_prefix(score, "readouts.")
+               ? g_strconcat("readouts.", names[1], ".at_chance", NULL)
+               : g_strdup("at_chance");
+}
+
+/* The least of several scores is a lucky one too, so the winner's own comes from a test that
+ * decides nothing. */
+static bool test_winner(struct evolution *evolution, struct conclusion *conclusion,
+                        struct error *error)
+{
+    const size_t bytes = evolution->size * sizeof(double);
+    g_autofree double *points = g_malloc(2 * bytes);
+    memcpy(points, finalist(evolution, conclusion->winner), bytes);
+    memcpy(points + evolution->size, finalist(evolution, START), bytes);
+    struct population tested = final_population(evolution, "test", points, 2);
+    tested.stage.tuning = false;
+    double scores[2];
+    if (!population_score(&tested, scores, error))
+        return false;
+    g_autofree char *chance = chance_figure(evolution->score);
+    conclusion->score = scores[0];
+    conclusion->start_score = scores[1];
+    conclusion->repeats = population_has_copies(&tested) ? 1 : tested.repeats;
+    conclusion->at_chance = population_mean(&tested, 0, chance) >= 0.5;
+    for (size_t repeat = 0; repeat < tested.repeats; repeat++) {
+        json_auto_t *result = search_result(evolution->search, &tested.stage, repeat);
+        if (!json_is_number(json_object_get(result, evolution->score)))
+            return error_runtime(error, "the best candidate has no score in the test: %s",
+                                 result_error(result)
+                                     ?: "there are no test frames; lower run.train");
+    }
+    return true;
 }
 
 static bool run_final(struct evolution *evolution, struct error *error)
 {
-    struct population population = new_population(evolution, "final", evolution->finalists,
-                                                  FINALISTS, evolution->settings->final_repeats);
-    snprintf(population.stage.name, sizeof population.stage.name, "final %zu x%zu",
-             evolution->generation, population.repeats);
     struct search_progress *progress = &evolution->search->progress;
-    progress->total = progress->done + FINALISTS * population.repeats;
-    double scores[FINALISTS], losses[FINALISTS];
-    if (!population_score(&population, scores, error))
+    progress->total = progress->done + FINAL_POINTS * final_repeats(evolution->search);
+    struct conclusion conclusion;
+    if (!choose_winner(evolution, &conclusion, error) ||
+        !test_winner(evolution, &conclusion, error))
         return false;
     progress_clear(progress);
-    for (size_t i = 0; i < FINALISTS; i++)
-        losses[i] = loss_of(evolution, scores[i]);
-    const enum finalist winner = (enum finalist)with_rank(losses, FINALISTS, 0);
-    if (isnan(scores[winner]))
-        return error_runtime(error,
-                             "every finalist failed on some seed; see the errors in %s, and "
-                             "narrow the bounds or raise evolve.repeats",
-                             evolution->search->csv_path);
-    g_autofree char *verdict = g_strdup_printf(
-        "After %zu generations: %s %.4g, the mean of %zu fresh evaluations.", evolution->generation,
-        evolution->score, scores[winner], population.repeats);
-    if (!save(evolution, winner, verdict, error))
+    g_autofree char *description = describe_test(evolution, &conclusion);
+    if (!save(evolution, conclusion.winner, description, error))
         return false;
-    print_result(evolution, winner, scores, verdict);
+    print_result(evolution, &conclusion, description);
+    return true;
+}
+
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    while (*patterns && !g_pattern_match_simple(*patterns, text))
+        patterns++;
+    return *patterns;
+}
+
+/* Data that comes only once needs a test that is the same frames for every candidate. */
+static bool check_held_out(const struct evolution *evolution, struct error *error)
+{
+    static const char *const boundaries[] = {"run.*", "fit.validation", "task.period", "*.skip_*",
+                                             NULL};
+    static const char *const seen[] = {"*.train.*", "validation_*", "lag_profile.*", NULL};
+    const struct config *config = evolution->search->config;
+    const struct schedule *schedule = &config->run.schedule;
+    if (schedule->validate)
+        return error_input(error,
+                           "run.validate: evolve sets this itself while it tunes; remove it");
+    if (evolution->search->evaluation == EVALUATE_DAEMON || !data_is_fixed(config))
+        return true;
+    if (evolution->search->evaluation == EVALUATE_RUN &&
+        (schedule->train == COUNT_UNSET || schedule->train < 4 ||
+         schedule->washout + schedule->train >= config->run.frames))
+        return error_input(
+            error, "run.train: no seed renews this data, so evolve tunes within the training "
+                   "frames and reports on the rest; give a number of frames that leaves both");
+    if (matches_any(evolution->score, seen) && !strstr(evolution->score, ".test."))
+        return error_input(error,
+                           "evolve.score: \"%s\" is of frames that the search tunes to; name a "
+                           "figure of the test, or leave this key out",
+                           evolution->score);
+    for (size_t i = 0; i < evolution->size; i++)
+        if (matches_any(genome_gene(&evolution->genome, i)->option, boundaries))
+            return error_input(error,
+                               "evolve.keys: %s would move frames between the search and its test; "
+                               "fix it, or sweep it",
+                               genome_gene(&evolution->genome, i)->key);
     return true;
 }
 
@@ -331,9 +383,15 @@ static bool run_evolution(struct evolution *evolution, struct error *error)
         return error_input(error,
                            "evolve.repeats: a generation would take more than %d evaluations",
                            MAX_EVALUATIONS);
+    if (!check_held_out(evolution, error)) {
+        config_locate(search->config, error);
+        return false;
+    }
     json_auto_t *start = genome_candidate(&evolution->genome, finalist(evolution, START));
-    const size_t total = settings->generations * a_generation + FINALISTS * settings->final_repeats;
-    if (!search->evaluator->ops->check(search->evaluator, start, error) ||
+    const size_t total =
+        settings->generations * a_generation + FINAL_POINTS * final_repeats(search);
+    struct config *config = search->evaluator->ops->configure(search->evaluator, start, error);
+    if (!config || !search_admit(search, config, error) ||
         !search_begin(search, start, total, error))
         return false;
     bool ok = true;

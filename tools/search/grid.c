@@ -1,9 +1,9 @@
 #include "tools/search/search.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "drivers/os/process.h"
 #include "proto/json.h"
 #include "tools/search/results.h"
 
@@ -96,42 +96,75 @@ static json_t *grid_candidate(const void *context, size_t index)
     /* A fit's networks take the seeds that follow its own. */
     const json_int_t networks = json_integer_value(config_lookup(config, "fit.networks"));
     const uint64_t stride = grid->search->evaluation == EVALUATE_FIT ? MAX(networks, 1) : 1;
-    if (!json_object_get(candidate, "seed"))
-        search_seed(grid->search, candidate, config->seed + index / grid->points * stride);
+    if (!json_object_get(candidate, "seed") && grid->search->evaluation != EVALUATE_DAEMON)
+        json_object_set_new(candidate, "seed",
+                            json_count(config->seed + index / grid->points * stride));
     return candidate;
 }
 
-/* Some points may be invalid, and are then failed rows. A misspelt key spoils them all. */
-static json_t *find_sound_candidate(const struct grid *grid, struct error *error)
+static bool is_all_numbers(json_t *axes)
+{
+    const char *key;
+    size_t index;
+    json_t *axis, *value;
+    json_object_foreach (axes, key, axis)
+        json_array_foreach (axis, index, value)
+            if (!json_is_number(value))
+                return false;
+    return true;
+}
+
+/* Gives a sound candidate. Some points may be invalid, and are then failed rows; a misspelt key
+ * spoils them all. Points that differ in more than numbers may each read other files. */
+static json_t *admit_points(const struct grid *grid, struct error *error)
 {
     struct evaluator *evaluator = grid->search->evaluator;
     const size_t prime = 1000003; /* above any number of points, so it visits them all, scattered */
+    const bool one_will_do = is_all_numbers(grid->axes);
+    json_auto_t *sound = NULL;
     struct error later;
-    for (size_t i = 0; i < MIN(grid->points, POINTS_CHECKED); i++) {
-        json_t *candidate = grid_candidate(grid, i * prime % grid->points);
-        if (evaluator->ops->check(evaluator, candidate, i == 0 ? error : &later))
-            return candidate;
-        json_decref(candidate);
+    for (size_t i = 0; i < grid->points && (sound ? !one_will_do : i < POINTS_CHECKED); i++) {
+        json_auto_t *candidate = grid_candidate(grid, i * prime % grid->points);
+        struct config *config =
+            evaluator->ops->configure(evaluator, candidate, i == 0 ? error : &later);
+        if (config && !search_admit(grid->search, config, error))
+            return NULL;
+        if (config && !sound)
+            sound = json_incref(candidate);
     }
-    return NULL;
+    return json_incref(sound);
 }
 
-/* Gives the number of rows that did not fail. */
-static size_t tabulate(const struct grid *grid, struct results_csv *csv)
+struct row_counts {
+    size_t sound, sound_repeats, copies;
+};
+
+/* A repeat that only copies the first would pass for a scatter of 0, so it gives no figures. */
+static struct row_counts tabulate(const struct grid *grid, struct results_csv *csv)
 {
-    size_t sound = 0;
-    for (size_t row = 0; row < grid->stage.count; row++) {
-        const size_t repeat = row % grid->repeats,
-                     index = repeat * grid->points + row / grid->repeats;
-        json_auto_t *result = search_result(grid->search, &grid->stage, index);
-        if (!result)
-            continue;
-        json_auto_t *labels = grid_candidate(grid, index);
-        json_object_set_new(labels, "repeat", json_count(repeat));
-        results_csv_add(csv, labels, result);
-        sound += !result_error(result);
+    struct row_counts counts = {0};
+    struct error copy;
+    error_input(&copy, "the same as repeat 0: another seed changes nothing here");
+    json_auto_t *in_its_place = result_from_error(&copy);
+    for (size_t point = 0; point < grid->points; point++) {
+        json_auto_t *first = search_result(grid->search, &grid->stage, point);
+        for (size_t repeat = 0; repeat < grid->repeats; repeat++) {
+            const size_t index = repeat * grid->points + point;
+            json_auto_t *result =
+                repeat ? search_result(grid->search, &grid->stage, index) : json_incref(first);
+            if (!result)
+                continue;
+            const bool copied = repeat && results_are_identical(result, first);
+            const bool sound = !copied && !result_error(result);
+            json_auto_t *labels = grid_candidate(grid, index);
+            json_object_set_new(labels, "repeat", json_count(repeat));
+            results_csv_add(csv, labels, copied ? in_its_place : result);
+            counts.sound += sound;
+            counts.sound_repeats += sound && repeat;
+            counts.copies += copied;
+        }
     }
-    return sound;
+    return counts;
 }
 
 static void print_result(const struct grid *grid, size_t failed)
@@ -139,10 +172,10 @@ static void print_result(const struct grid *grid, size_t failed)
     const char *path = grid->search->csv_path;
     const size_t count = grid->stage.count, resumed = grid->search->progress.resumed;
     if (grid->search->request->json) {
-        json_auto_t *result =
-            json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count), "failed",
-                      json_count(failed), "resumed", json_count(resumed), "csv", json_text(path));
-        process_print_json(result);
+        search_print_json(grid->search,
+                          json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count),
+                                    "failed", json_count(failed), "resumed", json_count(resumed),
+                                    "csv", json_text(path)));
     } else {
         printf("Wrote %s: %zu evaluations, %zu failed", path, count, failed);
         if (resumed)
@@ -155,23 +188,25 @@ static bool run_grid(struct grid *grid, struct error *error)
 {
     struct search *search = grid->search;
     grid->stage = (struct search_stage){"grid", grid->points * grid->repeats, grid_candidate, grid};
-    json_auto_t *example = find_sound_candidate(grid, error);
+    json_auto_t *example = admit_points(grid, error);
     if (!example || !search_begin(search, example, grid->stage.count, error))
         return false;
     bool ok = search_evaluate(search, &grid->stage, error);
     progress_clear(&search->progress);
 
     struct results_csv *csv = results_csv_new();
-    const size_t sound = tabulate(grid, csv);
-    if (sound > 0) {
+    const struct row_counts counts = tabulate(grid, csv);
+    if (counts.sound > 0) {
         ok = results_csv_save(csv, search->csv_path, error) && ok;
     } else if (ok) {
         json_auto_t *first = search_result(search, &grid->stage, 0);
         ok = search_give_up(search, first, error);
     }
     results_csv_free(csv);
+    if (ok && counts.copies && !counts.sound_repeats)
+        return search_refuse_repeats(search, error);
     if (ok)
-        print_result(grid, grid->stage.count - sound);
+        print_result(grid, grid->stage.count - counts.sound);
     return ok;
 }
 

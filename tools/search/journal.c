@@ -8,7 +8,7 @@
 
 #include "proto/json.h"
 
-#define FORMAT 1
+#define FORMAT 2
 #define SYNC_EVERY (5 * G_TIME_SPAN_SECOND)
 #define START_AFRESH "give another --output, or --overwrite to discard it"
 
@@ -69,11 +69,13 @@ static bool check_header(const struct journal *journal, json_t *identity, struct
     json_auto_t *header = read_line(journal->file);
     json_t *theirs = json_object_get(header, "search");
     if (count_at(header, "format") != FORMAT)
-        return error_input(error, "%s: not a journal that this release can resume; " START_AFRESH,
-                           journal->path);
+        return error_input(
+            error, "%s: %s; " START_AFRESH, journal->path,
+            theirs ? "is from another release, whose scores cannot be mixed with this one's"
+                   : "is not the journal of a search");
     const char *name = first_difference(identity, theirs) ?: first_difference(theirs, identity);
     if (name)
-        return error_input(error, "%s: belongs to a search with another \"%s\"; " START_AFRESH,
+        return error_input(error, "%s: belongs to a search that differs in \"%s\"; " START_AFRESH,
                            journal->path, name);
     return true;
 }

@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/inputs.h"
+#include "daemon/engine/provenance.h"
+#include "drivers/os/process.h"
 #include "drivers/os/signals.h"
 #include "proto/json.h"
 
@@ -146,17 +149,18 @@ bool search_run(const struct search_request *request, struct error *error)
         .settings = settings,
         .name = request->evolve ? "evolve" : "sweep",
         .evaluation = choose_evaluation(request, settings),
+        .inputs = json_object(),
     };
     name_files(&search);
-    search.evaluator =
-        search.evaluation == EVALUATE_DAEMON
-            ? daemon_evaluator_new(config, &settings->measurement, &request->control, stop)
-            : offline_evaluator_new(config, search.evaluation, request->evolve, stop);
+    search.evaluator = search.evaluation == EVALUATE_DAEMON
+                           ? daemon_evaluator_new(config, request->evolve, &request->control, stop)
+                           : offline_evaluator_new(config, search.evaluation == EVALUATE_FIT, stop);
     bool ok = true;
     if (ranks.self == 0)
         ok = lead_search(&search, request, &ranks, error);
     else
         workers_serve(search.evaluator);
+    json_decref(search.inputs);
     g_free(search.evaluator);
     g_free(search.csv_path);
     g_free(search.yaml_path);
@@ -165,37 +169,70 @@ bool search_run(const struct search_request *request, struct error *error)
     return ok;
 }
 
-/* The files that the experiment reads, by their keys. */
-static json_t *input_files(const struct config *config)
+static bool check_outputs(const struct search *search, const struct config *config,
+                          struct error *error)
 {
-    json_t *files = json_object();
-    for (const char *const *key = config_keys(config); *key; key++) {
-        const char *path = json_string_value(config_lookup(config, *key));
-        if (path && config_option(config, *key)->type == OPTION_PATH &&
-            !g_str_has_prefix(*key, "control.") && g_file_test(path, G_FILE_TEST_IS_REGULAR))
-            json_object_set_new(files, *key, json_string(path));
+    return inputs_check_output(config, search->csv_path, error) &&
+           inputs_check_output(config, search->journal_path, error) &&
+           (!search->yaml_path || inputs_check_output(config, search->yaml_path, error));
+}
+
+/* Gives the hash that the search knows for an item of inputs_json(), which is the first it met. */
+static const json_t *first_hash(struct search *search, const char *key, const json_t *input)
+{
+    const json_t *path = json_object_get(input, "path");
+    g_autofree char *name =
+        json_is_string(path) ? g_strdup(json_string_value(path)) : candidate_value_text(path);
+    if (!json_object_get(search->inputs, key))
+        json_object_set_new(search->inputs, key, json_object());
+    json_t *hashes = json_object_get(search->inputs, key);
+    if (!json_object_get(hashes, name))
+        json_object_set(hashes, name, json_object_get(input, "xxh128"));
+    return json_object_get(hashes, name);
+}
+
+static bool check_unchanged(struct search *search, json_t *inputs, struct error *error)
+{
+    const char *key;
+    json_t *input;
+    json_object_foreach (inputs, key, input)
+        if (!json_equal(first_hash(search, key, input), json_object_get(input, "xxh128")))
+            return error_runtime(
+                error,
+                "%s changed during the search; put it back, or start afresh with --overwrite",
+                text_at(input, "path") ?: key);
+    return true;
+}
+
+bool search_admit(struct search *search, struct config *config, struct error *error)
+{
+    json_auto_t *inputs = inputs_json(config);
+    bool ok = check_outputs(search, config, error) && check_unchanged(search, inputs, error);
+    if (ok && search->settings->repeats > 1 && search->evaluation != EVALUATE_DAEMON &&
+        !source_traits(config).simulated) {
+        ok = error_input(error,
+                         "%s.repeats: no seed can repeat a measurement; remove this key, and for "
+                         "error bars sweep source.path over several measurements",
+                         search->name);
+        config_locate(config, error);
     }
-    return files;
+    config_unref(config);
+    return ok;
 }
 
-static json_t *checksum_of(const char *path)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
-    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
-    g_autofree char *sum = g_compute_checksum_for_bytes(G_CHECKSUM_MD5, bytes);
-    return json_string(sum);
-}
-
-/* All that decides the results, and nothing that only says how many there are to be. */
-static json_t *identify(const struct search *search, json_t *files)
+/* All that decides the results, and nothing that only says how many there are to be. Data counts by
+ * its contents, so that a folder can be moved with its search. */
+static json_t *identify(const struct search *search)
 {
     const bool evolving = search->request->evolve;
-    const char *const unrelated[] = {"publish", "control", "record", "realtime",
-                                     evolving ? "sweep" : "evolve"};
-    json_t *identity = config_as_written(search->config), *path;
-    for (size_t i = 0; i < LENGTH_OF(unrelated); i++)
-        json_object_del(identity, unrelated[i]);
-    json_t *section = json_object_get(identity, search->name);
+    json_t *identity = config_as_written(search->config), *value;
+    const char *key, *path;
+    void *next;
+    json_object_foreach_safe (identity, next, key, value)
+        if (config_is_operational(search->config, key))
+            json_object_del(identity, key);
+    json_object_del(identity, evolving ? "sweep" : "evolve");
+    json_t *section = json_object_get(identity, search->name), *hash;
     json_object_del(section, evolving ? "generations" : "repeats");
     json_object_del(section, "final_repeats");
     /* The order of the keys counts too, which comparing objects would miss. */
@@ -204,34 +241,25 @@ static json_t *identify(const struct search *search, json_t *files)
     free(keys);
     json_object_set_new(identity, "evaluate", json_integer(search->evaluation));
     json_object_set_new(identity, "version", json_string(RESERVOIRD_VERSION));
-    const char *key;
-    json_object_foreach (files, key, path)
-        json_object_set_new(identity, key, checksum_of(json_string_value(path)));
+    json_object_foreach (search->inputs, key, value) {
+        g_autofree char *name = g_strconcat("data in ", key, NULL);
+        json_object_set_new(identity, name, json_array());
+        json_object_foreach (value, path, hash)
+            json_array_append(json_object_get(identity, name), hash);
+    }
     return identity;
 }
 
-static bool is_same_file(const struct stat *file, const char *path)
+/* What exists is replaced only if a journal shows it to be a search's. */
+static bool check_vacant(const struct search *search, const char *path, struct error *error)
 {
-    struct stat other;
-    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
-static bool check_output(const struct search *search, const char *path, json_t *files,
-                         struct error *error)
-{
-    struct stat file;
+    struct stat file, journal;
     if (!path || stat(path, &file) != 0)
         return true;
-    bool is_input = is_same_file(&file, search->config->path);
-    const char *key;
-    json_t *input;
-    json_object_foreach (files, key, input)
-        is_input |= is_same_file(&file, json_string_value(input));
-    if (is_input || !S_ISREG(file.st_mode))
-        return error_input(error, "%s: is %s; give another --output", path,
-                           is_input ? "an input of this search" : "not an ordinary file");
+    if (!S_ISREG(file.st_mode))
+        return error_input(error, "%s: is not an ordinary file; give another --output", path);
     if (file.st_size > 0 && !search->request->overwrite &&
-        !g_file_test(search->journal_path, G_FILE_TEST_EXISTS))
+        (stat(search->journal_path, &journal) != 0 || journal.st_size == 0))
         return error_input(error, "%s: exists already; give another --output, or --overwrite",
                            path);
     return true;
@@ -239,11 +267,12 @@ static bool check_output(const struct search *search, const char *path, json_t *
 
 bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error)
 {
-    json_auto_t *files = input_files(search->config);
-    if (!check_output(search, search->csv_path, files, error) ||
-        !check_output(search, search->yaml_path, files, error))
+    if (!check_outputs(search, search->config, error) ||
+        !check_vacant(search, search->csv_path, error) ||
+        !check_vacant(search, search->yaml_path, error) ||
+        !check_vacant(search, search->journal_path, error))
         return false;
-    json_auto_t *identity = identify(search, files);
+    json_auto_t *identity = identify(search);
     search->journal =
         journal_open(search->journal_path, identity, search->request->overwrite, error);
     search->progress.total = evaluations;
@@ -280,7 +309,10 @@ static void finish_job(struct search *search, const struct search_stage *stage, 
                        struct error *failure)
 {
     g_autofree char *name = entry_name(stage, job->index);
-    if (job->result && journal_put(search->journal, name, job->result, &job->error)) {
+    json_auto_t *inputs = json_incref(json_object_get(job->result, "inputs"));
+    json_object_del(job->result, "inputs");
+    if (job->result && check_unchanged(search, inputs, &job->error) &&
+        journal_put(search->journal, name, job->result, &job->error)) {
         search->progress.done++;
         if (result_error(job->result) && ++search->progress.failed <= FAILURES_SHOWN) {
             progress_clear(&search->progress);
@@ -299,6 +331,7 @@ static void start_job(struct search *search, const struct search_stage *stage, s
 {
     struct job *job = g_new0(struct job, 1);
     job->index = index;
+    job->tuning = stage->tuning;
     job->candidate = stage->candidate(stage->context, index);
     workers_start(search->workers, job);
 }
@@ -336,10 +369,23 @@ bool search_evaluate(struct search *search, const struct search_stage *stage, st
     return false;
 }
 
-void search_seed(const struct search *search, json_t *candidate, uint64_t seed)
+void search_print_json(const struct search *search, json_t *result)
 {
-    if (search->evaluation != EVALUATE_DAEMON)
-        json_object_set_new(candidate, "seed", json_count(seed));
+    json_object_set_new(result, "provenance", provenance_json(search->config));
+    json_object_set(result, "inputs", search->inputs);
+    process_print_json(result);
+    json_decref(result);
+}
+
+bool search_refuse_repeats(const struct search *search, struct error *error)
+{
+    error_input(error,
+                "%s.repeats: another seed changes nothing here, so repeats are copies and show no "
+                "scatter; remove this key%s",
+                search->name,
+                config_given(search->config, "source.seed") ? ", or source.seed" : "");
+    config_locate(search->config, error);
+    return false;
 }
 
 bool search_give_up(struct search *search, const json_t *result, struct error *error)

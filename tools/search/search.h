@@ -29,6 +29,7 @@ struct search {
     enum evaluation evaluation;                /* never auto */
     char *csv_path, *yaml_path, *journal_path; /* a sweep has no YAML */
 
+    json_t *inputs; /* {key: {path: hash}} of all the data that candidates read */
     struct evaluator *evaluator;
     struct workers *workers;
     struct journal *journal;
@@ -42,6 +43,7 @@ struct search_stage {
     size_t count;
     json_t *(*candidate)(const void *context, size_t index);
     const void *context;
+    bool tuning; /* see evaluator_ops */
 };
 
 /* Leads the search on the first rank, and serves it on the others. */
@@ -51,14 +53,19 @@ bool search_run(const struct search_request *request, struct error *error);
 bool grid_lead(struct search *search, struct error *error);
 bool evolution_lead(struct search *search, struct error *error);
 
+/* Before search_begin(), for each configuration that may read other data. It takes over `config`,
+ * and refuses what would destroy that data or repeat an evaluation exactly. */
+bool search_admit(struct search *search, struct config *config, struct error *error);
 /* Claims the files, once the plan is known to be sound. `example` is any candidate. */
 bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error);
 bool search_evaluate(struct search *search, const struct search_stage *stage, struct error *error);
 /* NULL if the search stopped before it. Release it with json_decref(). */
 json_t *search_result(const struct search *search, const struct search_stage *stage, size_t index);
 
-/* Gives a candidate its seed, unless it is for a running daemon. */
-void search_seed(const struct search *search, json_t *candidate, uint64_t seed);
+/* Prints it with its provenance, and takes it over. */
+void search_print_json(const struct search *search, json_t *result);
+/* For repeats that came out identical. */
+bool search_refuse_repeats(const struct search *search, struct error *error);
 /* Ends a search in which nothing worked, with the error of one result. */
 bool search_give_up(struct search *search, const json_t *result, struct error *error);
 /* Makes way for other text on the terminal. */

@@ -66,7 +66,8 @@ static void *work(void *context)
     isa_flush_denormals();
     for (struct job *job; (job = take(&workers->waiting, FOR_EVER));) {
         if (!*evaluator->stop)
-            job->result = evaluator->ops->evaluate(evaluator, job->candidate, &job->error);
+            job->result =
+                evaluator->ops->evaluate(evaluator, job->candidate, job->tuning, &job->error);
         put(&workers->finished, job);
     }
     return NULL;
@@ -131,7 +132,8 @@ void workers_start(struct workers *workers, struct job *job)
     const int rank = idle_rank(workers);
     if (rank != 0) {
         workers->remote[rank] = job;
-        ranks_send(rank, job->candidate);
+        json_auto_t *message = json_pack("[O b]", job->candidate, job->tuning);
+        ranks_send(rank, message);
     } else {
         workers->local_room--;
         put(&workers->waiting, job);
@@ -158,15 +160,17 @@ void workers_serve(struct evaluator *evaluator)
 {
     for (;;) {
         int leader;
-        json_auto_t *candidate = ranks_poll(&leader);
-        if (json_is_null(candidate))
+        json_auto_t *message = ranks_poll(&leader);
+        if (json_is_null(message))
             return;
-        if (!candidate) {
+        if (!message) {
             g_usleep(RANK_POLL_MICROSECONDS);
             continue;
         }
         struct error error;
-        json_auto_t *result = evaluator->ops->evaluate(evaluator, candidate, &error);
+        json_auto_t *result =
+            evaluator->ops->evaluate(evaluator, json_array_get(message, 0),
+                                     json_is_true(json_array_get(message, 1)), &error);
         ranks_send(leader, result ?: json_null());
     }
 }

@@ -26,6 +26,7 @@ static inline bool ranks_launched(void)
 struct job {
     size_t index;
     json_t *candidate;
+    bool tuning;
     json_t *result;     /* NULL if the search cannot go on, */
     struct error error; /* and then why */
 };
