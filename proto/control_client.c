@@ -126,7 +126,7 @@ json_t *control_request(const struct control_address *address, json_t *request, 
 /* NULL if the endpoint is not tcp://HOST:PORT. */
 static char *host_of(const char *endpoint)
 {
-    if (!g_str_has_prefix(endpoint, TCP))
+    if (strncmp(endpoint, TCP, strlen(TCP)) != 0)
         return NULL;
     const char *host = endpoint + strlen(TCP), *colon = strrchr(host, ':');
     return colon ? g_strndup(host, colon - host) : NULL;
