@@ -71,8 +71,7 @@ static json_t *steering_reload(struct steering *steering, struct error *error)
 static bool check_paths(const struct config *old, const struct config *new, struct error *error)
 {
     for (const char *const *key = config_keys(new); *key; key++)
-        if (config_option(new, *key)->type == OPTION_PATH && config_lookup(new, *key) &&
-            config_differs(old, new, *key))
+        if (config_paths(new, *key).count && config_differs(old, new, *key))
             return error_input(error,
                                "%s: a path cannot be set by a request; edit the "
                                "configuration and reload",

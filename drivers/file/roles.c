@@ -139,12 +139,6 @@ static bool assign(struct roles *roles, const struct table *table,
     if (table->width > 1 &&
         (config->states.count == 0 || strcmp(config->states.values[0], "*") == 0))
         roles->remark = describe_states(table, &roles->states, taken);
-    for (size_t i = 0; i < roles->targets.count; i++)
-        if (selection_has(&roles->states, roles->targets.indices[i]))
-            return error_input(error,
-                               "source.states: \"%s\" is a target, so the readout would be given "
-                               "the answer; leave it out",
-                               table->columns[roles->targets.indices[i]].name);
     if (config->time.count == 0)
         find_times(roles, table);
     if (raw && config->offset.count > 1)

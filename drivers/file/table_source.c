@@ -403,6 +403,23 @@ static bool find_shape(struct table_source *self, const struct source_request *r
            find_symbols(reader, request->check_only, &shape->symbols, error);
 }
 
+/* A series may be its own state only if each readout is to tell a later value of it. */
+static bool check_answer_hidden(const struct row_reader *reader, const struct config *config,
+                                struct error *error)
+{
+    bool ahead = true;
+    for (size_t i = 0; i < config->readouts.count; i++)
+        ahead &= config_readout(config, i)->lag < 0;
+    const struct selection *targets = &reader->roles.targets;
+    for (size_t i = 0; !ahead && i < targets->count; i++)
+        if (selection_has(&reader->roles.states, targets->indices[i]))
+            return error_input(error,
+                               "source.states: \"%s\" is a target, so the readout would be given "
+                               "the answer; leave it out, or predict it with a negative lag",
+                               reader->table->columns[targets->indices[i]].name);
+    return true;
+}
+
 static bool prepare(struct table_source *self, const struct source_request *request,
                     struct error *error)
 {
@@ -410,15 +427,17 @@ static bool prepare(struct table_source *self, const struct source_request *requ
     const enum target_origin origin = origin_of(self->columns, config);
     const struct row_reader *reader = self->reading.reader;
     /* On its side, neighbours in time would be the features, and might well score. */
-    if (reader && reader->table->wide && !reader->starts_trial &&
+    if (reader && reader->table->wide && !reader->starts_trial && !self->columns->states.count &&
         !config_given(config, "source.transpose"))
-        return error_input(error,
-                           "source.transpose: %s has more columns than rows; set this to true if "
-                           "time runs along each row, or to false if each row is a time step",
-                           reader->table->path);
+        return error_input(
+            error,
+            "source.transpose: %s has far more columns than rows; set this to true if "
+            "time runs along each row, or to false if each row is a time step",
+            reader->table->path);
     if (origin == FROM_COLUMNS && asks_for_task(config))
         self->reading.warning = "source.target supplies the targets, so the task is not used";
-    if (!find_shape(self, request, error))
+    if ((reader && !check_answer_hidden(reader, config, error)) ||
+        !find_shape(self, request, error))
         return false;
     if (origin == FROM_FRAMER && reader)
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));

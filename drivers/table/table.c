@@ -185,7 +185,8 @@ void table_close(struct table *table)
 
 void table_check_orientation(struct table *table, uint64_t rows)
 {
-    table->wide = rows < table->width;
+    /* A camera has some more pixels than frames; a reservoir on its side has far more. */
+    table->wide = rows < table->width / 10;
     if (table->wide && !table->warning)
         table->warning =
             g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "

@@ -31,7 +31,7 @@ struct table {
     bool *wanted;      /* for each column; NULL for all but text */
     /* Of text: where the data begins, and where empty rows just above it do, or 0. */
     uint64_t first_line, empty_line;
-    bool wide;           /* an array with more columns than rows, which may be on its side */
+    bool wide; /* an array with ten times more columns than rows, which may be on its side */
     uint64_t trial_rows; /* of each trial, if the array's shape says; no read spans two */
 
     bool ended;

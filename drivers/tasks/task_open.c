@@ -46,7 +46,8 @@ static struct task *open_series(const struct task_config *config, struct error *
     struct series series;
     struct table_data data = {0};
     struct task *task = NULL;
-    if (choose_columns(config, table, &columns, &series, error) &&
+    if (table_check_first_row(table, error) &&
+        choose_columns(config, table, &columns, &series, error) &&
         table_read_all(table, &columns, &data, error)) {
         series.rows = data.rows;
         series.values = data.values;
