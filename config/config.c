@@ -254,7 +254,7 @@ const char *const *config_keys(const struct config *config)
     return (const char *const *)loaded_of(config)->binding.keys->pdata;
 }
 
-void config_locate(const struct config *config, struct error *error)
+bool config_locate(const struct config *config, struct error *error)
 {
     const struct node *root = loaded_of(config)->root;
     const char *colon = strstr(error->text, ": ");
@@ -266,11 +266,12 @@ void config_locate(const struct config *config, struct error *error)
     for (const struct option_spec *spec = config_options.options; spec->name; spec++)
         is_key = is_key || g_str_equal(spec->name, section);
     if (!is_key || g_str_has_prefix(error->text, config->path))
-        return;
+        return false;
     if (node->override)
         error_prefix(error, "--set ");
     else
         error_prefix(error, "%s:%zu: ", config->path, node->line);
+    return false;
 }
 
 bool config_differs(const struct config *a, const struct config *b, const char *key)

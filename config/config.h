@@ -42,6 +42,14 @@ struct config *config_derive(const struct config *config, const char *const *ove
 struct config *config_ref(const struct config *config);
 void config_unref(struct config *config);
 
+static inline void config_unrefp(struct config **config)
+{
+    config_unref(*config);
+}
+
+/* Like json_auto_t: the reference ends with the variable's scope. */
+#define config_auto_t __attribute__((cleanup(config_unrefp))) struct config
+
 /* The resolved value of a dotted key, borrowed, or NULL. */
 json_t *config_lookup(const struct config *config, const char *key);
 /* The table entry behind a dotted key, or NULL if this configuration has no such key. */
@@ -52,8 +60,9 @@ struct texts config_paths(const struct config *config, const char *key);
 bool config_is_operational(const struct config *config, const char *key);
 /* Every key that holds a value, in the order of the tables; the list ends with NULL. */
 const char *const *config_keys(const struct config *config);
-/* If the error starts with a key ("source.states: ..."), puts its file and line in front. */
-void config_locate(const struct config *config, struct error *error);
+/* If the error starts with a key ("source.states: ..."), puts its file and line in front. It is
+ * false, like error_input(). */
+bool config_locate(const struct config *config, struct error *error);
 
 /* Whether a key, or a whole section, has another value in the one than in the other. */
 bool config_differs(const struct config *a, const struct config *b, const char *key);

@@ -232,10 +232,9 @@ static bool asks_for_another_task(const struct config *config)
 {
     if (!asks_for_task(config))
         return false;
-    struct config *recorded = recording_config(config->source.file.path);
-    const bool other = recorded && config_differs(config, recorded, "task");
-    config_unref(recorded);
-    return other && !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
+    config_auto_t *recorded = recording_config(config->source.file.path);
+    return recorded && config_differs(config, recorded, "task") &&
+           !was_reloaded_with(config->source.file.path, config_lookup(config, "task"));
 }
 
 /* Of a task that needs no file. */
@@ -254,7 +253,7 @@ static void ask_task(const struct config *config, struct frame_shape *shape)
 /* What version 1 left out follows from its configuration, whose files may be gone by now. */
 static void complete_shape(const char *folder, struct frame_shape *shape, int depth)
 {
-    struct config *config = recording_config(folder);
+    config_auto_t *config = recording_config(folder);
     if (!config)
         return;
     const struct task_settings *task = &config->task.settings;
@@ -279,7 +278,6 @@ static void complete_shape(const char *folder, struct frame_shape *shape, int de
     /* As in the run itself: a generator's input is its own, and a short run never comes round. */
     if ((config->feedback.given && config->feedback.input) || config->run.frames <= shape->period)
         shape->period = 0;
-    config_unref(config);
 }
 
 static bool check_keys(const struct file_config *file, struct error *error)

@@ -82,15 +82,11 @@ static bool run(const struct command *command, char **argv, struct error *error)
         .control = {common.control, common.key, common.server_key},
         .json = common.json,
     };
-    struct config *config = NULL;
-    if (command->traits & TAKES_CONFIG) {
-        invocation.config = config = config_load(arguments[1], invocation.overrides, error);
-        if (!config)
-            return false;
-    }
-    const bool ok = command->run(&invocation, error);
-    config_unref(config);
-    return ok;
+    if (!(command->traits & TAKES_CONFIG))
+        return command->run(&invocation, error);
+    config_auto_t *config = config_load(arguments[1], invocation.overrides, error);
+    invocation.config = config;
+    return config && command->run(&invocation, error);
 }
 
 static const struct command *find_command(const char *name)

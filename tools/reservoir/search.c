@@ -1,7 +1,10 @@
 /* `reservoir sweep` and `reservoir evolve`. */
 #include "tools/search/search.h"
+
+#include "drivers/os/signals.h"
 #include "tools/reservoir/command.h"
 
+#define MAX_WORKERS 1024
 #define SEARCHES (TAKES_CONFIG | TAKES_CONTROL | TAKES_JSON)
 
 static struct {
@@ -20,18 +23,115 @@ static const GOptionEntry entries[] = {
     {0},
 };
 
+static char *without_extension(const char *path)
+{
+    static const char *const extensions[] = {".csv", ".yaml", ".yml", ".journal", NULL};
+    const char *dot = strrchr(path, '.');
+    return dot && g_strv_contains(extensions, dot) ? g_strndup(path, dot - path) : g_strdup(path);
+}
+
+static void name_files(struct search *search)
+{
+    g_autofree char *file = g_path_get_basename(search->config->path);
+    g_autofree char *experiment = without_extension(file);
+    g_autofree char *stem = options.output ? without_extension(options.output)
+                                           : g_strconcat(experiment, "-", search->name, NULL);
+    const bool yml = options.output && g_str_has_suffix(options.output, ".yml");
+    search->csv_path = g_strconcat(stem, ".csv", NULL);
+    search->journal_path = g_strconcat(stem, ".journal", NULL);
+    search->yaml_path = search->evolve ? g_strconcat(stem, yml ? ".yml" : ".yaml", NULL) : NULL;
+}
+
+static enum evaluation choose_evaluation(const struct invocation *invocation, enum evaluation asked)
+{
+    if (asked != EVALUATE_AUTO)
+        return asked;
+    if (invocation->control.endpoint)
+        return EVALUATE_DAEMON;
+    return config_given(invocation->config, "fit") ? EVALUATE_FIT : EVALUATE_RUN;
+}
+
+static bool check_arguments(const struct search *search, const struct ranks *ranks,
+                            struct error *error)
+{
+    const bool daemon = search->evaluation == EVALUATE_DAEMON;
+    if (options.workers < 0 || options.workers > MAX_WORKERS)
+        return error_input(error, "--workers: must be from 1 to %d", MAX_WORKERS);
+    if (daemon && (ranks->count > 1 || options.workers > 1))
+        return error_input(error, "a daemon tries one candidate at a time; do without --workers "
+                                  "and mpirun");
+    if (!daemon && search->control.endpoint)
+        return error_input(error,
+                           "--control: %s.evaluate says not to use a daemon; remove one of "
+                           "the two",
+                           search->name);
+    if (options.output && (g_str_equal(options.output, "-") ||
+                           g_str_has_suffix(options.output, "/") || !*options.output))
+        return error_input(error, "--output: expected a file's name, as in results/scan");
+    return true;
+}
+
+static bool lead_search(struct search *search, const struct ranks *ranks, struct error *error)
+{
+    const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
+    const size_t cores = single ? 1 : g_get_num_processors();
+    search->workers = workers_new(search->evaluator, ranks);
+    bool ok = check_arguments(search, ranks, error) &&
+              workers_add_threads(search->workers, (size_t)options.workers ?: cores, error) &&
+              (search->evolve ? evolution_lead : grid_lead)(search, error);
+    progress_clear(&search->progress);
+    workers_free(search->workers);
+
+    struct error ending;
+    const struct evaluator_ops *ops = search->evaluator->ops;
+    if (search->journal && ops->end && !ops->end(search->evaluator, search->journal, &ending)) {
+        if (!ok)
+            fprintf(stderr, "%s: %s\n", g_get_prgname(), error->text);
+        *error = ending;
+        ok = search->fruitless = false;
+    }
+    journal_close(search->journal, search->fruitless);
+    return ok;
+}
+
+/* Leads the search on the first rank, and serves it on the others. */
 static bool run(const struct invocation *invocation, struct error *error)
 {
-    const struct search_request request = {
-        .config = invocation->config,
-        .control = invocation->control,
-        .output = options.output,
-        .workers = options.workers,
-        .evolve = g_str_equal(invocation->name, "evolve"),
+    const struct config *config = invocation->config;
+    const bool evolve = g_str_equal(invocation->name, "evolve");
+    const struct search_config *settings = evolve ? &config->evolve.search : &config->sweep.search;
+    struct ranks ranks;
+    if (!ranks_join(&ranks, error))
+        return false;
+    json_auto_t *inputs = json_object();
+    struct search search = {
+        .name = invocation->name,
+        .evolve = evolve,
         .overwrite = options.overwrite,
         .json = invocation->json,
+        .control = invocation->control,
+        .config = config,
+        .settings = settings,
+        .evaluation = choose_evaluation(invocation, settings->evaluate),
+        .stop = signals_stop_flag(),
+        .inputs = inputs,
     };
-    return search_run(&request, error);
+    name_files(&search);
+    search.evaluator =
+        search.evaluation == EVALUATE_DAEMON
+            ? daemon_evaluator_new(config, evolve, &search.control, search.stop)
+            : offline_evaluator_new(config, search.evaluation == EVALUATE_FIT, search.stop);
+    bool ok = true;
+    if (ranks.self == 0)
+        ok = lead_search(&search, &ranks, error);
+    else
+        workers_serve(search.evaluator);
+    g_free(search.evaluator);
+    g_free(search.csv_path);
+    g_free(search.yaml_path);
+    g_free(search.journal_path);
+    ranks_leave();
+    return ok;
 }
 
 const struct command sweep_command = {

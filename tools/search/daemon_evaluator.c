@@ -35,15 +35,13 @@ static struct remote *remote_of(struct evaluator *evaluator)
     return CONTAINER_OF(evaluator, struct remote, evaluator);
 }
 
-static json_t *daemon_set(const struct control_address *address, json_t *candidate,
-                          struct error *error)
+static json_t *set_request(json_t *candidate)
 {
     g_auto(GStrv) overrides = candidate_overrides(candidate);
     json_t *values = json_array();
     for (char **override = overrides; *override; override++)
         json_array_append_new(values, json_text(*override));
-    return control_request(address, json_pack("{s:s, s:o}", "command", "set", "values", values),
-                           error);
+    return json_pack("{s:s, s:o}", "command", "set", "values", values);
 }
 
 static json_t *daemon_ask(const struct control_address *address, const char *command,
@@ -156,7 +154,7 @@ static enum measurement_outcome measure(const struct remote *remote, json_t *can
                                         json_t **status, struct error *error)
 {
     const struct control_address *address = &remote->address;
-    json_auto_t *set = daemon_set(address, candidate, error);
+    json_auto_t *set = control_request(address, set_request(candidate), error);
     if (!set) {
         /* A daemon that still answers has refused only these values. */
         json_auto_t *answer = daemon_ask(address, "status", &(struct error){0});
@@ -200,19 +198,20 @@ static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, b
 static struct config *remote_configure(struct evaluator *evaluator, json_t *candidate,
                                        struct error *error)
 {
-    struct config *config = candidate_config(evaluator->config, candidate, error);
-    bool ok = config != NULL;
+    config_auto_t *config = candidate_config(evaluator->config, candidate, error);
+    if (!config)
+        return NULL;
     const char *key;
     json_t *value;
     json_object_foreach (candidate, key, value) {
-        const struct option_spec *spec = ok ? config_option(config, key) : NULL;
+        const struct option_spec *spec = config_option(config, key);
         if (spec && !spec->table && spec->reload == RELOAD_RESTART &&
-            !g_str_has_prefix(key, "readouts."))
-            ok = error_input(error, "%s: a running daemon cannot change this; leave it out", key);
+            !g_str_has_prefix(key, "readouts.")) {
+            error_input(error, "%s: a running daemon cannot change this; leave it out", key);
+            return NULL;
+        }
     }
-    if (!ok)
-        g_clear_pointer(&config, config_unref);
-    return config;
+    return config_ref(config);
 }
 
 static json_t *touched_sections(json_t *candidate, const json_t *config)
@@ -296,10 +295,7 @@ static bool restore_settings(const struct control_address *address, json_t *sett
     json_t *before;
     json_object_foreach (settings, name, before)
         add_undoing(changes, name, before, json_object_get(config, name));
-    if (json_object_size(changes) == 0)
-        return true;
-    json_auto_t *done = daemon_set(address, changes, error);
-    return done != NULL;
+    return json_object_size(changes) == 0 || tell(address, set_request(changes), error);
 }
 
 /* The last candidate's weights do not suit the restored settings, so at the least they retrain. */

@@ -108,7 +108,7 @@ static struct config *offline_configure(struct evaluator *evaluator, json_t *can
                                         struct error *error)
 {
     const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
-    struct config *config = candidate_config(evaluator->config, candidate, error);
+    config_auto_t *config = candidate_config(evaluator->config, candidate, error);
     if (!config)
         return NULL;
     if (!source_traits(config).repeatable)
@@ -117,9 +117,8 @@ static struct config *offline_configure(struct evaluator *evaluator, json_t *can
     else if (!offline->fit && !has_an_end(config))
         error_input(error, "run.frames: an evaluation would never end; give the number of frames");
     else
-        return config;
+        return config_ref(config);
     config_locate(config, error);
-    config_unref(config);
     return NULL;
 }
 
@@ -146,10 +145,8 @@ static json_t *validate(const struct config *config, const _Atomic bool *stop, s
                            ? json_pack("{sb}", "run.validate", true)
                            : json_pack("{so so}", "run.train", json_count(train - validation),
                                        "run.frames", json_count(end));
-    struct config *shorter = candidate_config(config, cut, error);
-    json_t *summary = shorter ? experiment_run(shorter, stop, error) : NULL;
-    config_unref(shorter);
-    return summary;
+    config_auto_t *shorter = candidate_config(config, cut, error);
+    return shorter ? experiment_run(shorter, stop, error) : NULL;
 }
 
 static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, bool tuning,
@@ -157,7 +154,7 @@ static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, 
 {
     const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
     const struct fit_request request = {.validation_only = tuning, .stop = evaluator->stop};
-    struct config *config = offline_configure(evaluator, candidate, error);
+    config_auto_t *config = offline_configure(evaluator, candidate, error);
     if (!config)
         return result_from_error(error);
     json_auto_t *summary = offline->fit ? fit_evaluate(config, &request, error)
@@ -171,7 +168,6 @@ static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, 
                      : *evaluator->stop ? NULL
                                         : result_from_error(error);
     json_object_set_new(result, "inputs", inputs_json(config));
-    config_unref(config);
     return result;
 }
 

@@ -1,12 +1,13 @@
-#include "tools/search/population.h"
-
+/* Tunes a genome by CMA-ES, chooses among finalists, and tests the winner. */
 #include <math.h>
 #include <stdio.h>
 
-#include "core/memory.h"
 #include "core/search/cmaes.h"
+#include "drivers/source.h"
 #include "proto/json.h"
+#include "tools/search/genome.h"
 #include "tools/search/results.h"
+#include "tools/search/search.h"
 
 #define SAVE_EVERY (10 * G_TIME_SPAN_SECOND)
 #define CONVERGED 1e-7 /* of a range: candidates no longer differ in the digits that they keep */
@@ -33,8 +34,8 @@ struct evolution {
     const struct evolve_config *settings;
     struct genome genome;
     size_t size, population_size; /* numbers in a point; points in a generation */
-    char *score;
-    double sign; /* makes a score a loss */
+    const char *score;            /* the figure's dotted path */
+    double sign;                  /* makes a score a loss */
     struct cmaes *cmaes;
     size_t generation; /* those finished */
     double *finalists; /* [FINALISTS][size] */
@@ -64,23 +65,118 @@ static double spread(const struct evolution *evolution)
     return sqrt(sum / (double)evolution->size);
 }
 
-static struct population new_population(const struct evolution *evolution, const char *round,
-                                        const double *points, size_t count, size_t repeats)
+/* Some points, each evaluated on the same few seeds, so that luck favours none of them. */
+struct population {
+    const struct evolution *evolution;
+    const char *round; /* names the seeds */
+    const double *points;
+    size_t count, repeats;
+    struct search_stage stage; /* the caller names it; evaluation point * repeats + repeat */
+};
+
+/* A measurement keeps its seed, since that gave the task and the mask that were played into it. */
+static bool draws_seeds(const struct search *search)
 {
-    const struct random seeds = random_stream(evolution->search->config->seed, round);
-    return (struct population){evolution->search,
-                               &evolution->genome,
-                               evolution->score,
-                               points,
-                               count,
-                               repeats,
-                               random_fork(seeds, evolution->generation),
-                               .stage.tuning = true};
+    return search->evaluation != EVALUATE_DAEMON && source_traits(search->config).simulated;
 }
 
-static double loss_of(const struct evolution *evolution, double score)
+static void add_seed(const struct population *population, size_t repeat, json_t *candidate)
 {
-    return isnan(score) ? INFINITY : evolution->sign * score;
+    const struct evolution *evolution = population->evolution;
+    const struct random seeds = random_stream(evolution->search->config->seed, population->round);
+    uint32_t word;
+    random_words(random_fork(seeds, evolution->generation), repeat, 1, &word);
+    if (draws_seeds(evolution->search))
+        json_object_set_new(candidate, "seed", json_count(word));
+}
+
+static json_t *population_candidate(const void *context, size_t index)
+{
+    const struct population *population = context;
+    const struct evolution *evolution = population->evolution;
+    json_t *candidate = genome_candidate(
+        &evolution->genome, population->points + index / population->repeats * evolution->size);
+    add_seed(population, index % population->repeats, candidate);
+    return candidate;
+}
+
+static bool population_evaluate(struct population *population, struct error *error)
+{
+    struct search_stage *stage = &population->stage;
+    stage->count = population->count * population->repeats;
+    stage->candidate = population_candidate;
+    stage->context = population;
+    return search_evaluate(population->evolution->search, stage, error);
+}
+
+static json_t *result_of(const struct population *population, size_t index)
+{
+    return search_result(population->evolution->search, &population->stage, index);
+}
+
+/* The mean of a figure for one point; NAN if any of its evaluations failed. */
+static double mean_of(const struct population *population, size_t point, const char *figure)
+{
+    double mean = 0;
+    for (size_t repeat = 0; repeat < population->repeats; repeat++) {
+        json_auto_t *result = result_of(population, point * population->repeats + repeat);
+        mean += json_number_or_nan(json_object_get(result, figure)) / (double)population->repeats;
+    }
+    return mean;
+}
+
+/* Whether the repeats of every point that did not fail are copies. */
+static bool has_copies(const struct population *population)
+{
+    bool copies = false;
+    for (size_t point = 0; population->repeats > 1 && point < population->count; point++) {
+        json_auto_t *first = result_of(population, point * population->repeats);
+        json_auto_t *second = result_of(population, point * population->repeats + 1);
+        if (results_are_identical(first, second))
+            copies = true;
+        else if (!result_error(first))
+            return false;
+    }
+    return copies;
+}
+
+static bool explain_missing_score(const struct evolution *evolution, json_t *result,
+                                  struct error *error)
+{
+    g_autoptr(GString) names = g_string_new("");
+    const char *name;
+    json_t *value;
+    json_object_foreach (result, name, value)
+        if (json_is_number(value) && !g_ascii_isdigit(name[strlen(name) - 1]))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+    evolution->search->fruitless = true;
+    error_input(error, "evolve.score: no candidate has a value for \"%s\"; choose from %s",
+                evolution->score, names->str);
+    return config_locate(evolution->search->config, error);
+}
+
+/* Says why no point has a score. */
+static bool explain_failure(const struct population *population, struct error *error)
+{
+    const struct evolution *evolution = population->evolution;
+    json_auto_t *failure = NULL;
+    for (size_t index = 0; index < population->stage.count; index++) {
+        json_auto_t *result = result_of(population, index);
+        if (result_error(result) && !failure)
+            failure = json_incref(result);
+        else if (!result_error(result) &&
+                 !json_is_number(json_object_get(result, evolution->score)))
+            return explain_missing_score(evolution, result, error);
+    }
+    return search_give_up(evolution->search, failure, error);
+}
+
+static void find_losses(const struct population *population, double *losses)
+{
+    for (size_t point = 0; point < population->count; point++) {
+        const double score = mean_of(population, point, population->evolution->score);
+        losses[point] = isnan(score) ? INFINITY : population->evolution->sign * score;
+    }
 }
 
 /* From 0, for the least; ties go to the earlier. */
@@ -106,14 +202,14 @@ static void add_to_history(const struct evolution *evolution, const struct popul
     const double sigma = spread(evolution);
     for (size_t index = 0; index < population->stage.count; index++) {
         const size_t point = index / population->repeats, repeat = index % population->repeats;
-        json_auto_t *result = search_result(evolution->search, &population->stage, index);
+        json_auto_t *result = result_of(population, index);
         json_auto_t *labels =
             json_pack("{s:i, s:i, s:i, s:i, s:o, s:o}", "generation", (int)evolution->generation,
                       "candidate", (int)point, "repeat", (int)repeat, "rank",
                       (int)rank_of(losses, population->count, point), "score",
                       json_number_or_null(evolution->sign * losses[point]), "sigma",
                       json_number_or_null(sigma));
-        population_add_seed(population, repeat, labels);
+        add_seed(population, repeat, labels);
         json_object_update_new(labels, genome_values(&evolution->genome,
                                                      population->points + point * evolution->size));
         results_csv_add(evolution->history, labels, result);
@@ -150,19 +246,21 @@ static void follow_mean(const struct evolution *evolution)
 
 static bool run_generation(struct evolution *evolution, struct error *error)
 {
-    struct population population =
-        new_population(evolution, "generation", cmaes_ask(evolution->cmaes),
-                       evolution->population_size, evolution->settings->search.repeats);
+    struct population population = {evolution,
+                                    "generation",
+                                    cmaes_ask(evolution->cmaes),
+                                    evolution->population_size,
+                                    evolution->settings->search.repeats,
+                                    .stage.tuning = true};
     snprintf(population.stage.name, sizeof population.stage.name, "%zu", evolution->generation);
-    g_autofree double *losses = g_new(double, population.count);
-    if (!population_score(&population, losses, error))
+    if (!population_evaluate(&population, error))
         return false;
-    for (size_t i = 0; i < population.count; i++)
-        losses[i] = loss_of(evolution, losses[i]);
+    g_autofree double *losses = g_new(double, population.count);
+    find_losses(&population, losses);
     note_records(evolution, population.points, losses);
     if (isinf(evolution->least_loss))
-        return population_explain(&population, error);
-    if (evolution->generation == 0 && population_has_copies(&population)) {
+        return explain_failure(&population, error);
+    if (evolution->generation == 0 && has_copies(&population)) {
         evolution->search->fruitless = true;
         return search_refuse_repeats(evolution->search, error);
     }
@@ -209,7 +307,7 @@ static char *describe_test(const struct evolution *evolution, const struct concl
                        : data_is_fixed(search->config) ? "test frames that the search never saw"
                                                        : "new data";
     g_autofree char *mean = g_strdup_printf(", the mean of %zu %s", conclusion->repeats,
-                                            population_draws_seeds(search) ? "seeds" : "runs");
+                                            draws_seeds(search) ? "seeds" : "runs");
     return g_strdup_printf("After %zu generations: %s %.4g on %s%s.%s", evolution->generation,
                            evolution->score, conclusion->score, data,
                            conclusion->repeats > 1 ? mean : "",
@@ -222,7 +320,7 @@ static void print_result(const struct evolution *evolution, const struct conclus
     const struct search *search = evolution->search;
     json_auto_t *values =
         genome_values(&evolution->genome, finalist(evolution, conclusion->winner));
-    if (search->request->json) {
+    if (search->json) {
         search_print_json(
             search,
             json_pack("{so so so so so sb ss so so sO so so}", "figure",
@@ -247,15 +345,15 @@ static void print_result(const struct evolution *evolution, const struct conclus
 
 static size_t final_repeats(const struct search *search)
 {
-    const bool can_repeat = search->evaluation == EVALUATE_DAEMON || population_draws_seeds(search);
+    const bool can_repeat = search->evaluation == EVALUATE_DAEMON || draws_seeds(search);
     return can_repeat ? search->config->evolve.final_repeats : 1;
 }
 
 static struct population final_population(const struct evolution *evolution, const char *round,
                                           const double *points, size_t count)
 {
-    struct population population =
-        new_population(evolution, round, points, count, final_repeats(evolution->search));
+    struct population population = {evolution, round, points, count,
+                                    final_repeats(evolution->search)};
     snprintf(population.stage.name, sizeof population.stage.name, "%s %zu x%zu", round,
              evolution->generation, population.repeats);
     return population;
@@ -266,13 +364,13 @@ static bool choose_winner(struct evolution *evolution, struct conclusion *conclu
 {
     struct population finalists =
         final_population(evolution, "final", evolution->finalists, FINALISTS);
-    double scores[FINALISTS], losses[FINALISTS];
-    if (!population_score(&finalists, scores, error))
+    finalists.stage.tuning = true;
+    if (!population_evaluate(&finalists, error))
         return false;
-    for (size_t i = 0; i < FINALISTS; i++)
-        losses[i] = loss_of(evolution, scores[i]);
+    double losses[FINALISTS];
+    find_losses(&finalists, losses);
     conclusion->winner = (enum finalist)with_rank(losses, FINALISTS, 0);
-    conclusion->tuning_score = scores[conclusion->winner];
+    conclusion->tuning_score = mean_of(&finalists, conclusion->winner, evolution->score);
     return !isnan(conclusion->tuning_score) ||
            error_runtime(error,
                          "every finalist failed in some evaluation; see the errors in %s, and "
@@ -299,17 +397,15 @@ static bool test_winner(struct evolution *evolution, struct conclusion *conclusi
     memcpy(points, finalist(evolution, conclusion->winner), bytes);
     memcpy(points + evolution->size, finalist(evolution, START), bytes);
     struct population tested = final_population(evolution, "test", points, 2);
-    tested.stage.tuning = false;
-    double scores[2];
-    if (!population_score(&tested, scores, error))
+    if (!population_evaluate(&tested, error))
         return false;
     g_autofree char *chance = chance_figure(evolution->score);
-    conclusion->score = scores[0];
-    conclusion->start_score = scores[1];
-    conclusion->repeats = population_has_copies(&tested) ? 1 : tested.repeats;
-    conclusion->at_chance = population_mean(&tested, 0, chance) >= 0.5;
+    conclusion->score = mean_of(&tested, 0, evolution->score);
+    conclusion->start_score = mean_of(&tested, 1, evolution->score);
+    conclusion->repeats = has_copies(&tested) ? 1 : tested.repeats;
+    conclusion->at_chance = mean_of(&tested, 0, chance) >= 0.5;
     for (size_t repeat = 0; repeat < tested.repeats; repeat++) {
-        json_auto_t *result = search_result(evolution->search, &tested.stage, repeat);
+        json_auto_t *result = result_of(&tested, repeat);
         if (!json_is_number(json_object_get(result, evolution->score)))
             return error_runtime(error, "the best candidate has no score in the test: %s",
                                  result_error(result)
@@ -383,14 +479,12 @@ static bool run_evolution(struct evolution *evolution, struct error *error)
         return error_input(error,
                            "evolve.repeats: a generation would take more than %d evaluations",
                            MAX_EVALUATIONS);
-    if (!check_held_out(evolution, error)) {
-        config_locate(search->config, error);
-        return false;
-    }
+    if (!check_held_out(evolution, error))
+        return config_locate(search->config, error);
     json_auto_t *start = genome_candidate(&evolution->genome, finalist(evolution, START));
     const size_t total =
         settings->generations * a_generation + FINAL_POINTS * final_repeats(search);
-    struct config *config = search->evaluator->ops->configure(search->evaluator, start, error);
+    config_auto_t *config = search->evaluator->ops->configure(search->evaluator, start, error);
     if (!config || !search_admit(search, config, error) ||
         !search_begin(search, start, total, error))
         return false;
@@ -428,28 +522,32 @@ bool evolution_lead(struct search *search, struct error *error)
                            "%s has no evolve section; add one, or try "
                            "--set 'evolve.keys={source.bias: [0, 1]}'",
                            search->config->path);
-    struct evolution evolution = {search,
-                                  settings,
-                                  .sign = settings->maximise ? -1 : 1,
-                                  .least_loss = INFINITY,
-                                  .least_median = INFINITY,
-                                  .save_at = g_get_monotonic_time() + SAVE_EVERY};
-    if (!genome_init(&evolution.genome, search->config, error))
+    g_autoptr(GArray) genes = g_array_new(false, false, sizeof(struct gene));
+    struct genome genome = {search->config, genes};
+    if (!genome_select(&genome, error))
         return false;
-    evolution.size = evolution.genome.genes->len;
-    evolution.population_size = settings->population == COUNT_UNSET
-                                    ? cmaes_default_population(evolution.size)
-                                    : settings->population;
-    evolution.score = choose_score(search);
-    evolution.cmaes = cmaes_new(evolution.size, evolution.population_size,
-                                random_stream(search->config->seed, "evolve"));
-    evolution.finalists = NEW_ARRAY(double, (FINALISTS * evolution.size));
-    evolution.history = results_csv_new();
+    const size_t population = settings->population == COUNT_UNSET
+                                  ? cmaes_default_population(genes->len)
+                                  : settings->population;
+    g_autofree char *score = choose_score(search);
+    g_autofree double *finalists = g_new0(double, (size_t)FINALISTS * genes->len);
+    struct evolution evolution = {
+        .search = search,
+        .settings = settings,
+        .genome = genome,
+        .size = genes->len,
+        .population_size = population,
+        .score = score,
+        .sign = settings->maximise ? -1 : 1,
+        .cmaes = cmaes_new(genes->len, population, random_stream(search->config->seed, "evolve")),
+        .finalists = finalists,
+        .least_loss = INFINITY,
+        .least_median = INFINITY,
+        .history = results_csv_new(),
+        .save_at = g_get_monotonic_time() + SAVE_EVERY,
+    };
     const bool ok = run_evolution(&evolution, error);
     results_csv_free(evolution.history);
-    free(evolution.finalists);
     cmaes_free(evolution.cmaes);
-    g_free(evolution.score);
-    genome_clear(&evolution.genome);
     return ok;
 }

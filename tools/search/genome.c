@@ -30,8 +30,8 @@ static void add_gene(struct selector *selector, struct gene gene)
             return;
         }
     }
-    gene.key = g_strdup(gene.key);
-    gene.option = g_strdup(gene.option);
+    gene.key = g_intern_string(gene.key);
+    gene.option = g_intern_string(gene.option);
     gene.range = selector->range;
     g_array_append_val(genes, gene);
 }
@@ -55,11 +55,6 @@ static void select_within(struct selector *selector, struct gene gene, json_t *v
         add_gene(selector, gene);
 }
 
-static struct gene gene_for(const char *key)
-{
-    return (struct gene){(char *)key, (char *)key, -1, -1};
-}
-
 /* Within an option whose names the user chooses, such as an instrument's attributes. */
 static void select_members(struct selector *selector, const char *key, json_t *value)
 {
@@ -70,7 +65,7 @@ static void select_members(struct selector *selector, const char *key, json_t *v
         select_members(selector, inner, member);
     }
     if (json_is_number(value))
-        select_within(selector, gene_for(key), value, false);
+        select_within(selector, (struct gene){key, key, -1, -1}, value, false);
 }
 
 static bool explain_no_match(const struct config *config, const char *key, struct error *error)
@@ -88,8 +83,7 @@ static bool explain_no_match(const struct config *config, const char *key, struc
                 *option);
     /* The loader knows best what is wrong with a key. */
     g_autofree char *override = g_strconcat(key, "=1", NULL);
-    struct config *derived = config_derive(config, (const char *[]){override, NULL}, error);
-    config_unref(derived);
+    config_auto_t *derived = config_derive(config, (const char *[]){override, NULL}, error);
     if (derived)
         return error_input(
             error, "%s: the configuration has no such key; give it a value to start from", key);
@@ -111,7 +105,8 @@ static bool select_genes(struct genome *genome, const char *pattern, const json_
             g_str_has_prefix(*key, "sweep."))
             continue;
         if (is_numeric(spec))
-            select_within(&selector, gene_for(*key), config_lookup(config, *key), false);
+            select_within(&selector, (struct gene){*key, *key, -1, -1}, config_lookup(config, *key),
+                          false);
         else if (spec->type == OPTION_ANY)
             select_members(&selector, *key, config_lookup(config, *key));
     }
@@ -141,41 +136,19 @@ static bool place_gene(const struct config *config, struct gene *gene, struct er
     return true;
 }
 
-static void clear_gene(void *gene)
-{
-    g_free(((struct gene *)gene)->key);
-    g_free(((struct gene *)gene)->option);
-}
-
-static bool find_genes(struct genome *genome, struct error *error)
+bool genome_select(struct genome *genome, struct error *error)
 {
     json_auto_t *entries = search_entries(genome->config->evolve.keys);
+    bool ok = true;
     const char *pattern;
     json_t *entry;
     json_object_foreach (entries, pattern, entry)
-        if (!select_genes(genome, pattern, entry, error))
-            return false;
-    for (size_t i = 0; i < genome->genes->len; i++)
-        if (!place_gene(genome->config, &g_array_index(genome->genes, struct gene, i), error))
-            return false;
-    return true;
-}
-
-bool genome_init(struct genome *genome, const struct config *config, struct error *error)
-{
-    *genome = (struct genome){config, g_array_new(false, false, sizeof(struct gene))};
-    g_array_set_clear_func(genome->genes, clear_gene);
-    if (find_genes(genome, error))
-        return true;
-    error_prefix(error, "evolve.keys: ");
-    config_locate(config, error);
-    genome_clear(genome);
-    return false;
-}
-
-void genome_clear(struct genome *genome)
-{
-    g_array_unref(genome->genes);
+        ok = ok && select_genes(genome, pattern, entry, error);
+    for (size_t i = 0; ok && i < genome->genes->len; i++)
+        ok = place_gene(genome->config, &g_array_index(genome->genes, struct gene, i), error);
+    if (!ok)
+        error_prefix(error, "evolve.keys: ");
+    return ok || config_locate(genome->config, error);
 }
 
 static json_t *express(const struct gene *gene, double coordinate)

@@ -8,9 +8,9 @@
 #include "config/config.h"
 
 struct gene {
-    char *key;       /* "source.weight_scale.1.3" */
-    char *option;    /* "source.weight_scale" */
-    int row, column; /* within the option; -1 for a level that it lacks */
+    const char *key;    /* "source.weight_scale.1.3" */
+    const char *option; /* "source.weight_scale" */
+    int row, column;    /* within the option; -1 for a level that it lacks */
     struct range range;
     double start; /* as a fraction of the range */
 };
@@ -20,8 +20,8 @@ struct genome {
     GArray *genes;
 };
 
-bool genome_init(struct genome *genome, const struct config *config, struct error *error);
-void genome_clear(struct genome *genome);
+/* Fills `genes`, an empty array of struct gene, as evolve.keys says. */
+bool genome_select(struct genome *genome, struct error *error);
 
 static inline const struct gene *genome_gene(const struct genome *genome, size_t index)
 {

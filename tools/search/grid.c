@@ -125,7 +125,7 @@ static json_t *admit_points(const struct grid *grid, struct error *error)
     struct error later;
     for (size_t i = 0; i < grid->points && (sound ? !one_will_do : i < POINTS_CHECKED); i++) {
         json_auto_t *candidate = grid_candidate(grid, i * prime % grid->points);
-        struct config *config =
+        config_auto_t *config =
             evaluator->ops->configure(evaluator, candidate, i == 0 ? error : &later);
         if (config && !search_admit(grid->search, config, error))
             return NULL;
@@ -171,7 +171,7 @@ static void print_result(const struct grid *grid, size_t failed)
 {
     const char *path = grid->search->csv_path;
     const size_t count = grid->stage.count, resumed = grid->search->progress.resumed;
-    if (grid->search->request->json) {
+    if (grid->search->json) {
         search_print_json(grid->search,
                           json_pack("{s:o, s:o, s:o, s:o}", "evaluations", json_count(count),
                                     "failed", json_count(failed), "resumed", json_count(resumed),
@@ -220,8 +220,5 @@ bool grid_lead(struct search *search, struct error *error)
                            config->path);
     json_auto_t *axes = json_object();
     struct grid grid = {search, axes, 1, search->settings->repeats};
-    if (lay_out(&grid, error))
-        return run_grid(&grid, error);
-    config_locate(config, error);
-    return false;
+    return lay_out(&grid, error) ? run_grid(&grid, error) : config_locate(config, error);
 }

@@ -49,11 +49,6 @@ static bool write_line(struct journal *journal, const json_t *value, struct erro
     return true;
 }
 
-static void remember(struct journal *journal, const char *name, long offset)
-{
-    g_hash_table_insert(journal->offsets, g_strdup(name), g_memdup2(&offset, sizeof offset));
-}
-
 static const char *first_difference(json_t *a, json_t *b)
 {
     const char *name;
@@ -89,7 +84,7 @@ static long read_entries(struct journal *journal)
         const char *name = json_string_value(json_array_get(entry, 0));
         if (!name)
             return offset;
-        remember(journal, name, offset);
+        g_hash_table_insert(journal->offsets, g_strdup(name), GSIZE_TO_POINTER(offset));
     }
 }
 
@@ -117,7 +112,7 @@ struct journal *journal_open(const char *path, json_t *identity, bool overwrite,
 {
     struct journal *journal = g_new0(struct journal, 1);
     journal->path = g_strdup(path);
-    journal->offsets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    journal->offsets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     journal->synced_at = g_get_monotonic_time();
     journal->file = fopen(path, "a+e");
     if (load(journal, identity, overwrite, error))
@@ -151,8 +146,8 @@ bool journal_has(const struct journal *journal, const char *name)
 
 json_t *journal_get(const struct journal *journal, const char *name)
 {
-    const long *offset = g_hash_table_lookup(journal->offsets, name);
-    if (!offset || fseek(journal->file, *offset, SEEK_SET) != 0)
+    const long offset = (long)g_hash_table_lookup(journal->offsets, name); /* 0 is the header's */
+    if (!offset || fseek(journal->file, offset, SEEK_SET) != 0)
         return NULL;
     json_auto_t *entry = read_line(journal->file);
     return json_incref(json_array_get(entry, 1));
@@ -167,6 +162,6 @@ bool journal_put(struct journal *journal, const char *name, const json_t *value,
     json_auto_t *entry = json_pack("[s, O]", name, value);
     if (!write_line(journal, entry, error))
         return false;
-    remember(journal, name, offset);
+    g_hash_table_insert(journal->offsets, g_strdup(name), GSIZE_TO_POINTER(offset));
     return true;
 }

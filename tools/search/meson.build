@@ -7,7 +7,6 @@ tool_sources += files(
   'genome.c',
   'grid.c',
   'journal.c',
-  'population.c',
   mpi.found() ? 'ranks_mpi.c' : 'ranks_none.c',
   'results.c',
   'search.c',

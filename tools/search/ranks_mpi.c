@@ -13,13 +13,12 @@ bool ranks_join(struct ranks *ranks, struct error *error)
         return error_runtime(error, "MPI did not start; try the same command without mpirun");
     MPI_Comm_rank(MPI_COMM_WORLD, &ranks->self);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks->count);
-    ranks->joined = true;
     return true;
 }
 
-void ranks_leave(const struct ranks *ranks)
+void ranks_leave(void)
 {
-    if (ranks->joined)
+    if (ranks_launched())
         MPI_Finalize();
 }
 

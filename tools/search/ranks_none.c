@@ -10,9 +10,8 @@ bool ranks_join(struct ranks *ranks, struct error *error)
     return true;
 }
 
-void ranks_leave(const struct ranks *ranks)
+void ranks_leave(void)
 {
-    (void)ranks;
 }
 
 void ranks_send(int rank, const json_t *message)

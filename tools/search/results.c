@@ -134,11 +134,10 @@ bool best_yaml_save(const struct config *config, json_t *candidate, const char *
 {
     json_auto_t *changes = json_copy(candidate);
     anchor_paths(config, path, changes);
-    struct config *best = candidate_config(config, changes, error);
+    config_auto_t *best = candidate_config(config, changes, error);
     if (!best)
         return false;
     json_auto_t *tree = config_as_written(best);
-    config_unref(best);
     json_object_del(tree, "evolve");
     g_autofree char *yaml = config_tree_to_yaml(tree);
     g_autofree char *text = g_strconcat("# ", comment, "\n", yaml, NULL);

@@ -4,15 +4,6 @@
 
 #include "tools/search/workers.h"
 
-/* What the command line says. */
-struct search_request {
-    const struct config *config;
-    struct control_address control;
-    const char *output; /* the files' name, or NULL */
-    int workers;        /* 0: one for each core */
-    bool evolve, overwrite, json;
-};
-
 struct search_progress {
     size_t total, done, failed;
     size_t resumed; /* of those done, the ones that took no time */
@@ -22,10 +13,12 @@ struct search_progress {
 };
 
 struct search {
-    const struct search_request *request;
+    const char *name; /* of the command and its section */
+    bool evolve, overwrite, json;
+    struct control_address control;
     const struct config *config;
     const struct search_config *settings;
-    const char *name;                          /* of the command and its section */
+    _Atomic bool *stop;
     enum evaluation evaluation;                /* never auto */
     char *csv_path, *yaml_path, *journal_path; /* a sweep has no YAML */
 
@@ -46,16 +39,13 @@ struct search_stage {
     bool tuning; /* see evaluator_ops */
 };
 
-/* Leads the search on the first rank, and serves it on the others. */
-bool search_run(const struct search_request *request, struct error *error);
-
 /* Each runs its section of the configuration, writes its files and prints its result. */
 bool grid_lead(struct search *search, struct error *error);
 bool evolution_lead(struct search *search, struct error *error);
 
-/* Before search_begin(), for each configuration that may read other data. It takes over `config`,
- * and refuses what would destroy that data or repeat an evaluation exactly. */
-bool search_admit(struct search *search, struct config *config, struct error *error);
+/* Before search_begin(), for each configuration that may read other data. It refuses
+ * what would destroy that data or repeat an evaluation exactly. */
+bool search_admit(struct search *search, const struct config *config, struct error *error);
 /* Claims the files, once the plan is known to be sound. `example` is any candidate. */
 bool search_begin(struct search *search, json_t *example, size_t evaluations, struct error *error);
 bool search_evaluate(struct search *search, const struct search_stage *stage, struct error *error);

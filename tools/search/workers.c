@@ -18,11 +18,6 @@ struct job_queue {
     bool closed;
 };
 
-#define EMPTY_QUEUE \
-    { \
-        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, G_QUEUE_INIT \
-    }
-
 struct workers {
     struct evaluator *evaluator;
     pthread_t *threads;
@@ -75,11 +70,12 @@ static void *work(void *context)
 
 struct workers *workers_new(struct evaluator *evaluator, const struct ranks *ranks)
 {
+    const struct job_queue empty = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     struct workers *workers = g_new(struct workers, 1);
     *workers = (struct workers){
         .evaluator = evaluator,
-        .waiting = EMPTY_QUEUE,
-        .finished = EMPTY_QUEUE,
+        .waiting = empty,
+        .finished = empty,
         .rank_count = ranks->count,
         .remote = NEW_ARRAY(struct job *, ranks->count),
     };

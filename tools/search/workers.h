@@ -7,12 +7,11 @@
  * Only the main thread calls these. */
 struct ranks {
     int self, count;
-    bool joined;
 };
 
 /* Without a launcher, this is rank 0 of 1 and MPI is never started. */
 bool ranks_join(struct ranks *ranks, struct error *error);
-void ranks_leave(const struct ranks *ranks);
+void ranks_leave(void);
 
 void ranks_send(int rank, const json_t *message);
 /* A message that has arrived, or NULL. MPI's own waiting would keep a core busy. */
