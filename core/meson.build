@@ -6,7 +6,7 @@ core_dependencies = [
 ]
 cc.has_header('Random123/philox.h', required: true)
 
-core_sources = files('block.c', 'error.c', 'memory.c', 'random.c', 'simd/isa.c')
+core_sources = files('block.c', 'error.c', 'memory.c', 'owner.c', 'random.c', 'simd/isa.c')
 # Compiled once for each instruction set.
 simd_sources = files('block_simd.c', 'random_simd.c')
 

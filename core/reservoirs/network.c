@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/random.h"
 
 #define DEFAULT_LINKS_A_NEURON 16.0
@@ -22,7 +21,8 @@ struct coupling {
     float scale, mean;
 };
 
-/* What drawing the links needs. Senders are the neurons, then the inputs. */
+/* What drawing the links needs, and the owner of its scratch. Senders are the neurons, then the
+ * inputs. */
 struct draft {
     size_t senders;
     struct site *sites; /* an input is a cluster of its own, after the real ones */
@@ -64,12 +64,12 @@ static void scatter(const struct layout_settings *layout, const float normal[2],
     site->y = fmin(fmax(y, 0), layout->height);
 }
 
-static struct site *place(const struct network_request *request)
+static struct site *place(const struct network_request *request, struct draft *draft)
 {
     const struct layout_settings *layout = request->layout;
     const size_t nodes = request->settings->nodes;
-    struct site *sites = NEW_ARRAY(struct site, nodes + request->inputs);
-    float *normals = NEW_ARRAY(float, 2 * nodes);
+    struct site *sites = OWNED_ARRAY(draft, struct site, nodes + request->inputs);
+    float *normals = OWNED_ARRAY(draft, float, 2 * nodes);
     random_normal(random_stream(request->seed, "sites"), 0, 2 * nodes, normals);
     for (size_t node = 0; node < nodes; node++) {
         sites[node].cluster = network_cluster_of(request->settings, node);
@@ -85,7 +85,6 @@ static struct site *place(const struct network_request *request)
             .cluster = request->settings->clusters + input,
         };
     }
-    free(normals);
     return sites;
 }
 
@@ -174,12 +173,12 @@ static size_t draw_links(const struct draft *draft, const struct site *here, con
     return count;
 }
 
-static void draw_neurons(const struct network_request *request, const struct draft *draft,
+static void draw_neurons(const struct network_request *request, struct draft *draft,
                          struct network *network)
 {
     const struct network_settings *settings = request->settings;
     const struct random stream = random_stream(request->seed, "neurons");
-    float(*uniforms)[2] = memory_new(network->nodes, sizeof *uniforms);
+    float(*uniforms)[2] = owned_new(draft, network->nodes, sizeof *uniforms);
     random_uniform(stream, 0, 2 * network->nodes, *uniforms);
     for (size_t node = 0; node < network->nodes; node++) {
         const size_t cluster = draft->sites[node].cluster;
@@ -191,14 +190,13 @@ static void draw_neurons(const struct network_request *request, const struct dra
                             item(settings->bias_scale, cluster) * uniforms[node][1] / 2),
         };
     }
-    free(uniforms);
 }
 
-static void wire(uint64_t seed, const struct draft *draft, struct network *network)
+static void wire(uint64_t seed, struct draft *draft, struct network *network)
 {
     const struct random stream = random_stream(seed, "links");
-    uint32_t *words = NEW_ARRAY(uint32_t, draft->senders);
-    struct link *links = NEW_ARRAY(struct link, draft->senders);
+    uint32_t *words = OWNED_ARRAY(draft, uint32_t, draft->senders);
+    struct link *links = OWNED_ARRAY(draft, struct link, draft->senders);
     for (size_t node = 0; node < network->nodes; node++) {
         struct neuron *neuron = &network->neurons[node];
         const uint64_t first = (uint64_t)node << 32;
@@ -210,8 +208,6 @@ static void wire(uint64_t seed, const struct draft *draft, struct network *netwo
         for (size_t i = 0; i < neuron->link_count; i++)
             network->max_delay = max_count(network->max_delay, links[i].delay);
     }
-    free(words);
-    free(links);
 }
 
 static struct network *build(const struct network_request *request, struct draft *draft,
@@ -242,13 +238,12 @@ static struct network *build(const struct network_request *request, struct draft
 
 struct network *network_draw(const struct network_request *request, struct error *error)
 {
-    struct draft *draft = NEW(struct draft);
+    struct draft *draft = NEW_OWNER(struct draft);
     draft->senders = request->settings->nodes + request->inputs;
-    draft->sites = place(request);
+    draft->sites = place(request, draft);
     draft->speed = request->layout ? request->layout->speed : 1;
     struct network *network = build(request, draft, error);
-    free(draft->sites);
-    free(draft);
+    owner_free(draft);
     return network;
 }
 

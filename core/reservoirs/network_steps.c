@@ -1,8 +1,6 @@
 /* Runs a network: as a reservoir, frame by frame, or over a whole sequence at once. */
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/reservoirs/wiring.h"
 
 struct stepper {
@@ -12,20 +10,13 @@ struct stepper {
     struct activity activity;
 };
 
-struct activity activity_new(const struct wiring *wiring, size_t lanes)
+static struct activity activity_new(void *owner, const struct wiring *wiring, size_t lanes)
 {
     return (struct activity){
-        .cells = NEW_ARRAY(float, (lanes * 2 * ring_cells(wiring))),
-        .sums = NEW_ARRAY(float, (lanes * wiring->slots)),
-        .states = NEW_ARRAY(float, (lanes * wiring->slots)),
+        .cells = OWNED_ARRAY(owner, float, (lanes * 2 * ring_cells(wiring))),
+        .sums = OWNED_ARRAY(owner, float, (lanes * wiring->slots)),
+        .states = OWNED_ARRAY(owner, float, (lanes * wiring->slots)),
     };
-}
-
-void activity_release(struct activity *activity)
-{
-    free(activity->cells);
-    free(activity->sums);
-    free(activity->states);
 }
 
 static struct stepper *stepper_of(const struct reservoir *reservoir)
@@ -58,22 +49,14 @@ static void stepper_take_over(struct reservoir *reservoir, const struct reservoi
         activity->states[slot] = latest[wiring->node_in[slot]];
 }
 
-static void stepper_free(struct reservoir *reservoir)
-{
-    struct stepper *stepper = stepper_of(reservoir);
-    wiring_release(&stepper->wiring);
-    activity_release(&stepper->activity);
-    free(stepper);
-}
-
 struct reservoir *network_reservoir_new(const struct network *network)
 {
-    static const struct reservoir_ops ops = {stepper_run, stepper_take_over, stepper_free};
-    struct stepper *stepper = NEW(struct stepper);
+    static const struct reservoir_ops ops = {stepper_run, stepper_take_over};
+    struct stepper *stepper = NEW_OWNER(struct stepper);
     stepper->reservoir = (struct reservoir){&ops, network->nodes};
     stepper->kernels = SIMD_PICK(network_kernels);
-    stepper->wiring = wiring_for_steps(network);
-    stepper->activity = activity_new(&stepper->wiring, 1);
+    stepper->wiring = wiring_for_steps(stepper, network);
+    stepper->activity = activity_new(stepper, &stepper->wiring, 1);
     return &stepper->reservoir;
 }
 
@@ -142,7 +125,7 @@ static bool wash_out(struct pieces *pieces)
     const struct wiring *wiring = &pieces->wiring;
     pass_on(pieces->activity.cells, 2 * ring_cells(wiring), pieces->kernels->lanes);
     pass_on(pieces->activity.states, wiring->slots, pieces->kernels->lanes);
-    float *peaks = NEW_ARRAY(float, pieces->stride);
+    float *peaks = OWNED_ARRAY(pieces, float, pieces->stride);
     size_t needed = wiring->max_delay;
     for (size_t step = 0; step < needed && needed <= pieces->length; step++) {
         /* Half as long again takes the difference from AGREEMENT down to rounding, and a
@@ -150,7 +133,6 @@ static bool wash_out(struct pieces *pieces)
         if (redo_step(pieces, step, peaks))
             needed = step + 1 + max_count(step / 2, wiring->max_delay);
     }
-    free(peaks);
     return needed <= pieces->length;
 }
 
@@ -161,21 +143,20 @@ static bool run_in_pieces(const struct network *network, const float *inputs, si
     const size_t length = round_up(count, kernels->lanes) / kernels->lanes;
     if (length < MIN_DELAYS_A_PIECE * network->max_delay)
         return false;
-    struct pieces pieces = {kernels,
-                            wiring_with_taps(network, kernels->lanes),
-                            .inputs = inputs,
-                            .states = states,
-                            .count = count,
-                            .length = length,
-                            .stride = row_stride(network->nodes)};
-    pieces.activity = activity_new(&pieces.wiring, kernels->lanes);
-    pieces.spare = NEW_ARRAY(float, (kernels->lanes * pieces.stride));
+    struct pieces *pieces = NEW_OWNER(struct pieces);
+    *pieces = (struct pieces){kernels,
+                              wiring_with_taps(pieces, network, kernels->lanes),
+                              .inputs = inputs,
+                              .states = states,
+                              .count = count,
+                              .length = length,
+                              .stride = row_stride(network->nodes)};
+    pieces->activity = activity_new(pieces, &pieces->wiring, kernels->lanes);
+    pieces->spare = OWNED_ARRAY(pieces, float, (kernels->lanes * pieces->stride));
     for (size_t step = 0; step < length; step++)
-        step_pieces(&pieces, step, true);
-    const bool agreed = wash_out(&pieces);
-    free(pieces.spare);
-    activity_release(&pieces.activity);
-    wiring_release(&pieces.wiring);
+        step_pieces(pieces, step, true);
+    const bool agreed = wash_out(pieces);
+    owner_free(pieces);
     return agreed;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/block.h"
+#include "core/owner.h"
 
 struct reservoir;
 
@@ -10,9 +11,9 @@ struct reservoir_ops {
     void (*run)(struct reservoir *reservoir, struct block *block);
     /* Carries on from the state of `old`, which has the same ops and number of nodes. */
     void (*take_over)(struct reservoir *reservoir, const struct reservoir *old);
-    void (*free)(struct reservoir *reservoir);
 };
 
+/* The first member of an owner (core/owner.h). */
 struct reservoir {
     const struct reservoir_ops *ops;
     size_t nodes;
@@ -21,6 +22,5 @@ struct reservoir {
 
 static inline void reservoir_free(struct reservoir *reservoir)
 {
-    if (reservoir)
-        reservoir->ops->free(reservoir);
+    owner_free(reservoir);
 }

@@ -1,10 +1,8 @@
 #include "core/reservoirs/ring.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/random.h"
 
 struct ring {
@@ -32,14 +30,6 @@ static void ring_take_over(struct reservoir *reservoir, const struct reservoir *
     state->wrapped = from->wrapped;
 }
 
-static void ring_free(struct reservoir *reservoir)
-{
-    struct ring *ring = ring_of(reservoir);
-    free(ring->state.weights);
-    free(ring->state.previous);
-    free(ring);
-}
-
 void ring_mask(uint64_t seed, size_t input, size_t nodes, float *mask)
 {
     random_uniform(random_fork(random_stream(seed, "mask"), input), 0, nodes, mask);
@@ -54,17 +44,17 @@ static size_t frames_worth_splitting(double feedback_gain)
 
 struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, uint64_t seed)
 {
-    static const struct reservoir_ops ops = {ring_run, ring_take_over, ring_free};
+    static const struct reservoir_ops ops = {ring_run, ring_take_over};
     const size_t stride = row_stride(settings->nodes);
-    struct ring *ring = NEW(struct ring);
+    struct ring *ring = NEW_OWNER(struct ring);
     ring->reservoir = (struct reservoir){&ops, settings->nodes};
     ring->kernels = SIMD_PICK(ring_kernels);
     ring->state = (struct ring_state){
         .feedback_gain = (float)settings->feedback_gain,
         .bias = (float)settings->bias,
         .split_frames = frames_worth_splitting(settings->feedback_gain),
-        .weights = NEW_ARRAY(float, (inputs * stride)),
-        .previous = NEW_ARRAY(float, stride),
+        .weights = OWNED_ARRAY(ring, float, (inputs * stride)),
+        .previous = OWNED_ARRAY(ring, float, stride),
     };
     for (size_t input = 0; input < inputs; input++) {
         float *weights = ring->state.weights + input * stride;

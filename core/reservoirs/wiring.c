@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
-
 /* A strip takes about as long as this many taps. */
 #define TAPS_A_STRIP 1.5
 
@@ -66,7 +64,7 @@ static void fill_slots(struct wiring *wiring, const struct network *network)
     free(items);
 }
 
-static struct wiring without_links(const struct network *network)
+static struct wiring without_links(void *owner, const struct network *network)
 {
     const size_t slots = round_up(network->nodes, TILE_SLOTS);
     struct wiring wiring = {
@@ -75,11 +73,11 @@ static struct wiring without_links(const struct network *network)
         .max_delay = network->max_delay,
         .width = network->nodes + network->inputs,
         .slots = slots,
-        .node_in = NEW_ARRAY(uint32_t, network->nodes),
-        .bias = NEW_ARRAY(float, slots),
-        .keep = NEW_ARRAY(float, slots),
-        .gain = NEW_ARRAY(float, slots),
-        .ends = NEW_ARRAY(size_t, slots),
+        .node_in = OWNED_ARRAY(owner, uint32_t, network->nodes),
+        .bias = OWNED_ARRAY(owner, float, slots),
+        .keep = OWNED_ARRAY(owner, float, slots),
+        .gain = OWNED_ARRAY(owner, float, slots),
+        .ends = OWNED_ARRAY(owner, size_t, slots),
     };
     fill_slots(&wiring, network);
     return wiring;
@@ -97,9 +95,11 @@ static void put_weight(weight_pair *pair, bool second, float weight)
     *pair |= second ? bits >> 16 : bits;
 }
 
-static void add_taps(struct wiring *wiring, const struct network *network, size_t lanes)
+static void add_taps(void *owner, struct wiring *wiring, const struct network *network,
+                     size_t lanes)
 {
-    wiring->taps = NEW_ARRAY(struct tap_group, network->link_count / TAP_GROUP + network->nodes);
+    wiring->taps =
+        OWNED_ARRAY(owner, struct tap_group, network->link_count / TAP_GROUP + network->nodes);
     size_t end = 0;
     for (size_t slot = 0; slot < network->nodes; slot++) {
         const struct neuron *neuron = &network->neurons[wiring->node_in[slot]];
@@ -141,35 +141,23 @@ static size_t lay_strips(struct wiring *wiring, const struct network *network)
     return count;
 }
 
-struct wiring wiring_with_taps(const struct network *network, size_t lanes)
+struct wiring wiring_with_taps(void *owner, const struct network *network, size_t lanes)
 {
-    struct wiring wiring = without_links(network);
-    add_taps(&wiring, network, lanes);
+    struct wiring wiring = without_links(owner, network);
+    add_taps(owner, &wiring, network, lanes);
     return wiring;
 }
 
-struct wiring wiring_for_steps(const struct network *network)
+struct wiring wiring_for_steps(void *owner, const struct network *network)
 {
-    struct wiring wiring = without_links(network);
+    struct wiring wiring = without_links(owner, network);
     const size_t strips = lay_strips(&wiring, network);
     if (TAPS_A_STRIP * (double)strips > (double)network->link_count) {
-        add_taps(&wiring, network, 1);
+        add_taps(owner, &wiring, network, 1);
     } else {
-        wiring.strips = NEW_ARRAY(struct strip, strips);
-        wiring.strip_offsets = NEW_ARRAY(uint32_t, strips);
+        wiring.strips = OWNED_ARRAY(owner, struct strip, strips);
+        wiring.strip_offsets = OWNED_ARRAY(owner, uint32_t, strips);
         lay_strips(&wiring, network);
     }
     return wiring;
-}
-
-void wiring_release(struct wiring *wiring)
-{
-    free(wiring->node_in);
-    free(wiring->bias);
-    free(wiring->keep);
-    free(wiring->gain);
-    free(wiring->ends);
-    free(wiring->taps);
-    free(wiring->strips);
-    free(wiring->strip_offsets);
 }

@@ -48,10 +48,9 @@ struct wiring {
 };
 
 /* For cells of `lanes` floats. */
-struct wiring wiring_with_taps(const struct network *network, size_t lanes);
+struct wiring wiring_with_taps(void *owner, const struct network *network, size_t lanes);
 /* With strips if they would be full enough to be faster, and otherwise with taps. */
-struct wiring wiring_for_steps(const struct network *network);
-void wiring_release(struct wiring *wiring);
+struct wiring wiring_for_steps(void *owner, const struct network *network);
 
 /* A network in motion. Each cell, sum and state is one float for `step`, and `lanes` floats for
  * `step_lanes`, which runs that many copies of the network on different inputs. */
@@ -90,6 +89,3 @@ static inline size_t row_start(const struct wiring *wiring, const struct activit
     const size_t row = activity->oldest + wiring->max_delay - age;
     return (row < wiring->max_delay ? row : row - wiring->max_delay) * wiring->width;
 }
-
-struct activity activity_new(const struct wiring *wiring, size_t lanes);
-void activity_release(struct activity *activity);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "core/owner.h"
 
 #define MAX_CONDITION 1e14
 
@@ -78,41 +78,31 @@ static void set_weights_and_rates(struct cmaes *cmaes)
 struct cmaes *cmaes_new(size_t dimensions, size_t population, struct random stream)
 {
     const size_t square = dimensions * dimensions, points = population * dimensions;
-    struct cmaes *cmaes = NEW(struct cmaes);
+    struct cmaes *cmaes = NEW_OWNER(struct cmaes);
     *cmaes = (struct cmaes){
         .n = (int)dimensions,
         .population = (int)population,
         .parents = (int)population / 2,
         .stream = stream,
-        .weights = NEW_ARRAY(double, population),
+        .weights = OWNED_ARRAY(cmaes, double, population),
         .sigma = 1,
-        .mean = NEW_ARRAY(double, dimensions),
-        .path = NEW_ARRAY(double, dimensions),
-        .sigma_path = NEW_ARRAY(double, dimensions),
-        .covariance = NEW_ARRAY(double, square),
-        .root = NEW_ARRAY(double, square),
-        .z = NEW_ARRAY(double, points),
-        .y = NEW_ARRAY(double, points),
-        .x = NEW_ARRAY(double, points),
-        .draws = NEW_ARRAY(float, points),
-        .ranks = NEW_ARRAY(struct rank, population),
-        .vectors = NEW_ARRAY(double, square),
-        .values = NEW_ARRAY(double, dimensions),
+        .mean = OWNED_ARRAY(cmaes, double, dimensions),
+        .path = OWNED_ARRAY(cmaes, double, dimensions),
+        .sigma_path = OWNED_ARRAY(cmaes, double, dimensions),
+        .covariance = OWNED_ARRAY(cmaes, double, square),
+        .root = OWNED_ARRAY(cmaes, double, square),
+        .z = OWNED_ARRAY(cmaes, double, points),
+        .y = OWNED_ARRAY(cmaes, double, points),
+        .x = OWNED_ARRAY(cmaes, double, points),
+        .draws = OWNED_ARRAY(cmaes, float, points),
+        .ranks = OWNED_ARRAY(cmaes, struct rank, population),
+        .vectors = OWNED_ARRAY(cmaes, double, square),
+        .values = OWNED_ARRAY(cmaes, double, dimensions),
     };
     for (size_t i = 0; i < square; i += dimensions + 1)
         cmaes->covariance[i] = cmaes->root[i] = 1;
     set_weights_and_rates(cmaes);
     return cmaes;
-}
-
-void cmaes_free(struct cmaes *cmaes)
-{
-    void *parts[] = {cmaes->weights,    cmaes->mean,  cmaes->path,  cmaes->sigma_path,
-                     cmaes->covariance, cmaes->root,  cmaes->z,     cmaes->y,
-                     cmaes->x,          cmaes->draws, cmaes->ranks, cmaes->vectors,
-                     cmaes->values,     cmaes};
-    for (size_t i = 0; i < LENGTH_OF(parts); i++)
-        free(parts[i]);
 }
 
 const double *cmaes_ask(struct cmaes *cmaes)

@@ -3,15 +3,15 @@
  * and shift its points to suit. */
 #pragma once
 
+#include "core/owner.h"
 #include "core/random.h"
 
 struct cmaes;
 
 size_t cmaes_default_population(size_t dimensions);
 
-/* The population is at least 4. */
+/* The population is at least 4. Release it with owner_free(). */
 struct cmaes *cmaes_new(size_t dimensions, size_t population, struct random stream);
-void cmaes_free(struct cmaes *cmaes);
 
 /* This generation's points, [population][dimensions], valid until cmaes_tell(). */
 const double *cmaes_ask(struct cmaes *cmaes);

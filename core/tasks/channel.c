@@ -4,10 +4,8 @@
  *
  * where q(n) mixes ten neighbouring symbols. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/tasks/channel_simd.h"
 #include "core/tasks/kinds.h"
 
@@ -23,14 +21,8 @@ struct channel {
     struct random symbol_stream, noise_stream;
     bool gaussian;
     float noise_scale;
-    double *linear_gains;
     float *symbols, *gains; /* for one page */
 };
-
-static struct channel *channel_of(struct paged_task *paged)
-{
-    return CONTAINER_OF(paged, struct channel, paged);
-}
 
 /* Writes d(frame + offset) and those that follow. */
 static void draw_symbols(const struct channel *channel, uint64_t frame, int64_t offset,
@@ -58,7 +50,7 @@ static void schedule_gains(const struct channel *channel, const struct page *pag
     for (size_t row = 0; row < page->count;) {
         const uint64_t frame = page->first + row;
         const float gain =
-            (float)channel->linear_gains[frame / every % settings->linear_gain.count];
+            (float)settings->linear_gain.values[frame / every % settings->linear_gain.count];
         const size_t end = row + min_count(page->count - row, every - frame % every);
         for (; row < end; row++)
             channel->gains[row] = gain;
@@ -73,7 +65,7 @@ static void schedule_gains(const struct channel *channel, const struct page *pag
 
 static void channel_make(struct paged_task *paged, const struct page *page)
 {
-    const struct channel *channel = channel_of(paged);
+    const struct channel *channel = CONTAINER_OF(paged, struct channel, paged);
     draw_symbols(channel, page->first, -(int64_t)channel->settings.delay, page->count,
                  page->targets);
     draw_symbols(channel, page->first, -CHANNEL_PAST, CHANNEL_PAST + page->count + CHANNEL_AHEAD,
@@ -87,15 +79,6 @@ static void channel_make(struct paged_task *paged, const struct page *page)
                                page->inputs);
 }
 
-static void channel_free(struct paged_task *paged)
-{
-    struct channel *channel = channel_of(paged);
-    free(channel->linear_gains);
-    free(channel->symbols);
-    free(channel->gains);
-    free(channel);
-}
-
 /* At a low gain the distortion turns back before the largest q, so all of q's range is searched. */
 static void find_input_range(struct channel *channel)
 {
@@ -107,7 +90,7 @@ static void find_input_range(struct channel *channel)
     for (size_t i = 0; i < settings->linear_gain.count; i++) {
         for (int step = -steps; step <= steps; step++) {
             const float mixed = reach * (float)step / (float)steps;
-            const float clean = CHANNEL_DISTORT(mixed, (float)channel->linear_gains[i]);
+            const float clean = CHANNEL_DISTORT(mixed, (float)settings->linear_gain.values[i]);
             const float swing = fabsf(mixed * (float)settings->drift);
             low = fminf(low, clean - swing);
             high = fmaxf(high, clean + swing);
@@ -124,8 +107,9 @@ static void copy_settings(struct channel *channel, const struct channel_settings
     const struct reals gains =
         settings->linear_gain.count ? settings->linear_gain : (struct reals){1, &unity};
     channel->settings = *settings;
-    channel->linear_gains = memory_copy(gains.values, gains.count, sizeof *gains.values);
-    channel->settings.linear_gain = (struct reals){gains.count, channel->linear_gains};
+    double *copy = OWNED_ARRAY(channel, double, gains.count);
+    channel->settings.linear_gain =
+        (struct reals){gains.count, memcpy(copy, gains.values, gains.count * sizeof *copy)};
     if (gains.count == 1)
         channel->settings.switch_every = COUNT_UNSET;
     if (!isnan(settings->noise_amplitude)) {
@@ -138,19 +122,20 @@ static void copy_settings(struct channel *channel, const struct channel_settings
 
 struct task *channel_task_new(const struct task_settings *settings, uint64_t seed)
 {
-    static const struct paged_ops ops = {channel_make, channel_free};
-    struct channel *channel = NEW(struct channel);
+    struct channel *channel = NEW_OWNER(struct channel);
     channel->paged.task = (struct task){.inputs = 1,
                                         .targets = 1,
                                         .symbols = CHANNEL_ALPHABET,
                                         .target_kind = TARGETS_ESTIMATED,
                                         .period = settings->period};
-    paged_task_init(&channel->paged, &ops, SYMBOL_GROUP);
+    channel->paged.make = channel_make;
+    paged_task_init(&channel->paged, SYMBOL_GROUP);
     channel->kernels = SIMD_PICK(channel_kernels);
     channel->symbol_stream = random_stream(seed, "symbols");
     channel->noise_stream = random_stream(seed, "noise");
-    channel->symbols = NEW_ARRAY(float, (channel->paged.capacity + LENGTH_OF(channel_taps)));
-    channel->gains = NEW_ARRAY(float, channel->paged.capacity);
+    channel->symbols =
+        OWNED_ARRAY(channel, float, (channel->paged.capacity + LENGTH_OF(channel_taps)));
+    channel->gains = OWNED_ARRAY(channel, float, channel->paged.capacity);
     copy_settings(channel, &settings->channel);
     find_input_range(channel);
     return &channel->paged.task;

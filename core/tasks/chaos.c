@@ -3,12 +3,8 @@
  * most one episode. An episode ends by fading into the lead-in of the next. That stretch does not
  * obey the equations, so its targets count as unknown. */
 #include <math.h>
-#include <stdlib.h>
 
-#include "core/memory.h"
-#include "core/random.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/task.h"
 
 #define EPISODE_FRAMES (1 << 18)
 #define MAX_PERIOD (1 << 22)
@@ -19,7 +15,6 @@
 
 #define MAX_FLOW_DIMENSIONS 3
 
-/* Release it with free(). */
 struct flow {
     size_t dimensions;
     float low, high; /* of every output */
@@ -81,11 +76,11 @@ static void mackey_glass_next(struct flow *flow, double *outputs)
     outputs[0] = system->x;
 }
 
-static struct flow *mackey_glass_new(const struct signal_settings *settings)
+static struct flow *mackey_glass_new(void *owner, const struct signal_settings *settings)
 {
     const size_t delay_steps = lround(settings->tau / MACKEY_GLASS_STEP);
     struct mackey_glass *system =
-        memory_new(1, sizeof *system + (delay_steps + 1) * sizeof *system->forcing);
+        owned_new(owner, 1, sizeof *system + (delay_steps + 1) * sizeof *system->forcing);
     /* The first term never exceeds 0.145, so x never exceeds 1.45. */
     system->flow = (struct flow){1, 0, 1.45F, mackey_glass_restart, mackey_glass_next};
     system->steps_a_frame = lround(settings->time_step / MACKEY_GLASS_STEP);
@@ -149,12 +144,12 @@ static void lorenz_next(struct flow *flow, double *outputs)
     outputs[2] = lorenz->point.z;
 }
 
-static struct flow *lorenz_new(const struct signal_settings *settings)
+static struct flow *lorenz_new(void *owner, const struct signal_settings *settings)
 {
     /* Of x; of x and y; of all three. */
     static const float lows[] = {-20, -28, -28}, highs[] = {20, 28, 49};
     const size_t dimensions = settings->dimensions;
-    struct lorenz *lorenz = NEW(struct lorenz);
+    struct lorenz *lorenz = OWNED_ARRAY(owner, struct lorenz, 1);
     lorenz->flow = (struct flow){dimensions, lows[dimensions - 1], highs[dimensions - 1],
                                  lorenz_restart, lorenz_next};
     lorenz->steps_a_frame = (size_t)ceil(settings->time_step / MAX_STEP);
@@ -226,30 +221,21 @@ static void chaos_fill(struct task *task, uint64_t first, size_t count, float *i
     }
 }
 
-static void chaos_free(struct task *task)
-{
-    struct chaos *chaos = CONTAINER_OF(task, struct chaos, task);
-    free(chaos->flow);
-    free(chaos->frames);
-    free(chaos);
-}
-
 struct task *chaos_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error)
 {
-    struct flow *flow =
-        (settings->kind == TASK_LORENZ ? lorenz_new : mackey_glass_new)(&settings->signal);
-    static const struct task_ops ops = {chaos_fill, chaos_free};
+    static const struct task_ops ops = {chaos_fill};
     const struct signal_settings *signal = &settings->signal;
     const size_t length = settings->period == COUNT_UNSET ? EPISODE_FRAMES : settings->period;
     const size_t shortest = 2 * (SEAM_FRAMES + signal->horizon);
     if (length < shortest || length > MAX_PERIOD) {
         error_input(error, "task.period: must be from %zu to %d frames for this task", shortest,
                     MAX_PERIOD);
-        free(flow);
         return NULL;
     }
-    struct chaos *chaos = NEW(struct chaos);
+    struct chaos *chaos = NEW_OWNER(struct chaos);
+    struct flow *flow =
+        (settings->kind == TASK_LORENZ ? lorenz_new : mackey_glass_new)(chaos, signal);
     *chaos = (struct chaos){
         .task = {&ops, flow->dimensions, flow->dimensions, .length = COUNT_UNSET,
                  .period = settings->period, .horizon = signal->horizon,
@@ -260,7 +246,7 @@ struct task *chaos_task_new(const struct task_settings *settings, uint64_t seed,
         .scale = signal->scale,
         .episode_frames = length,
         .episode = COUNT_UNSET,
-        .frames = NEW_ARRAY(float, (length * flow->dimensions)),
+        .frames = OWNED_ARRAY(chaos, float, (length * flow->dimensions)),
     };
     prepare(chaos, 0, signal->horizon);
     return &chaos->task;

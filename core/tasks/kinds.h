@@ -25,23 +25,17 @@ struct page {
     uint8_t *flags; /* arrive as FRAME_TARGET_KNOWN */
 };
 
-struct paged_task;
-
-struct paged_ops {
-    REALTIME void (*make)(struct paged_task *paged, const struct page *page);
-    void (*free)(struct paged_task *paged);
-};
-
 struct paged_task {
     struct task task;
-    const struct paged_ops *ops;
+    REALTIME void (*make)(struct paged_task *paged, const struct page *page);
     size_t page_frames;
     size_t capacity; /* frames: the last page of a period takes in the remainder */
     struct page page;
 };
 
-/* The task's shape and period must be set. The page's arrays have room for whole vectors. */
-void paged_task_init(struct paged_task *paged, const struct paged_ops *ops, size_t page_frames);
+/* `make`, and the task's shape and period, must be set. The page's arrays have room for whole
+ * vectors. */
+void paged_task_init(struct paged_task *paged, size_t page_frames);
 
 /* The frame that lies `offset` from `frame`. It wraps round the period, or else round 2^64. */
 REALTIME uint64_t frame_shifted(uint64_t frame, int64_t offset, uint64_t period);

@@ -1,8 +1,5 @@
 /* Linear memory: the input is uniform on (-1, 1), and the targets are u(n-1) .. u(n-delays). */
-#include <stdlib.h>
 
-#include "core/memory.h"
-#include "core/random.h"
 #include "core/tasks/kinds.h"
 
 #define PAGE_FRAMES 256
@@ -40,17 +37,9 @@ static void memory_make(struct paged_task *paged, const struct page *page)
     }
 }
 
-static void memory_free(struct paged_task *paged)
-{
-    struct memory_task *memory = CONTAINER_OF(paged, struct memory_task, paged);
-    free(memory->history);
-    free(memory);
-}
-
 struct task *memory_task_new(const struct task_settings *settings, uint64_t seed)
 {
-    static const struct paged_ops ops = {memory_make, memory_free};
-    struct memory_task *memory = NEW(struct memory_task);
+    struct memory_task *memory = NEW_OWNER(struct memory_task);
     memory->paged.task = (struct task){
         .inputs = 1,
         .targets = settings->memory.delays,
@@ -59,8 +48,10 @@ struct task *memory_task_new(const struct task_settings *settings, uint64_t seed
         .input_min = -1,
         .input_max = 1,
     };
-    paged_task_init(&memory->paged, &ops, PAGE_FRAMES);
+    memory->paged.make = memory_make;
+    paged_task_init(&memory->paged, PAGE_FRAMES);
     memory->stream = random_stream(seed, "memory");
-    memory->history = NEW_ARRAY(float, (memory->paged.capacity + settings->memory.delays));
+    memory->history =
+        OWNED_ARRAY(memory, float, (memory->paged.capacity + settings->memory.delays));
     return &memory->paged.task;
 }

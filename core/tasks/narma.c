@@ -11,11 +11,8 @@
  * state at the end of its page. The body is drawn until it joins one anchor to the next. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
-#include "core/random.h"
 #include "core/tasks/kinds.h"
 
 #define ANCHORS_A_PAGE 8
@@ -34,11 +31,6 @@ struct narma {
     float *u;
     double *y;
 };
-
-static struct narma *narma_of(struct paged_task *paged)
-{
-    return CONTAINER_OF(paged, struct narma, paged);
-}
 
 /* Goes on from y[from] up to y[to]. */
 static void run(const struct narma *narma, size_t from, size_t to)
@@ -126,7 +118,7 @@ static void count_redraw(struct narma *narma, const struct page *page)
 
 static void narma_make(struct paged_task *paged, const struct page *page)
 {
-    struct narma *narma = narma_of(paged);
+    struct narma *narma = CONTAINER_OF(paged, struct narma, paged);
     const size_t failures = draw_page(narma, page->first, page->count);
     const double *y = narma->y + narma->anchor_frames + 1;
     memcpy(page->inputs, narma->u + narma->anchor_frames, page->count * sizeof *page->inputs);
@@ -136,14 +128,6 @@ static void narma_make(struct paged_task *paged, const struct page *page)
         memset(page->flags, 0, page->count);
     if (failures > 0)
         count_redraw(narma, page);
-}
-
-static void narma_free(struct paged_task *paged)
-{
-    struct narma *narma = narma_of(paged);
-    free(narma->u);
-    free(narma->y);
-    free(narma);
 }
 
 static void set_equation(struct narma *narma, const struct narma_settings *settings)
@@ -176,20 +160,20 @@ static bool check_usable(const struct narma *narma, struct error *error)
 struct task *narma_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error)
 {
-    static const struct paged_ops ops = {narma_make, narma_free};
-    struct narma *narma = NEW(struct narma);
+    struct narma *narma = NEW_OWNER(struct narma);
     set_equation(narma, &settings->narma);
     narma->paged.task = (struct task){.inputs = 1,
                                       .targets = 1,
                                       .target_kind = TARGETS_ESTIMATED,
                                       .period = settings->period,
                                       .input_max = 2 * MEAN_INPUT};
-    paged_task_init(&narma->paged, &ops, ANCHORS_A_PAGE * narma->anchor_frames);
+    narma->paged.make = narma_make;
+    paged_task_init(&narma->paged, ANCHORS_A_PAGE * narma->anchor_frames);
     narma->bodies = random_stream(seed, "narma");
     narma->anchors = random_stream(seed, "anchors");
     const size_t room = narma->paged.capacity + 2 * narma->anchor_frames;
-    narma->u = NEW_ARRAY(float, room);
-    narma->y = NEW_ARRAY(double, room);
+    narma->u = OWNED_ARRAY(narma, float, room);
+    narma->y = OWNED_ARRAY(narma, double, room);
     if (check_usable(narma, error))
         return &narma->paged.task;
     task_free(&narma->paged.task);

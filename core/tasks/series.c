@@ -1,13 +1,9 @@
-#include "core/tasks/task.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/tasks/kinds.h"
-#include "core/tasks/symbols.h"
 
 struct series_task {
     struct task task;
@@ -34,15 +30,6 @@ static void series_fill(struct task *task, uint64_t first, size_t count, float *
             flags[done] = 0;
         done += take;
     }
-}
-
-static void series_free(struct task *task)
-{
-    struct series_task *series = CONTAINER_OF(task, struct series_task, task);
-    free(series->inputs);
-    free(series->targets);
-    free(series->flags);
-    free(series);
 }
 
 static bool admit_symbols(struct series_task *series, struct error *error)
@@ -127,12 +114,12 @@ static bool check_length(const struct task_settings *settings, const struct seri
 struct task *series_task_new(const struct task_settings *settings, const struct series *from,
                              struct error *error)
 {
-    static const struct task_ops ops = {series_fill, series_free};
+    static const struct task_ops ops = {series_fill};
     if (!check_length(settings, from, error))
         return NULL;
     const size_t rows = min_count(from->rows, settings->period);
     const size_t targets = from->targets ? from->targets : from->inputs;
-    struct series_task *series = NEW(struct series_task);
+    struct series_task *series = NEW_OWNER(struct series_task);
     *series = (struct series_task){
         .task = {&ops, from->inputs, targets,
                  .length = settings->period == COUNT_UNSET ? rows : COUNT_UNSET,
@@ -140,9 +127,9 @@ struct task *series_task_new(const struct task_settings *settings, const struct 
                  .horizon = from->targets ? 0 : settings->signal.horizon, .input_min = INFINITY,
                  .input_max = -INFINITY},
         .rows = rows,
-        .inputs = NEW_ARRAY(float, (rows * from->inputs)),
-        .targets = NEW_ARRAY(float, (rows * targets)),
-        .flags = NEW_ARRAY(uint8_t, rows),
+        .inputs = OWNED_ARRAY(series, float, (rows * from->inputs)),
+        .targets = OWNED_ARRAY(series, float, (rows * targets)),
+        .flags = OWNED_ARRAY(series, uint8_t, rows),
     };
     bool ok = copy_targets(series, from, settings, error);
     for (size_t column = 0; ok && column < from->inputs; column++)
@@ -150,7 +137,7 @@ struct task *series_task_new(const struct task_settings *settings, const struct 
              error_input(error, "task.input: input %zu has no finite value in any row", column);
     if (ok)
         return &series->task;
-    series_free(&series->task);
+    owner_free(series);
     return NULL;
 }
 

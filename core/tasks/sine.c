@@ -1,9 +1,7 @@
 /* Predicting sin(2 pi n / cycle). */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
-#include "core/memory.h"
 #include "core/tasks/kinds.h"
 
 struct sine {
@@ -30,14 +28,9 @@ static void sine_fill(struct task *task, uint64_t first, size_t count, float *in
     }
 }
 
-static void sine_free(struct task *task)
-{
-    free(CONTAINER_OF(task, struct sine, task));
-}
-
 struct task *sine_task_new(const struct task_settings *settings, struct error *error)
 {
-    static const struct task_ops ops = {sine_fill, sine_free};
+    static const struct task_ops ops = {sine_fill};
     const struct signal_settings *signal = &settings->signal;
     const double period = (double)settings->period;
     if (settings->period != COUNT_UNSET &&
@@ -48,7 +41,7 @@ struct task *sine_task_new(const struct task_settings *settings, struct error *e
                     settings->period, period / fmax(1, floor(period / signal->cycle)));
         return NULL;
     }
-    struct sine *sine = NEW(struct sine);
+    struct sine *sine = NEW_OWNER(struct sine);
     *sine = (struct sine){
         .task = {&ops, 1, 1, .length = COUNT_UNSET, .period = settings->period,
                  .horizon = signal->horizon, .input_min = (float)-signal->scale,

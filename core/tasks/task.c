@@ -1,7 +1,5 @@
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
 #include "core/tasks/kinds.h"
 
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error)
@@ -50,7 +48,7 @@ static void turn_to(struct paged_task *paged, uint64_t frame)
         }
     }
     memset(page->flags, FRAME_TARGET_KNOWN, page->count);
-    paged->ops->make(paged, page);
+    paged->make(paged, page);
 }
 
 static void paged_fill(struct task *task, uint64_t first, size_t count, float *inputs,
@@ -72,27 +70,17 @@ static void paged_fill(struct task *task, uint64_t first, size_t count, float *i
     }
 }
 
-static void paged_free(struct task *task)
+void paged_task_init(struct paged_task *paged, size_t page_frames)
 {
-    struct paged_task *paged = CONTAINER_OF(task, struct paged_task, task);
-    free(paged->page.inputs);
-    free(paged->page.targets);
-    free(paged->page.flags);
-    paged->ops->free(paged);
-}
-
-void paged_task_init(struct paged_task *paged, const struct paged_ops *ops, size_t page_frames)
-{
-    static const struct task_ops task_ops = {paged_fill, paged_free};
+    static const struct task_ops task_ops = {paged_fill};
     struct task *task = &paged->task;
     task->ops = &task_ops;
     task->length = COUNT_UNSET;
-    paged->ops = ops;
     paged->page_frames = page_frames;
     paged->capacity = row_stride(task->period == COUNT_UNSET ? page_frames : 2 * page_frames);
     paged->page = (struct page){
-        .inputs = NEW_ARRAY(float, (paged->capacity * task->inputs)),
-        .targets = NEW_ARRAY(float, (paged->capacity * task->targets)),
-        .flags = NEW_ARRAY(uint8_t, paged->capacity),
+        .inputs = OWNED_ARRAY(paged, float, (paged->capacity * task->inputs)),
+        .targets = OWNED_ARRAY(paged, float, (paged->capacity * task->targets)),
+        .flags = OWNED_ARRAY(paged, uint8_t, paged->capacity),
     };
 }

@@ -4,6 +4,7 @@
 #include "core/block.h"
 #include "core/error.h"
 #include "core/event.h"
+#include "core/owner.h"
 #include "core/tasks/symbols.h"
 
 #define MAX_HORIZON 10000
@@ -71,6 +72,7 @@ struct task_ops {
      * `first` is allowed. Flags are overwritten, with FRAME_TARGET_KNOWN where it is. */
     void (*fill)(struct task *task, uint64_t first, size_t count, float *inputs, float *targets,
                  uint8_t *flags);
+    /* Optional. Without it, the task is the first member of an owner (core/owner.h). */
     void (*free)(struct task *task);
 };
 
@@ -111,8 +113,10 @@ static inline struct frame_shape task_shape(const struct task *task, size_t node
 
 static inline void task_free(struct task *task)
 {
-    if (task)
+    if (task && task->ops->free)
         task->ops->free(task);
+    else
+        owner_free(task);
 }
 
 /* A task that plays rows of numbers from memory. */

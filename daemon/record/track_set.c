@@ -117,7 +117,7 @@ static bool add_lane_tracks(struct track_set *set, size_t index, const struct tr
     };
     const struct lane_tracks *old = continuable(previous, lane);
     struct lane_tracks *own = &set->lanes[index];
-    own->scratch = memory_new(1, readout_weights_size(lane->readout));
+    own->scratch = owned_new(set, 1, readout_weights_size(lane->readout));
     for (size_t i = 0; i < LANE_TRACKS; i++) {
         /* Files that do not begin with the recording say so, by the generation in their names. */
         g_autofree char *name = previous ? g_strdup_printf("%s-%s.%" PRIu64, arrays[i].name,
@@ -147,11 +147,11 @@ static size_t choose_ring_frames(const struct recorder *recorder,
 struct track_set *track_set_new(struct recorder *recorder, const struct experiment *experiment,
                                 const struct track_set *previous, struct error *error)
 {
-    struct track_set *set = NEW(struct track_set);
+    struct track_set *set = NEW_OWNER(struct track_set);
     set->recorder = recorder;
     set->experiment = experiment;
     set->ring_frames = choose_ring_frames(recorder, experiment);
-    set->numbers = NEW_ARRAY(uint64_t, experiment->block_frames);
+    set->numbers = OWNED_ARRAY(set, uint64_t, experiment->block_frames);
     set->weights_time = monotonic_ns();
     if (previous) {
         set->frames = share(previous->frames);
@@ -179,13 +179,10 @@ void track_set_free(struct track_set *set)
     release(set->frames);
     for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
         release(set->shared[kind]);
-    for (size_t i = 0; i < MAX_READOUTS; i++) {
+    for (size_t i = 0; i < MAX_READOUTS; i++)
         for (size_t j = 0; j < LANE_TRACKS; j++)
             release(set->lanes[i].tracks[j]);
-        free(set->lanes[i].scratch);
-    }
-    free(set->numbers);
-    free(set);
+    owner_free(set);
 }
 
 void track_set_discard(struct track_set *set)

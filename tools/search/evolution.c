@@ -548,6 +548,6 @@ bool evolution_lead(struct search *search, struct error *error)
     };
     const bool ok = run_evolution(&evolution, error);
     results_csv_free(evolution.history);
-    cmaes_free(evolution.cmaes);
+    owner_free(evolution.cmaes);
     return ok;
 }

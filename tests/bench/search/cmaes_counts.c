@@ -44,7 +44,7 @@ static size_t count_evaluations(const char *function, size_t n, uint64_t seed)
         evaluations += population;
     } while (least > GOAL && most - least > STUCK * least);
     free(scores);
-    cmaes_free(cmaes);
+    owner_free(cmaes);
     return least <= GOAL ? evaluations : 0;
 }
 

@@ -136,9 +136,9 @@ static float largest_difference(const struct block *a, const struct block *b, si
 
 static bool has_strips(const struct network *network)
 {
-    struct wiring wiring = wiring_for_steps(network);
-    const bool strips = wiring.strips;
-    wiring_release(&wiring);
+    void *owner = owner_new(0);
+    const bool strips = wiring_for_steps(owner, network).strips;
+    owner_free(owner);
     return strips;
 }
 

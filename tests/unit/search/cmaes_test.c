@@ -47,21 +47,21 @@ START_TEST(finds_the_floor_of_a_slanted_valley)
     struct cmaes *cmaes = minimise(valley, _i, 400);
     ck_assert_double_lt(valley(cmaes_mean(cmaes), _i), 1e-10);
     ck_assert_double_lt(cmaes_deviation(cmaes, 0), 1e-4);
-    cmaes_free(cmaes);
+    owner_free(cmaes);
 }
 
 START_TEST(failed_points_only_slow_it)
 {
     struct cmaes *cmaes = minimise(valley_with_holes, 5, 800);
     ck_assert_double_lt(valley(cmaes_mean(cmaes), 5), 1e-6);
-    cmaes_free(cmaes);
+    owner_free(cmaes);
 }
 
 START_TEST(stays_finite_with_nothing_to_go_by)
 {
     struct cmaes *cmaes = minimise(flat, 3, 3000);
     ck_assert(isfinite(cmaes_ask(cmaes)[0]));
-    cmaes_free(cmaes);
+    owner_free(cmaes);
 }
 
 void add_tests(TCase *tests)
