@@ -22,6 +22,7 @@ struct source_status {
     bool locked, inverted;
     double latency; /* seconds from drive to response, as far as it can be known; else NAN */
     double ppm, correlation, clipping;
+    double consistency, repeats; /* of frames that were averaged; 0 or NAN without any */
 };
 
 /* The outputs of the readout named by `feedback.readout`, for the block that was just read. */

@@ -1,5 +1,7 @@
 #include "config/options/source.h"
 
+#include "core/framing/framer.h"
+
 #define SETTINGS struct optoelectronic_settings
 static const struct option_table bench_options = {(const struct option_spec[]){
     {OPTION(REAL, feedback_gain), "0.45", .min = -100, .max = 100, .reload = RELOAD_LIVE,
@@ -43,7 +45,7 @@ static const struct option_table bench_options = {(const struct option_spec[]){
 
 #define SETTINGS struct optoelectronic_config
 static const struct option_table optoelectronic_options = {(const struct option_spec[]){
-    {OPTION(COUNT, nodes), "auto", .word = "auto", .min = MIN_DRIVE_NODES, .max = MAX_NODES,
+    {OPTION(COUNT, nodes), "auto", .word = "auto", .min = 1, .max = MAX_NODES,
      .help = "Another way to give drive.nodes, as for the ring."},
     {OPTION(INCLUDE, bench), .table = &bench_options},
     {OPTION(REAL, latency), "0", .max = 1e6, .unit = "s",
@@ -55,13 +57,13 @@ static const struct option_table optoelectronic_options = {(const struct option_
 static const struct option_choice masks[] = {
     [MASK_UNIFORM] = {"uniform", "Uniform on (-1, 1): the simulated ring's mask."},
     [MASK_BINARY] = {"binary", "The signs of the uniform mask."},
+    [MASK_NONE] = {"none", "The input itself, for the whole frame."},
     {0},
 };
 
 #define SETTINGS struct drive_settings
 static const struct option_table waveform_options = {(const struct option_spec[]){
-    {OPTION(COUNT, nodes), "50", .min = MIN_DRIVE_NODES, .max = MAX_NODES,
-     .help = "Nodes in a frame."},
+    {OPTION(COUNT, nodes), "50", .min = 1, .max = MAX_NODES, .help = "Nodes in a frame."},
     {OPTION(REAL, rate), "1e6", .min = 1e-3, .max = 1e13, .unit = "samples/s",
      .help = "The sample rate of the DAC or signal generator that plays the drive."},
     {OPTION(COUNT, samples_per_node), "4", .min = 1, .max = MAX_SAMPLES_PER_NODE,
@@ -73,6 +75,19 @@ static const struct option_table waveform_options = {(const struct option_spec[]
      .help = "Multiplies the masked input. With auto, the task's whole range just fits the clamp."},
     {OPTION(REAL, clamp), "1", .min = 1e-6, .max = 1, .unit = "full scale", .reload = RELOAD_SOURCE,
      .help = "The drive never leaves [-clamp, clamp]."},
+    {OPTION(REAL, offset), "0", .min = -1, .max = 1, .unit = "full scale", .reload = RELOAD_SOURCE,
+     .help = "Added to the masked input. It is also the level of a rest."},
+    {OPTION(BOOL, sync), "false",
+     .help = "Opens the drive, and each burst or period, with a known pattern of 2048 nodes. That "
+             "shows the timing for any response and any input."},
+    {OPTION(COUNT, burst), "none", .word = "none", .min = 1, .max = 1e12, .unit = "frames",
+     .help = "The drive is played this many frames at a time, each burst a trial."},
+    {OPTION(COUNT, rest), "any", .word = "any", .max = 1e9, .unit = "frames",
+     .help = "The rest after each burst. With any, the drive is written without rests, and the "
+             "framer looks for each burst."},
+    {OPTION(COUNT, repeats), "1", .min = 1, .max = 1e6,
+     .help = "Each burst, or else the whole drive, is played this many times in a row, and the "
+             "states are averaged."},
     {0},
 }};
 #undef SETTINGS
@@ -81,6 +96,8 @@ static const struct option_table waveform_options = {(const struct option_spec[]
 const struct option_table drive_options = {(const struct option_spec[]){
     {OPTION(GIVEN, given)},
     {OPTION(INCLUDE, settings), .table = &waveform_options},
+    {OPTION(COUNT, states_per_node), "1", .min = 1, .max = MAX_NODE_PARTS,
+     .help = "Cuts each node into this many parts, each a state of its own."},
     {OPTION(PATH, mask_file), .reload = RELOAD_SOURCE,
      .help = "A table to use as the mask instead: a row for each node, a column for each input."},
     {0},
@@ -123,5 +140,9 @@ const struct option_table source_options = {(const struct option_spec[]){
     {OPTION(CHOICE, kind), .required = true, .choices = kinds, .help = "Where states come from."},
     {OPTION(COUNT, seed), .reload = RELOAD_SOURCE,
      .help = "Seeds the mask or the network alone. Left out, the experiment's seed does."},
+    {OPTION(REAL, start), .min = -1e15, .max = 1e15, .unit = "samples",
+     .help = "With a drive: the sample of the capture, or of each segment, at which the drive's "
+             "first frame begins. It counts from 0 and need not be whole. The framer then does not "
+             "search."},
     {0},
 }};

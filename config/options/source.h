@@ -11,6 +11,7 @@
 struct drive_config {
     bool given;
     struct drive_settings settings;
+    uint64_t states_per_node;
     const char *mask_file;
 };
 
@@ -43,6 +44,7 @@ enum source_kind {
 struct source_config {
     enum source_kind kind;
     uint64_t seed; /* of the mask or the network: the experiment's, unless the user gave another */
+    double start;
     struct ring_settings ring;
     struct optoelectronic_config optoelectronic;
     struct network_config network;

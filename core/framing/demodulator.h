@@ -1,97 +1,69 @@
-/* What the framer measures a trace with. A frame's response is mostly mask[i] * u, so one weighted
- * sum of its nodes is a reading of u, to be held against the task's. */
+/* What the framer measures a trace with. It assumes no kind of response: it takes the trace as
+ * *cells*, the change of a whole node's mean from one node before, at every half node, and sums
+ * those over frames, weighted by polynomials of the input. Such a sum is a *fold*. */
 #pragma once
 
 #include "core/framing/drive.h"
-#include "core/framing/framing_simd.h"
+#include "core/framing/locator.h"
+#include "core/framing/regression.h"
 #include "core/framing/store.h"
 
-/* The latest inputs, newest first. */
-#define HISTORY 4
+#define MAX_SURVEY_FRAMES 1024
+#define FEWEST_FRAMES 40 /* from which a response is learned */
+#define HISTORY 4        /* the latest inputs, whose echoes are fitted */
 
 struct demodulator {
     struct store store;
+    int64_t first, end; /* the samples that a search may look at, however many more are held */
     struct aperture whole_node;
     size_t nodes;
     double nominal; /* samples a node */
 
-    struct task *task;
-    size_t input; /* the one that is followed, of several */
-    bool smooth;  /* it changes little from frame to frame */
-    float *mask;  /* its mask, less the mean */
-    float mask_mean;
-    float *probe; /* like the mask, but blind to an offset and to the mask shifted by a few nodes:
-                     that is, to slow electronics and to the loop's first echoes */
+    struct input_tap tap; /* on the input that moves the drive most */
+    float *mask;          /* of that input, with a peak of 1 */
+    bool smooth;          /* it follows from its neighbours, so the trace hides when it begins */
 
-    size_t probed; /* of a long frame it reads only so many nodes, and is 0 beyond */
-
-    float *row, *inputs, *targets; /* scratch */
-    uint8_t *flags;
+    size_t longest; /* frames that `cells` has room for, with 8 to spare */
+    float *cells;
 };
 
-/* The task stays the caller's. */
+/* The task stays the caller's, and so does making the store. */
 void demodulator_init(struct demodulator *demod, const struct drive *drive, struct task *task,
                       double samples_per_node);
-/* Gives it a store for so many samples. */
-void demodulator_make_room(struct demodulator *demod, size_t capacity);
 void demodulator_release(struct demodulator *demod);
 /* Takes the task and the mask of `from`, which has as many nodes and inputs. */
 REALTIME void demodulator_follow(struct demodulator *demod, const struct demodulator *from);
 
-/* The followed input, from frame `first`; 0 where the task has none. */
-REALTIME void demodulator_inputs(struct demodulator *demod, int64_t first, size_t count,
-                                 float *out);
-
-/* The probe's reading of a frame, with each node averaged over `aperture` moved by `offset` nodes.
- */
-REALTIME static inline float demodulator_read(struct demodulator *demod,
-                                              const struct aperture *aperture,
-                                              const struct timing *timing, double offset)
-{
-    return aperture_apply(aperture, &demod->store, timing, offset, demod->probed, demod->probe,
-                          demod->row);
-}
-
-/* The probe's readings of whole nodes, for `count` frames from `first`. */
-REALTIME void demodulator_read_frames(struct demodulator *demod, const struct timing *first,
-                                      size_t count, float *readings);
-
-/* Makes `value` the newest of a history. */
-static inline void history_push(float history[HISTORY], float value)
-{
-    for (size_t i = HISTORY - 1; i > 0; i--)
-        history[i] = history[i - 1];
-    history[0] = value;
-}
-
-/* The history of the frame whose input is *newest, in an array that runs forwards. */
-static inline void history_load(float history[HISTORY], const float *newest)
-{
-    for (size_t i = 0; i < HISTORY; i++)
-        history[i] = *(newest - i);
-}
-
-/* Least squares on a handful of terms, small enough for the real-time path. */
-
-#define MAX_UNKNOWNS 32
-
-/* From this memory on, a series is smooth: other stretches of it may be much like any one. */
-#define SMOOTH_MEMORY 0.475
-
-REALTIME double mean_of(const float *values, size_t count);
-/* The correlation of each value with the one before, or 0 if that is negative. */
-REALTIME double memory_of(const float *values, size_t count);
-
-/* Sums of products. The first terms explain the last. */
-struct product_sums {
-    double sums[MOMENT_TERMS][MOMENT_TERMS];
+/* Consecutive frames of one photodiode. */
+struct frame_run {
+    struct timing timing;
+    size_t frames, channel;
 };
 
-/* Fits term `target` to the first `terms`, and returns the sum of squares that is left. */
-REALTIME double moments_fit(const struct product_sums *moments, size_t terms, size_t target,
-                            double *model);
+/* How many frames from `timing` on it may look at. */
+REALTIME size_t demodulator_frames(const struct demodulator *demod, const struct timing *timing);
 
-/* Solves (gram + ridge diag(gram)) x = b in the place of b. An unknown that nothing bears on is 0.
- */
-REALTIME void solve_normal_equations(const double *gram, size_t stride, size_t unknowns,
-                                     double ridge, double *b);
+/* The changes of an aperture's average over `lag` steps, at `count` places from `offset` nodes into
+ * the run. They are 0 where there are no samples, and last until the next call. */
+REALTIME float *demodulator_changes(struct demodulator *demod, const struct aperture *aperture,
+                                    const struct frame_run *run, double offset, double step,
+                                    size_t lag, size_t count);
+
+static inline float *demodulator_cells(struct demodulator *demod, const struct frame_run *run,
+                                       double offset, size_t count)
+{
+    return demodulator_changes(demod, &demod->whole_node, run, offset, 0.5, 2, count);
+}
+
+/* Folds `count` cells with `weights`, [frames][rows], into `sums`, [rows + 1][row_stride(count)].
+ * The last row gets the cells' variances. */
+REALTIME void demodulator_fold(struct demodulator *demod, const struct frame_run *run,
+                               double offset, size_t count, const float *weights, size_t rows,
+                               float *sums);
+
+/* Fits a basis to the run's inputs, and writes its values as [frames][DEGREE], from `before`
+ * frames before the run to `after` frames after it. */
+#define MAX_BASIS_FRAMES (MAX_SURVEY_FRAMES + 8)
+REALTIME void demodulator_basis(struct demodulator *demod, const struct frame_run *run,
+                                size_t before, size_t after, struct polynomial basis[DEGREE],
+                                float *values);

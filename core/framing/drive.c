@@ -5,14 +5,15 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/random.h"
 #include "core/reservoirs/ring.h"
 
 static void draw_mask(struct drive *drive, enum mask_kind kind, uint64_t seed)
 {
     for (size_t input = 0; input < drive->inputs; input++)
         ring_mask(seed, input, drive->nodes, drive->weights + input * drive->nodes);
-    for (size_t i = 0; kind == MASK_BINARY && i < drive->inputs * drive->nodes; i++)
-        drive->weights[i] = copysignf(1, drive->weights[i]);
+    for (size_t i = 0; kind != MASK_UNIFORM && i < drive->inputs * drive->nodes; i++)
+        drive->weights[i] = kind == MASK_NONE ? 1 : copysignf(1, drive->weights[i]);
 }
 
 /* The largest level that the task can ask for, before scaling. */
@@ -29,8 +30,50 @@ static double peak_level(const struct drive *drive, const struct task *task)
     return peak > 0 ? peak : 1;
 }
 
+static uint64_t hash_mask(const struct drive *drive)
+{
+    struct random hash = random_fork(random_stream(0, "mask"), drive->nodes);
+    for (size_t i = 0; i < drive->inputs * drive->nodes; i++) {
+        uint32_t bits;
+        memcpy(&bits, drive->weights + i, sizeof bits);
+        hash = random_fork(hash, bits);
+    }
+    return hash.stream;
+}
+
+/* Over the range that the task's frames cover, so that the bench works as it will for them. Uneven
+ * steps keep an even or periodic response from being the same at all four. */
+static void choose_sync_levels(struct drive *drive, const struct task *task)
+{
+    float low = INFINITY, high = -INFINITY;
+    for (size_t node = 0; node < drive->nodes; node++) {
+        float least = drive->offset, most = drive->offset;
+        for (size_t input = 0; input < drive->inputs; input++) {
+            const float weight = drive->weights[input * drive->nodes + node];
+            least += fminf(weight * task->input_min, weight * task->input_max);
+            most += fmaxf(weight * task->input_min, weight * task->input_max);
+        }
+        low = fminf(low, fmaxf(least, -drive->clamp));
+        high = fmaxf(high, fminf(most, drive->clamp));
+    }
+    const float shares[] = {0, 0.35F, 0.58F, 1};
+    for (size_t i = 0; i < LENGTH_OF(shares); i++)
+        drive->sync_levels[i] = fminf(low + shares[i] * (high - low), high);
+}
+
+/* A sync pattern opens each period of a loop. Repeats that are no loop start afresh each time. */
+static uint64_t burst_of(const struct drive_settings *settings, const struct task *task,
+                         uint64_t frames)
+{
+    if (settings->burst != COUNT_UNSET)
+        return settings->burst;
+    if (task->period != COUNT_UNSET)
+        return settings->sync ? task->period : COUNT_UNSET;
+    return settings->repeats > 1 ? frames : COUNT_UNSET;
+}
+
 struct drive *drive_new(const struct drive_settings *settings, const struct task *task,
-                        uint64_t seed, const float *mask)
+                        uint64_t frames, uint64_t seed, const float *mask)
 {
     const size_t count = task->inputs * settings->nodes;
     struct drive *drive = NEW(struct drive);
@@ -40,23 +83,34 @@ struct drive *drive_new(const struct drive_settings *settings, const struct task
         .samples_per_node = settings->samples_per_node,
         .rate = settings->rate,
         .clamp = (float)settings->clamp,
+        .offset = (float)settings->offset,
         .weights = NEW_ARRAY(float, count),
+        .frames = frames,
+        .burst = burst_of(settings, task, frames),
+        .rest = settings->rest,
+        .repeats = settings->repeats,
+        .sync_frames = settings->sync ? (SYNC_NODES - 1) / settings->nodes + 1 : 0,
     };
     if (mask)
         memcpy(drive->weights, mask, count * sizeof *mask);
     else
         draw_mask(drive, settings->mask, seed);
-    drive->scale =
-        isnan(settings->scale) ? settings->clamp / peak_level(drive, task) : settings->scale;
+    drive->mask = memory_copy(drive->weights, count, sizeof *drive->mask);
+    drive->hash = hash_mask(drive);
+    const double room = settings->clamp - fabs(settings->offset);
+    drive->scale = isnan(settings->scale) ? room / peak_level(drive, task) : settings->scale;
     for (size_t i = 0; i < count; i++)
         drive->weights[i] = (float)(drive->weights[i] * drive->scale);
+    choose_sync_levels(drive, task);
     return drive;
 }
 
 void drive_free(struct drive *drive)
 {
-    if (drive)
-        free(drive->weights);
+    if (!drive)
+        return;
+    free(drive->mask);
+    free(drive->weights);
     free(drive);
 }
 
@@ -64,7 +118,8 @@ static void frame_levels(const struct drive *drive, const float *input, float *r
 {
     const size_t nodes = drive->nodes;
     const float clamp = drive->clamp;
-    memset(levels, 0, nodes * sizeof *levels);
+    for (size_t node = 0; node < nodes; node++)
+        levels[node] = drive->offset;
     for (size_t k = 0; k < drive->inputs; k++) {
         const float value = isfinite(input[k]) ? input[k] : 0;
         for (size_t node = 0; node < nodes; node++)
@@ -82,14 +137,75 @@ void drive_levels(const struct drive *drive, const float *inputs, size_t frames,
         frame_levels(drive, inputs + frame * drive->inputs, levels + frame * drive->nodes);
 }
 
-void drive_samples(const struct drive *drive, const float *inputs, size_t frames, float *samples)
+/* From the end, so that no level is overwritten before it is spread. */
+static void hold_levels(const struct drive *drive, size_t frames, float *samples)
 {
     const size_t hold = drive->samples_per_node;
-    drive_levels(drive, inputs, frames, samples);
-    /* From the end, so that no level is overwritten before it is spread. */
     for (size_t node = frames * drive->nodes; hold > 1 && node-- > 0;) {
         const float level = samples[node];
         for (size_t i = 0; i < hold; i++)
             samples[node * hold + i] = level;
     }
+}
+
+void drive_sync_symbols(const struct drive *drive, uint64_t first, size_t count, uint32_t *symbols)
+{
+    random_words(random_stream(drive->hash, "sync"), first, count, symbols);
+    for (size_t i = 0; i < count; i++)
+        symbols[i] >>= 30;
+}
+
+static void write_sync(const struct drive *drive, uint64_t first, size_t count, float *levels)
+{
+    uint32_t symbols[256];
+    for (size_t done = 0; done < count; done += LENGTH_OF(symbols)) {
+        const size_t part = min_count(LENGTH_OF(symbols), count - done);
+        drive_sync_symbols(drive, first + done, part, symbols);
+        for (size_t i = 0; i < part; i++)
+            levels[done + i] = drive->sync_levels[symbols[i]];
+    }
+}
+
+uint64_t drive_cycle(const struct drive *drive)
+{
+    if (drive->burst == COUNT_UNSET)
+        return COUNT_UNSET;
+    return drive->sync_frames + drive->burst + (drive->rest == COUNT_UNSET ? 0 : drive->rest);
+}
+
+uint64_t drive_duration(const struct drive *drive)
+{
+    if (drive->frames == COUNT_UNSET)
+        return COUNT_UNSET;
+    const bool whole = drive->burst == COUNT_UNSET;
+    uint64_t duration;
+    const uint64_t once =
+        whole ? drive->sync_frames + drive->frames : ((drive->frames - 1) / drive->burst + 1);
+    const uint64_t times = drive->repeats * (whole ? 1 : drive_cycle(drive));
+    return __builtin_mul_overflow(once, times, &duration) ? COUNT_UNSET : duration;
+}
+
+size_t drive_play(const struct drive *drive, struct task *task, uint64_t time, size_t frames,
+                  struct block *block, float *samples)
+{
+    const uint64_t cycle = drive_cycle(drive), within = time % cycle;
+    const uint64_t first = time / cycle / drive->repeats * drive->burst;
+    const uint64_t end = drive->burst == COUNT_UNSET ? task->length : drive->frames;
+    const uint64_t length = min_count(drive->burst, end - min_count(first, end));
+    block->count = 0;
+    frames = min_count(frames, min_count(block->capacity, cycle - within));
+    if (within < drive->sync_frames) {
+        frames = min_count(frames, drive->sync_frames - within);
+        write_sync(drive, within * drive->nodes, frames * drive->nodes, samples);
+    } else if (within - drive->sync_frames < length) {
+        block->first = first + within - drive->sync_frames;
+        block->count = frames = min_count(frames, length - (within - drive->sync_frames));
+        task_fill(task, block->first, frames, block->inputs, block->targets, block->flags);
+        drive_levels(drive, block->inputs, frames, samples);
+    } else {
+        for (size_t i = 0; i < frames * drive->nodes; i++)
+            samples[i] = drive->offset;
+    }
+    hold_levels(drive, frames, samples);
+    return frames;
 }

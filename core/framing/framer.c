@@ -1,5 +1,5 @@
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/framing/framer_state.h"
 #include "core/memory.h"
@@ -9,18 +9,30 @@
 #define MAX_GAP (1e15) /* samples; a longer one counts as unknown */
 #define MAX_APPETITE 1e6
 
+static size_t state_count(const struct framer *framer)
+{
+    return framer->demod.nodes * framer->settings.channels * framer->settings.parts;
+}
+
 struct framer *framer_new(const struct framer_settings *settings, const struct drive *drive,
                           struct task *task, struct task *scout)
 {
-    const double samples_per_node = settings->sample_rate / drive_node_rate(drive);
     struct framer *framer = NEW(struct framer);
     framer->settings = *settings;
+    framer->drive = *drive;
+    framer->drive.mask = framer->drive.weights = NULL;
     framer->task = task;
     framer->status.latency = NAN;
-    demodulator_init(&framer->demod, drive, scout, samples_per_node);
+    struct demodulator *demod = &framer->demod;
+    demodulator_init(demod, drive, scout, settings->sample_rate / drive_node_rate(drive));
     lock_init(framer);
-    demodulator_make_room(&framer->demod, lock_capacity(framer) + PIECE);
+    /* The last group of nodes runs past the frame, and the last vector past that. */
+    store_init(&demod->store, settings->channels, settings->marker, lock_capacity(framer) + PIECE,
+               (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
     slicer_init(framer);
+    if (drive->repeats > 1)
+        framer->repeats = repeats_new(state_count(framer), drive->frames, drive->repeats,
+                                      drive->burst, settings->washout);
     return framer;
 }
 
@@ -30,8 +42,9 @@ void framer_free(struct framer *framer)
         return;
     demodulator_release(&framer->demod);
     search_release(&framer->lock.search);
-    ambiguity_release(&framer->lock.ambiguity);
-    aperture_release(&framer->slicer.aperture);
+    response_meter_release(&framer->lock.meter);
+    slicer_release(&framer->slicer);
+    repeats_free(framer->repeats);
     free(framer);
 }
 
@@ -43,9 +56,12 @@ static void add_gap(struct framer *framer, uint64_t lost)
 
 void framer_feed(struct framer *framer, const struct samples *samples)
 {
+    const bool opening = framer->demod.store.end == 0, due = framer->fed.segment;
     framer->fed = *samples;
+    framer->fed.segment = !opening && (due || samples->segment);
     framer->taken = 0;
-    add_gap(framer, samples->lost);
+    if (!opening || samples->lost != COUNT_UNSET)
+        add_gap(framer, samples->lost);
 }
 
 void framer_finish(struct framer *framer)
@@ -53,55 +69,62 @@ void framer_finish(struct framer *framer)
     framer->finished = true;
 }
 
-static bool is_locked(const struct framer *framer)
-{
-    return framer->lock.state == LOCKED;
-}
-
 /* Takes up to `count` of the samples that were fed, after dropping those no longer needed. */
 static void take_in(struct framer *framer, size_t count)
 {
-    struct store *store = &framer->demod.store;
-    const struct timing *next = &framer->slicer.timing;
-    int64_t needed = is_locked(framer) ? INT64_MAX : lock_oldest(framer);
-    if (framer->status.ever_locked && next->whole - (int64_t)next->node < needed)
-        needed = next->whole - (int64_t)next->node;
-    store_discard_before(store, needed);
-
-    const int64_t first = store->end;
+    const struct slicer *slicer = &framer->slicer;
+    int64_t needed = framer->lock.locked ? INT64_MAX : lock_oldest(framer);
+    if (framer->lock.locked || is_coasting(framer)) {
+        const bool held = framer->tracing && slicer->head < slicer->queue->count;
+        const struct timing *oldest = held ? slicer->timings + slicer->head : &slicer->timing;
+        /* After a burst, the search for a marker goes back by up to a frame. */
+        const double behind = framer->settings.marker ? (double)oldest->nodes + 10 : 10;
+        const int64_t first = oldest->whole - (int64_t)(behind * oldest->node) - 2;
+        needed = first < needed ? first : needed;
+    }
+    store_discard_before(&framer->demod.store, needed);
     count = min_count(count, framer->fed.count - framer->taken);
-    count = store_append(store, &framer->fed, framer->taken, count);
-    if (framer->fed.marker && !framer->status.ever_locked)
-        marker_scan(&framer->lock.marker, &framer->fed, framer->taken, count, first);
-    framer->taken += count;
+    framer->taken += store_append(&framer->demod.store, &framer->fed, framer->taken, count);
 }
 
 static void cross_gap(struct framer *framer)
 {
     struct store *store = &framer->demod.store;
+    struct lock *lock = &framer->lock;
     const uint64_t gap = framer->gap;
     framer->gap = 0;
     store_restart(store, store->end + (gap == COUNT_UNSET ? 0 : (int64_t)gap));
-    framer->lock.from = store->start;
-    if (!framer->status.ever_locked)
+    if (framer->fed.segment) {
+        framer->fed.segment = false;
+        lock_begin_segment(framer);
+        return;
+    }
+    lock->from = lock->from > store->start ? lock->from : store->start;
+    if (gap == COUNT_UNSET) {
+        lock->broken = true;
+        lock->from = store->start;
+        lock->anchor.kind = ANCHOR_NONE;
+    }
+    if (!lock->locked && !is_coasting(framer))
         return;
     const struct timing *timing = &framer->slicer.timing;
-    const double lead = framer->slicer.aperture.start * timing->node;
-    const bool passed = timing_since(timing, store->start) < -1 - lead;
-    slicer_move(framer, passed ? timing_from(*timing, store->start, -1 - lead) : *timing);
-    if (is_locked(framer) && (double)gap > MAX_COAST * nominal_frame(framer))
+    const double lead = framer->slicer.parts->start * timing->node;
+    if (timing_since(timing, store->start) < -1 - lead)
+        slicer_move(framer, timing_from(*timing, store->start, -1 - lead));
+    if (lock->locked && ((double)gap > MAX_COAST * nominal_frame(framer) ||
+                         timing->position >= framer->slicer.good_until))
         lock_lose(framer, "the capture was interrupted");
 }
 
 /* While it searches, frames in the window are held back, since a lock would save them. */
 static bool frame_comes_first(const struct framer *framer)
 {
-    if (is_locked(framer))
+    if (framer->lock.locked)
         return true;
-    if (!framer->status.ever_locked)
+    if (!is_coasting(framer))
         return false;
     return framer->settings.prompt ? slicer_need(framer) <= lock_need(framer)
-                                   : framer->slicer.timing.whole < framer->lock.from;
+                                   : framer->slicer.timing.whole < lock_oldest(framer);
 }
 
 enum step {
@@ -111,18 +134,28 @@ enum step {
     STEP_FINISHED,
 };
 
+static enum step flush_or(struct framer *framer, enum step otherwise)
+{
+    if (framer->slicer.ready == framer->slicer.queue->count)
+        return otherwise;
+    slicer_flush(framer);
+    return STEP_AGAIN;
+}
+
 /* No more samples will join those in the store, so it makes what it can of them. */
 static enum step end_stretch(struct framer *framer)
 {
     store_seal(&framer->demod.store);
-    const bool has_frame = framer->status.ever_locked && slicer_has_frame(framer);
+    const bool has_frame = (framer->lock.locked || is_coasting(framer)) && slicer_has_frame(framer);
     if (has_frame && frame_comes_first(framer))
         return STEP_CUT;
-    if (!is_locked(framer) && lock_step(framer))
+    if (!framer->lock.locked && lock_step(framer))
         return STEP_AGAIN;
     if (has_frame)
         return STEP_CUT;
-    if (framer->gap == 0)
+    if (flush_or(framer, STEP_FINISHED) == STEP_AGAIN)
+        return STEP_AGAIN;
+    if (framer->gap == 0 && !framer->fed.segment)
         return STEP_FINISHED;
     cross_gap(framer);
     return STEP_AGAIN;
@@ -131,16 +164,21 @@ static enum step end_stretch(struct framer *framer)
 static enum step step(struct framer *framer)
 {
     const bool frame = frame_comes_first(framer);
+    if (framer->status.refused || framer->played_out ||
+        (frame && (uint64_t)framer->slicer.timing.position >= framer->task->length &&
+         framer->slicer.timing.position >= 0))
+        return flush_or(framer, STEP_FINISHED);
     const int64_t missing =
         (frame ? slicer_need(framer) : lock_need(framer)) - framer->demod.store.end;
     if (missing <= 0 && frame)
         return STEP_CUT;
     if (missing <= 0)
         lock_step(framer);
-    else if (framer->gap > 0 || (framer->finished && framer->taken == framer->fed.count))
+    else if (framer->gap > 0 || framer->fed.segment ||
+             (framer->finished && framer->taken == framer->fed.count))
         return end_stretch(framer);
     else if (framer->taken < framer->fed.count)
-        take_in(framer, is_locked(framer)
+        take_in(framer, framer->lock.locked
                             ? (size_t)missing < PIECE ? PIECE : round_up((size_t)missing, 32)
                             : (size_t)missing);
     else
@@ -148,53 +186,114 @@ static enum step step(struct framer *framer)
     return STEP_AGAIN;
 }
 
-/* Whether the next frame may join the block: its number, position and samples follow on. */
-static bool follows_on(const struct framer *framer, const struct block *block)
-{
-    return block->count == 0 || (next_frame(framer) == block->first + block->count &&
-                                 framer->slicer.offset == framer->block_offset &&
-                                 framer->demod.store.start == framer->block_stretch);
-}
-
 /* Before the first lock there are no frames, but the samples that the search has given up on show
  * what is wrong. Those that it still holds may yet come with frames. */
 static bool show_passed_over(struct framer *framer, struct trace *trace)
 {
     const struct store *store = &framer->demod.store;
+    const int64_t oldest = lock_oldest(framer) < store->end ? lock_oldest(framer) : store->end;
     trace->first = (uint64_t)(framer->shown > store->start ? framer->shown : store->start);
     if (trace->wanted)
-        store_copy(store, framer->lock.from, trace);
-    framer->shown = trace->count ? (int64_t)(trace->first + trace->count) : framer->lock.from;
+        store_copy(store, oldest, trace);
+    framer->shown = trace->count ? (int64_t)(trace->first + trace->count) : oldest;
     return trace->count > 0;
+}
+
+static void copy_trace(const struct framer *framer, struct block *block, size_t count)
+{
+    const struct slicer *slicer = &framer->slicer;
+    const struct store *store = &framer->demod.store;
+    const struct timing *timing = slicer->timings + slicer->head;
+    struct trace *trace = &block->trace;
+    if (block->count == 0) {
+        const int64_t first = timing->whole > store->start ? timing->whole : store->start;
+        trace->first = (uint64_t)first;
+        trace->frame_start = timing_since(timing, first);
+        trace->samples_per_node = timing->node;
+        trace->window_start = slicer->cut.window_start;
+        trace->window_end = slicer->cut.window_end;
+    }
+    const bool more = slicer->head + count < slicer->queue->count;
+    store_copy(store, more ? timing[count].whole : timing_after(timing[count - 1], 1).whole, trace);
+}
+
+/* Moves frames from the queue to the block. False if they do not follow on from those in it. */
+static bool deliver(struct framer *framer, struct block *block, size_t limit)
+{
+    struct slicer *slicer = &framer->slicer;
+    const struct block *queue = slicer->queue;
+    const size_t head = slicer->head, row = block->count;
+    const uint64_t number = (uint64_t)(slicer->timings[head].position - slicer->offset);
+    if (row == 0) {
+        block->first = number;
+        framer->block_offset = slicer->offset;
+        framer->block_stretch = framer->demod.store.start;
+    } else if (number != block->first + row || slicer->offset != framer->block_offset ||
+               framer->demod.store.start != framer->block_stretch ||
+               queue->flags[head] & FRAME_TRIAL) {
+        return false;
+    }
+    const size_t count = min_count(slicer->ready - head, limit - row);
+    const size_t inputs = block->shape.inputs, targets = block->shape.targets;
+    if (block->trace.wanted)
+        copy_trace(framer, block, count);
+    memcpy(block->states + row * block->stride, queue->states + head * queue->stride,
+           count * queue->stride * sizeof(float));
+    memcpy(block->inputs + row * inputs, queue->inputs + head * inputs,
+           count * inputs * sizeof(float));
+    memcpy(block->targets + row * targets, queue->targets + head * targets,
+           count * targets * sizeof(float));
+    memcpy(block->flags + row, queue->flags + head, count);
+    block->count += count;
+    slicer->head += count;
+    return true;
+}
+
+/* False once the last average has been made. */
+static bool deliver_averages(struct framer *framer, struct block *block, size_t limit, bool all)
+{
+    struct slicer *slicer = &framer->slicer;
+    for (; slicer->head < slicer->ready; slicer->head++)
+        repeats_add(framer->repeats, (uint64_t)slicer->timings[slicer->head].position,
+                    slicer->queue->states + slicer->head * slicer->queue->stride,
+                    slicer->queue->flags[slicer->head]);
+    return repeats_take(framer->repeats, framer->task, block, limit, all);
+}
+
+static enum framer_result fill_block(struct framer *framer, struct block *block, size_t limit)
+{
+    while (block->count < limit) {
+        if (!framer->status.ever_locked && show_passed_over(framer, &block->trace))
+            break;
+        if (framer->repeats && !deliver_averages(framer, block, limit, false))
+            return FRAMER_FINISHED;
+        if (framer->slicer.head < framer->slicer.ready) {
+            if (!deliver(framer, block, limit))
+                break;
+            continue;
+        }
+        const enum step next = block->count < limit ? step(framer) : STEP_AGAIN;
+        if (next == STEP_HUNGRY)
+            return FRAMER_HUNGRY;
+        if (next == STEP_FINISHED)
+            return framer->repeats && deliver_averages(framer, block, limit, true)
+                       ? FRAMER_BLOCK_DONE
+                       : FRAMER_FINISHED;
+        if (next == STEP_CUT)
+            slicer_cut(framer, limit - block->count);
+    }
+    return FRAMER_BLOCK_DONE;
 }
 
 enum framer_result framer_cut(struct framer *framer, struct block *block, size_t limit,
                               const struct event_sink *events)
 {
     framer->events = events;
-    framer->slicer.filled = 0;
-    while (block->count < limit) {
-        if (!framer->status.ever_locked && show_passed_over(framer, &block->trace))
-            break;
-        const enum step next = step(framer);
-        if (next == STEP_HUNGRY)
-            return FRAMER_HUNGRY;
-        if (next == STEP_FINISHED)
-            return FRAMER_FINISHED;
-        if (next == STEP_AGAIN)
-            continue;
-        if ((uint64_t)framer->slicer.timing.position >= framer->task->length)
-            return FRAMER_FINISHED;
-        if (!follows_on(framer, block))
-            break;
-        if (block->count == 0) {
-            block->first = next_frame(framer);
-            framer->block_offset = framer->slicer.offset;
-            framer->block_stretch = framer->demod.store.start;
-        }
-        slicer_cut(framer, block, limit);
-    }
-    return FRAMER_BLOCK_DONE;
+    framer->tracing = block->trace.wanted;
+    const enum framer_result result = fill_block(framer, block, limit);
+    block->cut = framer->slicer.cut;
+    block->cut.mask = framer_mask(framer);
+    return result;
 }
 
 size_t framer_appetite(const struct framer *framer, size_t frames)
@@ -209,28 +308,56 @@ size_t framer_appetite(const struct framer *framer, size_t frames)
 
 void framer_follow(struct framer *framer, const struct framer *successor)
 {
-    if (framer->gap == 0 && framer->taken < framer->fed.count)
+    if (framer->gap == 0 && !framer->fed.segment && framer->taken < framer->fed.count)
         take_in(framer, SIZE_MAX);
     add_gap(framer, framer->fed.count - framer->taken);
     framer->taken = framer->fed.count;
     framer->task = successor->task;
+    framer->drive.hash = successor->drive.hash;
+    memcpy(framer->lock.search.sync_bits, successor->lock.search.sync_bits,
+           sizeof framer->lock.search.sync_bits);
     demodulator_follow(&framer->demod, &successor->demod);
     struct slicer *slicer = &framer->slicer;
+    slicer->filled = slicer->queue->count;
     if (slicer->timing.whole >= slicer->changed_until)
         slicer->changed_from = framer->demod.store.end;
     slicer->changed_until = framer->demod.store.end;
+}
+
+void framer_adopt(struct framer *framer, const struct node_cut *cut)
+{
+    const double width = cut->window_end - cut->window_start;
+    struct slicer *slicer = &framer->slicer;
+    const double shift =
+        framer->status.ever_locked ? slicer->shift + slicer->cut.edge - cut->edge : 0;
+    if (!(width > 0 && width <= 1 && cut->window_start > -1 && cut->window_end < 2 &&
+          fabs(shift) < 2))
+        return;
+    slicer_set_cut(framer, *cut, shift);
+    slip_detector_restart(&slicer->detector, &framer->demod);
+}
+
+uint64_t framer_mask(const struct framer *framer)
+{
+    const uint64_t layout = framer->settings.channels * MAX_NODE_PARTS + framer->settings.parts;
+    return (framer->drive.hash + layout * 0x9e3779b97f4a7c15) | 1;
 }
 
 struct framer_status framer_status(const struct framer *framer)
 {
     struct framer_status status = framer->status;
     const struct slicer *slicer = &framer->slicer;
-    status.locked = is_locked(framer);
+    /* Between bursts nothing is amiss. */
+    status.locked = framer->lock.locked || (status.ever_locked && framer->lock.afresh);
     status.samples = (uint64_t)framer->demod.store.end;
-    status.ppm = status.ever_locked ? (slicer->timing.node / framer->demod.nominal - 1) * 1e6 : NAN;
+    status.ppm = slicer->tracking && status.ever_locked
+                     ? (slicer->timing.node / framer->demod.nominal - 1) * 1e6
+                     : NAN;
     status.correlation = !status.locked             ? 0
                          : slicer->detector.trained ? slip_detector_correlation(&slicer->detector)
                                                     : NAN;
+    status.consistency = framer->repeats ? repeats_consistency(framer->repeats) : NAN;
+    status.repeats = framer->repeats ? repeats_mean_count(framer->repeats) : NAN;
     return status;
 }
 

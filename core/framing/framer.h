@@ -1,4 +1,4 @@
-/* Cuts a raw trace into frames of states, given the drive and the nominal rates. Frames are
+/* Cuts a raw trace into frames of states, which end before the next input shows. Frames are
  * numbered from 0 at the first lock. How the samples are chunked changes no bit of them. */
 #pragma once
 
@@ -6,10 +6,20 @@
 #include "core/framing/drive.h"
 #include "core/framing/samples.h"
 
+#define MAX_NODE_PARTS 32
+
 struct framer_settings {
     double sample_rate; /* nominal: at least one sample a node */
     bool live;          /* samples are lost if it thinks for long, so it searches in small pieces */
-    bool prompt;        /* a closed loop: frames are never held back while it searches */
+    bool prompt;        /* a closed loop: frames are never held back */
+    bool own_drive;     /* the daemon plays it, so it starts just after the capture does */
+    bool endless;       /* flagged frames go on while it has no lock, so that the run can end */
+
+    size_t channels, parts; /* photodiodes, and states for each node of each */
+    bool marker;
+    double start;     /* the sample of each segment at which the drive begins, or NAN */
+    bool start_known; /* that is no user's word, so a trace that ignores the drive is a fault */
+    uint64_t washout; /* as for repeats_new() */
 };
 
 struct framer_status {
@@ -17,9 +27,11 @@ struct framer_status {
     double latency; /* seconds from the marker, or the first sample, to the drive's start; or NAN */
     double ppm;     /* by which the ADC's clock is fast */
     double correlation;
-    double clipping;       /* the share of recent frames */
-    uint64_t lost_samples; /* that only the signal showed */
-    uint64_t samples;      /* taken in so far, and known to be lost */
+    double clipping;             /* the share of recent frames */
+    double consistency, repeats; /* as in repeats.h; NAN without repeats */
+    bool refused;                /* it will never lock: the configuration is wrong */
+    uint64_t lost_samples;       /* that only the signal showed */
+    uint64_t samples;            /* taken in so far, and known to be lost */
 };
 
 enum framer_result {
@@ -54,6 +66,10 @@ REALTIME void framer_follow(struct framer *framer, const struct framer *successo
 REALTIME struct framer_status framer_status(const struct framer *framer);
 /* The task's frame for a frame of the latest block. */
 REALTIME uint64_t framer_position(const struct framer *framer, uint64_t frame);
+/* Cuts the nodes as these weights expect, from now on, if the trace shows how. */
+REALTIME void framer_adopt(struct framer *framer, const struct node_cut *cut);
+/* As in struct node_cut. */
+uint64_t framer_mask(const struct framer *framer);
 /* Why it has no lock, and what to do about it. */
-const char *framer_explain(const struct framer *framer);
+REALTIME void framer_explain(const struct framer *framer, char *text, size_t size);
 size_t framer_max_samples_per_frame(const struct framer *framer);

@@ -1,104 +1,131 @@
-/* What the framer's files share: framer.c takes in samples, lock.c finds the timing, and
- * slicer.c makes frames. */
+/* What the framer's files share: framer.c takes in samples and hands on frames, slicer.c cuts them,
+ * lock.c decides when and where to look for the drive, and acquisition.c proves that it is there.
+ */
 #pragma once
 
-#include <math.h>
-
-#include "core/framing/ambiguity.h"
 #include "core/framing/framer.h"
+#include "core/framing/repeats.h"
+#include "core/framing/response.h"
 #include "core/framing/search.h"
-#include "core/framing/store.h"
-#include "core/framing/tracker.h"
-
-/* A second channel that rises when the drive's sequence starts, as a generator's sync output does.
- * Its levels are not known beforehand, so noise passes for edges until the first true one. */
-
-struct marker {
-    float low, high;
-    bool above;
-    int64_t edge; /* the sample of the latest rise, or -1 */
-};
-
-#define MARKER_NEW ((struct marker){INFINITY, -INFINITY, true, -1})
-
-/* Looks at `count` samples from number `from` of `samples`; the first is sample `first`. */
-REALTIME static inline void marker_scan(struct marker *marker, const struct samples *samples,
-                                        size_t from, size_t count, int64_t first)
-{
-    for (size_t i = 0; i < count; i++) {
-        const float value = samples_value(samples->type, samples->marker, from + i);
-        if (!isfinite(value))
-            continue;
-        const bool grows = value - marker->high > marker->high - marker->low;
-        marker->low = value < marker->low ? value : marker->low;
-        marker->high = value > marker->high ? value : marker->high;
-        const bool above = value > (marker->low + marker->high) / 2;
-        if (above && (grows || !marker->above))
-            marker->edge = first + (int64_t)i;
-        marker->above = above;
-    }
-}
+#include "core/framing/slip_detector.h"
 
 #define MAX_TRACKED_ERROR 2.5e-3
+#define SETTLING 24       /* frames, in which a feedback of 0.9 falls to a tenth */
+#define SEARCH_FRAMES 128 /* of a window, which slides along the trace */
 
-enum lock_state {
-    SEARCHING, /* for the drive, in a window that slides along the trace */
-    WEIGHING,  /* it was found, but perhaps at a look-alike of its place */
-    SURVEYING, /* it was found; more samples will give the clock precisely */
-    LOCKED,
+/* Why an attempt gave no lock, in the order of how far it got. */
+enum lock_fault {
+    FAULT_TOO_SHORT,
+    FAULT_FLAT,
+    FAULT_NO_RESPONSE,
+    FAULT_UNSTEADY,
+    FAULT_NO_ONSET,
+    FAULT_MASK_DOUBTFUL,
+    FAULT_MASK_WRONG,
+    FAULT_LATE_START,
+    FAULT_OTHER_CUT,
+    FAULT_NONE,
+};
+
+/* Something that says when a burst begins, or the whole drive. */
+struct anchor {
+    enum {
+        ANCHOR_NONE,
+        ANCHOR_SILENCE, /* its end: only a sign, which the response must bear out */
+        ANCHOR_MARKER,
+        ANCHOR_SYNC,
+        ANCHOR_START,
+        ANCHOR_COUNT, /* of the frames since the last burst */
+    } kind;
+    struct timing timing; /* with a sync pattern, of its first frame */
+};
+
+/* Where the drive was found. */
+struct sighting {
+    struct clock_fit clock;
+    struct anchor anchor;
+    bool responds, tracked;
+    /* In nodes after clock.run's timing; NAN if unknown. */
+    double given; /* by the anchor */
+    double onset; /* the first trace of a frame's input, on any photodiode */
+    struct mask_fit mask;
 };
 
 struct lock {
-    enum lock_state state;
-    size_t window, first_survey; /* frames */
-    int64_t from;                /* the window's first sample */
+    bool locked;
+    size_t first_survey;    /* frames */
+    int64_t from, earliest; /* the window's first sample, and the first that has made no frame */
+    int64_t searched;       /* for a marker or a sync pattern, up to this sample */
+    struct anchor anchor;   /* one that has not been tried */
+    double anchor_lag;      /* nodes from one to its frame, at the first lock */
+    double marked_at;       /* the sample of the first marker, or 0 */
     struct drive_search search;
-    struct ambiguity ambiguity;
-    size_t weighed, most_weighed; /* frames; the most is 0 if the input has no look-alikes */
-    struct timing found;
-    size_t seen;            /* frames in the window where it was */
-    struct timing sighting; /* the first place that fitted, though it gave no lock; or all 0 */
-    struct marker marker;
+    struct response_meter meter;
+    double misfit; /* of the readings, where they belong */
+    bool inverted; /* the response was, when it was learned */
 
-    int64_t lost_at;                 /* the position where the last lock ended */
-    uint64_t failures[SEARCH_FOUND]; /* since then, by outcome */
-    unsigned reported;               /* a bit for each */
+    bool afresh;     /* a burst or a segment is due, whose time the last lock does not tell */
+    bool broken;     /* samples were lost, and nobody knows how many */
+    int64_t lost_at; /* the position where the last lock ended */
+    int64_t burst;   /* the first frame of the latest one */
+    uint64_t plays, all_plays; /* of that burst, and of all */
+
+    uint64_t faults[FAULT_NONE]; /* since the last lock */
+    unsigned reported;           /* a bit for each */
+    size_t doubts;               /* about the position of a smooth input */
+    double late_samples;         /* with FAULT_LATE_START */
 };
 
 struct slicer {
-    struct timing timing; /* of the next frame; it runs on when the lock is lost */
-    int64_t offset;       /* position - frame number */
-    int64_t good_from;    /* the position where the present lock begins */
-    struct aperture aperture;
-    float history[HISTORY];
+    struct timing timing;          /* of the next frame; it runs on when the lock is lost */
+    int64_t offset;                /* position - frame number */
+    int64_t good_from, good_until; /* the positions of the present lock, and of its burst */
+    int64_t settled_from;          /* before this, the bench still remembers its rest */
+    int64_t seen_from, seen_until; /* those of earlier locks */
+    struct input_history history;
+    uint8_t due; /* flags for the first good frame */
 
+    struct node_cut cut; /* its window is NAN until it is chosen */
+    double shift; /* nodes from the timing to the frames of a cut that came during the lock */
+    struct aperture parts[MAX_NODE_PARTS], last_parts[MAX_NODE_PARTS];
+
+    /* Frames wait here until those after them show that they were aligned. Rows from `head` to
+     * `ready` may go; the task has filled those up to `filled`. */
+    struct block *queue;
+    struct timing *timings;
+    size_t head, ready, filled;
+    bool retractable; /* every frame since the slip detector was calm is still held */
+
+    bool tracking, watching;
+    struct discriminator discriminator;
     struct tracker tracker;
+    float *probe;
     struct slip_detector detector;
-    int64_t changed_from,
-        changed_until; /* reloads may have changed the bench between these samples */
+    int64_t changed_from, changed_until; /* reloads may have changed the bench between these */
     uint32_t dice;
     size_t until_reading, readings;
     int64_t corrected_at; /* position */
-    size_t filled;        /* rows of the block that have their inputs and targets */
     bool clipping_reported;
 };
 
 struct framer {
     struct framer_settings settings;
+    struct drive drive; /* but for its mask */
     struct task *task;
     struct demodulator demod;
     struct lock lock;
     struct slicer slicer;
+    struct repeats *repeats;
     struct framer_status status;
     const struct event_sink *events;
 
     struct samples fed;
     size_t taken; /* of those */
     uint64_t gap; /* samples lost between the store and `fed`, or COUNT_UNSET */
-    bool finished;
+    bool finished, played_out;
+    bool tracing;  /* frames go with their samples */
     int64_t shown; /* before the first lock, the sample up to which the trace was handed on */
-    int64_t block_offset,
-        block_stretch; /* the slicer's offset and the store's start, for a block */
+    int64_t block_offset, block_stretch; /* the slicer's offset and the store's start */
 };
 
 static inline double nominal_frame(const struct framer *framer)
@@ -111,6 +138,13 @@ static inline uint64_t next_frame(const struct framer *framer)
     return (uint64_t)(framer->slicer.timing.position - framer->slicer.offset);
 }
 
+/* Whether flagged frames are cut while it searches. */
+static inline bool is_coasting(const struct framer *framer)
+{
+    return framer->status.ever_locked && !framer->lock.afresh && !framer->repeats &&
+           (framer->settings.endless || framer->settings.prompt);
+}
+
 void lock_init(struct framer *framer);
 /* The most samples that it will wait for. */
 size_t lock_capacity(const struct framer *framer);
@@ -120,13 +154,37 @@ REALTIME int64_t lock_oldest(const struct framer *framer);
 REALTIME int64_t lock_need(const struct framer *framer);
 /* False if the stretch has too little left for a step. */
 REALTIME bool lock_step(struct framer *framer);
-/* Starts to search, from the slicer's next frame. */
+/* Each starts to search, from the slicer's next frame or from the start of the store. */
 REALTIME void lock_lose(struct framer *framer, const char *reason);
+REALTIME void lock_end_burst(struct framer *framer);
+REALTIME void lock_begin_segment(struct framer *framer);
+
+/* Measures the response in a run whose timing is right to a frame. Its frame `pivot` is one that
+ * surely has the drive; `most` frames may be looked at. FAULT_NONE only if all is verified. */
+REALTIME enum lock_fault acquire_examine(struct framer *framer, struct frame_run rough,
+                                         size_t pivot, size_t most, struct sighting *sighting);
+/* Moves the run to where frames start, chooses or keeps the cut, and learns to follow the drive. */
+REALTIME enum lock_fault acquire_settle(struct framer *framer, struct sighting *sighting);
+/* Finds the response that an earlier lock has learned, from a run that is right to two frames. */
+REALTIME bool acquire_again(struct framer *framer, const struct frame_run *rough, size_t most,
+                            struct sighting *sighting);
+/* The first frame from `earliest` on after which all follow the drive, up to the run. */
+REALTIME struct timing acquire_first_frame(struct framer *framer, const struct frame_run *run,
+                                           struct timing earliest);
+/* The first trace of the sync pattern that an anchor roughly gives, in nodes after it. */
+REALTIME double acquire_sync_onset(struct framer *framer, const struct timing *anchor);
 
 void slicer_init(struct framer *framer);
-/* Goes on from another frame, whose number is not below the next one's. */
+void slicer_release(struct slicer *slicer);
+/* By how many nodes a frame's last state ends before the next frame. */
+REALTIME double slicer_guard(const struct framer *framer);
+REALTIME void slicer_set_cut(struct framer *framer, struct node_cut cut, double shift);
+/* Goes on from another frame. The queue must be empty. */
 REALTIME void slicer_move(struct framer *framer, struct timing timing);
 /* The store must reach this sample to measure the next frame; a few less are enough to cut it. */
 REALTIME int64_t slicer_need(const struct framer *framer);
 REALTIME bool slicer_has_frame(const struct framer *framer);
-REALTIME void slicer_cut(struct framer *framer, struct block *block, size_t limit);
+/* Cuts one frame, and more while it has the samples and fewer than `wanted` are ready. */
+REALTIME void slicer_cut(struct framer *framer, size_t wanted);
+/* No frames will follow on: makes the held ones ready, or drops them if they are in doubt. */
+REALTIME void slicer_flush(struct framer *framer);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "core/simd/maths.h"
+#include "core/simd/vector.h"
 
 /* The samples that come next are fetched now, so that memory works while these are averaged. */
 static bool convert_int16(const int16_t *values, size_t count, struct conversion how, float *out)
@@ -76,33 +76,36 @@ static float average(const struct taps *taps, const float *samples, uint64_t pla
 {
     /* The usual case gets a copy of its own, with constants in place of variables. */
     const struct taps narrow = {FLOAT_LANES, 16, NARROW_PHASE_BITS, taps->weights};
-    if (taps->count <= narrow.count && taps->stride == narrow.stride && probe)
-        return average_groups(narrow, samples, place, step, count, probe, out);
+    if (taps->count <= narrow.count && taps->stride == narrow.stride)
+        return probe ? average_groups(narrow, samples, place, step, count, probe, out)
+                     : average_groups(narrow, samples, place, step, count, NULL, out);
     return average_groups(*taps, samples, place, step, count, probe, out);
 }
 
-static void correlate(const float *values, size_t count, const float *pattern, size_t length,
-                      float *out)
+static float dot(const float *a, const float *b, size_t count)
 {
-    enum {
-        VECTORS = 4
-    };
-    for (size_t i = 0; i < count; i += VECTORS * FLOAT_LANES) {
-        vfloat sums[VECTORS] = {0};
-        for (size_t k = 0; k < length; k++) {
-            for (size_t v = 0; v < VECTORS; v++)
-                sums[v] = vfloat_fma(vfloat_all(pattern[k]),
-                                     vfloat_load(values + i + k + v * FLOAT_LANES), sums[v]);
-        }
-        for (size_t v = 0; v < VECTORS; v++)
-            vfloat_store(out + i + v * FLOAT_LANES, sums[v]);
-    }
+    vfloat sum = {0};
+    for (size_t i = 0; i < count; i += FLOAT_LANES)
+        sum = vfloat_fma(vfloat_load(a + i), vfloat_load(b + i), sum);
+    return vfloat_sum(sum);
 }
 
-static void add_squares(const float *values, size_t count, float *restrict sums)
+static float average_one(const struct taps *taps, const float *samples, int64_t place)
 {
-    for (size_t i = 0; i < count; i++)
-        sums[i] += values[i] * values[i];
+    return dot(samples + (place >> 32) + 1,
+               taps->weights + ((uint32_t)place >> (32 - taps->phase_bits)) * taps->stride,
+               taps->count);
+}
+
+static void add_scaled(const float *values, size_t count, const float *weights, size_t rows,
+                       float *sums, size_t stride)
+{
+    for (size_t row = 0; row < rows; row++, sums += stride) {
+        const vfloat weight = vfloat_all(weights[row]);
+        for (size_t i = 0; i < count; i += FLOAT_LANES)
+            vfloat_store(sums + i,
+                         vfloat_fma(weight, vfloat_load(values + i), vfloat_load(sums + i)));
+    }
 }
 
 static void add_products(const float terms[MOMENT_TERMS], double sums[][MOMENT_TERMS])
@@ -116,5 +119,5 @@ static void add_products(const float terms[MOMENT_TERMS], double sums[][MOMENT_T
 }
 
 const struct framing_kernels SIMD_DEFINE(framing_kernels) = {
-    convert_int16, convert_float, average, correlate, add_squares, add_products,
+    convert_int16, convert_float, average, average_one, dot, add_scaled, add_products,
 };

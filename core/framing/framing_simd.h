@@ -29,10 +29,14 @@ struct framing_kernels {
     float (*average)(const struct taps *taps, const float *samples, uint64_t place, uint64_t step,
                      size_t count, const float *probe, float *out);
 
-    /* out[i] = sum over k of pattern[k] values[i + k], for whole groups of 64. */
-    void (*correlate)(const float *values, size_t count, const float *pattern, size_t length,
-                      float *out);
-    void (*add_squares)(const float *values, size_t count, float *sums);
+    /* The same for one place, which may be negative. */
+    float (*average_one)(const struct taps *taps, const float *samples, int64_t place);
+
+    /* Both arrays are padded to whole vectors, one of them with zeros. */
+    float (*dot)(const float *a, const float *b, size_t count);
+    /* sums[row * stride + i] += weights[row] * values[i], for whole vectors. */
+    void (*add_scaled)(const float *values, size_t count, const float *weights, size_t rows,
+                       float *sums, size_t stride);
     void (*add_products)(const float terms[MOMENT_TERMS], double sums[][MOMENT_TERMS]);
 };
 

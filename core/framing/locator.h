@@ -1,79 +1,70 @@
-/* Finds a few hundred readings of the input in the task's sequence, by normalised correlation. */
+/* Finds a few hundred readings in a long sequence, such as a task's input, by normalised
+ * correlation. The readings may have any gain and offset. */
 #pragma once
 
 #include <complex.h>
 
-#include "core/basics.h"
-#include "core/framing/demodulator.h"
+#include "core/tasks/task.h"
 
-/* Real Fourier transforms of one size, with their buffers. */
-
-struct spectrum {
-    size_t size, bins;
-    float *signal;              /* [size] */
-    float complex *kept, *work; /* [bins] */
-    struct kiss_fftr_state *forward, *inverse;
+/* One input of a task, at any frame. */
+struct input_tap {
+    struct task *task;
+    size_t input;
+    struct block *rows;
 };
 
-/* The size is at least `size`. */
-void spectrum_init(struct spectrum *spectrum, size_t size);
-void spectrum_release(struct spectrum *spectrum);
+void input_tap_init(struct input_tap *tap, struct task *task);
+void input_tap_release(struct input_tap *tap);
+/* Gives 0 where the task has no value. */
+REALTIME void input_tap_read(struct input_tap *tap, int64_t first, size_t count, float *out);
 
-/* Transforms the first `count` values of `signal`, padded with zeros, into `kept` or `work`. */
-REALTIME void spectrum_take(struct spectrum *spectrum, size_t count, float complex *into);
-/* Makes `signal` the circular correlation of what is in `work` with what is in `kept`:
- * signal[lag] = sum over i of work's[i + lag] kept's[i]. */
-REALTIME void spectrum_correlate(struct spectrum *spectrum);
-
-#define LOCATOR_BLOCK 3584 /* positions that one transform covers */
-#define LOCATOR_HINTS 3
-
-/* What decides between places that fit equally, as with a periodic input. */
-struct hints {
-    int64_t positions[LOCATOR_HINTS]; /* likely ones, for the first reading */
-    bool ranked;                      /* the first is much likelier than the others */
-    int polarity;                     /* 1 or -1 as it was before, or 0 */
+struct locator {
+    size_t size, span; /* of a transform, and the most positions that one covers */
+    float *sequence;   /* the caller's, to fill before each search */
+    float *signal, *fits;
+    float complex *pattern, *work;
+    struct kiss_fftr_state *forward, *inverse;
+    size_t count;
+    float memory;
 };
 
 struct location {
-    int64_t position;  /* of the first reading */
-    double mismatch;   /* the share of the readings' variance that the task does not explain */
-    double cost;       /* the same, as a logarithm, and with a penalty for an unlikely place */
-    size_t candidates; /* how many places fit well enough; 0 if none does */
+    int64_t position; /* of the first reading */
+    double misfit;    /* the share of the readings' variance that the sequence does not explain */
+    double beside;    /* the same, one position off */
+    double cost;
+    bool inverted;
 };
 
-struct locator {
-    struct spectrum spectrum;
-    float *inputs, *fits;
-    size_t count;
-    float memory; /* the share of each reading and input that is taken from the next */
-    struct hints hints;
-    struct location best;
-};
+#define NO_LOCATION ((struct location){.misfit = 1, .beside = 1, .cost = INFINITY})
 
-/* Writes where the blocks that cover the hints begin, and returns how many there are. */
-REALTIME size_t hints_blocks(const struct hints *hints, int64_t firsts[LOCATOR_HINTS]);
+struct location_query {
+    int64_t first; /* the position of the first one to try */
+    size_t positions;
+    int64_t likeliest;   /* of places that fit equally, as in a periodic input, the nearest wins */
+    double significance; /* a fit counts from this many times the mean one, */
+    double outright;     /* or from this squared correlation */
+    double tolerance;    /* misfits below this count as alike */
+};
 
 void locator_init(struct locator *locator, size_t max_readings);
 void locator_release(struct locator *locator);
 
-/* Takes the readings to look for, less `memory` times the one before each. */
+/* Takes the readings to look for. `memory` times the one before is taken from each, and likewise
+ * in the sequence, which sharpens the peaks. */
 REALTIME void locator_listen(struct locator *locator, const float *readings, size_t count,
                              float memory);
-/* The squared correlation at each position from `first`, and at one more on either side. */
-REALTIME const float *locator_fits(struct locator *locator, struct demodulator *demod,
-                                   int64_t first, size_t positions);
 
-static inline bool locator_is_peak(const float *fit)
+/* `sequence` must hold this many values, from the position before the first. */
+static inline size_t locator_length(const struct locator *locator, size_t positions)
 {
-    return fit[0] >= fit[-1] && fit[0] >= fit[1];
+    return positions + locator->count + 2;
 }
 
-/* Listens to whitened readings, and forgets `best`. */
-REALTIME void locator_start(struct locator *locator, const float *readings, size_t count,
-                            const struct hints *hints);
-/* Updates `best` with the positions from `first`, of which there are at most LOCATOR_BLOCK. */
-REALTIME void locator_try(struct locator *locator, struct demodulator *demod, int64_t first,
-                          size_t positions);
-/* Whether just one place fits, and the input is too irregular for another to do so. */
-REALTIME bool locator_unrivalled(const struct locator *locator);
+/* The squared correlation at each position, and at one more on either side. */
+REALTIME const float *locator_fits(struct locator *locator, size_t positions);
+/* Replaces `best` by any better peak. */
+REALTIME void locator_try(struct locator *locator, const struct location_query *query,
+                          struct location *best);
+/* Whether the place beats its neighbours so clearly that it is surely not one frame off. */
+REALTIME bool location_is_sharp(const struct location *location, size_t independent_readings);

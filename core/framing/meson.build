@@ -1,12 +1,14 @@
 core_dependencies += dependency('kissfft-float', include_type: 'system')
 core_sources += files(
-  'ambiguity.c',
-  'comb.c',
+  'acquisition.c',
   'demodulator.c',
   'drive.c',
   'framer.c',
   'locator.c',
   'lock.c',
+  'regression.c',
+  'repeats.c',
+  'response.c',
   'search.c',
   'slicer.c',
   'slip_detector.c',

@@ -1,269 +1,358 @@
 #include "core/framing/search.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "core/framing/tracker.h"
 #include "core/memory.h"
+#include "core/random.h"
 
-#define ENOUGH_NODES 16384
-#define FEWEST_FRAMES 24
-#define REACH 6           /* frames either way */
-#define DAMPING 0.03f     /* of the drive's mean power, for frequencies that it lacks */
-#define EDGE_SHARE 0.47f  /* of the response, half a node earlier */
-#define MAX_PRECURSOR 0.2 /* of the peak; nothing should come before the edge */
+#define SEARCH_RANGE (1 << 26) /* frames of the sequence */
+#define MOST_READINGS 512
+#define FOLDED_FRAMES 3
+#define FIRST_FOLD_NODES 8192 /* a longer run is folded in stages */
 
-static void response_meter_init(struct response_meter *meter, size_t nodes, size_t max_frames)
+void search_init(struct drive_search *search, const struct drive *drive, uint64_t budget)
 {
-    meter->frames = min_count(max_frames, max_count(FEWEST_FRAMES, ENOUGH_NODES / nodes));
-    spectrum_init(&meter->spectrum, meter->frames * nodes + APERTURE_GROUP);
-    meter->inputs = NEW_ARRAY(float, meter->frames);
-    meter->response = NEW_ARRAY(float, nodes * 4 * REACH + 1);
-}
-
-static void response_meter_release(struct response_meter *meter)
-{
-    spectrum_release(&meter->spectrum);
-    free(meter->inputs);
-    free(meter->response);
-}
-
-/* Leaves in `kept` what undoes the drive. */
-static void invert_drive(struct response_meter *meter, struct demodulator *demod, int64_t position,
-                         size_t frames)
-{
-    struct spectrum *spectrum = &meter->spectrum;
-    demodulator_inputs(demod, position, frames, meter->inputs);
-    double power = 0;
-    for (size_t frame = 0, i = 0; frame < frames; frame++) {
-        for (size_t node = 0; node < demod->nodes; node++, i++) {
-            spectrum->signal[i] = meter->inputs[frame] * (demod->mask[node] + demod->mask_mean);
-            power += (double)spectrum->signal[i] * spectrum->signal[i];
-        }
-    }
-    spectrum_take(spectrum, frames * demod->nodes, spectrum->kept);
-    for (size_t i = 0; power > 0 && i < spectrum->bins; i++) {
-        const float re = crealf(spectrum->kept[i]), im = cimagf(spectrum->kept[i]);
-        spectrum->kept[i] *= 1 / (re * re + im * im + DAMPING * (float)power);
-    }
-}
-
-static void measure(struct response_meter *meter, struct demodulator *demod,
-                    const struct timing *timing, size_t frames)
-{
-    struct spectrum *spectrum = &meter->spectrum;
-    const size_t count = frames * demod->nodes, reach = REACH * demod->nodes;
-    invert_drive(meter, demod, timing->position, frames);
-    for (size_t half = 0; half < 2; half++) {
-        aperture_apply(&demod->whole_node, &demod->store, timing, 0.5 * (double)half, count, NULL,
-                       spectrum->signal);
-        double sum = 0;
-        for (size_t i = 0; i < count; i++)
-            sum += spectrum->signal[i];
-        for (size_t i = 0; i < count; i++)
-            spectrum->signal[i] -= (float)(sum / (double)count);
-        spectrum_take(spectrum, count, spectrum->work);
-        spectrum_correlate(spectrum);
-        for (size_t i = 0; i < 2 * reach; i++)
-            meter->response[2 * i + half] =
-                spectrum->signal[i < reach ? spectrum->size + i - reach : i - reach];
-    }
-}
-
-/* Judged by pairs, since a peak that falls between two half nodes would look lower than its echo.
- */
-static const float *strongest(const float *first, const float *end)
-{
-    const float *best = first;
-    for (const float *pair = first; pair < end; pair++)
-        best = fabsf(pair[0] + pair[1]) > fabsf(best[0] + best[1]) ? pair : best;
-    return best + (fabsf(best[1]) > fabsf(best[0]));
-}
-
-/* The root mean square of the quarter frame that ends two nodes before the edge. */
-static double precursor(const float *edge, size_t nodes)
-{
-    const size_t count = nodes / 2;
-    double squares = 0;
-    for (const float *value = edge - 4 - count; value < edge - 4; value++)
-        squares += (double)*value * *value;
-    return sqrt(squares / (double)count);
-}
-
-/* Given `frames` frames whose position is nearly right, moves `timing` to where the direct path
- * rises. False if the response has no such edge: the trace was not made with this mask. */
-static bool response_find_edge(struct response_meter *meter, struct demodulator *demod,
-                               struct timing *timing, size_t frames)
-{
-    const size_t nodes = demod->nodes, used = min_count(frames, meter->frames);
-    const struct timing middle = timing_after(*timing, (int64_t)(frames - used) / 2);
-    measure(meter, demod, &middle, used);
-
-    const float *peak =
-        strongest(meter->response + 4 * nodes, meter->response + 4 * REACH * nodes - 1);
-    if (*peak == 0)
-        return false;
-    const float *edge = peak;
-    while (edge > peak - nodes && edge[-1] / edge[0] > EDGE_SHARE)
-        edge--;
-    /* The share is met between this half node and the next. */
-    const double before = edge[-1] / edge[0], after = edge[0] / edge[1];
-    const double between = after > before ? (EDGE_SHARE - before) / (after - before) : 0;
-    const double half_nodes = (double)(edge - meter->response) + fmax(0, fmin(between, 1));
-    timing_shift(timing, (half_nodes / 2 - (double)(REACH * nodes)) * timing->node);
-    return nodes < 24 || precursor(edge, nodes) < MAX_PRECURSOR * fabsf(*peak);
-}
-
-#define FAINT_TURN 4 /* frames that hardly stand out are looked up at every so many attempts */
-#define NEARBY 12    /* frames by which an echo may have misled the first look-up */
-
-void search_init(struct drive_search *search, size_t nodes, size_t max_frames, uint64_t budget)
-{
-    *search = (struct drive_search){.readings = NEW_ARRAY(float, max_frames), .budget = budget};
-    comb_init(&search->comb, nodes, max_frames);
-    locator_init(&search->locator, max_frames);
-    response_meter_init(&search->meter, nodes, max_frames);
+    *search = (struct drive_search){
+        .folds = NEW_ARRAY(float, max_count(DEGREE * row_stride(2 * FOLDED_FRAMES * drive->nodes),
+                                            8 * SYNC_NODES)),
+        .marker_low = INFINITY,
+        .marker_high = -INFINITY,
+        .budget = budget,
+    };
+    locator_init(&search->locator, MOST_READINGS);
+    if (drive->sync_frames == 0)
+        return;
+    locator_init(&search->sync_locator, SYNC_NODES);
+    uint32_t symbols[SYNC_NODES];
+    drive_sync_symbols(drive, 0, SYNC_NODES, symbols);
+    for (size_t i = 0; i < 3 * SYNC_NODES; i++)
+        search->sync_bits[i] = __builtin_parity(symbols[i / 3] & (i % 3 + 1)) ? 1 : -1;
 }
 
 void search_release(struct drive_search *search)
 {
-    comb_release(&search->comb);
     locator_release(&search->locator);
-    response_meter_release(&search->meter);
-    free(search->readings);
+    locator_release(&search->sync_locator);
+    free(search->folds);
 }
 
-void search_restart(struct drive_search *search)
+/* Noise alone spans some 9 of its mean steps, and so makes no edge. */
+double search_marker(struct drive_search *search, const struct demodulator *demod, int64_t from,
+                     int64_t to)
 {
-    search->swept = search->attempts = search->resting_until = 0;
+    const float *marker = store_at(&demod->store, demod->store.channels, from);
+    double steps = 0;
+    for (int64_t i = 0; i < demod->end - from; i++) {
+        search->marker_low = marker[i] < search->marker_low ? marker[i] : search->marker_low;
+        search->marker_high = marker[i] > search->marker_high ? marker[i] : search->marker_high;
+        steps += fabsf(marker[i] - marker[i - 1]);
+    }
+    const float swing = search->marker_high - search->marker_low;
+    const float middle = search->marker_low + swing / 2;
+    bool armed = false;
+    for (int64_t i = 0; swing > 15 * steps / (double)(demod->end - from) && i < to - from; i++) {
+        if (armed && marker[i] > middle)
+            return (double)i - (marker[i] - middle) / (marker[i] - marker[i - 1]);
+        armed |= marker[i] < middle - swing / 4;
+    }
+    return NAN;
 }
 
-static void try_hints(struct locator *locator, struct demodulator *demod)
+/* The share of the trace that the pattern explains, times its length, at every half node. By chance
+ * that is chi-squared with 3 degrees of freedom. */
+static void correlate_sync(struct drive_search *search, struct demodulator *demod,
+                           const struct frame_run *run, float *scores)
 {
-    int64_t firsts[LOCATOR_HINTS];
-    const size_t count = hints_blocks(&locator->hints, firsts);
-    for (size_t i = 0; i < count; i++)
-        locator_try(locator, demod, firsts[i], LOCATOR_BLOCK);
+    struct locator *locator = &search->sync_locator;
+    memset(scores, 0, 2 * locator->span * sizeof *scores);
+    for (size_t bit = 0; bit < 3; bit++) {
+        for (size_t i = 0; i < SYNC_NODES; i++)
+            locator->sequence[i] = search->sync_bits[3 * i + bit];
+        locator_listen(locator, locator->sequence, SYNC_NODES, 0);
+        for (size_t half = 0; half < 2; half++) {
+            const size_t length = locator_length(locator, locator->span);
+            memcpy(locator->sequence,
+                   demodulator_changes(demod, &demod->whole_node, run, 0.5 * (double)half - 1, 1, 1,
+                                       length),
+                   length * sizeof(float));
+            const float *fits = locator_fits(locator, locator->span);
+            for (size_t i = 0; i < locator->span; i++)
+                scores[2 * i + half] += fits[i] * SYNC_NODES;
+        }
+    }
 }
 
-/* Looks further afield, until a place fits. */
-static void sweep(struct drive_search *search, struct demodulator *demod)
+/* The first trace counts, not the strongest, which may be an echo. Chance gives it at one place in
+ * 10^9, so a score that chance never gives must follow. */
+double search_sync(struct drive_search *search, struct demodulator *demod, int64_t from, int64_t to)
 {
-    struct locator *locator = &search->locator;
-    const uint64_t range = search_range(demod->task);
-    const uint64_t stop = search->swept + search->budget;
-    if (search->attempts < search->resting_until)
-        return;
-    for (; search->swept < stop && locator->best.candidates == 0; search->swept += LOCATOR_BLOCK) {
+    enum {
+        FIRST_TRACE = 45,
+        CERTAIN = 80
+    };
+    const size_t span = search->sync_locator.span;
+    const double nodes = (double)(to - from) / demod->nominal, reach = 3.0 * (double)demod->nodes;
+    double first = -INFINITY;
+    for (size_t done = 0; (double)done < nodes || (double)done < first + reach; done += span) {
+        const struct timing timing = {.whole = from, .node = demod->nominal};
+        correlate_sync(search, demod, &(struct frame_run){timing_moved(timing, (double)done)},
+                       search->folds);
+        for (size_t i = 0; i < 2 * span; i++) {
+            const double at = (double)done + (double)i / 2;
+            if (search->folds[i] > FIRST_TRACE && at > first + reach && at < nodes)
+                first = at;
+            if (search->folds[i] > CERTAIN && at <= first + reach)
+                return (first + 0.5) * demod->nominal;
+        }
+    }
+    return NAN;
+}
+
+/* The root mean square of the changes over `lag` samples. */
+static double liveliness(const float *samples, int64_t count, int64_t lag)
+{
+    double squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        squares += pow(samples[i] - samples[i - lag], 2);
+    return sqrt(squares / (double)count);
+}
+
+/* A change twice as large as any of the last frame or two, which for noise is about 7 sigma, and
+ * after which the trace stays lively. */
+double search_end_of_silence(const struct demodulator *demod, size_t channel, int64_t from,
+                             int64_t to, double share)
+{
+    const float *samples = store_at(&demod->store, channel, from);
+    const int64_t lag = (int64_t)ceil(demod->nominal), held = demod->end - from;
+    const int64_t frame = (int64_t)fmax((double)demod->nodes * demod->nominal, 16.0 * (double)lag);
+    const int64_t shortest = 4 * lag + 8, blind = 2 * lag; /* a slow rise must not raise the bar */
+    float earlier = 0, lately = 0;
+    for (int64_t i = lag + blind, since = 0; i < to - from && i + 8 * frame < held; i++) {
+        const float before = fabsf(samples[i - blind] - samples[i - blind - lag]);
+        lately = before > lately ? before : lately;
+        if (++since == frame) {
+            earlier = lately;
+            lately = 0;
+            since = 0;
+        }
+        const float quiet = earlier > lately ? earlier : lately;
+        if (i < shortest + blind || fabsf(samples[i] - samples[i - lag]) <= 2 * quiet)
+            continue;
+        const double later = liveliness(samples + i, 8 * frame, lag);
+        if (later * share > 3 * quiet &&
+            liveliness(samples + i, frame / 2, lag) > fmax(quiet, later / 20))
+            return (double)i;
+    }
+    return NAN;
+}
+
+/* What a frame shows of its input with no knowledge of the mask or of where its nodes lie. */
+enum clue {
+    CLUE_STRENGTH,    /* of the changes from node to node: it follows |u| */
+    CLUE_MEAN,        /* follows u, with a mask that has a mean */
+    CLUE_MEAN_SQUARE, /* the same reading; it follows |u| on a quadratic bench */
+    CLUE_LIKENESS,    /* to the frame before: it follows u(n) u(n-1), even if |u| never changes */
+    CLUES,
+};
+
+/* Returns whether the halves of a frame are strong and weak together, which noise's are not. */
+static bool read_clues(struct demodulator *demod, const struct frame_run *run,
+                       float readings[CLUES][MOST_READINGS])
+{
+    const size_t nodes = demod->nodes;
+    const float *change = demodulator_changes(demod, &demod->whole_node, run, -(double)nodes, 1, 1,
+                                              (run->frames + 1) * nodes) +
+                          nodes;
+    float halves[2 * MOST_READINGS] = {0};
+    double level = 0;
+    for (size_t frame = 0; frame < run->frames; frame++) {
+        double sum = 0, likeness = 0;
+        for (size_t node = 0; node < nodes; node++, change++) {
+            level += *change;
+            sum += level;
+            likeness += (double)*change * *(change - nodes);
+            halves[2 * frame + (2 * node >= nodes)] += *change * *change;
+        }
+        readings[CLUE_STRENGTH][frame] = sqrtf(halves[2 * frame] + halves[2 * frame + 1]);
+        readings[CLUE_MEAN][frame] = readings[CLUE_MEAN_SQUARE][frame] = (float)sum;
+        readings[CLUE_LIKENESS][frame] = (float)likeness;
+    }
+    return memory_of(halves, 2 * run->frames) > 3 / sqrt((double)run->frames);
+}
+
+static void try_clue(struct locator *locator, struct demodulator *demod, enum clue clue,
+                     const struct location_query *query, struct location *best)
+{
+    const size_t length = locator_length(locator, query->positions);
+    float *u = locator->sequence;
+    input_tap_read(&demod->tap, query->first - 2, length + 1, u);
+    for (size_t i = 0; i < length; i++)
+        u[i] = clue == CLUE_LIKENESS ? u[i] * u[i + 1]
+               : clue == CLUE_MEAN   ? u[i + 1]
+                                     : fabsf(u[i + 1]);
+    locator_try(locator, query, best);
+}
+
+static void listen(struct locator *locator, const float *readings, size_t count)
+{
+    locator_listen(locator, readings, count, (float)fmin(memory_of(readings, count), 0.95));
+}
+
+/* Chance passes a significance of 50 at one place in 10^12. */
+static void sweep(struct drive_search *search, struct demodulator *demod, int64_t origin,
+                  struct location *best)
+{
+    const struct task *task = demod->tap.task;
+    const uint64_t range = min_count(SEARCH_RANGE, min_count(task->period, task->length));
+    const uint64_t start = search->swept, span = search->locator.span;
+    for (; search->swept < start + search->budget && isinf(best->cost); search->swept += span) {
         if (search->swept >= range) {
             search->swept = 0;
             search->resting_until = 4 * search->attempts;
             return;
         }
-        locator_try(locator, demod,
-                    locator->hints.positions[LOCATOR_HINTS - 1] + (int64_t)search->swept,
-                    LOCATOR_BLOCK);
+        const struct location_query query = {origin + (int64_t)search->swept, span, origin, 50, 1};
+        try_clue(&search->locator, demod, CLUE_STRENGTH, &query, best);
     }
     /* If this attempt fails later on, the next one should meet the same place again. */
-    if (locator->best.candidates > 0)
-        search->swept = stop - search->budget;
+    if (!isinf(best->cost))
+        search->swept -= span;
 }
 
-/* As the comb saw the frames, since the probe would be blind if this is a node off. */
-static void read_with_mask(struct drive_search *search, struct demodulator *demod,
-                           const struct comb_result *comb, size_t frames)
+bool search_position(struct drive_search *search, struct demodulator *demod, struct frame_run *run,
+                     const int64_t hints[SEARCH_HINTS], bool far)
 {
-    for (size_t i = 0; i < frames; i++) {
-        const struct timing timing = timing_after(comb->timing, (int64_t)i);
-        float readings[2];
-        for (int before = 0; before < 2; before++)
-            readings[before] = aperture_apply(&demod->whole_node, &demod->store, &timing, -before,
-                                              demod->nodes, demod->mask, demod->row);
-        search->readings[i] = readings[0] - comb->memory * readings[1];
-    }
-}
-
-/* The probe is blind to echoes, so it gives the exact position. */
-static bool look_nearby(struct drive_search *search, struct demodulator *demod, size_t frames,
-                        const struct hints *hints, struct timing *timing)
-{
-    demodulator_read_frames(demod, timing, frames, search->readings);
-    locator_start(&search->locator, search->readings, frames, hints);
-    locator_try(&search->locator, demod, timing->position - NEARBY, 2 * NEARBY + 1);
-    if (search->locator.best.candidates > 0)
-        timing->position = search->locator.best.position;
-    return search->locator.best.candidates > 0;
-}
-
-/* A smooth input nearly repeats in many places, and only readings with a precise timing tell them
- * apart. Any of those places is good enough to find that timing. */
-static bool look_again(struct drive_search *search, struct demodulator *demod, int64_t from,
-                       size_t frames, const struct hints *hints, struct timing *timing)
-{
-    struct clock_fit survey;
-    if (!survey_clock(&survey, demod, *timing, frames, frames, 0))
-        return false;
-    *timing = timing_from(survey.timing, from, 0);
-    look_nearby(search, demod, frames, hints, timing);
-    try_hints(&search->locator, demod);
-    sweep(search, demod);
-    if (search->locator.best.candidates > 0)
-        timing->position = search->locator.best.position;
-    return search->locator.best.candidates > 0;
-}
-
-enum search_outcome search_attempt(struct drive_search *search, struct demodulator *demod,
-                                   int64_t from, size_t frames, const struct hints *hints,
-                                   struct timing *timing)
-{
-    const struct comb_result comb = comb_search(&search->comb, demod, from, frames);
-    if (comb.flat)
-        return SEARCH_FLAT;
-    if (search->attempts++ % FAINT_TURN != 0 && !comb.clear)
-        return SEARCH_NO_FRAMES;
-
     struct locator *locator = &search->locator;
-    read_with_mask(search, demod, &comb, frames);
-    locator_start(locator, search->readings, frames, hints);
-    try_hints(locator, demod);
-    if (comb.steady)
-        sweep(search, demod);
-    if (locator->best.candidates == 0)
-        return comb.steady ? SEARCH_NO_SEQUENCE : SEARCH_NO_FRAMES;
-
-    const bool unrivalled = locator_unrivalled(locator);
-    *timing = comb.timing;
-    timing->position = locator->best.position;
-    if (!response_find_edge(&search->meter, demod, timing, frames))
-        return SEARCH_WRONG_MASK;
-    *timing = timing_from(*timing, from, 0);
-    const bool nearby = look_nearby(search, demod, frames, hints, timing);
-    const bool found = unrivalled ? nearby : look_again(search, demod, from, frames, hints, timing);
-    return found ? SEARCH_FOUND : SEARCH_UNSTEADY;
+    float readings[CLUES][MOST_READINGS];
+    const bool framed = read_clues(demod, run, readings);
+    struct location best = NO_LOCATION;
+    const int64_t reach = (int64_t)locator->span / 2;
+    for (enum clue clue = 0; clue < CLUES && best.misfit > 0.5; clue++) {
+        listen(locator, readings[clue], run->frames);
+        for (size_t i = 0; i < SEARCH_HINTS; i++) {
+            /* A false alarm, at one attempt in 100, only costs the time to refute it. */
+            const struct location_query query = {hints[i] - reach, locator->span, hints[0], 25,
+                                                 0.6};
+            if (i == 0 || (llabs(hints[i] - hints[0]) > reach / 2 &&
+                           llabs(hints[i] - hints[i - 1]) > reach / 2))
+                try_clue(locator, demod, clue, &query, &best);
+        }
+    }
+    if (far && framed && best.misfit > 1 - 50 / (double)run->frames &&
+        search->attempts >= search->resting_until) {
+        struct location distant = NO_LOCATION;
+        listen(locator, readings[CLUE_STRENGTH], run->frames);
+        sweep(search, demod, hints[SEARCH_HINTS - 1], &distant);
+        best = isinf(distant.cost) ? best : distant;
+    }
+    run->timing.position = best.position;
+    return !isinf(best.cost);
 }
 
-const char *search_explain(enum search_outcome outcome)
+/* Frames `first` up to `end` of a run, folded at some error of the clock. */
+struct clock_trial {
+    const float *cells, *weights;
+    size_t pivot, first, end;
+    double error, power;
+};
+
+static struct clock_trial fold_at(struct drive_search *search, const struct demodulator *demod,
+                                  struct clock_trial trial)
 {
-    static const char *const reasons[] = {
-        [SEARCH_TOO_SHORT] = "the trace has no unbroken stretch of 70 frames; capture more, and "
-                             "check source.rate",
-        [SEARCH_FLAT] = "the trace is flat; check the light, the cables and the channel",
-        [SEARCH_NO_FRAMES] = "the mask does not repeat in the trace; check that the drive is "
-                             "playing, the light is on and the modulator is not at a turning "
-                             "point, and that source.rate, drive.rate, drive.samples_per_node and "
-                             "drive.nodes are right to 0.05%",
-        [SEARCH_NO_SEQUENCE] = "the trace has frames of the right length, but they do not follow "
-                               "the task's input; write the drive again from this configuration, "
-                               "with the same seed and task",
-        [SEARCH_WRONG_MASK] = "the trace follows the task's input, but not through this mask; "
-                              "check source.seed, drive.mask and drive.mask_file",
-        [SEARCH_UNSTEADY] = "the drive is in the trace, but never steadily for 100 frames; look "
-                            "for lost samples, a flickering light or too much noise",
-        [SEARCH_AMBIGUOUS] =
-            "the input is so smooth that the trace fits it in more than one place; "
-            "capture the start of the drive, with the generator's sync output as "
-            "source.marker, and lose no samples for 4000 frames",
-        [SEARCH_FOUND] = "the drive was found",
-    };
-    return reasons[outcome];
+    const struct framing_kernels *kernels = demod->store.kernels;
+    const size_t frame = 2 * demod->nodes, stride = row_stride(FOLDED_FRAMES * frame);
+    memset(search->folds, 0, DEGREE * stride * sizeof *search->folds);
+    for (size_t i = trial.first; i < trial.end; i++) {
+        const double slid = ((double)i - (double)trial.pivot) * (double)frame * trial.error;
+        kernels->add_scaled(trial.cells + i * frame + lrint(slid), stride,
+                            trial.weights + i * DEGREE, DEGREE, search->folds, stride);
+    }
+    trial.power = kernels->dot(search->folds, search->folds, DEGREE * stride);
+    return trial;
+}
+
+/* Tries errors within `range` of the one in `around`; of equal ones the nearest wins. */
+static struct clock_trial best_fold(struct drive_search *search, const struct demodulator *demod,
+                                    struct clock_trial around, double range)
+{
+    const double step = 0.5 / (double)((around.end - around.first) * demod->nodes);
+    struct clock_trial best = fold_at(search, demod, around), trial = around;
+    for (int i = 1; i <= (int)(range / step); i++) {
+        for (int sign = -1; sign <= 1; sign += 2) {
+            trial.error = around.error + sign * i * step;
+            trial = fold_at(search, demod, trial);
+            best = trial.power > best.power ? trial : best;
+        }
+    }
+    return best;
+}
+
+/* The first of the `width` cells with the most power. */
+static size_t strongest_cells(const float *folds, size_t count, size_t width)
+{
+    const size_t stride = row_stride(count);
+    size_t best = 0;
+    double sum = 0, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t k = 0; k < DEGREE; k++)
+            sum += pow(folds[k * stride + i], 2) -
+                   (i >= width ? pow(folds[k * stride + i - width], 2) : 0);
+        if (i + 1 >= width && sum > most) {
+            most = sum;
+            best = i + 1 - width;
+        }
+    }
+    return best;
+}
+
+bool search_clock(struct drive_search *search, struct demodulator *demod, struct frame_run *run,
+                  size_t pivot, size_t nodes)
+{
+    const size_t frame = 2 * demod->nodes, frames = run->frames, count = (frames + 6) * frame;
+    struct polynomial basis[DEGREE];
+    float weights[MOST_READINGS * DEGREE];
+    demodulator_basis(demod, run, 0, 0, basis, weights);
+    float *cells = demodulator_cells(demod, run, -(double)frame, count);
+    memset(cells + count, 0, 2 * ROW_ALIGNMENT * sizeof *cells);
+    /* To a unit variance, since squares of small readings would vanish in single precision. */
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += (double)cells[i] * cells[i];
+    const float scale = squares > 0 ? (float)sqrt((double)count / squares) : 0;
+    for (size_t i = 0; i < count; i++)
+        cells[i] *= scale;
+
+    /* The mean of the frames must count too, or smearing it would pass for a response. */
+    float with_mean[MOST_READINGS * DEGREE];
+    for (size_t i = 0; i < frames * DEGREE; i++)
+        with_mean[i] = i % DEGREE == DEGREE - 1 ? 1 : weights[i];
+    struct clock_trial trial = {cells + frame, with_mean, pivot};
+    double range = MAX_CLOCK_SEARCH;
+    for (size_t used = max_count(24, FIRST_FOLD_NODES / demod->nodes);
+         trial.end - trial.first < frames; used *= 2) {
+        used = min_count(used, frames);
+        trial.first = min_count(pivot - min_count(pivot, used / 2), frames - used);
+        trial.end = trial.first + used;
+        trial = best_fold(search, demod, trial, range);
+        range = 1.0 / (double)(used * demod->nodes);
+    }
+    trial.weights = weights;
+    trial = fold_at(search, demod, trial);
+    const size_t strongest = strongest_cells(search->folds, FOLDED_FRAMES * frame, 2 * nodes);
+    struct timing timing = timing_after(run->timing, (int64_t)pivot);
+    timing.node *= 1 + trial.error;
+    run->timing = timing_moved(timing_after(timing, -(int64_t)pivot),
+                               ((double)strongest - (double)frame + 1) / 2);
+
+    /* By chance each sum has the variance `frames`, and about every third cell is independent. The
+     * cells of another drive are far less so, which a fold with random signs shows. */
+    const double sums = (double)(DEGREE * row_stride(FOLDED_FRAMES * frame));
+    uint32_t signs[MOST_READINGS];
+    random_words(random_stream(0, "signs"), 0, frames, signs);
+    for (size_t i = 0; i < frames * DEGREE; i++)
+        weights[i] *= signs[i / DEGREE] & 1 ? 1 : -1;
+    const double chance = fold_at(search, demod, trial).power / (sums * (double)frames);
+    return trial.power / (sums * (double)frames) >
+           fmax(1 + 6 * sqrt(2 * 3 / sums), 1 + 4 * (chance - 1));
 }

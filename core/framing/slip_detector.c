@@ -4,8 +4,8 @@
 #include <string.h>
 
 enum {
-    SQUARE = HISTORY,
-    CUBE,
+    LINEAR = HISTORY,
+    SQUARE,
     ONE,
     READING,
     TERMS = READING
@@ -26,14 +26,41 @@ enum {
 #define WILD_SURPRISE 40.0
 #define ALARM 100.0
 
+#define PROBE_RIDGE 0.01 /* so that it outlasts a drift of the bench */
+
+/* On the first state and the steps between the others, which a slow filter leaves less alike. */
+void probe_learn(float *probe, struct demodulator *demod, const struct aperture *aperture,
+                 const struct frame_run *run, const float *features)
+{
+    const size_t count = min_count(probe_nodes(demod->nodes), run->frames / 6);
+    float sums[MAX_UNKNOWNS + 2][MAX_UNKNOWNS] = {{0}}, origin = 0;
+    for (size_t frame = 0; frame < run->frames; frame++) {
+        const struct timing timing = timing_after(run->timing, (int64_t)frame);
+        float steps[MAX_UNKNOWNS + 2] = {0};
+        probe_read(NULL, demod, aperture, &timing);
+        origin = frame == 0 ? demod->cells[0] : origin;
+        for (size_t i = 0; i < count; i++)
+            steps[i] = demod->cells[i] - (i ? demod->cells[i - 1] : origin);
+        float weights[MAX_UNKNOWNS + 2] = {1, features[frame]};
+        memcpy(weights + 2, steps, count * sizeof *steps);
+        demod->store.kernels->add_scaled(steps, count, weights, count + 2, sums[0], MAX_UNKNOWNS);
+    }
+    double gram[MAX_UNKNOWNS][MAX_UNKNOWNS], weights[MAX_UNKNOWNS + 1] = {0};
+    const double mean = mean_of(features, run->frames);
+    for (size_t i = 0; i < count; i++) {
+        weights[i] = sums[1][i] - mean * sums[0][i];
+        for (size_t j = 0; j <= i; j++)
+            gram[i][j] = sums[2 + i][j] - (double)sums[0][i] * sums[0][j] / (double)run->frames;
+    }
+    solve_normal_equations(gram[0], MAX_UNKNOWNS, count, PROBE_RIDGE, weights);
+    for (size_t i = 0; i < probe_nodes(demod->nodes); i++)
+        probe[i] = (float)(weights[i] - weights[i + 1]);
+}
+
 void slip_detector_restart(struct slip_detector *detector, const struct demodulator *demod)
 {
-    const struct task *task = demod->task;
     *detector = (struct slip_detector){
         .kernels = demod->store.kernels,
-        .middle = (task->input_max + task->input_min) / 2,
-        .per_range =
-            task->input_max > task->input_min ? 1 / (task->input_max - task->input_min) : 0,
         .fine_share = FINE_SHARE + 0.15 * timing_swing(demod->nominal),
     };
     slip_detector_calm(detector);
@@ -44,24 +71,22 @@ static double squared(double value)
     return value * value;
 }
 
-static void list_terms(const struct slip_detector *detector, const float history[HISTORY],
-                       float *terms)
+static void list_terms(const struct input_history *history, float *terms)
 {
-    const float input = (history[0] - detector->middle) * detector->per_range;
-    memcpy(terms, history, HISTORY * sizeof *terms);
-    terms[SQUARE] = input * input;
-    terms[CUBE] = input * input * input;
+    memcpy(terms, history->features, HISTORY * sizeof *terms);
+    terms[LINEAR] = history->scaled;
+    terms[SQUARE] = history->scaled * history->scaled;
     terms[ONE] = 1;
 }
 
-void slip_detector_learn(struct slip_detector *detector, const float history[HISTORY],
+void slip_detector_learn(struct slip_detector *detector, const struct input_history *history,
                          float reading)
 {
     /* The model's lags could take up a shift before it is proven. */
     if (slip_detector_unease(detector) > SUSPICIOUS)
         return;
     float terms[MOMENT_TERMS] = {[READING] = reading};
-    list_terms(detector, history, terms);
+    list_terms(history, terms);
     detector->kernels->add_products(terms, detector->moments.sums);
 }
 
@@ -134,8 +159,8 @@ static double shift_evidence(double error, double step)
     return isnan(step) ? 0 : least(step * (2 * error - step), 3 * step * step);
 }
 
-static enum verdict score(struct slip_detector *detector, double reading, double prediction,
-                          double ahead, double behind)
+static enum slip_verdict score(struct slip_detector *detector, double reading, double prediction,
+                               double ahead, double behind)
 {
     const double power = detector->signal + squared(prediction - detector->mean);
     const double per_gross = 1 / gross_noise(detector, power);
@@ -152,13 +177,15 @@ static enum verdict score(struct slip_detector *detector, double reading, double
     return surprise > WILD_SURPRISE ? VERDICT_WILD : VERDICT_ALIGNED;
 }
 
-enum verdict slip_detector_judge(struct slip_detector *detector, const float history[HISTORY],
-                                 float reading)
+enum slip_verdict slip_detector_judge(struct slip_detector *detector,
+                                      const struct input_history *history, float reading)
 {
-    if (!detector->trained)
+    if (!detector->trained || fabsf(history->scaled) > 1.1F) {
+        detector->last_error = detector->last_prediction = NAN;
         return VERDICT_ALIGNED;
+    }
     float terms[TERMS];
-    list_terms(detector, history, terms);
+    list_terms(history, terms);
     double prediction = 0;
     for (size_t i = 0; i < TERMS; i++)
         prediction += detector->model[i] * terms[i];
@@ -167,7 +194,7 @@ enum verdict slip_detector_judge(struct slip_detector *detector, const float his
                  behind = shift_evidence(error, -step);
     const bool calm = detector->gross_score + detector->ahead_score + detector->behind_score == 0 &&
                       squared(error) < detector->negligible && ahead <= 0 && behind <= 0;
-    const enum verdict verdict =
+    const enum slip_verdict verdict =
         calm ? VERDICT_ALIGNED : score(detector, reading, prediction, ahead, behind);
     detector->last_error = error;
     detector->last_prediction = prediction;

@@ -1,7 +1,7 @@
-/* The samples that the framer still needs, in volts, by their number in the capture. */
+/* The samples that the framer still needs, in volts, by their number in the capture; where frames
+ * lie among them; and averages over parts of nodes. */
 #pragma once
 
-#include "core/basics.h"
 #include "core/block.h"
 #include "core/framing/framing_simd.h"
 #include "core/framing/samples.h"
@@ -10,15 +10,16 @@ struct store {
     const struct framing_kernels *kernels;
     size_t capacity;
     size_t margin; /* this many finite values may be read on either side of what is held */
-    float *values;
-    uint8_t *marks; /* frame flags, for each value */
+    size_t channels;
+    float *values[MAX_TRACE_CHANNELS + 1]; /* the photodiodes, then any marker or NULL */
+    uint8_t *marks;                        /* frame flags, for each sample */
 
-    int64_t base;       /* the number of values[0] */
+    int64_t base;       /* the number of values[][0] */
     int64_t start, end; /* of the stretch that has had no break */
     int64_t marked_until;
 };
 
-void store_init(struct store *store, size_t capacity, size_t margin);
+void store_init(struct store *store, size_t channels, bool marker, size_t capacity, size_t margin);
 void store_release(struct store *store);
 
 /* Empties it for a stretch that begins at sample `start`. */
@@ -35,18 +36,12 @@ REALTIME uint8_t store_marks(const struct store *store, int64_t from, int64_t to
 /* Adds the samples that follow those in `trace`, up to sample `to`, as far as they fit. */
 REALTIME void store_copy(const struct store *store, int64_t to, struct trace *trace);
 
-static inline const float *store_at(const struct store *store, int64_t sample)
+static inline const float *store_at(const struct store *store, size_t channel, int64_t sample)
 {
-    return store->values + (sample - store->base);
-}
-
-static inline float samples_value(enum sample_type type, const void *values, size_t index)
-{
-    return type == SAMPLE_INT16 ? ((const int16_t *)values)[index] : ((const float *)values)[index];
+    return store->values[channel] + (sample - store->base);
 }
 
 /* Where a frame lies in the capture, and where in the task. */
-
 struct timing {
     int64_t position; /* the task's frame; below 0 before the drive starts */
     int64_t whole;    /* the frame starts at sample whole + part: a double alone would lose */
@@ -58,13 +53,6 @@ struct timing {
 static inline double timing_frame(const struct timing *timing)
 {
     return timing->node * (double)timing->nodes;
-}
-
-/* With few samples a node, an edge shows only when a sample is near it. So as the samples slide
- * across the nodes, a measured timing swings by up to this many nodes. */
-static inline double timing_swing(double samples_per_node)
-{
-    return 1 / (samples_per_node * samples_per_node);
 }
 
 static inline void timing_shift(struct timing *timing, double samples)
@@ -96,9 +84,21 @@ static inline struct timing timing_from(struct timing timing, int64_t sample, do
     return timing_after(timing, whole + (frames > (double)whole));
 }
 
+static inline struct timing timing_moved(struct timing timing, double nodes)
+{
+    timing_shift(&timing, nodes * timing.node);
+    return timing;
+}
+
+/* The nodes by which `other` puts the same frame later. */
+static inline double timing_lag(const struct timing *timing, const struct timing *other)
+{
+    const struct timing same = timing_after(*timing, other->position - timing->position);
+    return (timing_since(other, same.whole) - same.part) / timing->node;
+}
+
 /* The part of each node that is averaged. Samples weigh nothing at its edges and fully from one
  * sample inside, so that the average moves smoothly as the samples slide across the nodes. */
-
 struct aperture {
     double start, end; /* in nodes, from the start of the node */
     double node;       /* samples, nominally */
@@ -109,26 +109,33 @@ struct aperture {
 void aperture_init(struct aperture *aperture, double samples_per_node);
 void aperture_release(struct aperture *aperture);
 
-/* One that is narrower than a sample is widened, and picks the nearest sample. */
+/* One that is narrower than a sample starts earlier, and picks the last sample before its end. */
 REALTIME void aperture_set(struct aperture *aperture, double start, double end);
 
-/* Averages `count` nodes, from `offset` nodes into the frame. Pads `out` to APERTURE_GROUP, and
- * returns its product with `probe`, if there is one. */
-REALTIME static inline float aperture_apply(const struct aperture *aperture,
-                                            const struct store *store, const struct timing *timing,
-                                            double offset, size_t count, const float *probe,
-                                            float *out)
+static inline uint64_t fixed_point(double samples)
 {
-    const double one = 0x1p32;
-    struct timing first = *timing;
-    timing_shift(&first, (offset + aperture->start) * timing->node);
-    return store->kernels->average(&aperture->taps, store_at(store, first.whole),
-                                   (uint64_t)(int64_t)(first.part * one),
-                                   (uint64_t)(int64_t)(timing->node * one), count, probe, out);
+    return (uint64_t)(int64_t)(samples * 0x1p32);
 }
 
-/* Finds the settled part of a node, from how much the trace moves at each place in it. */
+/* Averages at `count` places, `step` nodes apart, from `offset` nodes into the frame. Pads `out` to
+ * APERTURE_GROUP, and returns its product with `probe`, if there is one. */
+REALTIME static inline float aperture_apply(const struct aperture *aperture,
+                                            const struct store *store, size_t channel,
+                                            const struct timing *timing, double offset, double step,
+                                            size_t count, const float *probe, float *out)
+{
+    const struct timing first = timing_moved(*timing, offset + aperture->start);
+    return store->kernels->average(&aperture->taps, store_at(store, channel, first.whole),
+                                   fixed_point(first.part), fixed_point(step * timing->node), count,
+                                   probe, out);
+}
 
-/* Sets `aperture` from `frames` frames. */
-REALTIME void settling_choose(struct aperture *aperture, const struct store *store,
-                              struct timing timing, size_t frames);
+/* The same at one place. */
+REALTIME static inline float aperture_apply_one(const struct aperture *aperture,
+                                                const struct store *store, size_t channel,
+                                                const struct timing *timing, double offset)
+{
+    const double place = timing->part + (offset + aperture->start) * timing->node;
+    return store->kernels->average_one(&aperture->taps, store_at(store, channel, timing->whole),
+                                       (int64_t)fixed_point(place));
+}

@@ -19,11 +19,13 @@ static json_t *framer_json(const struct source_status *status)
 {
     if (!status->framed)
         return json_null();
-    return json_pack("{sb sb so so so so}", "locked", status->locked, "inverted", status->inverted,
-                     "latency", json_number_or_null(status->latency), "ppm",
+    return json_pack("{sb sb so so so so so so}", "locked", status->locked, "inverted",
+                     status->inverted, "latency", json_number_or_null(status->latency), "ppm",
                      json_number_or_null(status->ppm), "correlation",
                      json_number_or_null(status->correlation), "clipping",
-                     json_number_or_null(status->clipping));
+                     json_number_or_null(status->clipping), "consistency",
+                     json_number_or_null(status->repeats > 0 ? status->consistency : NAN),
+                     "repeats", json_number_or_null(status->repeats > 0 ? status->repeats : NAN));
 }
 
 json_t *summary_json(const struct experiment *experiment, const struct progress *progress)

@@ -106,10 +106,17 @@ static void print_notes(const json_t *summary, FILE *out)
     print_note("task", summary, "redraws", "stretches redrawn because the series diverged:", out);
 
     const json_t *framer = json_object_get(summary, "framer");
-    if (json_is_object(framer))
-        fprintf(out, "framer: %s, clock %+.1f ppm, %.2g%% clipped\n",
-                is_true_at(framer, "locked") ? "locked" : "NOT LOCKED", number_at(framer, "ppm"),
-                100 * number_at(framer, "clipping"));
+    if (json_is_object(framer)) {
+        fprintf(out, "framer: %s, ", is_true_at(framer, "locked") ? "locked" : "NOT LOCKED");
+        if (json_is_number(json_object_get(framer, "ppm")))
+            fprintf(out, "clock %+.1f ppm, ", number_at(framer, "ppm"));
+        fprintf(out, "%.2g%% clipped\n", 100 * number_at(framer, "clipping"));
+    }
+    if (json_is_number(json_object_get(framer, "repeats")))
+        fprintf(out, "repeats: %.3g averaged, consistency %.4f\n", number_at(framer, "repeats"),
+                json_is_number(json_object_get(framer, "consistency"))
+                    ? number_at(framer, "consistency")
+                    : NAN);
     if (json_is_false(value_at(summary, "replay.exact")))
         fprintf(out, "replay: NOT EXACT: %s\n", text_at(summary, "replay.reason"));
     const json_t *recording = json_object_get(summary, "recording");

@@ -61,17 +61,34 @@ static bool load_mask(const char *path, size_t nodes, size_t inputs, float *mask
     return ok;
 }
 
-static bool check_mask(const struct drive *drive, bool from_file, struct error *error)
+static bool check_mask(const struct drive *drive, struct error *error)
 {
     for (size_t i = 0; i < drive->inputs * drive->nodes; i++) {
-        if (drive->weights[i] != drive->weights[i - i % drive->nodes])
+        if (drive->weights[i] != 0)
             return true;
     }
-    return error_input(error,
-                       "drive.%s: all nodes have the same value, so none could be told from "
-                       "the next; %s",
-                       from_file ? "mask_file" : "mask",
-                       from_file ? "give them different ones" : "draw another with source.seed");
+    return error_input(error, "drive.mask_file: it is 0 throughout, so no input would be played");
+}
+
+static bool check_programme(const struct config *config, const struct drive_settings *settings,
+                            uint64_t frames, struct error *error)
+{
+    const char *key = settings->sync                   ? "sync"
+                      : settings->burst != COUNT_UNSET ? "burst"
+                      : settings->repeats > 1          ? "repeats"
+                                                       : NULL;
+    if (fabs(settings->offset) >= settings->clamp)
+        return error_input(error, "drive.offset: it must lie within drive.clamp, which is %g",
+                           settings->clamp);
+    if (key && (config->feedback.given || config_given(config, "source.dac")))
+        return error_input(error,
+                           "drive.%s: %s plays the task without a break; remove this key, or play "
+                           "the file from `reservoir drive` with a generator",
+                           key, config->feedback.given ? "a closed loop" : "source.dac");
+    if (settings->repeats > 1 && frames == COUNT_UNSET)
+        return error_input(error, "drive.repeats: say which frames are repeated, with run.frames "
+                                  "or task.period");
+    return true;
 }
 
 struct drive *drive_open(const struct config *config, const struct task *task, struct error *error)
@@ -79,12 +96,20 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
     struct drive_settings settings;
     if (!read_settings(config, &settings, error))
         return NULL;
+    const uint64_t frames = settings.repeats > 1 && task->period != COUNT_UNSET
+                                ? task->period
+                                : min_count(config->run.frames, task->length);
+    if (!check_programme(config, &settings, frames, error))
+        return NULL;
     const char *path = config->drive.mask_file;
     float *mask = path ? NEW_ARRAY(float, (settings.nodes * task->inputs)) : NULL;
     const bool loaded = !path || load_mask(path, settings.nodes, task->inputs, mask, error);
-    struct drive *drive = loaded ? drive_new(&settings, task, config->source.seed, mask) : NULL;
+    struct drive *drive =
+        loaded ? drive_new(&settings, task, frames, config->source.seed, mask) : NULL;
     free(mask);
-    if (drive && check_mask(drive, path, error))
+    if (drive && check_mask(drive, error) &&
+        (drive->rest == COUNT_UNSET || drive->burst != COUNT_UNSET ||
+         error_input(error, "drive.rest: only a burst has one; give drive.burst")))
         return drive;
     drive_free(drive);
     return NULL;

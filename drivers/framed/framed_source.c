@@ -8,8 +8,7 @@
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
 
-/* A simulated bench neither ends nor gets mended, so the wait for its first lock must. */
-#define SIMULATOR_PATIENCE 5000 /* frames */
+#define MAX_AVERAGED_STATES 5e8 /* 2 GB */
 
 struct framed {
     struct source source;
@@ -17,7 +16,6 @@ struct framed {
     struct task *scout;
     struct framer *framer;
     double samples_per_node;
-    uint64_t patience; /* samples */
     _Atomic bool interrupted;
 };
 
@@ -38,6 +36,8 @@ static void update_status(struct framed *framed, const struct framer_status *fra
     status->ppm = framer->ppm;
     status->correlation = framer->correlation;
     status->clipping = framer->clipping;
+    status->consistency = framer->consistency;
+    status->repeats = framer->repeats;
     framed->source.acquired_ns = framed->raw->acquired_ns;
 }
 
@@ -69,10 +69,10 @@ static enum source_result framed_read(struct source *source, struct block *block
     const struct framer_status status = framer_status(framed->framer);
     update_status(framed, &status);
     const bool ended = result == FRAMER_FINISHED && block->count == 0;
-    if (!status.ever_locked && !framed->interrupted &&
-        (ended || status.samples > framed->patience)) {
-        error_input(error, "drive: no lock in %.0f samples: %s", (double)status.samples,
-                    framer_explain(framed->framer));
+    if (!status.ever_locked && !framed->interrupted && ended) {
+        char reason[sizeof(struct event){0}.message];
+        framer_explain(framed->framer, reason, sizeof reason);
+        error_input(error, "drive: no lock in %.0f samples: %s", (double)status.samples, reason);
         return SOURCE_FAILED;
     }
     return ended ? SOURCE_END : SOURCE_MORE;
@@ -114,6 +114,11 @@ static bool framed_take_over(struct source *source, struct source *old, struct e
     return true;
 }
 
+static void framed_adopt_cut(struct source *source, const struct node_cut *cut)
+{
+    framer_adopt(framed_of(source)->framer, cut);
+}
+
 static void framed_interrupt(struct source *source)
 {
     framed_of(source)->interrupted = true;
@@ -129,16 +134,57 @@ static void framed_close(struct source *source)
     free(framed);
 }
 
-static void build_framer(struct framed *framed, const struct drive *drive, struct task *task,
-                         const struct config *config)
+static bool choose_settings(const struct source *raw, const struct drive *drive,
+                            const struct config *config, struct framer_settings *settings,
+                            struct error *error)
+{
+    const struct source_traits traits = source_traits(config);
+    *settings = (struct framer_settings){
+        .sample_rate = raw->sample_rate,
+        .live = raw->live,
+        .prompt = raw->closed_loop,
+        .own_drive = raw->closed_loop || config_given(config, "source.dac"),
+        .endless = !traits.finite,
+        .channels = max_count(raw->shape.nodes, 1),
+        .parts = config->drive.states_per_node,
+        .marker = config_given(config, "source.marker"),
+        .start = config->source.start,
+        .washout = config->run.schedule.washout,
+    };
+    if (settings->marker && !isnan(settings->start))
+        return error_input(error, "source.start: source.marker gives the start too; keep only one");
+    if (traits.simulated && isnan(settings->start)) {
+        settings->start = optoelectronic_source_start(config, raw->sample_rate);
+        settings->start_known = true;
+    }
+    const double samples_per_node = raw->sample_rate / drive_node_rate(drive);
+    if ((double)settings->parts > samples_per_node + 1e-9)
+        return error_input(error, "drive.states_per_node: a node has only %.3g samples",
+                           samples_per_node);
+    const size_t states = drive->nodes * settings->channels * settings->parts;
+    if (states > MAX_NODES)
+        return error_input(error,
+                           "drive.nodes: with all photodiodes and drive.states_per_node a frame "
+                           "has %zu states, and the most is %d",
+                           states, MAX_NODES);
+    if (drive->repeats > 1 && (double)drive->frames * (double)(states + 6) > MAX_AVERAGED_STATES)
+        return error_input(error,
+                           "drive.repeats: at most %.0f frames of this size can be averaged; "
+                           "lower run.frames",
+                           MAX_AVERAGED_STATES / (double)(states + 6));
+    return true;
+}
+
+static void build_framer(struct framed *framed, const struct framer_settings *settings,
+                         const struct drive *drive, struct task *task)
 {
     const struct source *raw = framed->raw;
-    const struct framer_settings settings = {raw->sample_rate, raw->live, raw->closed_loop};
-    framed->framer = framer_new(&settings, drive, task, framed->scout ? framed->scout : task);
+    framed->framer = framer_new(settings, drive, task, framed->scout ? framed->scout : task);
     framed->samples_per_node = raw->sample_rate / drive_node_rate(drive);
 
     struct source *source = &framed->source;
-    source->shape = task_shape(task, drive->nodes);
+    source->shape = task_shape(task, drive->nodes * settings->channels * settings->parts);
+    source->mask = framer_mask(framed->framer);
     source->shape.may_slip = true;
     source->live = raw->live;
     source->closed_loop = raw->closed_loop;
@@ -146,9 +192,6 @@ static void build_framer(struct framed *framed, const struct drive *drive, struc
     source->frame_rate = raw->live ? drive_frame_rate(drive) : 0;
     source->sample_rate = raw->sample_rate;
     source->samples_per_frame = framer_max_samples_per_frame(framed->framer);
-    framed->patience = source_traits(config).simulated
-                           ? (raw->lookahead + SIMULATOR_PATIENCE) * source->samples_per_frame
-                           : COUNT_UNSET;
     const struct framer_status status = framer_status(framed->framer);
     update_status(framed, &status);
 }
@@ -176,15 +219,18 @@ struct source *framed_source_open(struct source *raw, const struct source_reques
         .take_over = framed_take_over,
         .interrupt = framed_interrupt,
         .close = framed_close,
+        .adopt_cut = framed_adopt_cut,
     };
     struct framed *framed = NEW(struct framed);
     framed->source.ops = &ops;
     framed->raw = raw;
     struct task *task = open_tasks(framed, request->config, error);
     struct drive *drive = task ? drive_open(request->config, task, error) : NULL;
-    const bool ok = drive && drive_check_rate(drive, raw->sample_rate, error);
+    struct framer_settings settings;
+    const bool ok = drive && drive_check_rate(drive, raw->sample_rate, error) &&
+                    choose_settings(raw, drive, request->config, &settings, error);
     if (ok)
-        build_framer(framed, drive, task, request->config);
+        build_framer(framed, &settings, drive, task);
     else
         source_close(&framed->source);
     drive_free(drive);

@@ -18,11 +18,10 @@ struct simulator {
     struct optoelectronic *bench;
     float range;
     uint64_t silence; /* DAC samples still to pass before the drive arrives */
-    uint64_t next;    /* the task's frame */
+    uint64_t next;    /* the frame of time */
 
-    size_t capacity; /* frames in one batch */
-    float *inputs, *targets, *played, *volts;
-    uint8_t *flags;
+    struct block *rows; /* of one batch */
+    float *played, *volts;
 };
 
 static struct simulator *simulator_of(struct source *source)
@@ -40,13 +39,16 @@ static size_t play(struct simulator *simulator, size_t frames)
         simulator->silence -= count;
         return count;
     }
+    const struct drive *drive = simulator->drive;
     struct task *task = simulator->source.task;
-    if (simulator->next >= task->length)
+    const bool whole = drive->burst == COUNT_UNSET;
+    const uint64_t end = !whole                        ? drive_duration(drive)
+                         : task->length == COUNT_UNSET ? COUNT_UNSET
+                                                       : drive->sync_frames + task->length;
+    if (simulator->next >= end)
         return 0;
-    frames = min_count(frames, task->length - simulator->next);
-    task_fill(task, simulator->next, frames, simulator->inputs, simulator->targets,
-              simulator->flags);
-    drive_samples(simulator->drive, simulator->inputs, frames, simulator->played);
+    frames = drive_play(drive, task, simulator->next, min_count(frames, end - simulator->next),
+                        simulator->rows, simulator->played);
     simulator->next += frames;
     return frames * frame_samples;
 }
@@ -58,7 +60,7 @@ static enum source_result simulator_read(struct source *source, struct samples *
     struct simulator *simulator = simulator_of(source);
     const double frames = (double)wanted / source->sample_rate * drive_frame_rate(simulator->drive);
     const size_t batch =
-        source->closed_loop ? 1 : min_count((size_t)frames + 1, simulator->capacity);
+        source->closed_loop ? 1 : min_count((size_t)frames + 1, simulator->rows->capacity);
     const size_t played = play(simulator, batch);
     *samples = (struct samples){
         .type = SAMPLE_FLOAT32,
@@ -89,9 +91,7 @@ static void simulator_close(struct source *source)
     struct simulator *simulator = simulator_of(source);
     drive_free(simulator->drive);
     optoelectronic_free(simulator->bench);
-    free(simulator->inputs);
-    free(simulator->targets);
-    free(simulator->flags);
+    block_free(simulator->rows);
     free(simulator->played);
     free(simulator->volts);
     free(simulator);
@@ -103,10 +103,8 @@ static void allocate_batch(struct simulator *simulator)
     const size_t played = drive_samples_per_frame(simulator->drive);
     const size_t taken = optoelectronic_max_samples(simulator->bench, played);
     const size_t frames = 1 + BATCH_SAMPLES / max_count(played, taken);
-    simulator->capacity = frames;
-    simulator->inputs = NEW_ARRAY(float, (frames * task->inputs));
-    simulator->targets = NEW_ARRAY(float, (frames * task->targets));
-    simulator->flags = NEW_ARRAY(uint8_t, frames);
+    const struct frame_shape shape = task_shape(task, 0);
+    simulator->rows = block_new(&shape, frames, 0);
     simulator->played = NEW_ARRAY(float, (frames * played));
     simulator->volts = NEW_ARRAY(float, (frames * taken));
 }
@@ -142,6 +140,14 @@ static bool build_bench(struct simulator *simulator, const struct config *config
     simulator->source.lookahead = (size_t)ceil(late_frames) + 1;
     allocate_batch(simulator);
     return true;
+}
+
+double optoelectronic_source_start(const struct config *config, double sample_rate)
+{
+    const struct optoelectronic_config *simulated = &config->source.optoelectronic;
+    const double ppm =
+        simulated->bench.clock_ppm + simulated->bench.clock_drift * simulated->latency / 2;
+    return simulated->latency * sample_rate * (1 + ppm * 1e-6) - 0.5;
 }
 
 struct source *optoelectronic_source_open(const struct source_request *request, struct error *error)

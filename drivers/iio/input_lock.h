@@ -25,7 +25,7 @@ struct input_lock {
 };
 
 /* Room for the task's frames in a search. */
-struct lock_scratch *lock_scratch_new(const struct task *task);
+struct lock_scratch *lock_scratch_new(struct task *task);
 void lock_scratch_free(struct lock_scratch *scratch);
 
 /* Both judge a full window, and empty it. */

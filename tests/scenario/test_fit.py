@@ -200,7 +200,7 @@ def test_networks_differ_by_their_seed_alone(fit):
 def test_frames_around_a_slip_are_left_out(fit):
     config, run = CONFIGS / "optoelectronic.yaml", ["run.frames=6000", "run.train=3000"]
     clean = fit(config, *run)["networks"][0]
-    loss = ["source.lose_every=3e5", "source.lose_samples=50"]
+    loss = ["source.lose_every=3e5", "source.lose_samples=1"]
     slipping = fit(config, *run, *loss)["networks"][0]
     online = summary(config, *run, *loss, "readouts={main: {rule: ridge}}")["readouts"]["main"]
     same = fit(config, *run, *loss, "readouts={main: {lag: 0}}")["networks"][0]

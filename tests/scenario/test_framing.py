@@ -1,12 +1,15 @@
 """The framer on traces from an independent bench, which plays the file from `reservoir drive`."""
 import json
+import os
 import re
+import signal
+import subprocess
 
 import numpy as np
 import pytest
 
-from lab import (CONFIGS, Daemon, only_recording, refusal, reservoir, reservoir_json, reservoird,
-                 summary, write_config)
+from lab import (CONFIGS, RESERVOIR, Daemon, only_recording, refusal, reservoir, reservoir_json,
+                 reservoird, summary, wait_for, write_config)
 from numpy_bench import Bench, frame_with_true_timing, least_squares, symbol_error_rate
 
 CHANNEL = {"kind": "channel", "noise_amplitude": 0.1, "delay": 2}
@@ -108,29 +111,21 @@ def test_a_slip_leaves_no_trace_in_the_readout(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["mackey_glass", "lorenz"])
-def test_a_smooth_input_is_not_mistaken_for_a_look_alike(tmp_path, kind):
-    """After a late start, a long loss and the loss of just one frame, it knows the very frame."""
-    start, frame = 6000, 30 * 3
-    bench = Bench(nodes=30, samples_per_node=3, ppm=0, feedback=0.8, start=start * 30)
-    config = configure(bench, 20000, {"kind": kind})
+def test_a_smooth_input_needs_the_start_of_the_drive(tmp_path, kind):
+    """From there it knows the very frame, even after just one is lost."""
+    frame = 30 * 3
+    bench = Bench(nodes=30, samples_per_node=3, ppm=0, feedback=0.8, start=-1000.1)
+    config = configure(bench, 5000, {"kind": kind})
     volts, _ = capture(tmp_path, bench, config)
-    lost = np.r_[4200 * frame:7900 * frame, 12200 * frame:12201 * frame]
-    result, log = run_trace(tmp_path, config, np.delete(volts, lost))
+    result, log = run_trace(tmp_path, config, np.delete(volts, np.r_[3200 * frame:3201 * frame]))
+    assert result["framer"]["latency"] == pytest.approx(1000e-6, abs=1e-6)
     locks = re.findall(r"frame (\d+): locked (?:again )?at frame (\d+)", log)
-    offsets = {int(position) - int(number) for number, position in locks}
-    assert len(locks) >= 3 and len(offsets) == 1
-    assert result["frames"] + offsets.pop() == pytest.approx(20000, abs=1)
-    assert result["source"]["lost_samples"] == len(lost)
+    assert len(locks) == 2 and all(number == position for number, position in locks)
+    assert result["source"]["lost_samples"] == frame
 
-
-def test_a_short_smooth_capture_needs_the_start_of_the_drive(tmp_path):
-    bench = Bench(nodes=30, samples_per_node=3, start=-100)
-    config = configure(bench, 6500, {"kind": "mackey_glass"})
-    volts, _ = capture(tmp_path, bench, config)
-    result, _ = run_trace(tmp_path, config, volts[:45000])
-    assert result["framer"]["latency"] == pytest.approx(100e-6, abs=1e-6)
-    np.save(tmp_path / "trace.npy", volts[-45000:])
-    assert "source.marker" in refusal(write_config(tmp_path, config)).splitlines()[-1]
+    np.save(tmp_path / "trace.npy", volts[1000 * frame:])
+    message = refusal(write_config(tmp_path, config)).splitlines()[-1]
+    assert "too smooth" in message and "source.start" in message and "drive.sync" in message
 
 
 @pytest.fixture(scope="module")
@@ -161,8 +156,9 @@ def test_a_loop_that_the_configuration_lacks_is_reported(tmp_path):
     config = configure(bench, 3000)
     volts, _ = capture(tmp_path, bench, config, "--set", "run.frames=2000")
     result, log = run_trace(tmp_path, config, volts)
-    assert "started again after 2000 frames" in log and "task.period" in log
-    assert result["readouts"]["main"]["test"]["ser"] < 0.01
+    assert "started again" in log and "task.period" in log and "drive.repeats" in log
+    test = result["readouts"]["main"]["test"]
+    assert test["ser"] < 0.01 and test["frames"] == pytest.approx(2000 - WASHOUT - 1000, abs=10)
 
 
 def test_the_drive_in_each_format(tmp_path):
@@ -192,7 +188,7 @@ def test_a_loop_fits_the_memory_and_the_configuration(tmp_path):
         refused = reservoir(*command, "--memory", 65536, "--set", f"task.period={period}", status=2)
         assert '"period: 327"' in refused.stderr and not list(tmp_path.iterdir())
     done = reservoir(*command, "--memory", 65536, "--set", "task.period=327")
-    assert "replays the training data" in done.stderr and "--set task.period=327" in done.stderr
+    assert "--set task.period=327" in done.stderr
     loop = np.load(tmp_path / "loop.npy")
     reservoir(*command, "--set", "task.period=327", "--set", "run.frames=654")
     assert len(loop) == 65400 and (np.load(tmp_path / "loop.npy") == np.tile(loop, 2)).all()
@@ -240,3 +236,33 @@ def test_gains_change_under_the_lock_and_darkness_breaks_it():
         daemon.until(lambda now: not now["framer"]["locked"])
         daemon.set("source.gain=1")
         daemon.until(lambda now: now["framer"]["locked"])
+
+
+def test_a_drive_destroys_nothing(tmp_path):
+    config = write_config(tmp_path, configure(Bench(), 100))
+    (tmp_path / "trace.npy").write_text("measured")
+    (tmp_path / "link.npy").symlink_to("trace.npy")
+    for words in (["-o", "trace.npy"], ["-o", "link.npy"], ["-o", "d.npy", "--mask", "trace.npy"],
+                  ["-o", "d.mat"], ["-o", "d.npy", "--marker", "./d.npy"], ["-o", config]):
+        reservoir("drive", config, *words, cwd=tmp_path, status=2)
+    assert (tmp_path / "trace.npy").read_text() == "measured" and len(list(tmp_path.iterdir())) == 3
+
+
+def test_an_interrupted_drive_leaves_no_file(tmp_path):
+    """Nobody reads the marker's pipe, so the command waits there with its waveform written."""
+    config = write_config(tmp_path, configure(Bench(), 100))
+    os.mkfifo(tmp_path / "pipe")
+    with subprocess.Popen([RESERVOIR, "drive", config, "-o", "d.npy", "--marker", "pipe"],
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                          cwd=tmp_path) as process:
+        wait_for(lambda: list(tmp_path.glob("*.partial")))
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == -signal.SIGINT and not list(tmp_path.glob("d.npy*"))
+
+
+def test_a_mask_on_a_pedestal_gives_no_false_slip(tmp_path):
+    np.savetxt(tmp_path / "mask.csv", np.random.default_rng(4).uniform(1, 2, 50))
+    done = reservoird({"task": {"kind": "narma"}, "source": {"kind": "optoelectronic"},
+                       "drive": {"mask_file": str(tmp_path / "mask.csv")},
+                       "run": {"train": 3000, "frames": 5000}})
+    assert done.stderr.count("lock") - done.stderr.count("clock") == 1

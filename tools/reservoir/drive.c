@@ -1,12 +1,14 @@
-/* reservoir drive: the waveform for a signal generator. */
+/* reservoir drive: the waveform for a signal generator, and the tables that go with it. */
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "config/inputs.h"
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
 #include "drivers/os/process.h"
@@ -15,30 +17,277 @@
 
 #define BATCH_SAMPLES 65536
 
-static char *output;
+enum drive_output {
+    OUTPUT_WAVEFORM,
+    OUTPUT_MARKER,
+    OUTPUT_INPUTS,
+    OUTPUT_TARGETS,
+    OUTPUT_MASK,
+    OUTPUTS,
+};
+
+static char *paths[OUTPUTS], *codes;
+static char *volatile partials[OUTPUTS]; /* being written */
 static gboolean loop;
 static double memory = NAN;
+static gint64 multiple = 1;
 
 struct drive_file {
     struct task *task;
     struct drive *drive;
-    uint64_t frames;
+    bool seamless;
+    uint64_t duration, samples; /* frames of time; and samples, with the padding */
+    double low, high;           /* the codes for -1 and 1, or NAN */
 };
 
-static uint64_t sample_count(const struct drive_file *waveform)
+/* One file of numbers, in the format that its name gives. */
+struct number_writer {
+    FILE *file;
+    bool text;
+    size_t columns;
+    const char *type; /* as NumPy names it */
+};
+
+static bool named(const char *path, const char *suffix)
 {
-    return waveform->frames * drive_samples_per_frame(waveform->drive);
+    g_autofree char *name = g_ascii_strdown(path, -1);
+    return g_str_has_suffix(name, suffix);
+}
+
+static bool is_text(const char *path)
+{
+    return named(path, ".csv") || named(path, ".txt");
+}
+
+static bool is_raw(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    return !strchr(name, '.') || named(path, ".bin") || named(path, ".raw") ||
+           named(path, ".dat") || named(path, ".f32");
+}
+
+static const char *sample_type(const struct drive_file *drive)
+{
+    const double least = fmin(drive->low, drive->high), most = fmax(drive->low, drive->high);
+    return isnan(least)                              ? "<f4"
+           : least >= INT16_MIN && most <= INT16_MAX ? "<i2"
+           : least >= 0 && most <= UINT16_MAX        ? "<u2"
+                                                     : "<i4";
+}
+
+static void write_numbers(const struct number_writer *writer, const float *values, size_t count)
+{
+    if (!writer->text && writer->type[1] == 'f') {
+        fwrite(values, sizeof *values, count, writer->file);
+        return;
+    }
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        if (!writer->text) {
+            const int32_t code = GINT32_TO_LE((int32_t)values[i]);
+            fwrite_unlocked(&code, (size_t)(writer->type[2] - '0'), 1, writer->file);
+            continue;
+        }
+        if (i == 0 || values[i] != values[i - 1]) /* a node's samples are all the same */
+            g_ascii_formatd(text, sizeof text, "%.9g", values[i]);
+        fputs_unlocked(text, writer->file);
+        fputc_unlocked((i + 1) % writer->columns ? ',' : '\n', writer->file);
+    }
+}
+
+static void write_samples(const struct number_writer *writer, const struct drive_file *drive,
+                          float *samples, size_t count)
+{
+    for (size_t i = 0; !isnan(drive->low) && i < count; i++)
+        samples[i] = (float)rint(drive->low + (samples[i] + 1.0) / 2 * (drive->high - drive->low));
+    write_numbers(writer, samples, count);
+}
+
+/* The marker is 1 for the first half of each burst's first frame, and otherwise 0. */
+static void write_signal(const struct number_writer *writer, const struct drive_file *drive,
+                         bool marker)
+{
+    const size_t frame = drive_samples_per_frame(drive->drive);
+    const size_t batch = min_count(1 + BATCH_SAMPLES / frame, MAX_BLOCK_FRAMES);
+    const struct frame_shape shape = task_shape(drive->task, 0);
+    struct block *block = block_new(&shape, batch, 0);
+    g_autofree float *samples = g_new(float, (batch * frame));
+    const uint64_t cycle =
+        min_count(drive_cycle(drive->drive),
+                  drive->drive->burst == COUNT_UNSET ? drive->task->period : COUNT_UNSET);
+    for (uint64_t time = 0; time < drive->duration && !ferror(writer->file);) {
+        const size_t frames =
+            drive_play(drive->drive, drive->task, time, drive->duration - time, block, samples);
+        for (size_t i = 0; marker && i < frames * frame; i++)
+            samples[i] = (time + i / frame) % cycle == 0 && 2 * (i % frame) < frame;
+        if (marker)
+            write_numbers(writer, samples, frames * frame);
+        else
+            write_samples(writer, drive, samples, frames * frame);
+        time += frames;
+    }
+    for (uint64_t i = drive->duration * frame; i < drive->samples && !ferror(writer->file); i++) {
+        if (marker)
+            write_numbers(writer, &(float){0}, 1);
+        else
+            write_samples(writer, drive, &(float){drive->drive->offset}, 1);
+    }
+    block_free(block);
+}
+
+/* A row for each frame, however often it is played. A target that is not known is NaN. */
+static void write_task(const struct number_writer *writer, const struct drive_file *drive,
+                       bool targets)
+{
+    const struct frame_shape shape = task_shape(drive->task, 0);
+    struct block *block = block_new(&shape, 256, 0);
+    const uint64_t frames = drive->drive->frames;
+    for (uint64_t first = 0; first < frames && !ferror(writer->file); first += block->capacity) {
+        const size_t count = min_count(block->capacity, frames - first);
+        task_fill(drive->task, first, count, block->inputs, block->targets, block->flags);
+        for (size_t i = 0; i < count * shape.targets; i++)
+            block->targets[i] =
+                block->flags[i / shape.targets] & FRAME_TARGET_KNOWN ? block->targets[i] : NAN;
+        write_numbers(writer, targets ? block->targets : block->inputs, count * writer->columns);
+    }
+    block_free(block);
+}
+
+/* As drive.mask_file takes it. */
+static void write_mask(const struct number_writer *writer, const struct drive *drive)
+{
+    for (size_t node = 0; node < drive->nodes; node++) {
+        float row[MAX_INPUTS];
+        for (size_t input = 0; input < drive->inputs; input++)
+            row[input] = drive->mask[input * drive->nodes + node];
+        write_numbers(writer, row, drive->inputs);
+    }
+}
+
+static bool write_file(const char *path, enum drive_output output, const struct drive_file *drive)
+{
+    const size_t columns = output <= OUTPUT_MARKER    ? 0
+                           : output == OUTPUT_TARGETS ? drive->task->targets
+                                                      : drive->task->inputs;
+    const struct number_writer writer = {fopen(path, "wb"), is_text(paths[output]),
+                                         max_count(columns, 1),
+                                         output <= OUTPUT_MARKER ? sample_type(drive) : "<f4"};
+    if (!writer.file)
+        return false;
+    if (named(paths[output], ".npy")) {
+        char header[NPY_HEADER_SIZE];
+        const uint64_t rows = output <= OUTPUT_MARKER ? drive->samples
+                              : output == OUTPUT_MASK ? drive->drive->nodes
+                                                      : drive->drive->frames;
+        npy_header_write(header, writer.type, rows, columns);
+        fwrite(header, sizeof header, 1, writer.file);
+    }
+    if (output <= OUTPUT_MARKER)
+        write_signal(&writer, drive, output == OUTPUT_MARKER);
+    else if (output == OUTPUT_MASK)
+        write_mask(&writer, drive->drive);
+    else
+        write_task(&writer, drive, output == OUTPUT_TARGETS);
+    const bool written = !ferror(writer.file);
+    return fclose(writer.file) == 0 && written;
+}
+
+static void remove_partials(void)
+{
+    for (size_t i = 0; i < OUTPUTS; i++) {
+        if (partials[i])
+            unlink(partials[i]);
+    }
+}
+
+static void end_on_signal(int number)
+{
+    remove_partials();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* The files appear only once all are whole. A pipe, a device or a link is written in place. */
+static bool save(const struct drive_file *drive, struct error *error)
+{
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++) {
+        if (signal(*number, end_on_signal) == SIG_IGN)
+            signal(*number, SIG_IGN);
+    }
+    bool ok = true;
+    for (enum drive_output i = 0; ok && i < OUTPUTS; i++) {
+        struct stat existing;
+        if (!paths[i])
+            continue;
+        if (lstat(paths[i], &existing) != 0 || S_ISREG(existing.st_mode))
+            partials[i] = g_strdup_printf("%s.%d.partial", paths[i], (int)getpid());
+        ok = write_file(partials[i] ? partials[i] : paths[i], i, drive);
+        if (!ok)
+            error_set(error, partials[i] ? ERROR_RUNTIME : ERROR_INPUT, "%s: %s", paths[i],
+                      g_strerror(errno));
+    }
+    for (size_t i = 0; ok && i < OUTPUTS; i++)
+        ok = !partials[i] || rename(partials[i], paths[i]) == 0 ||
+             error_runtime(error, "%s: %s", paths[i], g_strerror(errno));
+    remove_partials();
+    return ok;
+}
+
+static bool check_room(const char *path, double bytes, struct error *error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    struct stat existing;
+    struct statvfs disk;
+    if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+        return true;
+    if (statvfs(folder, &disk) != 0)
+        return error_input(error, "%s: %s", folder, g_strerror(errno));
+    return bytes <= (double)disk.f_bavail * (double)disk.f_frsize ||
+           error_input(error, "%s: the disk has no room for %.3g bytes; write fewer frames", path,
+                       bytes);
+}
+
+static bool check_outputs(const struct drive_file *drive, const struct config *config,
+                          struct error *error)
+{
+    for (size_t i = 0; i < OUTPUTS; i++) {
+        if (!paths[i])
+            continue;
+        if (!inputs_check_output(config, paths[i], error))
+            return false;
+        if (!named(paths[i], ".npy") && !is_text(paths[i]) && !is_raw(paths[i]))
+            return error_input(error,
+                               "%s: it cannot write that format; end the name in .npy, in .csv or "
+                               ".txt for text, or in .bin for raw numbers",
+                               paths[i]);
+        g_autofree char *name = g_canonicalize_filename(paths[i], NULL);
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            g_autofree char *other =
+                paths[earlier] ? g_canonicalize_filename(paths[earlier], NULL) : NULL;
+            if (g_strcmp0(name, other) == 0)
+                return error_input(error, "%s: it is named twice; give each table its own",
+                                   paths[i]);
+        }
+        if (!check_room(paths[i], i <= OUTPUT_MARKER ? 4 * (double)drive->samples : 0, error))
+            return false;
+    }
+    return true;
 }
 
 /* The framer must know the loop's length too, so only the configuration may set it. */
-static bool choose_loop(struct drive_file *waveform, struct error *error)
+static bool choose_loop(struct drive_file *file, struct error *error)
 {
-    const uint64_t period = waveform->task->period;
-    const size_t frame_samples = drive_samples_per_frame(waveform->drive);
-    const double fitting = floor(memory / (double)frame_samples);
-    waveform->frames = period;
+    struct drive *drive = file->drive;
+    const uint64_t period = file->task->period;
+    const size_t frame_samples = drive_samples_per_frame(drive);
+    const double fitting = floor(memory / (double)frame_samples) - (double)drive->sync_frames;
+    drive->frames = period;
+    if (drive->burst == COUNT_UNSET)
+        drive->repeats = 1; /* the loop plays them */
     if (fitting < 1)
-        return error_input(error, "--memory: one frame alone has %zu samples", frame_samples);
+        return error_input(error, "--memory: one frame%s alone has %zu samples",
+                           drive->sync_frames ? " with the sync pattern" : "",
+                           frame_samples * (1 + drive->sync_frames));
     if (period == COUNT_UNSET && isnan(memory))
         return error_input(error, "task.period: a loop needs it; add its length in frames to the "
                                   "configuration, or give --memory to learn what fits");
@@ -48,170 +297,119 @@ static bool choose_loop(struct drive_file *waveform, struct error *error)
                            "\"period: %.0f\" under task in the configuration, so that the "
                            "experiment expects the same loop, and run this again",
                            memory, fitting, fitting);
+    if (drive->burst != COUNT_UNSET && period % drive->burst != 0)
+        return error_input(error,
+                           "drive.burst: a loop needs a whole number of them in task.period");
+    return !((double)drive_duration(drive) * (double)frame_samples > memory) ||
+           error_input(error, "--memory: the bursts do not fit with their rests, patterns and "
+                              "repeats; lower task.period");
+}
+
+static bool choose_length(struct drive_file *file, struct error *error)
+{
+    struct drive *drive = file->drive;
+    const bool looped = loop || !isnan(memory);
+    if (looped && !choose_loop(file, error))
+        return false;
+    if (drive->frames == COUNT_UNSET)
+        drive->frames = file->task->period;
+    if (drive->frames == COUNT_UNSET)
+        return error_input(error, "run.frames: say how many frames to write, as with "
+                                  "--set run.frames=100000, or make a loop with --memory SAMPLES");
+    if (multiple < 1 || multiple > 1000000000)
+        return error_input(error, "--multiple: give a number from 1 to 10^9");
+    file->duration = drive_duration(drive);
+    if ((double)file->duration * (double)drive_samples_per_frame(drive) > 1e18)
+        return error_input(error, "run.frames: no disk has room for so many; write fewer frames");
+    const uint64_t played = file->duration * drive_samples_per_frame(drive);
+    file->samples = round_up(played, (size_t)multiple);
+    file->seamless = drive->frames % file->task->period == 0 && file->samples == played;
+    uint64_t step = 1;
+    while (looped && step * drive_samples_per_frame(drive) % (uint64_t)multiple != 0)
+        step++;
+    return !looped || file->seamless ||
+           error_input(error,
+                       "task.period: a loop cannot be padded to --multiple, and this one lasts "
+                       "%" PRIu64 " frames; make that a multiple of %" PRIu64,
+                       file->duration, step);
+}
+
+static bool parse_codes(struct drive_file *drive, struct error *error)
+{
+    drive->low = drive->high = NAN;
+    if (!codes)
+        return true;
+    g_auto(GStrv) parts = g_strsplit(codes, ",", 0);
+    const gint64 exact = 1 << 24; /* as single precision is */
+    gint64 low, high;
+    if (g_strv_length(parts) != 2 ||
+        !g_ascii_string_to_signed(parts[0], 10, -exact, exact, &low, NULL) ||
+        !g_ascii_string_to_signed(parts[1], 10, -exact, exact, &high, NULL) || low == high)
+        return error_input(error, "--codes: give the whole numbers for -1 and for 1, of up to 24 "
+                                  "bits, as in --codes=-8191,8191 or --codes=0,4095");
+    drive->low = (double)low;
+    drive->high = (double)high;
     return true;
 }
 
-static bool choose_length(struct drive_file *waveform, const struct config *config,
-                          struct error *error)
+static void report(const struct drive_file *file, const struct invocation *invocation)
 {
-    const struct task *task = waveform->task;
-    if (loop || !isnan(memory))
-        return choose_loop(waveform, error);
-    waveform->frames = min_count(config->run.frames, task->length);
-    if (waveform->frames == COUNT_UNSET)
-        waveform->frames = task->period;
-    return waveform->frames != COUNT_UNSET ||
-           error_input(error, "run.frames: say how many frames to write, as with "
-                              "--set run.frames=100000, or make a loop with --memory SAMPLES");
-}
-
-/* A node's samples are all the same line. */
-static void write_text(FILE *file, const float *samples, size_t count, size_t hold)
-{
-    for (size_t i = 0; i < count; i += hold) {
-        char line[G_ASCII_DTOSTR_BUF_SIZE + 1];
-        size_t length = strlen(g_ascii_formatd(line, sizeof line - 1, "%.9g", samples[i]));
-        line[length++] = '\n';
-        for (size_t copy = 0; copy < hold; copy++)
-            fwrite_unlocked(line, 1, length, file);
-    }
-}
-
-static bool output_is(const char *suffix)
-{
-    g_autofree char *name = g_ascii_strdown(output, -1);
-    return g_str_has_suffix(name, suffix);
-}
-
-static bool output_is_text(void)
-{
-    return output_is(".csv") || output_is(".txt");
-}
-
-static bool write_waveform(FILE *file, const struct drive_file *waveform)
-{
-    if (output_is(".npy")) {
-        char header[NPY_HEADER_SIZE];
-        npy_header_write(header, "<f4", sample_count(waveform), 0);
-        fwrite(header, sizeof header, 1, file);
-    }
-    const bool text = output_is_text();
-    struct task *task = waveform->task;
-    const size_t frame_samples = drive_samples_per_frame(waveform->drive);
-    const size_t batch = min_count(1 + BATCH_SAMPLES / frame_samples, MAX_BLOCK_FRAMES);
-    struct block *block =
-        block_new(&(struct frame_shape){0, task->inputs, task->targets}, batch, 0);
-    float *samples = g_new(float, (batch * frame_samples));
-    for (uint64_t first = 0; first < waveform->frames && !ferror(file); first += batch) {
-        const size_t frames = min_count(batch, waveform->frames - first);
-        task_fill(task, first, frames, block->inputs, block->targets, block->flags);
-        drive_samples(waveform->drive, block->inputs, frames, samples);
-        if (text)
-            write_text(file, samples, frames * frame_samples, waveform->drive->samples_per_node);
-        else
-            fwrite(samples, sizeof *samples, frames * frame_samples, file);
-    }
-    block_free(block);
-    g_free(samples);
-    return !ferror(file);
-}
-
-static bool write_file(const char *path, const struct drive_file *waveform)
-{
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return false;
-    const bool written = write_waveform(file, waveform);
-    return fclose(file) == 0 && written;
-}
-
-static bool check_room(const struct drive_file *waveform, struct error *error)
-{
-    g_autofree char *folder = g_path_get_dirname(output);
-    struct statvfs disk;
-    if (statvfs(folder, &disk) != 0)
-        return error_input(error, "%s: %s", folder, g_strerror(errno));
-    const double bytes = (double)waveform->frames *
-                         (double)(drive_samples_per_frame(waveform->drive) * sizeof(float));
-    return bytes <= (double)disk.f_bavail * (double)disk.f_frsize ||
-           error_input(error, "%s: the disk has no room for %.3g bytes; write fewer frames", output,
-                       bytes);
-}
-
-/* A file appears only once it is whole. A pipe, a device or a link is written in place. */
-static bool save(const struct drive_file *waveform, struct error *error)
-{
-    struct stat existing;
-    if (lstat(output, &existing) == 0 && !S_ISREG(existing.st_mode))
-        return write_file(output, waveform) ||
-               error_input(error, "%s: %s", output, g_strerror(errno));
-    if (!check_room(waveform, error))
-        return false;
-    g_autofree char *partial = g_strdup_printf("%s.%d.partial", output, (int)getpid());
-    if (write_file(partial, waveform) && rename(partial, output) == 0)
-        return true;
-    error_runtime(error, "%s: %s", output, g_strerror(errno));
-    g_unlink(partial);
-    return false;
-}
-
-static void explain_loop(const struct drive_file *waveform, const struct invocation *invocation)
-{
-    const uint64_t period = waveform->task->period;
-    if (period == COUNT_UNSET)
-        return;
-    fprintf(stderr,
-            "The drive repeats every %" PRIu64 " frames. Past those, a test replays the training "
-            "data, and its scores are too good.\n",
-            period);
-    if (waveform->frames % period != 0)
+    const struct drive *drive = file->drive;
+    const char *path = paths[OUTPUT_WAVEFORM], *type = sample_type(file);
+    const double samples = (double)file->samples;
+    const uint64_t cycle = drive_cycle(drive);
+    if (file->task->period != COUNT_UNSET && !file->seamless)
         fprintf(stderr, "This file is not a whole number of periods: play it once, or write a "
                         "seamless one with --loop.\n");
     for (const char *const *item = invocation->overrides; item && *item; item++) {
-        if (g_str_has_prefix(*item, "task.period="))
+        if (g_str_has_prefix(*item, "task.period=") || g_str_has_prefix(*item, "drive."))
             fprintf(stderr, "Run the experiment with --set %s too.\n", *item);
     }
-}
-
-static void report(const struct drive_file *waveform, const struct invocation *invocation)
-{
-    const double rate = waveform->drive->rate, samples = (double)sample_count(waveform);
-    const bool seamless = waveform->frames % waveform->task->period == 0;
-    explain_loop(waveform, invocation);
-    if (!invocation->json) {
-        fprintf(
-            stderr, "%s: %" PRIu64 " frames in %.0f samples%s; play it at %.10g samples/s (%g s)\n",
-            output, waveform->frames, samples,
-            output_is(".npy") || output_is_text() ? "" : " of raw float32", rate, samples / rate);
+    if (invocation->json) {
+        json_t *result =
+            json_pack("{sIsIsosfsfsfsbss}", "frames", (json_int_t)drive->frames, "samples",
+                      (json_int_t)file->samples, "burst_samples",
+                      cycle == COUNT_UNSET
+                          ? json_null()
+                          : json_integer((json_int_t)(cycle * drive_samples_per_frame(drive))),
+                      "rate", drive->rate, "seconds", samples / drive->rate, "scale", drive->scale,
+                      "loop", file->seamless, "dtype", type);
+        process_print_json(result);
+        json_decref(result);
         return;
     }
-    json_t *result = json_pack("{sIsIsfsfsfsb}", "frames", (json_int_t)waveform->frames, "samples",
-                               (json_int_t)samples, "rate", rate, "seconds", samples / rate,
-                               "scale", waveform->drive->scale, "loop", seamless);
-    process_print_json(result);
-    json_decref(result);
+    const char *raw = type[1] == 'f'   ? " of raw float32"
+                      : type[1] == 'u' ? " of raw uint16"
+                      : type[2] == '2' ? " of raw int16"
+                                       : " of raw int32";
+    fprintf(stderr, "%s: %" PRIu64 " frames in %.0f samples%s; play it at %.10g samples/s (%g s)\n",
+            path, drive->frames, samples, is_raw(path) ? raw : "", drive->rate,
+            samples / drive->rate);
+    if (cycle != COUNT_UNSET)
+        fprintf(stderr, "A burst begins every %" PRIu64 " samples.\n",
+                cycle * drive_samples_per_frame(drive));
 }
 
 static bool run(const struct invocation *invocation, struct error *error)
 {
     const struct config *config = invocation->config;
-    if (!output)
+    if (!paths[OUTPUT_WAVEFORM])
         return error_input(error, "say where to write the waveform, with -o FILE");
     if (!config->drive.given && !source_traits(config).raw)
         return error_input(error,
                            "%s has no drive section; add one such as \"drive: {nodes: 50, "
                            "rate: 1e6, samples_per_node: 4}\"",
                            config->path);
-    struct drive_file waveform = {.task = task_open(config, error)};
-    waveform.drive = waveform.task ? drive_open(config, waveform.task, error) : NULL;
-    const bool ok =
-        waveform.drive && choose_length(&waveform, config, error) && save(&waveform, error);
+    struct drive_file file = {.task = task_open(config, error)};
+    file.drive = file.task ? drive_open(config, file.task, error) : NULL;
+    const bool ok = file.drive && parse_codes(&file, error) && choose_length(&file, error) &&
+                    check_outputs(&file, config, error) && save(&file, error);
     if (ok)
-        report(&waveform, invocation);
+        report(&file, invocation);
     else
         config_locate(config, error);
-    drive_free(waveform.drive);
-    task_free(waveform.task);
+    drive_free(file.drive);
+    task_free(file.task);
     return ok;
 }
 
@@ -224,8 +422,20 @@ const struct command drive_command = {
     .traits = TAKES_CONFIG | TAKES_JSON,
     .options =
         (const GOptionEntry[]){
-            {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-             "Where to write it: .npy, .csv or .txt; any other name gives raw float32", "FILE"},
+            {"output", 'o', 0, G_OPTION_ARG_FILENAME, paths + OUTPUT_WAVEFORM,
+             "Where to write it: .npy, text (.csv, .txt) or raw (.bin)", "FILE"},
+            {"marker", 0, 0, G_OPTION_ARG_FILENAME, paths + OUTPUT_MARKER,
+             "Also write a second channel, which rises where each burst starts", "FILE"},
+            {"inputs", 0, 0, G_OPTION_ARG_FILENAME, paths + OUTPUT_INPUTS,
+             "Also write the task's inputs, a row for each frame", "FILE"},
+            {"targets", 0, 0, G_OPTION_ARG_FILENAME, paths + OUTPUT_TARGETS,
+             "Also write its targets", "FILE"},
+            {"mask", 0, 0, G_OPTION_ARG_FILENAME, paths + OUTPUT_MASK,
+             "Also write the mask, a row for each node", "FILE"},
+            {"codes", 0, 0, G_OPTION_ARG_STRING, &codes,
+             "Write whole numbers: these for -1 and for 1", "LOW,HIGH"},
+            {"multiple", 0, 0, G_OPTION_ARG_INT64, &multiple,
+             "Pad it with a rest, to a multiple of so many samples", "N"},
             {"loop", 0, 0, G_OPTION_ARG_NONE, &loop,
              "Write task.period frames, which repeat without a seam", NULL},
             {"memory", 0, 0, G_OPTION_ARG_DOUBLE, &memory,

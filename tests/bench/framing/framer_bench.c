@@ -43,7 +43,7 @@ static void simulate(struct experiment *experiment, size_t frames)
         float input, target;
         uint8_t flags;
         task_fill(experiment->task, frame, 1, &input, &target, &flags);
-        drive_samples(experiment->drive, &input, 1, levels);
+        drive_levels(experiment->drive, &input, 1, levels);
         const size_t taken = optoelectronic_run(bench, levels, played, volts);
         for (size_t i = 0; i < taken; i++)
             experiment->trace[experiment->count++] = (int16_t)volts[i];
@@ -55,7 +55,8 @@ static void simulate(struct experiment *experiment, size_t frames)
 
 static double time_framer(const struct experiment *experiment, size_t frames, double *locking)
 {
-    const struct framer_settings settings = {.sample_rate = experiment->rate};
+    const struct framer_settings settings = {experiment->rate, .channels = 1, .parts = 1,
+                                             .start = NAN};
     struct framer *framer =
         framer_new(&settings, experiment->drive, experiment->task, experiment->scout);
     struct block *block =
@@ -88,11 +89,13 @@ int main(int argc, char **argv)
     bench_start();
     const struct task_settings task = {TASK_CHANNEL, COUNT_UNSET,
                                        .channel = {.noise_amplitude = 0.1}};
-    const struct drive_settings drive = {strtoul(argv[1], NULL, 10), 1e6, 1, MASK_UNIFORM, NAN, 1};
+    const struct drive_settings drive = {
+        strtoul(argv[1], NULL, 10), 1e6,         1, MASK_UNIFORM, NAN, 1, .burst = COUNT_UNSET,
+        .rest = COUNT_UNSET,        .repeats = 1};
     const size_t frames = strtoul(argv[3], NULL, 10);
     struct error error;
     struct experiment experiment = {task_new(&task, 1, &error), task_new(&task, 1, &error)};
-    experiment.drive = drive_new(&drive, experiment.task, 1, NULL);
+    experiment.drive = drive_new(&drive, experiment.task, frames, 1, NULL);
     experiment.rate = drive.rate * strtod(argv[2], NULL);
     simulate(&experiment, frames);
 

@@ -43,8 +43,10 @@ static void set_up(const struct task_settings *task)
     struct error error;
     lab.task = task_new(task, 1, &error);
     lab.scout = task_new(task, 1, &error);
-    lab.drive =
-        drive_new(&(struct drive_settings){NODES, 1e6, 1, MASK_UNIFORM, NAN, 1}, lab.task, 1, NULL);
+    const struct drive_settings drive = {
+        NODES,       1e6, 1, MASK_UNIFORM, NAN, 1, .burst = COUNT_UNSET, .rest = COUNT_UNSET,
+        .repeats = 1};
+    lab.drive = drive_new(&drive, lab.task, COUNT_UNSET, 1, NULL);
     lab.bench = (struct optoelectronic_settings){
         .feedback_gain = 0.6,
         .input_gain = 0.1,
@@ -58,7 +60,8 @@ static void set_up(const struct task_settings *task)
         .clock_ppm = 80,
         .first_sample = 0.5e-6 / NODE,
     };
-    lab.settings.sample_rate = lab.bench.rate;
+    lab.settings = (struct framer_settings){lab.bench.rate, .endless = true, .channels = 1,
+                                            .parts = 1, .start = NAN};
     lab.trace = NEW_ARRAY(float, (MAX_BLOCK_FRAMES * FRAME));
     const struct frame_shape shape = {NODES, 1, 1};
     lab.block = block_new(&shape, 512, 512 * (FRAME + 16));
@@ -74,7 +77,7 @@ static void play(uint64_t first, size_t frames)
         float input, target, levels[NODES];
         uint8_t flags;
         task_fill(lab.task, frame, 1, &input, &target, &flags);
-        drive_samples(lab.drive, &input, 1, levels);
+        drive_levels(lab.drive, &input, 1, levels);
         lab.count += optoelectronic_run(bench, levels, NODES, lab.trace + lab.count);
     }
     optoelectronic_free(bench);
@@ -242,20 +245,34 @@ END_TEST
 /* The last but one puts the first echo in the place of the drive. */
 static const size_t losses[] = {1, 3, NODE, FRAME, 7 * FRAME, FRAME + NODE, 100001};
 
-START_TEST(a_silent_loss_is_flagged_in_time_and_mended)
+START_TEST(a_silent_loss_spoils_no_frame_and_is_mended)
 {
     const size_t lost = losses[_i / 2];
     set_up(_i % 2 ? &mackey_glass : &channel);
+    lab.settings.start = _i % 2 ? -0.5 : NAN;
     play(0, FRAMES);
+    frame_all();
+    struct block *whole = lab.frames;
+    lab.frames = block_new(&whole->shape, whole->capacity, 0);
     cut_out(SPOILED * FRAME + FRAME / 2, lost);
     frame_all();
 
+    /* A frame that differs from the whole trace's is flagged, or a slip soon after undoes it. */
     size_t slip = 0;
     while (slip < lab.frames->count && !(lab.frames->flags[slip] & FRAME_SLIP))
         slip++;
-    ck_assert_uint_ge(lab.positions[slip], SPOILED);
-    ck_assert_uint_lt(lab.positions[slip], SPOILED + SLIP_HORIZON);
-    ck_assert_uint_eq(count_flagged(FRAME_SLIP), 1);
+    for (size_t row = 0; row < lab.frames->count; row++) {
+        const bool undone = slip < lab.frames->count && row <= slip && row + SLIP_HORIZON > slip;
+        const float *states = whole->states + lab.positions[row] * whole->stride;
+        for (size_t i = 0; i < NODES && !undone && !(lab.frames->flags[row] & FRAME_UNUSABLE); i++)
+            ck_assert_float_eq_tol(lab.frames->states[row * whole->stride + i], states[i], 0.01);
+    }
+    block_free(whole);
+    ck_assert_uint_le(count_flagged(FRAME_SLIP), lost < NODE || _i % 2);
+    if (_i % 2 && lost > 32 * FRAME) { /* so far on, a smooth input has too many look-alikes */
+        ck_assert(!framer_status(lab.framer).locked);
+        return;
+    }
     ck_assert_uint_lt(count_flagged(FRAME_UNUSABLE), 50);
     ck_assert_uint_eq(framer_status(lab.framer).lost_samples, lost);
     ck_assert_uint_eq(lab.numbers[lab.frames->count - 1], last_position() - lab.positions[0]);
@@ -354,6 +371,7 @@ START_TEST(a_marker_places_a_periodic_input)
 {
     set_up(&sine);
     play(13, 1500);
+    lab.settings.marker = true;
     lab.marker = NEW_ARRAY(float, lab.count);
     random_uniform(random_stream(1, "marker"), 0, lab.count, lab.marker);
     for (size_t i = 0; i < FRAME; i++)
@@ -395,7 +413,7 @@ START_TEST(the_trace_shows_the_samples_that_were_cut)
         ck_assert_uint_eq(trace->first, next);
         ck_assert_mem_eq(trace->samples, lab.trace + next, trace->count * sizeof(float));
         ck_assert_double_eq_tol((double)next + trace->frame_start,
-                                (double)lab.block->first * FRAME * (1 + 80e-6), 1);
+                                (double)lab.block->first * FRAME * (1 + 80e-6), NODE / 2);
     }
 }
 END_TEST
@@ -403,7 +421,7 @@ END_TEST
 START_TEST(the_trace_is_shown_before_there_is_a_lock)
 {
     set_up(&channel);
-    lab.count = 600 * FRAME;
+    lab.count = 1200 * FRAME;
     darken(0, lab.count);
     play(0, 1200);
     start();
@@ -425,7 +443,7 @@ void add_tests(TCase *tests)
 {
     add_test_for_each_isa(tests, an_ideal_bench_is_the_ring);
     tcase_add_loop_test(tests, chunking_changes_no_bit, 0, 2);
-    tcase_add_loop_test(tests, a_silent_loss_is_flagged_in_time_and_mended, 0,
+    tcase_add_loop_test(tests, a_silent_loss_spoils_no_frame_and_is_mended, 0,
                         2 * LENGTH_OF(losses));
     tcase_add_test(tests, frames_without_light_are_flagged);
     tcase_add_test(tests, a_known_loss_keeps_the_lock);

@@ -15,7 +15,7 @@ static void fill_store(struct store *store, int16_t raw[SAMPLES])
     for (size_t i = 0; i < SAMPLES; i++)
         raw[i] = (int16_t)(30000 * values[i]);
     raw[SAMPLES - 1] = INT16_MAX;
-    store_init(store, SAMPLES, 512);
+    store_init(store, 1, false, SAMPLES, 512);
     const struct samples samples = {SAMPLE_INT16, SAMPLES, raw,       NULL,
                                     1e-4,         0.5,     INT16_MIN, INT16_MAX};
     ck_assert_uint_eq(store_append(store, &samples, 0, SAMPLES), SAMPLES);
@@ -41,7 +41,7 @@ static void check_aperture(const struct store *store, const int16_t *raw, double
     const struct timing timing = {.whole = 7, .part = 0.31, .node = node, .nodes = NODES};
     float probe[16] = {0}, out[16];
     random_uniform(random_stream(1, "probe"), 0, NODES, probe);
-    const float product = aperture_apply(&aperture, store, &timing, 0, NODES, probe, out);
+    const float product = aperture_apply(&aperture, store, 0, &timing, 0, 1, NODES, probe, out);
 
     const double phases = 1 << aperture.taps.phase_bits;
     double expected_product = 0;
@@ -52,6 +52,7 @@ static void check_aperture(const struct store *store, const int16_t *raw, double
         expected_product += expected * probe[i];
     }
     ck_assert_double_eq_tol(product, expected_product, 1e-4);
+    ck_assert_float_eq_tol(aperture_apply_one(&aperture, store, 0, &timing, 3), out[3], 1e-5);
     ck_assert(out[NODES] == 0 && out[15] == 0);
     aperture_release(&aperture);
 }
@@ -75,17 +76,15 @@ START_TEST(sums_match_plain_loops)
 {
     isa_force(_i);
     const struct framing_kernels *kernels = SIMD_PICK(framing_kernels);
-    float values[256], out[128], squares[101] = {0};
+    float values[256], scaled[2][96] = {{0}};
     random_uniform(random_stream(2, "values"), 0, LENGTH_OF(values), values);
-    kernels->correlate(values, 101, values + 200, NODES, out);
-    kernels->add_squares(values, 101, squares);
-    for (size_t i = 0; i < 101; i++) {
-        double sum = 0;
-        for (size_t k = 0; k < NODES; k++)
-            sum += (double)values[200 + k] * values[i + k];
-        ck_assert_double_eq_tol(out[i], sum, 1e-5);
-        ck_assert_double_eq_tol(squares[i], (double)values[i] * values[i], 1e-6);
+    kernels->add_scaled(values, 96, values + 200, 2, scaled[0], 96);
+    double product = 0;
+    for (size_t i = 0; i < 96; i++) {
+        ck_assert_float_eq(scaled[1][i], values[201] * values[i]);
+        product += (double)values[i] * values[101 + i];
     }
+    ck_assert_double_eq_tol(kernels->dot(values, values + 101, 96), product, 1e-5);
     double sums[MOMENT_TERMS][MOMENT_TERMS] = {{0}};
     kernels->add_products(values, sums);
     for (size_t i = 0; i < MOMENT_TERMS; i++) {

@@ -1,0 +1,445 @@
+
+#include "core/framing/framer_state.h"
+
+/* The averaged part of a node: after a given start, and after the edge that the mask marks, which
+ * comes later by the bench's rise time. A readout undoes any fixed mixing of nodes but not noise,
+ * so little is left out. */
+#define GIVEN_START 0.15
+#define GIVEN_END 0.99
+#define EDGE_START 0.07
+#define SETTLED_START 0.22
+#define EDGE_END 0.92
+
+#define MOST_LATE 0.6 /* nodes by which a given start is moved, before it counts as wrong */
+#define TRAINING_FRAMES 256
+#define DOUBTED_FRAMES 4 /* left out after the last one that does not follow the drive */
+#define SMOOTH_REACH 32  /* frames; further off, a smooth input has too many look-alikes */
+
+/* Leaves out the frames for which it has no samples. */
+static void clip_run(const struct demodulator *demod, struct frame_run *run)
+{
+    const struct timing first = timing_from(run->timing, demod->first, 2 * run->timing.node);
+    if (first.position > run->timing.position) {
+        run->frames -= min_count(run->frames, (size_t)(first.position - run->timing.position));
+        run->timing = first;
+    }
+    const struct timing later = timing_moved(run->timing, 1);
+    run->frames = min_count(run->frames, demodulator_frames(demod, &later));
+}
+
+/* With one sample a node, the first that shows an input must not be within reach of the frame
+ * before.
+ */
+static double before_sample(const struct demodulator *demod, double onset)
+{
+    return demod->nominal < 1.5 ? onset - 0.5 / demod->nominal : onset;
+}
+
+double acquire_sync_onset(struct framer *framer, const struct timing *anchor)
+{
+    double onset = NAN;
+    for (size_t channel = 0; channel < framer->settings.channels; channel++)
+        onset = fmin(onset, response_sync_onset(&framer->lock.meter, &framer->demod,
+                                                &(struct frame_run){*anchor, SYNC_NODES, channel},
+                                                framer->lock.search.sync_bits));
+    return isnan(onset) ? -1.5 : before_sample(&framer->demod, onset);
+}
+
+/* When the anchor says that a frame begins on one photodiode, in nodes after the run's timing. */
+static double anchored_start(struct framer *framer, const struct sighting *sighting, size_t channel)
+{
+    const struct timing *timing = &sighting->clock.run.timing;
+    struct timing anchor = sighting->anchor.timing;
+    anchor.node = timing->node;
+    if (sighting->anchor.kind == ANCHOR_NONE)
+        return NAN;
+    const double lag = timing_lag(timing, &anchor);
+    if (sighting->anchor.kind == ANCHOR_SYNC)
+        return lag + acquire_sync_onset(framer, &anchor);
+    if (sighting->anchor.kind != ANCHOR_SILENCE || channel == 0)
+        return lag;
+    const int64_t from = framer->demod.first;
+    const double end = search_end_of_silence(&framer->demod, channel, from, anchor.whole + 2, 1);
+    return fmin(lag, lag + (end - 1 - timing_since(&anchor, from)) / anchor.node);
+}
+
+/* How much of the mask a frame shows, and in `likeness` its correlation with it. */
+static double mask_strength(struct demodulator *demod, const struct timing *timing,
+                            double *likeness)
+{
+    const float *change = demodulator_changes(demod, &demod->whole_node,
+                                              &(struct frame_run){*timing}, 0, 1, 1, demod->nodes);
+    double product = 0, changes = 0, steps = 0;
+    for (size_t i = 0; i < demod->nodes; i++) {
+        const double step = demod->mask[i] - (i ? demod->mask[i - 1] : 0);
+        product += step * change[i];
+        changes += (double)change[i] * change[i];
+        steps += step * step;
+    }
+    *likeness = fabs(product) / sqrt(changes * steps);
+    return fabs(product);
+}
+
+/* Only the end of the silence tells the frames of a smooth input apart, and a bench's own stirring
+ * may have ended it. So the mask must appear in just that frame. */
+static bool mask_appears(struct demodulator *demod, const struct sighting *sighting)
+{
+    const struct timing edge = timing_moved(sighting->clock.run.timing, sighting->mask.edge);
+    const int64_t back = sighting->anchor.timing.position - edge.position;
+    const struct timing first = timing_after(edge, back), before = timing_after(edge, back - 1);
+    double likeness;
+    const double earlier = mask_strength(demod, &before, &likeness);
+    return earlier < 0.2 * mask_strength(demod, &first, &likeness) && likeness > 0.5;
+}
+
+/* Our own drive is near where the samples' count puts it. So of the places where a smooth input
+ * fits the mask's strength in each frame, and its neighbours do not, the nearest is the one. */
+static bool place_own_drive(struct framer *framer, struct sighting *sighting)
+{
+    struct demodulator *demod = &framer->demod;
+    struct frame_run *run = &sighting->clock.run;
+    struct locator *locator = &framer->lock.search.locator;
+    const struct frame_run edge = {timing_moved(run->timing, sighting->mask.edge)};
+    const size_t count = min_count(min_count(run->frames - 2, TRAINING_FRAMES), demod->longest);
+    const float *change =
+        demodulator_changes(demod, &demod->whole_node, &edge, 0, 1, 1, count * demod->nodes);
+    const double mean = mean_of(demod->mask, demod->nodes);
+    float readings[TRAINING_FRAMES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        double level = 0;
+        for (size_t node = 0; node < demod->nodes; node++)
+            readings[i] += (float)((level += *change++) * (demod->mask[node] - mean));
+    }
+    locator_listen(locator, readings, count, 0);
+    const int64_t due =
+        framer->status.ever_locked
+            ? timing_from(framer->slicer.timing, edge.timing.whole, -timing_frame(&edge.timing) / 2)
+                  .position
+            : (int64_t)((double)edge.timing.whole / nominal_frame(framer));
+    const struct location_query query = {
+        due - (int64_t)locator->span + 3, locator->span, due, INFINITY, 0.9, 0.05};
+    input_tap_read(&demod->tap, query.first - 1, locator_length(locator, query.positions),
+                   locator->sequence);
+    struct location best = NO_LOCATION;
+    locator_try(locator, &query, &best);
+    run->timing.position = best.position;
+    return !isinf(best.cost) && location_is_sharp(&best, 0);
+}
+
+/* The first photodiode gives the edge, and the quickest one the onset. */
+static enum lock_fault measure_response(struct framer *framer, struct sighting *sighting)
+{
+    struct demodulator *demod = &framer->demod;
+    struct response_meter *meter = &framer->lock.meter;
+    struct frame_run run = sighting->clock.run;
+    const bool own = demod->smooth && sighting->anchor.kind == ANCHOR_NONE;
+    bool plain = true;
+    for (run.channel = 0; run.channel < framer->settings.channels; run.channel++) {
+        response_measure(meter, demod, &run);
+        const double onset = before_sample(demod, response_onset(meter, demod));
+        if (sighting->anchor.kind == ANCHOR_SILENCE)
+            sighting->given = fmin(sighting->given, anchored_start(framer, sighting, run.channel));
+        const double near = isfinite(onset) ? onset : own ? 0 : sighting->given;
+        plain &= !isnan(near) || (isinf(onset) && run.channel > 0);
+        if (isnan(near))
+            continue;
+        const struct mask_fit mask = response_fit_mask(meter, demod, near);
+        if (run.channel == 0)
+            sighting->mask = mask;
+        sighting->mask.clear = fmin(sighting->mask.clear, mask.clear);
+        sighting->onset = fmin(sighting->onset, isfinite(onset) ? onset : NAN);
+    }
+    if (!plain)
+        return FAULT_NO_ONSET;
+    const bool by_silence = sighting->anchor.kind == ANCHOR_SILENCE && isnan(sighting->onset);
+    if (sighting->mask.verdict == MASK_VERIFIED) {
+        const bool placed =
+            own ? place_own_drive(framer, sighting) : !by_silence || mask_appears(demod, sighting);
+        return placed ? FAULT_NONE : FAULT_NO_ONSET;
+    }
+    return sighting->mask.verdict == MASK_WRONG && !isnan(sighting->onset) ? FAULT_MASK_WRONG
+                                                                           : FAULT_MASK_DOUBTFUL;
+}
+
+enum lock_fault acquire_examine(struct framer *framer, struct frame_run rough, size_t pivot,
+                                size_t most, struct sighting *sighting)
+{
+    struct demodulator *demod = &framer->demod;
+    const struct frame_run nominal = rough;
+    struct discriminator discriminator;
+    *sighting = (struct sighting){.anchor = sighting->anchor, .onset = NAN};
+    sighting->mask = (struct mask_fit){MASK_DOUBTFUL, NAN, NAN};
+    sighting->responds =
+        rough.frames >= FEWEST_FRAMES && search_clock(&framer->lock.search, demod, &rough, pivot,
+                                                      min_count(demod->nodes, TRACKED_NODES));
+    sighting->tracked = sighting->responds && discriminator_learn(&discriminator, demod, &rough) &&
+                        clock_fit(&sighting->clock, &discriminator, demod, &rough, most, 0);
+    if (!sighting->tracked)
+        sighting->clock = (struct clock_fit){nominal};
+    /* A bench that has rested responds differently at first. */
+    struct frame_run *run = &sighting->clock.run;
+    const int64_t unsettled =
+        SETTLING - run->timing.position % (int64_t)min_count(framer->drive.burst, INT64_MAX);
+    if (sighting->tracked && unsettled > 0 && (int64_t)run->frames > unsettled + 2 * FEWEST_FRAMES)
+        *run = (struct frame_run){timing_after(run->timing, unsettled),
+                                  run->frames - (size_t)unsettled};
+    sighting->given = anchored_start(framer, sighting, 0);
+    if (!sighting->tracked)
+        return sighting->responds ? FAULT_UNSTEADY : FAULT_NO_RESPONSE;
+    if (sighting->clock.run.frames < FEWEST_FRAMES)
+        return FAULT_UNSTEADY;
+    return measure_response(framer, sighting);
+}
+
+/* Where a frame starts by the word of an anchor, unless the trace shows its input sooner. A marker
+ * comes before the cables' delay, so a response that is plainly later counts instead. */
+static double trusted_start(const struct framer *framer, const struct sighting *sighting)
+{
+    const double surely = sighting->mask.edge + 0.05 + 0.5 / framer->demod.nominal;
+    const double start = fmin(fmin(sighting->given, sighting->onset), surely);
+    const double unseen = (double)response_weak_nodes(&framer->demod) + 4;
+    return sighting->anchor.kind == ANCHOR_MARKER ? fmax(start, sighting->onset - unseen) : start;
+}
+
+static double measured_start(const struct framer *framer, const struct sighting *sighting)
+{
+    const double sparse = framer->demod.nominal < 1.5 ? 0.5 : 0;
+    const double start =
+        fmin(sighting->mask.clear + sparse + slicer_guard(framer), sighting->onset);
+    /* Without an onset of its own it takes the anchor's, if that is not a cable's length away. */
+    const bool anchored = sighting->anchor.kind != ANCHOR_MARKER ||
+                          (isnan(sighting->onset) && sighting->given > start - 3);
+    return anchored ? fmin(start, sighting->given) : start;
+}
+
+/* A noisy tracker needs more room before the next frame, and so does a marker, which rose somewhere
+ * between two samples. */
+static double allowance(const struct framer *framer, const struct sighting *sighting, bool trusted)
+{
+    const double sample = 1 / framer->demod.nominal;
+    const bool between = trusted && sighting->anchor.kind == ANCHOR_MARKER && sample < 2.0 / 3;
+    return fmin(fmax(sighting->clock.scatter - 0.03, 0), 0.2) +
+           (between ? fmax(sample / 2 - slicer_guard(framer), 0) : 0);
+}
+
+/* Returns where frames start. */
+static double choose_cut(struct framer *framer, const struct sighting *sighting)
+{
+    const double edge = sighting->mask.edge, sample = 1 / framer->demod.nominal;
+    const bool trusted = isnan(edge) || sighting->anchor.kind == ANCHOR_START;
+    const double room = allowance(framer, sighting, trusted);
+    const double start = (trusted ? trusted_start : measured_start)(framer, sighting) - room;
+    struct node_cut cut = {0, GIVEN_START + room, GIVEN_END + room, edge - start};
+    if (!isnan(edge) && sample < 2.0 / 3) {
+        /* With few samples, a bench that settles is best read where it has, and one that does not
+         * by interpolating between two. */
+        const bool settles = sighting->mask.tail < 0.25 && sample > 1.0 / 3;
+        const double two_samples = EDGE_END - fmin(2 * sample, 1);
+        cut.window_end =
+            cut.edge - floor(cut.edge + 0.2) + EDGE_END; /* the last node keeps a part */
+        cut.window_start = cut.window_end - (trusted   ? GIVEN_END - GIVEN_START
+                                             : settles ? EDGE_END - SETTLED_START
+                                                       : EDGE_END - fmin(EDGE_START, two_samples));
+    } else if (!trusted) {
+        cut.window_end = cut.edge - floor(cut.edge + 0.2) + 1;
+        cut.window_start = cut.window_end - 1;
+    }
+    slicer_set_cut(framer, cut, 0);
+    return start;
+}
+
+/* Returns where frames start for the cut that it has, or NAN if this capture does not show it. The
+ * window's width tells whether the cut was made from a start that was given. */
+static double keep_cut(const struct framer *framer, const struct sighting *sighting)
+{
+    const struct node_cut *cut = &framer->slicer.cut;
+    if (!isnan(sighting->mask.edge - cut->edge))
+        return sighting->mask.edge - cut->edge;
+    const bool given = fabs(cut->window_end - cut->window_start - (GIVEN_END - GIVEN_START)) < 1e-3;
+    if (!given || sighting->anchor.kind < ANCHOR_MARKER)
+        return NAN;
+    return trusted_start(framer, sighting) -
+           (isnan(cut->edge) ? cut->window_end - GIVEN_END : allowance(framer, sighting, true));
+}
+
+static float read_frame(struct framer *framer, const struct timing *timing,
+                        struct input_history *history)
+{
+    struct slicer *slicer = &framer->slicer;
+    const struct polynomial *feature = &slicer->discriminator.feature;
+    float inputs[HISTORY];
+    input_tap_read(&framer->demod.tap, timing->position - (HISTORY - 1), HISTORY, inputs);
+    history->scaled = polynomial_argument(feature, inputs[HISTORY - 1]);
+    for (size_t i = 0; i < HISTORY; i++)
+        history->features[i] = polynomial_at(feature, inputs[HISTORY - 1 - i]);
+    return probe_read(slicer->probe, &framer->demod, slicer->parts, timing);
+}
+
+/* Where the run's readings fit the input best, near where it is thought to be. */
+static struct location locate(struct framer *framer, const struct frame_run *run)
+{
+    struct slicer *slicer = &framer->slicer;
+    struct locator *locator = &framer->lock.search.locator;
+    float readings[TRAINING_FRAMES];
+    const size_t count = min_count(run->frames, TRAINING_FRAMES);
+    for (size_t i = 0; i < count; i++) {
+        const struct timing timing = timing_after(run->timing, (int64_t)i);
+        readings[i] = probe_read(slicer->probe, &framer->demod, slicer->parts, &timing);
+    }
+    locator_listen(locator, readings, count, 0);
+    const int64_t position = run->timing.position;
+    const struct location_query query = {
+        position - SMOOTH_REACH, 2 * SMOOTH_REACH + 1, position, INFINITY, 0.1, 1e-3};
+    discriminator_features(&slicer->discriminator, &framer->demod, query.first - 1,
+                           locator_length(locator, query.positions), locator->sequence);
+    struct location best = NO_LOCATION;
+    locator_try(locator, &query, &best);
+    return best;
+}
+
+static bool train_detector(struct framer *framer, const struct frame_run *run)
+{
+    struct slip_detector *detector = &framer->slicer.detector;
+    const struct polynomial *feature = &framer->slicer.discriminator.feature;
+    const size_t count = min_count(run->frames, TRAINING_FRAMES);
+    const struct timing first = timing_after(run->timing, (int64_t)(run->frames - count));
+    float inputs[HISTORY + TRAINING_FRAMES];
+    input_tap_read(&framer->demod.tap, first.position - HISTORY, HISTORY + count, inputs);
+    slip_detector_restart(detector, &framer->demod);
+    for (size_t i = 0; i < count; i++) {
+        const struct timing timing = timing_after(first, (int64_t)i);
+        struct input_history history = {.scaled =
+                                            polynomial_argument(feature, inputs[HISTORY + i])};
+        for (size_t lag = 0; lag < HISTORY; lag++)
+            history.features[lag] = polynomial_at(feature, inputs[HISTORY + i - lag]);
+        slip_detector_learn(
+            detector, &history,
+            probe_read(framer->slicer.probe, &framer->demod, framer->slicer.parts, &timing));
+    }
+    return slip_detector_refit(detector) && detector->trained;
+}
+
+static void learn_to_follow(struct framer *framer, struct sighting *sighting)
+{
+    struct slicer *slicer = &framer->slicer;
+    struct frame_run run = sighting->clock.run;
+    clip_run(&framer->demod, &run);
+    slicer->tracking = sighting->tracked && run.frames >= FEWEST_FRAMES / 2 &&
+                       discriminator_learn(&slicer->discriminator, &framer->demod, &run);
+    slicer->watching = false;
+    if (slicer->tracking) {
+        sighting->clock.run = run;
+        /* The detector learns from the last frames, which the probe has not seen if there are
+         * enough.
+         */
+        const struct frame_run first = {run.timing, min_count(run.frames, 2 * TRAINING_FRAMES)};
+        float features[2 * TRAINING_FRAMES];
+        discriminator_features(&slicer->discriminator, &framer->demod, run.timing.position,
+                               first.frames, features);
+        probe_learn(slicer->probe, &framer->demod, slicer->parts, &first, features);
+        const struct location location = locate(framer, &run);
+        framer->lock.misfit = location.misfit;
+        slicer->watching = train_detector(framer, &run) && location.misfit < 0.6;
+    }
+    if (!slicer->watching)
+        slip_detector_restart(&slicer->detector, &framer->demod);
+}
+
+enum lock_fault acquire_settle(struct framer *framer, struct sighting *sighting)
+{
+    struct lock *lock = &framer->lock;
+    const struct node_cut before = framer->slicer.cut;
+    const double late = sighting->given - trusted_start(framer, sighting);
+    if (sighting->anchor.kind == ANCHOR_START && late > MOST_LATE) {
+        lock->late_samples = late * framer->demod.nominal;
+        return FAULT_LATE_START;
+    }
+    const double start =
+        (isnan(before.window_end) ? choose_cut(framer, sighting) : keep_cut(framer, sighting));
+    if (isnan(start))
+        return FAULT_OTHER_CUT;
+    slicer_set_cut(framer, framer->slicer.cut, 0);
+    if (sighting->anchor.kind >= ANCHOR_MARKER)
+        lock->anchor_lag = start - sighting->given;
+    sighting->clock.run.timing = timing_moved(sighting->clock.run.timing, start);
+    learn_to_follow(framer, sighting);
+    /* Only the end of the silence spoke for a smooth input's position, so the readings must agree.
+     */
+    const bool follows = framer->slicer.watching && (!framer->demod.smooth || lock->misfit < 0.1);
+    if (sighting->anchor.kind >= ANCHOR_MARKER || follows)
+        return FAULT_NONE;
+    framer->slicer.cut = before;
+    return FAULT_UNSTEADY;
+}
+
+/* An echo shows the same pattern and the same inputs, but the readings there are far worse. */
+static bool confirm(struct framer *framer, struct sighting *sighting, bool pinned)
+{
+    struct frame_run *run = &sighting->clock.run;
+    const bool smooth = framer->demod.smooth;
+    clip_run(&framer->demod, run);
+    if (run->frames < FEWEST_FRAMES / 2)
+        return false;
+    if (!framer->slicer.watching)
+        return !smooth || pinned;
+    const struct location location = locate(framer, run);
+    if (isinf(location.cost) || location.misfit > 4 * framer->lock.misfit + (smooth ? 2e-3 : 0.05))
+        return false;
+    return pinned || (location.position == run->timing.position &&
+                      location_is_sharp(&location, smooth ? 0 : run->frames));
+}
+
+bool acquire_again(struct framer *framer, const struct frame_run *rough, size_t most,
+                   struct sighting *sighting)
+{
+    const struct discriminator *discriminator = &framer->slicer.discriminator;
+    double places[MAX_ALIGNMENTS] = {0};
+    /* A smooth input shows the pattern in every frame, so the anchor says which one is meant. */
+    const bool pinned = framer->demod.smooth && sighting->anchor.kind >= ANCHOR_MARKER;
+    const size_t count = discriminator_align(discriminator, &framer->demod, rough,
+                                             framer->lock.search.folds, places);
+    for (size_t i = 0; i < count; i++) {
+        const double place = pinned ? remainder(places[i], (double)framer->demod.nodes) : places[i];
+        struct frame_run run = {timing_moved(rough->timing, place), rough->frames};
+        /* The mask alone can show the frames, and then the readings say which they are. */
+        clip_run(&framer->demod, &run);
+        if (run.frames < FEWEST_FRAMES)
+            continue;
+        const struct location location =
+            framer->slicer.watching && !pinned ? locate(framer, &run) : NO_LOCATION;
+        if (location.misfit < 0.5)
+            run.timing.position = location.position;
+        const size_t held = demodulator_frames(&framer->demod, &run.timing);
+        if (clock_fit(&sighting->clock, discriminator, &framer->demod, &run, min_count(most, held),
+                      rough->timing.node) &&
+            confirm(framer, sighting, pinned))
+            return !framer->slicer.watching || train_detector(framer, &sighting->clock.run);
+    }
+    framer->lock.doubts += count > 0;
+    return false;
+}
+
+/* Backwards, the score leaves 0 for good at the last frame that is bad. */
+struct timing acquire_first_frame(struct framer *framer, const struct frame_run *run,
+                                  struct timing earliest)
+{
+    struct slip_detector *detector = &framer->slicer.detector;
+    const int64_t most = run->timing.position - earliest.position;
+    if (most <= 0 || !framer->slicer.watching)
+        return most <= 0 ? earliest : run->timing;
+    int64_t good = 0, back = 1;
+    for (; back <= most; back++) {
+        const struct timing timing = timing_after(run->timing, -back);
+        struct input_history history;
+        const float reading = read_frame(framer, &timing, &history);
+        if (slip_detector_judge(detector, &history, reading) == VERDICT_SLIPPED)
+            break;
+        good = slip_detector_unease(detector) == 0 ? back : good;
+    }
+    if (back > most && slip_detector_unease(detector) < 0.25)
+        good = most;
+    else
+        good = good > DOUBTED_FRAMES ? good - DOUBTED_FRAMES : 0;
+    slip_detector_calm(detector);
+    return timing_after(run->timing, -good);
+}
