@@ -45,9 +45,50 @@ static const struct node *written(const struct section *section, const struct op
     return node && (spec->word || !node_is_null(node)) ? node : NULL;
 }
 
+/* A name becomes part of dotted keys, topics and file names. */
+static bool check_name(const char *path, const char *name, struct error *error)
+{
+    bool good = *name && strlen(name) < NAME_SIZE;
+    for (const char *c = name; good && *c; c++)
+        good = !g_ascii_iscntrl(*c) && !strchr("./=", *c);
+    return good || error_input(error,
+                               "%s: the name \"%.100s\" must have 1 to %d bytes, and none "
+                               "of . / =",
+                               path, name, NAME_SIZE - 1);
+}
+
 static json_t *bind_sections(struct binding *binding, const struct option_spec *spec,
                              const char *path, const struct node *node, struct sections *field,
-                             struct error *error);
+                             struct error *error)
+{
+    if (!node)
+        return json_null();
+    if (node->kind != NODE_MAPPING) {
+        error_input(error, "%s: expected sections under names, as in \"main: {...}\"", path);
+        return NULL;
+    }
+    const char **names = binding_keep(binding, g_new0(const char *, node_length(node) + 1));
+    char *items = binding_keep(binding, g_malloc0_n(node_length(node), spec->table->size));
+    *field = (struct sections){0, names, items};
+
+    json_auto_t *resolved = json_object();
+    for (size_t i = 0; i < node_length(node); i++) {
+        const struct node *child = node_at(node, i);
+        if (node_is_null(child) && !node_is_blank(child))
+            continue;
+        char *name = binding_keep(binding, g_strdup(child->key));
+        g_autofree char *key = join(path, name);
+        if (!check_name(path, name, error))
+            return NULL;
+        json_t *item = bind_section(binding, spec->table, key, child,
+                                    items + field->count * spec->table->size, error);
+        if (!item)
+            return NULL;
+        names[field->count++] = name;
+        json_object_set_new(resolved, name, item);
+    }
+    return json_incref(resolved);
+}
 
 static json_t *bind_node(struct section *section, const struct bound_option *option,
                          const struct node *node)
@@ -273,49 +314,4 @@ json_t *bind_section(struct binding *binding, const struct option_table *table, 
         return json_incref(resolved);
     json_object_set(binding->left_out, path, resolved);
     return json_null();
-}
-
-/* A name becomes bound of dotted keys, topics and file names. */
-static bool check_name(const char *path, const char *name, struct error *error)
-{
-    bool good = *name && strlen(name) < NAME_SIZE;
-    for (const char *c = name; good && *c; c++)
-        good = !g_ascii_iscntrl(*c) && !strchr("./=", *c);
-    return good || error_input(error,
-                               "%s: the name \"%.100s\" must have 1 to %d bytes, and none "
-                               "of . / =",
-                               path, name, NAME_SIZE - 1);
-}
-
-static json_t *bind_sections(struct binding *binding, const struct option_spec *spec,
-                             const char *path, const struct node *node, struct sections *field,
-                             struct error *error)
-{
-    if (!node)
-        return json_null();
-    if (node->kind != NODE_MAPPING) {
-        error_input(error, "%s: expected sections under names, as in \"main: {...}\"", path);
-        return NULL;
-    }
-    const char **names = binding_keep(binding, g_new0(const char *, node_length(node) + 1));
-    char *items = binding_keep(binding, g_malloc0_n(node_length(node), spec->table->size));
-    *field = (struct sections){0, names, items};
-
-    json_auto_t *resolved = json_object();
-    for (size_t i = 0; i < node_length(node); i++) {
-        const struct node *child = node_at(node, i);
-        if (node_is_null(child) && !node_is_blank(child))
-            continue;
-        char *name = binding_keep(binding, g_strdup(child->key));
-        g_autofree char *key = join(path, name);
-        if (!check_name(path, name, error))
-            return NULL;
-        json_t *item = bind_section(binding, spec->table, key, child,
-                                    items + field->count * spec->table->size, error);
-        if (!item)
-            return NULL;
-        names[field->count++] = name;
-        json_object_set_new(resolved, name, item);
-    }
-    return json_incref(resolved);
 }

@@ -166,32 +166,22 @@ static const struct node *item_at(const struct node *node, size_t index)
     return node->kind == NODE_LIST ? node_at(node, index) : node;
 }
 
-static bool append(json_t **list, json_t *item)
+/* Fills an array of numbers or of texts. A single value stays single, so that the resolved
+ * configuration reads like the user's. */
+static json_t *bind_items(struct binding *binding, const struct option_spec *spec,
+                          const struct node *node, void *values, struct error *error)
 {
-    if (item)
-        json_array_append_new(*list, item);
-    else
-        g_clear_pointer(list, json_decref);
-    return item;
-}
-
-/* Keeps a single value single, so that the resolved configuration reads like the user's. */
-static json_t *as_written(const struct node *node, json_t *list)
-{
-    if (!list || node->kind == NODE_LIST)
-        return list;
-    json_t *only = json_incref(json_array_get(list, 0));
-    json_decref(list);
-    return only;
-}
-
-static json_t *bind_row(const struct option_spec *spec, const struct node *node, double *values,
-                        struct error *error)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; list && i < item_count(node); i++)
-        append(&list, bind_real(spec, item_at(node, i), &values[i], error));
-    return as_written(node, list);
+    const bool numbers = spec->type == OPTION_REALS || spec->type == OPTION_MATRIX;
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < item_count(node); i++) {
+        json_t *item =
+            numbers ? bind_real(spec, item_at(node, i), (double *)values + i, error)
+                    : bind_text(binding, spec, item_at(node, i), (const char **)values + i, error);
+        if (!item || node->kind != NODE_LIST)
+            return item;
+        json_array_append_new(list, item);
+    }
+    return json_incref(list);
 }
 
 static json_t *bind_reals(struct binding *binding, const struct option_spec *spec,
@@ -203,7 +193,7 @@ static json_t *bind_reals(struct binding *binding, const struct option_spec *spe
     }
     double *values = binding_keep(binding, g_new0(double, item_count(node)));
     *field = (struct reals){item_count(node), values};
-    return bind_row(spec, node, values, error);
+    return bind_items(binding, spec, node, values, error);
 }
 
 static json_t *bind_matrix(struct binding *binding, const struct option_spec *spec,
@@ -225,10 +215,14 @@ static json_t *bind_matrix(struct binding *binding, const struct option_spec *sp
     }
     double *values = binding_keep(binding, g_new0(double, (rows * columns)));
     *field = (struct matrix){rows, columns, values};
-    json_t *list = json_array();
-    for (size_t i = 0; list && i < rows; i++)
-        append(&list, bind_row(spec, item_at(node, i), values + i * columns, error));
-    return list;
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < rows; i++) {
+        json_t *row = bind_items(binding, spec, item_at(node, i), values + i * columns, error);
+        if (!row)
+            return NULL;
+        json_array_append_new(list, row);
+    }
+    return json_incref(list);
 }
 
 static json_t *bind_texts(struct binding *binding, const struct option_spec *spec,
@@ -240,30 +234,19 @@ static json_t *bind_texts(struct binding *binding, const struct option_spec *spe
     }
     const char **values = binding_keep(binding, g_new0(const char *, item_count(node) + 1));
     *field = (struct texts){item_count(node), values};
-    json_t *list = json_array();
-    for (size_t i = 0; list && i < item_count(node); i++)
-        append(&list, bind_text(binding, spec, item_at(node, i), &values[i], error));
-    return as_written(node, list);
-}
-
-static json_t *bind_unset(const struct option_spec *spec, void *field)
-{
-    if (spec->type == OPTION_COUNT)
-        *(uint64_t *)field = COUNT_UNSET;
-    else if (spec->type == OPTION_REAL)
-        *(double *)field = NAN;
-    return json_null();
+    return bind_items(binding, spec, node, values, error);
 }
 
 json_t *bind_value(struct binding *binding, const struct option_spec *spec, const struct node *node,
                    void *field, struct error *error)
 {
-    if (!node)
-        return bind_unset(spec, field);
-    if (spec->word && node->kind == NODE_SCALAR &&
-        (node_is_null(node) || g_ascii_strcasecmp(node->text, spec->word) == 0)) {
-        bind_unset(spec, field);
-        return json_string(spec->word);
+    if (!node || (spec->word && node->kind == NODE_SCALAR &&
+                  (node_is_null(node) || g_ascii_strcasecmp(node->text, spec->word) == 0))) {
+        if (spec->type == OPTION_COUNT)
+            *(uint64_t *)field = COUNT_UNSET;
+        else if (spec->type == OPTION_REAL)
+            *(double *)field = NAN;
+        return node ? json_string(spec->word) : json_null();
     }
     switch (spec->type) {
     case OPTION_BOOL:

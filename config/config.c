@@ -141,7 +141,7 @@ static struct config *build(struct node *root, size_t override_count, const char
                             const char *const *overrides, struct error *error)
 {
     struct loaded *loaded = g_atomic_rc_box_new0(struct loaded);
-    struct config *config = &loaded->config;
+    config_auto_t *config = &loaded->config;
     struct binding *binding = &loaded->binding;
     loaded->root = root;
     loaded->override_count = override_count;
@@ -153,16 +153,13 @@ static struct config *build(struct node *root, size_t override_count, const char
     binding->directory = binding_keep(binding, folder_of(path));
     config->path = binding_keep(binding, g_strdup(path));
 
-    bool ok = true;
-    for (; ok && overrides && *overrides; overrides++)
-        ok = apply_override(loaded, *overrides, error);
-    if (ok) {
-        config->resolved = bind_section(binding, &config_options, "", root, config, error);
-        if (config->resolved)
-            return config;
-        config_locate(config, error);
-    }
-    config_unref(config);
+    for (; overrides && *overrides; overrides++)
+        if (!apply_override(loaded, *overrides, error))
+            return NULL;
+    config->resolved = bind_section(binding, &config_options, "", root, config, error);
+    if (config->resolved)
+        return config_ref(config);
+    config_locate(config, error);
     return NULL;
 }
 
@@ -182,7 +179,7 @@ struct config *config_parse(const char *text, size_t size, const char *path,
 
 struct config *config_load(const char *path, const char *const *overrides, struct error *error)
 {
-    char *text = g_malloc(MAX_FILE_BYTES + 1);
+    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
     FILE *file = fopen(path, "rbe");
     const size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
     const bool failed = !file || ferror(file);
@@ -190,9 +187,7 @@ struct config *config_load(const char *path, const char *const *overrides, struc
         error_input(error, "%s: %s", path, g_strerror(errno));
     if (file)
         fclose(file);
-    struct config *config = failed ? NULL : config_parse(text, size, path, overrides, error);
-    g_free(text);
-    return config;
+    return failed ? NULL : config_parse(text, size, path, overrides, error);
 }
 
 struct config *config_derive(const struct config *config, const char *const *overrides,

@@ -5,17 +5,12 @@
 
 #include "config/config.h"
 
-static void free_child(void *child)
-{
-    node_free(child);
-}
-
 struct node *node_new(enum node_kind kind, size_t line, size_t override)
 {
     struct node *node = g_new0(struct node, 1);
     *node = (struct node){.kind = kind, .line = line, .override = override};
     if (kind != NODE_SCALAR)
-        node->children = g_ptr_array_new_with_free_func(free_child);
+        node->children = g_ptr_array_new_with_free_func((GDestroyNotify)node_free);
     return node;
 }
 

@@ -36,8 +36,9 @@ static bool locate(const struct yaml_reader *reader, size_t line)
     return false;
 }
 
-#define refuse(reader, ...) \
-    (error_input((reader)->error, __VA_ARGS__), locate(reader, line_of(reader)))
+#define refuse_at(reader, line, ...) \
+    (error_input((reader)->error, __VA_ARGS__), locate(reader, line))
+#define refuse(reader, ...) refuse_at(reader, line_of(reader), __VA_ARGS__)
 
 static size_t line_at(const struct yaml_reader *reader, size_t offset)
 {
@@ -50,28 +51,25 @@ static size_t line_at(const struct yaml_reader *reader, size_t offset)
 static bool refuse_syntax(const struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
-    size_t line = parser->problem_mark.line + 1;
+    const size_t line = parser->problem_mark.line + 1;
     const char *no_break = memmem(reader->text, reader->size, "\u00a0", strlen("\u00a0"));
-    if (parser->error == YAML_READER_ERROR) {
-        line = line_at(reader, parser->problem_offset);
-        error_input(reader->error, "%s; save the file as plain UTF-8 text", parser->problem);
-    } else if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t') {
-        error_input(reader->error, "YAML is indented with spaces, not tabs");
-    } else if (no_break) {
-        error_input(reader->error,
-                    "not valid YAML: %s; line %zu has a no-break space, as text copied from a "
-                    "page often does",
-                    parser->problem, line_at(reader, (size_t)(no_break - reader->text)));
-    } else if (parser->context) {
-        error_input(reader->error, "not valid YAML: %s %s from line %zu", parser->problem,
-                    parser->context, parser->context_mark.line + 1);
-    } else {
-        error_input(
-            reader->error,
-            "not valid YAML: %s; check the indentation, and quote any value with a colon in it",
-            parser->problem);
-    }
-    return locate(reader, line);
+    if (parser->error == YAML_READER_ERROR)
+        return refuse_at(reader, line_at(reader, parser->problem_offset),
+                         "%s; save the file as plain UTF-8 text", parser->problem);
+    if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
+        return refuse_at(reader, line, "YAML is indented with spaces, not tabs");
+    if (no_break)
+        return refuse_at(reader, line,
+                         "not valid YAML: %s; line %zu has a no-break space, as text copied from a "
+                         "page often does",
+                         parser->problem, line_at(reader, (size_t)(no_break - reader->text)));
+    if (parser->context)
+        return refuse_at(reader, line, "not valid YAML: %s %s from line %zu", parser->problem,
+                         parser->context, parser->context_mark.line + 1);
+    return refuse_at(
+        reader, line,
+        "not valid YAML: %s; check the indentation, and quote any value with a colon in it",
+        parser->problem);
 }
 
 static bool advance(struct yaml_reader *reader)
@@ -164,10 +162,8 @@ static bool merge(struct yaml_reader *reader, struct node *mapping)
     struct node *merged = node_child(mapping, "<<");
     if (!merged)
         return true;
-    if (merged->kind != NODE_MAPPING) {
-        error_input(reader->error, "<< takes one mapping, as in \"<<: *defaults\"");
-        return locate(reader, merged->line);
-    }
+    if (merged->kind != NODE_MAPPING)
+        return refuse_at(reader, merged->line, "<< takes one mapping, as in \"<<: *defaults\"");
     for (size_t i = 0; i < node_length(merged); i++)
         if (!node_child(mapping, node_at(merged, i)->key))
             g_ptr_array_add(mapping->children, node_copy(node_at(merged, i)));
@@ -225,31 +221,25 @@ static bool read_documents(struct yaml_reader *reader, struct node **root)
         struct node *document = advance(reader) ? read_node(reader, 0) : NULL;
         if (!document)
             break;
-        const bool second = !node_is_blank(*root) && !node_is_blank(document);
         if (node_is_blank(*root)) {
             node_free(*root);
             *root = document;
-        } else {
-            node_free(document);
+            continue;
         }
-        if (second) {
-            error_input(reader->error, "a second document; remove the \"---\" or split the file");
-            return locate(reader, line);
-        }
+        const bool blank = node_is_blank(document);
+        node_free(document);
+        if (!blank)
+            return refuse_at(reader, line,
+                             "a second document; remove the \"---\" or split the file");
     }
     return false;
-}
-
-static void free_anchor(void *node)
-{
-    node_free(node);
 }
 
 struct node *node_parse(const char *text, size_t size, const char *name, size_t override,
                         struct error *error)
 {
     g_autoptr(GHashTable) anchors =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_anchor);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)node_free);
     g_autoptr(GString) path = g_string_new("");
     struct yaml_reader reader = {.text = text,
                                  .name = name,

@@ -182,7 +182,6 @@ const struct option_table sweep_options = {
 #define SETTINGS struct evolve_config
 const struct option_table evolve_options = {
     (const struct option_spec[]){
-        {OPTION(GIVEN, given)},
         {OPTION(ANY, keys), .required = true, .reload = RELOAD_LIVE,
          .help = "Dotted keys or patterns, each with [min, max] or {min, max, log, whole, sigma}. "
                  "A key "

@@ -34,7 +34,6 @@ struct sweep_config {
 };
 
 struct evolve_config {
-    bool given;
     json_t *keys;
     const char *score;
     bool maximise;
