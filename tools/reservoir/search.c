@@ -42,13 +42,18 @@ static void name_files(struct search *search)
     search->yaml_path = search->evolve ? g_strconcat(stem, yml ? ".yml" : ".yaml", NULL) : NULL;
 }
 
-static enum evaluation choose_evaluation(const struct invocation *invocation, enum evaluation asked)
+static void choose_evaluator(struct search *search)
 {
-    if (asked != EVALUATE_AUTO)
-        return asked;
-    if (invocation->control.endpoint)
-        return EVALUATE_DAEMON;
-    return config_given(invocation->config, "fit") ? EVALUATE_FIT : EVALUATE_RUN;
+    const struct config *config = search->config;
+    search->evaluation = search->settings->evaluate != EVALUATE_AUTO ? search->settings->evaluate
+                         : search->control.endpoint                  ? EVALUATE_DAEMON
+                         : config_given(config, "fit")               ? EVALUATE_FIT
+                                                                     : EVALUATE_RUN;
+    const bool daemon = search->evaluation == EVALUATE_DAEMON;
+    search->evaluator = daemon ? &daemon_evaluator : &offline_evaluator;
+    if (daemon && !search->control.endpoint &&
+        g_str_has_prefix(config->control.endpoint ?: "", "ipc://"))
+        search->control.endpoint = config->control.endpoint;
 }
 
 static bool check_arguments(const struct search *search, const struct ranks *ranks,
@@ -75,7 +80,7 @@ static bool lead_search(struct search *search, const struct ranks *ranks, struct
 {
     const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
     const size_t cores = single ? 1 : g_get_num_processors();
-    search->workers = workers_new(search->evaluator, ranks);
+    search->workers = workers_new(search, ranks);
     bool ok = check_arguments(search, ranks, error) &&
               workers_add_threads(search->workers, (size_t)options.workers ?: cores, error) &&
               (search->evolve ? evolution_lead : grid_lead)(search, error);
@@ -83,8 +88,7 @@ static bool lead_search(struct search *search, const struct ranks *ranks, struct
     workers_free(search->workers);
 
     struct error ending;
-    const struct evaluator_ops *ops = search->evaluator->ops;
-    if (search->journal && ops->end && !ops->end(search->evaluator, search->journal, &ending)) {
+    if (search->journal && search->evaluator->end && !search->evaluator->end(search, &ending)) {
         if (!ok)
             fprintf(stderr, "%s: %s\n", g_get_prgname(), error->text);
         *error = ending;
@@ -112,21 +116,16 @@ static bool run(const struct invocation *invocation, struct error *error)
         .control = invocation->control,
         .config = config,
         .settings = settings,
-        .evaluation = choose_evaluation(invocation, settings->evaluate),
         .stop = signals_stop_flag(),
         .inputs = inputs,
     };
+    choose_evaluator(&search);
     name_files(&search);
-    search.evaluator =
-        search.evaluation == EVALUATE_DAEMON
-            ? daemon_evaluator_new(config, evolve, &search.control, search.stop)
-            : offline_evaluator_new(config, search.evaluation == EVALUATE_FIT, search.stop);
     bool ok = true;
     if (ranks.self == 0)
         ok = lead_search(&search, &ranks, error);
     else
-        workers_serve(search.evaluator);
-    g_free(search.evaluator);
+        workers_serve(&search);
     g_free(search.csv_path);
     g_free(search.yaml_path);
     g_free(search.journal_path);

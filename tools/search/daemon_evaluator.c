@@ -3,7 +3,7 @@
 #include <glib.h>
 
 #include "proto/json.h"
-#include "tools/search/evaluator.h"
+#include "tools/search/search.h"
 
 #define ENTRY "daemon"
 #define WEIGHTS "before-search"
@@ -14,26 +14,12 @@
 #define SPARE_FRAMES 10000
 #define LEAST_PATIENCE (2 * G_TIME_SPAN_SECOND) /* a fast source passes them between two looks */
 
-struct remote {
-    struct evaluator evaluator;
-    struct measurement_config measurement;
-    struct control_address address;
-    bool evolving;
-    uint64_t period; /* of the daemon's task, or 0 */
-    uint64_t train;  /* frames, in the present measurement */
-};
-
 enum measurement_outcome {
     MEASURED,
     FAILED,    /* this candidate */
     DISTURBED, /* someone else changed the settings */
     ABANDONED, /* and with it the search */
 };
-
-static struct remote *remote_of(struct evaluator *evaluator)
-{
-    return CONTAINER_OF(evaluator, struct remote, evaluator);
-}
 
 static json_t *set_request(json_t *candidate)
 {
@@ -44,16 +30,15 @@ static json_t *set_request(json_t *candidate)
     return json_pack("{s:s, s:o}", "command", "set", "values", values);
 }
 
-static json_t *daemon_ask(const struct control_address *address, const char *command,
-                          struct error *error)
+static json_t *daemon_ask(const struct search *search, const char *command, struct error *error)
 {
-    return control_request(address, json_pack("{s:s}", "command", command), error);
+    return control_request(&search->control, json_pack("{s:s}", "command", command), error);
 }
 
 /* Takes over the request. */
-static bool tell(const struct control_address *address, json_t *request, struct error *error)
+static bool tell(const struct search *search, json_t *request, struct error *error)
 {
-    json_auto_t *reply = control_request(address, request, error);
+    json_auto_t *reply = control_request(&search->control, request, error);
     return reply != NULL;
 }
 
@@ -63,16 +48,16 @@ static json_int_t generation_of(const json_t *reply)
 }
 
 /* False if the search was stopped meanwhile. */
-static bool pause_for(const struct remote *remote, double microseconds)
+static bool pause_for(const struct search *search, double microseconds)
 {
     const int64_t end = g_get_monotonic_time() + (int64_t)microseconds;
-    for (int64_t left; !*remote->evaluator.stop && (left = end - g_get_monotonic_time()) > 0;)
+    for (int64_t left; !*search->stop && (left = end - g_get_monotonic_time()) > 0;)
         g_usleep(MIN(left, POLL_MICROSECONDS));
-    return !*remote->evaluator.stop;
+    return !*search->stop;
 }
 
 /* Whether a wait is over, given two statuses in a row. */
-typedef bool condition_fn(const struct remote *remote, const json_t *before, const json_t *now);
+typedef bool condition_fn(const struct search *search, const json_t *before, const json_t *now);
 
 static uint64_t usable_frames(const json_t *status)
 {
@@ -81,13 +66,13 @@ static uint64_t usable_frames(const json_t *status)
 }
 
 /* What the instrument had buffered before the change is skipped, and must not use up training. */
-static bool is_flowing(const struct remote *remote, const json_t *before, const json_t *now)
+static bool is_flowing(const struct search *search, const json_t *before, const json_t *now)
 {
-    (void)remote;
+    (void)search;
     return before && usable_frames(now) > usable_frames(before);
 }
 
-static bool is_tested(const struct remote *remote, const json_t *before, const json_t *now)
+static bool is_tested(const struct search *search, const json_t *before, const json_t *now)
 {
     (void)before;
     const char *name;
@@ -95,29 +80,30 @@ static bool is_tested(const struct remote *remote, const json_t *before, const j
     json_object_foreach (json_object_get(now, "readouts"), name, readout)
         if (g_strcmp0(text_at(readout, "state"), "testing") != 0 ||
             !(number_at(readout, "test.frames") * number_at(readout, "test.repeats") + 0.5 >
-              (double)remote->measurement.test))
+              (double)search->settings->measurement.test))
             return false;
     return true;
 }
 
 /* `began` is the reply to the command that the wait follows. */
-static enum measurement_outcome await(const struct remote *remote, condition_fn *condition,
-                                      const json_t *began, json_t **status, struct error *error)
+static enum measurement_outcome await(const struct search *search, uint64_t train,
+                                      condition_fn *condition, const json_t *began, json_t **status,
+                                      struct error *error)
 {
     json_decref(g_steal_pointer(status));
     uint64_t frame = count_at(began, "frame");
-    const uint64_t last_frame = frame + PATIENCE * (remote->train + remote->measurement.test) +
-                                2 * remote->period + SPARE_FRAMES;
+    const uint64_t last_frame = frame + PATIENCE * (train + search->settings->measurement.test) +
+                                2 * search->daemon_period + SPARE_FRAMES;
     const int64_t began_at = g_get_monotonic_time();
     int64_t moved_at = began_at;
-    while (pause_for(remote, POLL_MICROSECONDS)) {
+    while (pause_for(search, POLL_MICROSECONDS)) {
         json_auto_t *before = *status;
-        *status = daemon_ask(&remote->address, "status", error);
+        *status = daemon_ask(search, "status", error);
         if (!*status)
             break;
         if (generation_of(*status) != generation_of(began))
             return DISTURBED;
-        if (condition(remote, before, *status))
+        if (condition(search, before, *status))
             return MEASURED;
         if (count_at(*status, "frame") != frame)
             moved_at = g_get_monotonic_time();
@@ -134,58 +120,57 @@ static enum measurement_outcome await(const struct remote *remote, condition_fn 
     return ABANDONED;
 }
 
-static enum measurement_outcome train_and_test(const struct remote *remote, const json_t *settled,
-                                               json_t **status, struct error *error)
+static enum measurement_outcome train_and_test(const struct search *search, uint64_t train,
+                                               const json_t *settled, json_t **status,
+                                               struct error *error)
 {
-    json_auto_t *reset = daemon_ask(&remote->address, "reset", error);
-    if (!reset)
+    if (!tell(search, json_pack("{s:s}", "command", "reset"), error))
         return ABANDONED;
     json_auto_t *began = control_request(
-        &remote->address,
-        json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)remote->train), error);
+        &search->control, json_pack("{s:s, s:I}", "command", "train", "frames", (json_int_t)train),
+        error);
     if (!began)
         return ABANDONED;
     if (generation_of(began) != generation_of(settled))
         return DISTURBED;
-    return await(remote, is_tested, began, status, error);
+    return await(search, train, is_tested, began, status, error);
 }
 
-static enum measurement_outcome measure(const struct remote *remote, json_t *candidate,
-                                        json_t **status, struct error *error)
+static enum measurement_outcome measure(const struct search *search, uint64_t train,
+                                        json_t *candidate, json_t **status, struct error *error)
 {
-    const struct control_address *address = &remote->address;
-    json_auto_t *set = control_request(address, set_request(candidate), error);
+    json_auto_t *set = control_request(&search->control, set_request(candidate), error);
     if (!set) {
         /* A daemon that still answers has refused only these values. */
-        json_auto_t *answer = daemon_ask(address, "status", &(struct error){0});
+        json_auto_t *answer = daemon_ask(search, "status", &(struct error){0});
         return answer ? FAILED : ABANDONED;
     }
-    if (!pause_for(remote, remote->measurement.settle * G_TIME_SPAN_SECOND))
+    if (!pause_for(search, search->settings->measurement.settle * G_TIME_SPAN_SECOND))
         return ABANDONED;
-    json_auto_t *settled = daemon_ask(address, "status", error);
+    json_auto_t *settled = daemon_ask(search, "status", error);
     if (!settled)
         return ABANDONED;
     if (generation_of(settled) != generation_of(set))
         return DISTURBED;
-    const enum measurement_outcome outcome = await(remote, is_flowing, settled, status, error);
-    return outcome == MEASURED ? train_and_test(remote, settled, status, error) : outcome;
+    const enum measurement_outcome outcome =
+        await(search, train, is_flowing, settled, status, error);
+    return outcome == MEASURED ? train_and_test(search, train, settled, status, error) : outcome;
 }
 
 /* A looped task brings the same inputs again, so tuning is kept to the places that are open to
  * training. The winner then trains for a whole period, which leaves none of those to its test. */
-static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, bool tuning,
+static json_t *remote_evaluate(const struct search *search, json_t *candidate, bool tuning,
                                struct error *error)
 {
-    struct remote *remote = remote_of(evaluator);
     json_auto_t *keys = json_copy(candidate);
-    if (remote->evolving)
+    if (search->evolve)
         json_object_set_new(keys, "run.validate", json_boolean(tuning));
-    remote->train =
-        MAX(remote->measurement.train, remote->evolving && !tuning ? remote->period : 0);
+    const uint64_t train = MAX(search->settings->measurement.train,
+                               search->evolve && !tuning ? search->daemon_period : 0);
     json_auto_t *status = NULL;
     enum measurement_outcome outcome;
     do
-        outcome = measure(remote, keys, &status, error);
+        outcome = measure(search, train, keys, &status, error);
     while (outcome == DISTURBED);
     if (outcome != MEASURED)
         return outcome == FAILED ? result_from_error(error) : NULL;
@@ -195,10 +180,10 @@ static json_t *remote_evaluate(struct evaluator *evaluator, json_t *candidate, b
     return result_from_summary(summary);
 }
 
-static struct config *remote_configure(struct evaluator *evaluator, json_t *candidate,
+static struct config *remote_configure(const struct search *search, json_t *candidate,
                                        struct error *error)
 {
-    config_auto_t *config = candidate_config(evaluator->config, candidate, error);
+    config_auto_t *config = candidate_config(search->config, candidate, error);
     if (!config)
         return NULL;
     const char *key;
@@ -237,22 +222,20 @@ static json_t *frozen_readouts(const json_t *status)
 
 /* Notes the sections that `candidate` touches, and saves the weights if the daemon can. The note is
  * in the journal, so that a search that crashed restores the daemon when it is resumed. */
-static bool remote_begin(struct evaluator *evaluator, json_t *candidate, struct journal *journal,
-                         struct error *error)
+static bool remote_begin(struct search *search, json_t *candidate, struct error *error)
 {
-    const struct control_address *address = &remote_of(evaluator)->address;
-    json_auto_t *reply = daemon_ask(address, "config", error);
-    json_auto_t *status = reply ? daemon_ask(address, "status", error) : NULL;
+    json_auto_t *reply = daemon_ask(search, "config", error);
+    json_auto_t *status = reply ? daemon_ask(search, "status", error) : NULL;
     if (!status)
         return false;
-    remote_of(evaluator)->period = count_at(reply, "config.task.period");
+    search->daemon_period = count_at(reply, "config.task.period");
     /* After a crash the daemon still has a candidate's settings, unless it was restarted. */
-    json_auto_t *earlier = journal_get(journal, ENTRY);
+    json_auto_t *earlier = journal_get(search->journal, ENTRY);
     if (json_is_object(earlier) && generation_of(earlier) < generation_of(reply))
         return true;
     const bool saved = text_at(reply, "config.control.state_directory");
     if (saved &&
-        !tell(address, json_pack("{s:s, s:s}", "command", "save", "name", WEIGHTS), error)) {
+        !tell(search, json_pack("{s:s, s:s}", "command", "save", "name", WEIGHTS), error)) {
         error_prefix(error, "the search would lose the daemon's weights: ");
         return false;
     }
@@ -260,7 +243,7 @@ static bool remote_begin(struct evaluator *evaluator, json_t *candidate, struct 
         json_pack("{s:I, s:o, s:b, s:o}", "generation", generation_of(reply), "settings",
                   touched_sections(candidate, json_object_get(reply, "config")), "saved", saved,
                   "frozen", frozen_readouts(status));
-    return journal_put(journal, ENTRY, state, error);
+    return journal_put(search->journal, ENTRY, state, error);
 }
 
 static bool have_same_keys(json_t *a, json_t *b)
@@ -287,62 +270,47 @@ static void add_undoing(json_t *changes, const char *key, json_t *before, json_t
     }
 }
 
-static bool restore_settings(const struct control_address *address, json_t *settings,
-                             const json_t *config, struct error *error)
+static bool restore_settings(const struct search *search, json_t *settings, const json_t *config,
+                             struct error *error)
 {
     json_auto_t *changes = json_object();
     const char *name;
     json_t *before;
     json_object_foreach (settings, name, before)
         add_undoing(changes, name, before, json_object_get(config, name));
-    return json_object_size(changes) == 0 || tell(address, set_request(changes), error);
+    return json_object_size(changes) == 0 || tell(search, set_request(changes), error);
 }
 
 /* The last candidate's weights do not suit the restored settings, so at the least they retrain. */
-static bool restore_readouts(const struct control_address *address, const json_t *state,
-                             struct error *error)
+static bool restore_readouts(const struct search *search, const json_t *state, struct error *error)
 {
-    bool ok = tell(address, json_pack("{s:s}", "command", "reset"), error);
+    bool ok = tell(search, json_pack("{s:s}", "command", "reset"), error);
     if (!is_true_at(state, "saved"))
         return ok;
     size_t index;
     json_t *name;
     json_array_foreach (json_object_get(state, "frozen"), index, name)
         ok = ok &&
-             tell(address, json_pack("{s:s, s:O}", "command", "freeze", "readout", name), error);
-    return ok && tell(address, json_pack("{s:s, s:s}", "command", "load", "name", WEIGHTS), error);
+             tell(search, json_pack("{s:s, s:O}", "command", "freeze", "readout", name), error);
+    return ok && tell(search, json_pack("{s:s, s:s}", "command", "load", "name", WEIGHTS), error);
 }
 
-static bool remote_end(struct evaluator *evaluator, struct journal *journal, struct error *error)
+static bool remote_end(struct search *search, struct error *error)
 {
-    const struct control_address *address = &remote_of(evaluator)->address;
-    json_auto_t *state = journal_get(journal, ENTRY);
+    json_auto_t *state = journal_get(search->journal, ENTRY);
     if (!json_is_object(state))
         return true;
-    json_auto_t *now = daemon_ask(address, "config", error);
+    json_auto_t *now = daemon_ask(search, "config", error);
     const bool untouched = now && generation_of(now) == generation_of(state);
     if (untouched || (now &&
-                      restore_settings(address, json_object_get(state, "settings"),
+                      restore_settings(search, json_object_get(state, "settings"),
                                        json_object_get(now, "config"), error) &&
-                      restore_readouts(address, state, error)))
-        return journal_put(journal, ENTRY, json_null(), error);
+                      restore_readouts(search, state, error)))
+        return journal_put(search->journal, ENTRY, json_null(), error);
     error_prefix(error, "the daemon was not restored; if it still runs, repeat this command or use "
                         "`reservoir reload`: ");
     return false;
 }
 
-struct evaluator *daemon_evaluator_new(const struct config *config, bool evolving,
-                                       const struct control_address *address,
-                                       const _Atomic bool *stop)
-{
-    static const struct evaluator_ops ops = {remote_configure, remote_begin, remote_evaluate,
-                                             remote_end};
-    struct remote *remote = g_new(struct remote, 1);
-    *remote = (struct remote){{&ops, config, stop},
-                              (evolving ? config->evolve.search : config->sweep.search).measurement,
-                              *address,
-                              evolving};
-    if (!address->endpoint && g_str_has_prefix(config->control.endpoint ?: "", "ipc://"))
-        remote->address.endpoint = config->control.endpoint;
-    return &remote->evaluator;
-}
+const struct evaluator daemon_evaluator = {remote_configure, remote_begin, remote_evaluate,
+                                           remote_end};

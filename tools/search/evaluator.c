@@ -7,6 +7,7 @@
 #include "daemon/engine/experiment.h"
 #include "daemon/engine/fit.h"
 #include "proto/json.h"
+#include "tools/search/search.h"
 
 char *candidate_value_text(const json_t *value)
 {
@@ -84,10 +85,6 @@ const char *result_error(const json_t *result)
 }
 
 /* Evaluates a candidate in this process: on a simulation, or on a file. */
-struct offline {
-    struct evaluator evaluator;
-    bool fit;
-};
 
 bool data_is_fixed(const struct config *config)
 {
@@ -104,17 +101,16 @@ static bool has_an_end(const struct config *config)
            (from_file && task->period == COUNT_UNSET);
 }
 
-static struct config *offline_configure(struct evaluator *evaluator, json_t *candidate,
+static struct config *offline_configure(const struct search *search, json_t *candidate,
                                         struct error *error)
 {
-    const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
-    config_auto_t *config = candidate_config(evaluator->config, candidate, error);
+    config_auto_t *config = candidate_config(search->config, candidate, error);
     if (!config)
         return NULL;
     if (!source_traits(config).repeatable)
         error_input(error, "source.kind: a search cannot open a live source for each candidate; "
                            "start reservoird on it, and give --control");
-    else if (!offline->fit && !has_an_end(config))
+    else if (search->evaluation == EVALUATE_RUN && !has_an_end(config))
         error_input(error, "run.frames: an evaluation would never end; give the number of frames");
     else
         return config_ref(config);
@@ -149,33 +145,25 @@ static json_t *validate(const struct config *config, const _Atomic bool *stop, s
     return shorter ? experiment_run(shorter, stop, error) : NULL;
 }
 
-static json_t *offline_evaluate(struct evaluator *evaluator, json_t *candidate, bool tuning,
+static json_t *offline_evaluate(const struct search *search, json_t *candidate, bool tuning,
                                 struct error *error)
 {
-    const struct offline *offline = CONTAINER_OF(evaluator, struct offline, evaluator);
-    const struct fit_request request = {.validation_only = tuning, .stop = evaluator->stop};
-    config_auto_t *config = offline_configure(evaluator, candidate, error);
+    const struct fit_request request = {.validation_only = tuning, .stop = search->stop};
+    config_auto_t *config = offline_configure(search, candidate, error);
     if (!config)
         return result_from_error(error);
-    json_auto_t *summary = offline->fit ? fit_evaluate(config, &request, error)
-                           : tuning && data_is_fixed(config)
-                               ? validate(config, evaluator->stop, error)
-                               : experiment_run(config, evaluator->stop, error);
+    json_auto_t *summary =
+        search->evaluation == EVALUATE_FIT ? fit_evaluate(config, &request, error)
+        : tuning && data_is_fixed(config)  ? validate(config, search->stop, error)
+                                           : experiment_run(config, search->stop, error);
     /* The figures of a fit's single networks would swamp a table. */
     if (tuning || json_array_size(json_object_get(summary, "networks")) > 1)
         json_object_del(summary, "networks");
-    json_t *result = summary            ? result_from_summary(summary)
-                     : *evaluator->stop ? NULL
-                                        : result_from_error(error);
+    json_t *result = summary         ? result_from_summary(summary)
+                     : *search->stop ? NULL
+                                     : result_from_error(error);
     json_object_set_new(result, "inputs", inputs_json(config));
     return result;
 }
 
-struct evaluator *offline_evaluator_new(const struct config *config, bool fit,
-                                        const _Atomic bool *stop)
-{
-    static const struct evaluator_ops ops = {offline_configure, .evaluate = offline_evaluate};
-    struct offline *offline = g_new(struct offline, 1);
-    *offline = (struct offline){{&ops, config, stop}, fit};
-    return &offline->evaluator;
-}
+const struct evaluator offline_evaluator = {offline_configure, .evaluate = offline_evaluate};

@@ -4,43 +4,29 @@
 #pragma once
 
 #include "config/config.h"
-#include "proto/control_client.h"
-#include "tools/search/journal.h"
 
-struct evaluator;
+struct search;
 
-struct evaluator_ops {
+struct evaluator {
     /* Judges a candidate without evaluating it, and gives its configuration if it is sound. */
-    struct config *(*configure)(struct evaluator *evaluator, json_t *candidate,
+    struct config *(*configure)(const struct search *search, json_t *candidate,
                                 struct error *error);
     /* Optional: before the first evaluation, with a candidate that has all the keys. */
-    bool (*begin)(struct evaluator *evaluator, json_t *candidate, struct journal *journal,
-                  struct error *error);
+    bool (*begin)(struct search *search, json_t *candidate, struct error *error);
     /* Gives NULL if the search cannot go on. With `tuning`, the result will steer the search, so it
      * owes nothing to test frames that would come again. A result may say under "inputs" what it
      * read. */
-    json_t *(*evaluate)(struct evaluator *evaluator, json_t *candidate, bool tuning,
+    json_t *(*evaluate)(const struct search *search, json_t *candidate, bool tuning,
                         struct error *error);
     /* Optional: after the last, however the search ended. */
-    bool (*end)(struct evaluator *evaluator, struct journal *journal, struct error *error);
+    bool (*end)(struct search *search, struct error *error);
 };
 
-/* Release it with g_free(). */
-struct evaluator {
-    const struct evaluator_ops *ops;
-    const struct config *config;
-    const _Atomic bool *stop;
-};
+/* Any number of threads may share the first. */
+extern const struct evaluator offline_evaluator, daemon_evaluator;
 
 /* Whether each evaluation gets the same inputs and targets, whatever its seed. */
 bool data_is_fixed(const struct config *config);
-
-/* Any number of threads may share it. */
-struct evaluator *offline_evaluator_new(const struct config *config, bool fit,
-                                        const _Atomic bool *stop);
-struct evaluator *daemon_evaluator_new(const struct config *config, bool evolving,
-                                       const struct control_address *address,
-                                       const _Atomic bool *stop);
 
 /* A value as YAML on one line. Release it with free(). */
 char *candidate_value_text(const json_t *value);

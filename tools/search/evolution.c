@@ -484,7 +484,7 @@ static bool run_evolution(struct evolution *evolution, struct error *error)
     json_auto_t *start = genome_candidate(&evolution->genome, finalist(evolution, START));
     const size_t total =
         settings->generations * a_generation + FINAL_POINTS * final_repeats(search);
-    config_auto_t *config = search->evaluator->ops->configure(search->evaluator, start, error);
+    config_auto_t *config = search->evaluator->configure(search, start, error);
     if (!config || !search_admit(search, config, error) ||
         !search_begin(search, start, total, error))
         return false;

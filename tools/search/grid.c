@@ -118,7 +118,7 @@ static bool is_all_numbers(json_t *axes)
  * spoils them all. Points that differ in more than numbers may each read other files. */
 static json_t *admit_points(const struct grid *grid, struct error *error)
 {
-    struct evaluator *evaluator = grid->search->evaluator;
+    struct search *search = grid->search;
     const size_t prime = 1000003; /* above any number of points, so it visits them all, scattered */
     const bool one_will_do = is_all_numbers(grid->axes);
     json_auto_t *sound = NULL;
@@ -126,8 +126,8 @@ static json_t *admit_points(const struct grid *grid, struct error *error)
     for (size_t i = 0; i < grid->points && (sound ? !one_will_do : i < POINTS_CHECKED); i++) {
         json_auto_t *candidate = grid_candidate(grid, i * prime % grid->points);
         config_auto_t *config =
-            evaluator->ops->configure(evaluator, candidate, i == 0 ? error : &later);
-        if (config && !search_admit(grid->search, config, error))
+            search->evaluator->configure(search, candidate, i == 0 ? error : &later);
+        if (config && !search_admit(search, config, error))
             return NULL;
         if (config && !sound)
             sound = json_incref(candidate);

@@ -162,10 +162,9 @@ bool search_begin(struct search *search, json_t *example, size_t evaluations, st
     search->journal = journal_open(search->journal_path, identity, search->overwrite, error);
     search->progress.total = evaluations;
     search->progress.started_at = search->progress.shown_at = g_get_monotonic_time();
-    const struct evaluator_ops *ops = search->evaluator->ops;
     if (!search->journal)
         return false;
-    if (!ops->begin || ops->begin(search->evaluator, example, search->journal, error))
+    if (!search->evaluator->begin || search->evaluator->begin(search, example, error))
         return true;
     journal_close(search->journal, journal_is_empty(search->journal));
     search->journal = NULL;

@@ -2,6 +2,8 @@
  * worker made them and whether in this run or an earlier one. */
 #pragma once
 
+#include "proto/control_client.h"
+#include "tools/search/journal.h"
 #include "tools/search/workers.h"
 
 struct search_progress {
@@ -23,7 +25,8 @@ struct search {
     char *csv_path, *yaml_path, *journal_path; /* a sweep has no YAML */
 
     json_t *inputs; /* {key: {path: hash}} of all the data that candidates read */
-    struct evaluator *evaluator;
+    const struct evaluator *evaluator;
+    uint64_t daemon_period; /* of a running daemon's task, or 0 */
     struct workers *workers;
     struct journal *journal;
     struct search_progress progress;
@@ -36,7 +39,7 @@ struct search_stage {
     size_t count;
     json_t *(*candidate)(const void *context, size_t index);
     const void *context;
-    bool tuning; /* see evaluator_ops */
+    bool tuning; /* see struct evaluator */
 };
 
 /* Each runs its section of the configuration, writes its files and prints its result. */

@@ -5,6 +5,7 @@
 
 #include "core/memory.h"
 #include "core/simd/isa.h"
+#include "tools/search/search.h"
 
 #define RANK_POLL_MICROSECONDS 250
 #define WAIT_MICROSECONDS 100000
@@ -19,7 +20,7 @@ struct job_queue {
 };
 
 struct workers {
-    struct evaluator *evaluator;
+    const struct search *search;
     pthread_t *threads;
     size_t thread_count;
     struct job_queue waiting, finished;
@@ -57,23 +58,23 @@ static struct job *take(struct job_queue *queue, int64_t microseconds)
 static void *work(void *context)
 {
     struct workers *workers = context;
-    struct evaluator *evaluator = workers->evaluator;
+    const struct search *search = workers->search;
     isa_flush_denormals();
     for (struct job *job; (job = take(&workers->waiting, FOR_EVER));) {
-        if (!*evaluator->stop)
+        if (!*search->stop)
             job->result =
-                evaluator->ops->evaluate(evaluator, job->candidate, job->tuning, &job->error);
+                search->evaluator->evaluate(search, job->candidate, job->tuning, &job->error);
         put(&workers->finished, job);
     }
     return NULL;
 }
 
-struct workers *workers_new(struct evaluator *evaluator, const struct ranks *ranks)
+struct workers *workers_new(const struct search *search, const struct ranks *ranks)
 {
     const struct job_queue empty = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     struct workers *workers = g_new(struct workers, 1);
     *workers = (struct workers){
-        .evaluator = evaluator,
+        .search = search,
         .waiting = empty,
         .finished = empty,
         .rank_count = ranks->count,
@@ -152,7 +153,7 @@ struct job *workers_collect(struct workers *workers)
     return job;
 }
 
-void workers_serve(struct evaluator *evaluator)
+void workers_serve(const struct search *search)
 {
     for (;;) {
         int leader;
@@ -164,9 +165,8 @@ void workers_serve(struct evaluator *evaluator)
             continue;
         }
         struct error error;
-        json_auto_t *result =
-            evaluator->ops->evaluate(evaluator, json_array_get(message, 0),
-                                     json_is_true(json_array_get(message, 1)), &error);
+        json_auto_t *result = search->evaluator->evaluate(
+            search, json_array_get(message, 0), json_is_true(json_array_get(message, 1)), &error);
         ranks_send(leader, result ?: json_null());
     }
 }

@@ -32,7 +32,7 @@ struct job {
 
 struct workers;
 
-struct workers *workers_new(struct evaluator *evaluator, const struct ranks *ranks);
+struct workers *workers_new(const struct search *search, const struct ranks *ranks);
 /* Once, before any job. */
 bool workers_add_threads(struct workers *workers, size_t threads, struct error *error);
 /* All jobs must have come back. The other ranks are told to leave. */
@@ -44,4 +44,4 @@ void workers_start(struct workers *workers, struct job *job);
 struct job *workers_collect(struct workers *workers);
 
 /* The whole life of any rank but the first. */
-void workers_serve(struct evaluator *evaluator);
+void workers_serve(const struct search *search);
