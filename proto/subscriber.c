@@ -5,8 +5,8 @@
 #include <math.h>
 #include <zmq.h>
 
-#include "proto/control_client.h"
 #include "proto/endpoint.h"
+#include "proto/json.h"
 
 #define MAX_MESSAGE_BYTES (256 << 20)
 #define MAX_PARTS 3
@@ -121,26 +121,59 @@ static bool connect_all(struct subscriber *subscriber, const char *telemetry, co
            connect_to(subscriber, &subscriber->previews, stream, encrypted, error);
 }
 
+#define TCP "tcp://"
+
+/* NULL if the endpoint is not tcp://HOST:PORT. */
+static char *host_of(const char *endpoint)
+{
+    if (strncmp(endpoint, TCP, strlen(TCP)) != 0)
+        return NULL;
+    const char *host = endpoint + strlen(TCP), *colon = strrchr(host, ':');
+    return colon ? g_strndup(host, colon - host) : NULL;
+}
+
+static bool is_local(const char *host)
+{
+    return !host || g_str_has_prefix(host, "127.") ||
+           g_strv_contains((const char *[]){"localhost", "lo", "[::1]", NULL}, host);
+}
+
+char *publishers_reach(const char *bound, const char *control)
+{
+    g_autofree char *host = host_of(bound), *daemon_host = host_of(control);
+    if (is_local(host) && !is_local(daemon_host))
+        return NULL;
+    if (!host)
+        return strstr(bound, "://") ? g_strdup(bound) : NULL;
+    const char *port = strrchr(bound, ':') + 1;
+    if (g_ascii_strtoull(port, NULL, 10) == 0) /* left to the system, so nobody knows it */
+        return NULL;
+    /* Anything but an address of its own is a wildcard or the name of an interface. */
+    const bool exact = g_hostname_is_ip_address(host) && !g_str_equal(host, "0.0.0.0");
+    return g_strconcat(TCP, exact ? host : daemon_host ?: "127.0.0.1", ":", port, NULL);
+}
+
 static bool ask(struct subscriber *subscriber, struct error *error)
 {
     const struct subscriber_settings *settings = &subscriber->settings;
-    struct publishers found;
-    const bool answered = publishers_ask(&settings->control, &found, error);
+    json_auto_t *reply =
+        control_request(&settings->control, json_pack("{ss}", "command", "config"), error);
     subscriber->asked_at = now();
-    if (!answered)
+    if (!reply)
         return false;
+    const json_t *publish = value_at(reply, "config.publish");
     subscriber->answered = true;
-    subscriber->configured_interval = found.interval;
-    bool ok;
-    if (!found.telemetry && !settings->telemetry)
-        ok = error_runtime(error, "the daemon's publish.telemetry is off, or cannot be reached "
-                                  "from here; change it, or give --telemetry");
-    else if (found.encrypted && !settings->control.key)
-        ok = error_runtime(error, "the daemon publishes over CURVE; give --key and --server-key");
-    else
-        ok = connect_all(subscriber, found.telemetry, found.stream, found.encrypted, error);
-    publishers_clear(&found);
-    return ok;
+    subscriber->configured_interval = json_number_value(value_at(publish, "interval"));
+    g_autofree char *control = g_strdup(settings->control.endpoint) ?: endpoint_default_control();
+    g_autofree char *telemetry = publishers_reach(text_at(publish, "telemetry") ?: "off", control);
+    g_autofree char *stream = publishers_reach(text_at(publish, "stream") ?: "off", control);
+    const bool encrypted = is_true_at(publish, "encrypt");
+    if (!telemetry && !settings->telemetry)
+        return error_runtime(error, "the daemon's publish.telemetry is off, or cannot be reached "
+                                    "from here; change it, or give --telemetry");
+    if (encrypted && !settings->control.key)
+        return error_runtime(error, "the daemon publishes over CURVE; give --key and --server-key");
+    return connect_all(subscriber, telemetry, stream, encrypted, error);
 }
 
 /* With --telemetry alone, the default control socket may well be another daemon's. */

@@ -2,8 +2,8 @@
  * and follows one that restarts. */
 #pragma once
 
+#include "proto/arrays.h"
 #include "proto/control_client.h"
-#include "proto/messages.h"
 
 struct subscriber_settings {
     struct control_address control; /* whom to ask where the publishers are */
@@ -44,3 +44,7 @@ void subscriber_follow(struct subscriber *subscriber, const char *const *topics)
  * daemon's stream never comes before its first metrics. */
 bool subscriber_next(struct subscriber *subscriber, struct message *message);
 struct subscriber_status subscriber_status(const struct subscriber *subscriber);
+
+/* What to connect to, to reach a socket that was bound as `bound` by the daemon whose control
+ * socket is at `control`. NULL if that cannot be done. Release it with g_free. */
+char *publishers_reach(const char *bound, const char *control);

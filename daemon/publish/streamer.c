@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "proto/messages.h"
+#include "proto/arrays.h"
 
 /* What may wait for each slow subscriber. libzmq counts messages, so the limit comes from the
  * largest one. */

@@ -3,9 +3,9 @@
 #include <glib.h>
 #include <zmq.h>
 
+#include "proto/arrays.h"
 #include "proto/endpoint.h"
 #include "proto/json.h"
-#include "proto/messages.h"
 #include "proto/readout_json.h"
 
 /* Messages that may wait for each slow subscriber: fewer once they are large, as weights can be. */

@@ -227,28 +227,6 @@ static void take_windows(struct readout_history *readout, const struct message *
     readout->next_seq = message->header.seq + 1;
 }
 
-static void take_shared_array(struct history *history, const char *array,
-                              const struct message *message)
-{
-    if (holds(message, array, ARRAY_STATES))
-        tail_add(&history->states, message);
-    else if (holds(message, array, ARRAY_SAMPLES))
-        take_samples(history, message);
-    else if (holds(message, array, ARRAY_TIMING))
-        take_timing(history, message);
-}
-
-static void take_readout_array(struct readout_history *readout, const char *array,
-                               const struct message *message)
-{
-    if (holds(message, array, ARRAY_OUTPUTS))
-        tail_add(&readout->outputs, message);
-    else if (holds(message, array, ARRAY_ALIGNED_TARGETS))
-        tail_add(&readout->targets, message);
-    else if (holds(message, array, ARRAY_WINDOWS))
-        take_windows(readout, message);
-}
-
 /* The topic is FAMILY/ARRAY or FAMILY/readouts/NAME/ARRAY. */
 static void take_block(struct history *history, const struct message *message)
 {
@@ -256,10 +234,19 @@ static void take_block(struct history *history, const struct message *message)
     const size_t depth = g_strv_length(path);
     struct readout_history *readout =
         depth == 4 ? g_hash_table_lookup(history->readouts, path[2]) : NULL;
-    if (readout)
-        take_readout_array(readout, path[3], message);
-    else if (depth == 2)
-        take_shared_array(history, path[1], message);
+    const char *shared = depth == 2 ? path[1] : "";
+    if (holds(message, shared, ARRAY_STATES))
+        tail_add(&history->states, message);
+    else if (holds(message, shared, ARRAY_SAMPLES))
+        take_samples(history, message);
+    else if (holds(message, shared, ARRAY_TIMING))
+        take_timing(history, message);
+    else if (readout && holds(message, path[3], ARRAY_OUTPUTS))
+        tail_add(&readout->outputs, message);
+    else if (readout && holds(message, path[3], ARRAY_ALIGNED_TARGETS))
+        tail_add(&readout->targets, message);
+    else if (readout && holds(message, path[3], ARRAY_WINDOWS))
+        take_windows(readout, message);
 }
 
 bool history_take(struct history *history, const struct message *message)

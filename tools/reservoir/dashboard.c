@@ -41,24 +41,13 @@ static const char *address(void)
     extern unsigned int name##_len;
 PAGE_FILES(DECLARE)
 
-/* URL path -> GBytes: our own files, which are built into the program, and the system's dygraphs.
- */
-static GHashTable *assets_load(struct error *error)
-{
-    char *dygraphs;
-    size_t size;
-    g_autoptr(GError) problem = NULL;
-    if (!g_file_get_contents(DYGRAPHS, &dygraphs, &size, &problem)) {
-        error_runtime(error, "%s; install the package libjs-dygraphs", problem->message);
-        return NULL;
-    }
-    GHashTable *assets =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_bytes_unref);
-    g_hash_table_insert(assets, "/dygraph.js", g_bytes_new_take(dygraphs, size));
-#define INSERT(path, name) g_hash_table_insert(assets, path, g_bytes_new_static(name, name##_len));
-    PAGE_FILES(INSERT)
-    return assets;
-}
+/* Our own files, which are built into the program. */
+#define ASSET(path, name) {path, name, &name##_len},
+static const struct {
+    const char *path;
+    const unsigned char *bytes;
+    const unsigned *size;
+} assets[] = {PAGE_FILES(ASSET)};
 
 static const char *asset_type(const char *path)
 {
@@ -74,7 +63,8 @@ static const char *asset_type(const char *path)
 struct server {
     struct history *history;
     pthread_mutex_t lock; /* over the history, which the server's thread only reads */
-    GHashTable *assets;
+    char *dygraphs;       /* the system's copy */
+    size_t dygraphs_size;
     struct MHD_Daemon *http;
 };
 
@@ -158,11 +148,14 @@ static enum MHD_Result serve(struct server *server, struct MHD_Connection *conne
         return serve_view(server, connection);
     if (g_str_equal(path, "/metrics"))
         return serve_metrics(server, connection);
-    GBytes *asset =
-        g_hash_table_lookup(server->assets, g_str_equal(path, "/") ? "/index.html" : path);
-    return asset ? respond(connection, MHD_HTTP_OK, asset_type(path), g_bytes_get_data(asset, NULL),
-                           g_bytes_get_size(asset))
-                 : refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
+    if (g_str_equal(path, "/dygraph.js"))
+        return respond(connection, MHD_HTTP_OK, asset_type(path), server->dygraphs,
+                       server->dygraphs_size);
+    for (size_t i = 0; i < LENGTH_OF(assets); i++)
+        if (g_str_equal(assets[i].path, g_str_equal(path, "/") ? "/index.html" : path))
+            return respond(connection, MHD_HTTP_OK, asset_type(path), assets[i].bytes,
+                           *assets[i].size);
+    return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
 }
 
 static enum MHD_Result handle(void *server, struct MHD_Connection *connection, const char *path,
@@ -222,8 +215,10 @@ static void print_url(const struct server *server)
 
 static bool start(struct server *server, struct error *error)
 {
-    server->assets = assets_load(error);
-    const int listener = server->assets ? listen_on(address(), options.port, error) : -1;
+    g_autoptr(GError) problem = NULL;
+    if (!g_file_get_contents(DYGRAPHS, &server->dygraphs, &server->dygraphs_size, &problem))
+        return error_runtime(error, "%s; install the package libjs-dygraphs", problem->message);
+    const int listener = listen_on(address(), options.port, error);
     if (listener < 0)
         return false;
     server->http = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
@@ -272,7 +267,7 @@ static bool run(const struct invocation *invocation, struct error *error)
         listen_until_stopped(subscriber, server.history, &server.lock);
         MHD_stop_daemon(server.http);
     }
-    g_clear_pointer(&server.assets, g_hash_table_unref);
+    g_free(server.dygraphs);
     history_free(server.history);
     subscriber_close(subscriber);
     return ok;
