@@ -102,11 +102,9 @@ static void publish(struct monitor *monitor, const struct snapshot *snapshot, co
 {
     struct telemetry *telemetry = &monitor->telemetry;
     telemetry_send(telemetry, TOPIC_METRICS, metrics);
-    json_auto_t *outputs = outputs_json(snapshot);
-    telemetry_send(telemetry, TOPIC_OUTPUTS, outputs);
+    telemetry_send_readouts(telemetry, TOPIC_OUTPUTS, snapshot);
     if (snapshot->with_weights && telemetry_wants(telemetry, TOPIC_WEIGHTS)) {
-        json_auto_t *weights = all_weights_json(snapshot);
-        telemetry_send(telemetry, TOPIC_WEIGHTS, weights);
+        telemetry_send_readouts(telemetry, TOPIC_WEIGHTS, snapshot);
         monitor->next_weights = monotonic_ns();
         for (size_t i = 0; i < snapshot->experiment->config->readouts.count; i++)
             monitor->next_weights +=

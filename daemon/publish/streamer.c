@@ -15,7 +15,7 @@
 
 /* One array, in each family. */
 struct topic {
-    char *names[STREAM_FAMILIES];
+    char names[STREAM_FAMILIES][sizeof "preview/readouts//outputs" + NAME_SIZE];
     bool wanted[STREAM_FAMILIES];
     uint64_t seq[STREAM_FAMILIES];
     unsigned refusals;
@@ -28,15 +28,6 @@ struct streamer {
     GHashTable *topics; /* readout's name, or "" -> struct topic[ARRAY_KINDS] */
     uint64_t generation, refused;
 };
-
-static void free_topics(void *pointer)
-{
-    struct topic *topics = pointer;
-    for (size_t kind = 0; kind < ARRAY_KINDS; kind++)
-        for (size_t family = 0; family < STREAM_FAMILIES; family++)
-            g_free(topics[kind].names[family]);
-    g_free(topics);
-}
 
 static void look_up_wanted(const struct streamer *streamer, struct topic *topic,
                            enum array_kind kind)
@@ -56,10 +47,9 @@ static struct topic *topics_of(struct streamer *streamer, const char *readout)
     topics = g_new0(struct topic, ARRAY_KINDS);
     for (size_t kind = 0; kind < ARRAY_KINDS; kind++) {
         for (size_t family = 0; family < STREAM_FAMILIES; family++)
-            topics[kind].names[family] =
-                *readout ? g_strdup_printf("%s/readouts/%s/%s", families[family], readout,
-                                           array_types[kind].name)
-                         : g_strdup_printf("%s/%s", families[family], array_types[kind].name);
+            g_snprintf(topics[kind].names[family], sizeof *topics->names, "%s%s%s/%s",
+                       families[family], *readout ? "/readouts/" : "", readout,
+                       array_types[kind].name);
         look_up_wanted(streamer, &topics[kind], kind);
     }
     topics->generation = streamer->generation + 1;
@@ -116,7 +106,7 @@ struct streamer *streamer_open(void *context, const struct experiment *experimen
     struct streamer *streamer = g_new0(struct streamer, 1);
     streamer->publisher = publisher;
     streamer->stream = stream;
-    streamer->topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_topics);
+    streamer->topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     streamer_update(streamer, experiment);
     return streamer;
 }

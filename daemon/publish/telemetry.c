@@ -90,30 +90,19 @@ static json_t *lane_outputs(const struct lane *lane)
                      floats_json(lane->seen + columns, columns));
 }
 
-static json_t *lane_weights(const struct lane *lane)
+void telemetry_send_readouts(struct telemetry *telemetry, enum telemetry_topic topic,
+                             const struct snapshot *snapshot)
 {
-    return weights_to_json(lane->weights);
-}
-
-static json_t *for_each_readout(const struct snapshot *snapshot,
-                                json_t *(*describe)(const struct lane *))
-{
-    const struct experiment *experiment = snapshot->experiment;
-    json_t *body = dated(snapshot), *readouts = json_object();
-    for (size_t i = 0; i < experiment->config->readouts.count; i++)
-        json_object_set_new(readouts, experiment->lanes[i]->name, describe(experiment->lanes[i]));
-    json_object_set_new(body, "readouts", readouts);
-    return body;
-}
-
-json_t *outputs_json(const struct snapshot *snapshot)
-{
-    return for_each_readout(snapshot, lane_outputs);
-}
-
-json_t *all_weights_json(const struct snapshot *snapshot)
-{
-    return for_each_readout(snapshot, lane_weights);
+    json_auto_t *body = dated(snapshot);
+    json_auto_t *readouts = json_object();
+    for (size_t i = 0; i < snapshot->experiment->config->readouts.count; i++) {
+        const struct lane *lane = snapshot->experiment->lanes[i];
+        json_object_set_new(readouts, lane->name,
+                            topic == TOPIC_WEIGHTS ? weights_to_json(lane->weights)
+                                                   : lane_outputs(lane));
+    }
+    json_object_set(body, "readouts", readouts);
+    telemetry_send(telemetry, topic, body);
 }
 
 json_t *event_json(const struct event *event, uint64_t generation)

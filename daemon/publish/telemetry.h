@@ -22,9 +22,10 @@ bool telemetry_open(struct telemetry *telemetry, void *context, const struct con
 bool telemetry_wants(const struct telemetry *telemetry, enum telemetry_topic topic);
 /* Sends the fields of `body`, which has `frame` and `generation`, under the common ones. */
 void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, const json_t *body);
+/* The outputs or the weights. */
+void telemetry_send_readouts(struct telemetry *telemetry, enum telemetry_topic topic,
+                             const struct snapshot *snapshot);
 
-/* The bodies of the messages. */
+/* The bodies of the other messages. */
 json_t *metrics_json(const struct snapshot *snapshot);
-json_t *outputs_json(const struct snapshot *snapshot);
-json_t *all_weights_json(const struct snapshot *snapshot);
 json_t *event_json(const struct event *event, uint64_t generation);
