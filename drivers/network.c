@@ -1,9 +1,7 @@
 /* The sources `esn` and `ddn`. */
 #include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
-#include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/table/table.h"
 
@@ -97,34 +95,24 @@ static bool read_site(const struct table_data *data, size_t node,
     return true;
 }
 
-static struct site *read_sites(const char *path, const struct table_data *data,
-                               const struct network_settings *settings, struct error *error)
-{
-    struct site *sites = NEW_ARRAY(struct site, data->rows);
-    for (size_t node = 0; node < data->rows; node++) {
-        if (!read_site(data, node, settings, &sites[node], error)) {
-            error_prefix(error, "positions: %s, data row %zu: ", path, node + 1);
-            free(sites);
-            return NULL;
-        }
-    }
-    return sites;
-}
-
-/* Also sets settings->nodes, if that is unset. Release the sites with free(). */
-static struct site *positions_load(const struct network_config *config,
-                                   struct network_settings *settings, struct error *error)
+/* Also sets settings->nodes, if that is unset. Release the sites with g_free, even if it fails. */
+static bool read_sites(const struct network_config *config, struct network_settings *settings,
+                       struct site **sites, struct error *error)
 {
     struct table_data data;
     if (!read_table(config, &data, error)) {
         error_prefix(error, "positions: ");
-        return NULL;
+        return false;
     }
-    struct site *sites = count_nodes(config->positions, data.rows, settings, error)
-                             ? read_sites(config->positions, &data, settings, error)
-                             : NULL;
+    bool ok = count_nodes(config->positions, data.rows, settings, error);
+    *sites = ok ? g_new(struct site, data.rows) : NULL;
+    for (size_t node = 0; ok && node < data.rows; node++) {
+        ok = read_site(&data, node, settings, *sites + node, error);
+        if (!ok)
+            error_prefix(error, "positions: %s, data row %zu: ", config->positions, node + 1);
+    }
     g_free(data.values);
-    return sites;
+    return ok;
 }
 
 static bool check_inputs(const char *key, size_t given, const char *things, size_t inputs,
@@ -165,8 +153,9 @@ static struct network *draw(const struct source_config *source, const struct tas
 {
     const struct network_config *given = &source->network;
     struct network_settings settings = given->settings;
-    struct site *sites = given->positions ? positions_load(given, &settings, error) : NULL;
-    if (given->positions && !sites)
+    g_autofree struct site *sites = NULL;
+    if (!suits_inputs(given, task->inputs, error) ||
+        (given->positions && !read_sites(given, &settings, &sites, error)))
         return NULL;
     if (settings.nodes == COUNT_UNSET)
         settings.nodes = DEFAULT_NETWORK_NODES;
@@ -175,10 +164,8 @@ static struct network *draw(const struct source_config *source, const struct tas
         settings.input_scale = (struct matrix){1, 1, &input_scale};
 
     const struct layout_settings *layout = delayed ? &given->layout : NULL;
-    struct network *network = network_draw(
+    return network_draw(
         &(struct network_request){&settings, layout, sites, task->inputs, source->seed}, error);
-    free(sites);
-    return network;
 }
 
 static struct source *open_network(const struct config *config, bool delayed, struct error *error)
@@ -186,9 +173,7 @@ static struct source *open_network(const struct config *config, bool delayed, st
     struct task *task = task_open(config, error);
     if (!task)
         return NULL;
-    struct network *network = suits_inputs(&config->source.network, task->inputs, error)
-                                  ? draw(&config->source, task, delayed, error)
-                                  : NULL;
+    struct network *network = draw(&config->source, task, delayed, error);
     if (!network) {
         error_prefix(error, "source.");
         task_free(task);
