@@ -111,7 +111,9 @@ def test_the_page_in_a_browser(tmp_path):
             assert page.find_element("id", "target").is_displayed()
             daemon.stop()
             see("#state", "Finished")
-        assert page.get_log("browser") == []
+        # Some builds of dygraphs remark on points beyond an axis, which we fix on purpose.
+        assert [entry for entry in page.get_log("browser")
+                if "points out of Y bounds" not in entry["message"]] == []
 
         dashboard.process.terminate()
         see("#notice", "the dashboard does not answer")

@@ -167,10 +167,14 @@ def test_a_hopeless_search_is_refused_and_leaves_nothing(command, override, word
                     reason="built without MPI")
 @pytest.mark.parametrize("command, config", SEARCHES)
 def test_mpi_ranks_give_the_same_result(command, config):
+    # Open MPI 5 cannot be kept to the loopback, except by having no other interface.
+    private = ["unshare", *(["--map-root-user"] if os.getuid() else []), "--net",
+               "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if call(*private, "true", status=None).returncode:
+        pytest.skip("no network namespaces here")
     this_machine = ("--allow-run-as-root --oversubscribe --bind-to none --host localhost:3 "
-                    "--mca plm isolated --mca pml ob1 --mca btl self,vader "
-                    "--mca oob_tcp_if_include lo -n 3").split()
-    done = call("mpirun", *this_machine, RESERVOIR, *line(command, config),
+                    "--mca plm_rsh_agent false --mca pml ob1 --mca btl self,vader -n 3").split()
+    done = call(*private, "mpirun", *this_machine, RESERVOIR, *line(command, config),
                 stdin=subprocess.DEVNULL)
     reservoir(*line(command, config, name="alone"))
     assert written() == written("alone") and done.stdout.count("Wrote") == 1
