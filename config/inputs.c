@@ -1,15 +1,15 @@
 #include "config/inputs.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glib.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 #if defined __x86_64__ && __has_include(<xxh_x86dispatch.h>)
-#include <fnmatch.h>
-#include <glob.h>
 #include <xxh_x86dispatch.h> /* AVX2 or AVX-512, where the processor has them */
 #endif
 
