@@ -133,6 +133,7 @@ def test_the_winner_on_a_daemon_is_measured_again_at_the_loop_s_other_places():
     ("run.validate=true", "run.validate"),
     (f"run.frames={TRAIN}", "run.train"),
     ("evolve.score=readouts.main.train.nmse", "figure of the test"),
+    ("evolve.score=readouts.test.train.nmse", "figure of the test"),
     ("evolve.keys={run.train: [50, 250]}", "move frames"),
 ])
 def test_an_evolution_that_could_hold_nothing_out_is_refused(override, words):

@@ -378,13 +378,23 @@ static bool choose_winner(struct evolution *evolution, struct conclusion *conclu
                          evolution->search->csv_path);
 }
 
-/* The verdict on chance of the readout that is scored, or that of a fit. */
-static char *chance_figure(const char *score)
+/* What follows "readouts.NAME." in a figure's path, or else all of it. */
+static const char *within_readout(const char *path)
 {
-    g_auto(GStrv) names = g_strsplit(score, ".", 3);
-    return g_str_has_prefix(score, "readouts.")
-               ? g_strconcat("readouts.", names[1], ".at_chance", NULL)
-               : g_strdup("at_chance");
+    const char *dot =
+        g_str_has_prefix(path, "readouts.") ? strchr(path + strlen("readouts."), '.') : NULL;
+    return dot ? dot + 1 : path;
+}
+
+/* Another figure of the winner, from the readout that is scored or from a fit. */
+static double beside_score(const struct population *tested, const char *of_readout,
+                           const char *of_fit)
+{
+    const char *score = tested->evolution->score;
+    const int prefix = (int)(within_readout(score) - score);
+    g_autofree char *figure =
+        g_strdup_printf("%.*s%s", prefix, score, prefix ? of_readout : of_fit);
+    return mean_of(tested, 0, figure);
 }
 
 /* The least of several scores is a lucky one too, so the winner's own comes from a test that
@@ -399,11 +409,10 @@ static bool test_winner(struct evolution *evolution, struct conclusion *conclusi
     struct population tested = final_population(evolution, "test", points, 2);
     if (!population_evaluate(&tested, error))
         return false;
-    g_autofree char *chance = chance_figure(evolution->score);
     conclusion->score = mean_of(&tested, 0, evolution->score);
     conclusion->start_score = mean_of(&tested, 1, evolution->score);
     conclusion->repeats = has_copies(&tested) ? 1 : tested.repeats;
-    conclusion->at_chance = mean_of(&tested, 0, chance) >= 0.5;
+    conclusion->at_chance = beside_score(&tested, "at_chance", "at_chance") >= 0.5;
     for (size_t repeat = 0; repeat < tested.repeats; repeat++) {
         json_auto_t *result = result_of(&tested, repeat);
         if (!json_is_number(json_object_get(result, evolution->score)))
@@ -442,7 +451,8 @@ static bool check_held_out(const struct evolution *evolution, struct error *erro
 {
     static const char *const boundaries[] = {"run.*", "fit.validation", "task.period", "*.skip_*",
                                              NULL};
-    static const char *const seen[] = {"*.train.*", "validation_*", "lag_profile.*", NULL};
+    static const char *const seen[] = {"train.*", "baseline.train.*", "validation_*",
+                                       "lag_profile.*", NULL};
     const struct config *config = evolution->search->config;
     const struct schedule *schedule = &config->run.schedule;
     if (schedule->validate)
@@ -456,7 +466,7 @@ static bool check_held_out(const struct evolution *evolution, struct error *erro
         return error_input(
             error, "run.train: no seed renews this data, so evolve tunes within the training "
                    "frames and reports on the rest; give a number of frames that leaves both");
-    if (matches_any(evolution->score, seen) && !strstr(evolution->score, ".test."))
+    if (matches_any(within_readout(evolution->score), seen))
         return error_input(error,
                            "evolve.score: \"%s\" is of frames that the search tunes to; name a "
                            "figure of the test, or leave this key out",
