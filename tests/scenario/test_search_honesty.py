@@ -104,6 +104,25 @@ def test_a_measurement_keeps_its_seed_and_the_best_file_gives_the_reported_score
         assert "fresh" not in open("out.yaml").read()
 
 
+@pytest.mark.parametrize("evaluate", ["run", "fit"])
+def test_an_evolution_says_how_many_frames_its_score_leaves_out(evaluate):
+    data = noise(0)
+    data[-60:, 1] = np.nan
+    np.save("a.npy", data)
+    arguments = line("evolve", MEASURED, f"evolve.evaluate={evaluate}")
+    result = reservoir_json(*arguments)
+    assert 0 < result["test_frames"] <= 40 and result["skipped_frames"] == 60 and result["verified"]
+    assert "the run skipped 60" in reservoir(*arguments).stdout
+
+
+def test_an_evolution_says_that_loaded_weights_are_unverified():
+    released = ROOT / "tests/released/1"
+    done = reservoir("evolve", released / "bench.yaml", "-o", "out", *as_options([
+        f"readouts.main.weights={released}/weights.json", "run.train=0", "evolve.generations=1",
+        "evolve.keys={task.snr_db: [20, 30]}", "evolve.final_repeats=1", "readouts.late=null"]))
+    assert "unverified" in done.stdout and "unverified" in open("out.yaml").read()
+
+
 def test_the_winner_of_a_simulation_is_tested_on_seeds_that_did_not_choose_it():
     config = {**RING, "evolve": SERIES["evolve"]}
     result = reservoir_json(*line("evolve", config))

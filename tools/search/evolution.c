@@ -297,7 +297,8 @@ struct conclusion {
     double tuning_score;       /* by which it won */
     double score, start_score; /* in the test */
     size_t repeats;            /* of the test, that differ */
-    bool at_chance;
+    double frames, skipped;    /* scored in the test, and left out of the run; NAN if unknown */
+    bool at_chance, unverified;
 };
 
 static char *describe_test(const struct evolution *evolution, const struct conclusion *conclusion)
@@ -306,12 +307,19 @@ static char *describe_test(const struct evolution *evolution, const struct concl
     const char *data = search->evaluation == EVALUATE_DAEMON ? "new measurements"
                        : data_is_fixed(search->config) ? "test frames that the search never saw"
                                                        : "new data";
-    g_autofree char *mean = g_strdup_printf(", the mean of %zu %s", conclusion->repeats,
-                                            draws_seeds(search) ? "seeds" : "runs");
-    return g_strdup_printf("After %zu generations: %s %.4g on %s%s.%s", evolution->generation,
-                           evolution->score, conclusion->score, data,
-                           conclusion->repeats > 1 ? mean : "",
-                           conclusion->at_chance ? " That is no better than chance." : "");
+    GString *text = g_string_new("");
+    g_string_printf(text, "After %zu generations: %s %.4g on %s", evolution->generation,
+                    evolution->score, conclusion->score, data);
+    if (conclusion->repeats > 1)
+        g_string_append_printf(text, ", the mean of %zu %s", conclusion->repeats,
+                               draws_seeds(search) ? "seeds" : "runs");
+    if (conclusion->skipped > 0)
+        g_string_append_printf(text, ". It rests on %.0f frames; the run skipped %.0f",
+                               conclusion->frames, conclusion->skipped);
+    if (conclusion->unverified)
+        g_string_append(text, ". It is unverified: the loaded weights may know these frames");
+    g_string_append(text, conclusion->at_chance ? ". That is no better than chance." : ".");
+    return g_string_free(text, false);
 }
 
 static void print_result(const struct evolution *evolution, const struct conclusion *conclusion,
@@ -323,11 +331,14 @@ static void print_result(const struct evolution *evolution, const struct conclus
     if (search->json) {
         search_print_json(
             search,
-            json_pack("{so so so so so sb ss so so sO so so}", "figure",
+            json_pack("{so so so so so so so sb sb ss so so sO so so}", "figure",
                       json_text(evolution->score), "score", json_number_or_null(conclusion->score),
                       "start_score", json_number_or_null(conclusion->start_score), "tuning_score",
                       json_number_or_null(conclusion->tuning_score), "test_repeats",
-                      json_count(conclusion->repeats), "at_chance", conclusion->at_chance, "chosen",
+                      json_count(conclusion->repeats), "test_frames",
+                      json_number_or_null(conclusion->frames), "skipped_frames",
+                      json_number_or_null(conclusion->skipped), "verified", !conclusion->unverified,
+                      "at_chance", conclusion->at_chance, "chosen",
                       finalist_names[conclusion->winner], "generations",
                       json_count(evolution->generation), "evaluations",
                       json_count(search->progress.done), "best", values, "yaml",
@@ -413,6 +424,10 @@ static bool test_winner(struct evolution *evolution, struct conclusion *conclusi
     conclusion->start_score = mean_of(&tested, 1, evolution->score);
     conclusion->repeats = has_copies(&tested) ? 1 : tested.repeats;
     conclusion->at_chance = beside_score(&tested, "at_chance", "at_chance") >= 0.5;
+    conclusion->unverified = beside_score(&tested, "verified", "verified") < 1;
+    /* A search can gain by clipping the hard frames, which then go unscored. */
+    conclusion->frames = beside_score(&tested, "test.frames", "networks.0.test.frames");
+    conclusion->skipped = beside_score(&tested, "skipped_frames", "networks.0.unusable_frames");
     for (size_t repeat = 0; repeat < tested.repeats; repeat++) {
         json_auto_t *result = result_of(&tested, repeat);
         if (!json_is_number(json_object_get(result, evolution->score)))
