@@ -172,6 +172,11 @@ def test_repeats_are_real_or_refused(command, evaluate):
     assert len(set(scores)) == len(scores)
 
 
+def test_repeats_of_a_fit_share_no_network_when_their_number_is_swept():
+    reservoir(*line("sweep", RING, "sweep={evaluate: fit, repeats: 2, grid: {fit.networks: [3]}}"))
+    assert list(read_results("out.csv")["seed"]) == [1, 4]
+
+
 def test_a_point_that_no_seed_changes_gives_its_figures_once():
     config = {**SERIES, "sweep": {"repeats": 2, "grid": {"source.seed": [1, None]}}}
     assert reservoir_json(*line("sweep", config))["failed"] == 1

@@ -88,17 +88,27 @@ static json_t *point_values(const struct grid *grid, size_t point)
     return values;
 }
 
+/* A fit's networks take the seeds that follow its own, and repeats must share none of them. */
+static uint64_t seed_stride(const struct grid *grid)
+{
+    if (grid->search->evaluation != EVALUATE_FIT)
+        return 1;
+    double most = (double)grid->search->config->fit.networks;
+    size_t index;
+    json_t *networks;
+    json_array_foreach (json_object_get(grid->axes, "fit.networks"), index, networks)
+        most = fmax(most, fmin(json_number_value(networks), UINT32_MAX));
+    return (uint64_t)most;
+}
+
 static json_t *grid_candidate(const void *context, size_t index)
 {
     const struct grid *grid = context;
     const struct config *config = grid->search->config;
     json_t *candidate = point_values(grid, index % grid->points);
-    /* A fit's networks take the seeds that follow its own. */
-    const json_int_t networks = json_integer_value(config_lookup(config, "fit.networks"));
-    const uint64_t stride = grid->search->evaluation == EVALUATE_FIT ? MAX(networks, 1) : 1;
     if (!json_object_get(candidate, "seed") && grid->search->evaluation != EVALUATE_DAEMON)
         json_object_set_new(candidate, "seed",
-                            json_count(config->seed + index / grid->points * stride));
+                            json_count(config->seed + index / grid->points * seed_stride(grid)));
     return candidate;
 }
 
