@@ -84,6 +84,25 @@ bool adalm2000_trims_dac(struct device device)
     return g_str_equal(device_model(device), TRIMMER) || g_str_equal(device_model(device), CODEC);
 }
 
+bool adalm2000_check_attributes(const json_t *attributes, struct error *error)
+{
+    static const struct adalm2000_setting calibration[] = {
+        {"m2k-dac-a", "calibscale"},
+        {"m2k-dac-b", "calibscale"},
+        {TRIMMER, "out_voltage0_raw"},
+        {TRIMMER, "out_voltage1_raw"},
+    };
+    for (size_t i = 0; i < LENGTH_OF(calibration); i++) {
+        if (json_object_get(json_object_get(attributes, calibration[i].device),
+                            calibration[i].name))
+            return error_input(error,
+                               "source.attributes: %s of %s is the DAC's calibration, on which min "
+                               "and max rest; remove it",
+                               calibration[i].name, calibration[i].device);
+    }
+    return true;
+}
+
 static int dac_index(struct device dac)
 {
     return g_str_has_suffix(device_model(dac), "-b");

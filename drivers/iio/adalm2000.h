@@ -10,6 +10,9 @@ bool adalm2000_has(struct device device);
 /* Whether this device has a part in the gain or the offset of the DACs. */
 bool adalm2000_trims_dac(struct device device);
 
+/* False if source.attributes would overwrite the DACs' calibration. */
+bool adalm2000_check_attributes(const json_t *attributes, struct error *error);
+
 /* Before the user's attributes, which may overrule it. */
 bool adalm2000_set_up(struct device converter, const struct event_sink *events,
                       struct error *error);

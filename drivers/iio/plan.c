@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/framing/samples.h"
+#include "drivers/iio/adalm2000.h"
 
 #define BLOCK_SECONDS 0.01
 #define LONGEST_AUTO_BLOCK (1 << 18)
@@ -82,7 +83,8 @@ bool iio_plan_check(const struct config *config, struct error *error)
         return false;
     }
     return (config->drive.given ? check_trace(iio, error) : check_parallel(config, error)) &&
-           check_dac(config, error);
+           check_dac(config, error) &&
+           (!iio->dac.given || adalm2000_check_attributes(iio->attributes, error));
 }
 
 static size_t choose_adc_block(const struct iio_plan *plan, const struct config *config,

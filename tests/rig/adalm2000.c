@@ -36,11 +36,11 @@ struct analogue_output adalm2000_output(const char *dac)
     const long decades = lrint(log10(75e6 / sysfs_number(dac, "sampling_frequency", "")));
     const double error = sysfs_number(dac, "calibscale", "") / TRUE_GAIN *
                          (has_gain_registers() ? 1 : UNSET_REGISTERS);
-    return (struct analogue_output){
-        fabric("out_voltage0_powerdown") == 0,
-        -10.0 / 4095 * filters[CLAMP(decades, 0, 5)] * error,
-        OFFSET_STEP * (sysfs_number("../../names/ad5625", "out_voltage0_raw", "") - TRUE_OFFSET),
-    };
+    const double trim = sysfs_number("../../names/ad5625", "out_voltage0_raw", "") - TRUE_OFFSET;
+    /* Read last, since a test switches the output off before it spoils the rest. */
+    const bool on = fabric("out_voltage0_powerdown") == 0;
+    return (struct analogue_output){on, -10.0 / 4095 * filters[CLAMP(decades, 0, 5)] * error,
+                                    OFFSET_STEP * trim};
 }
 
 bool adalm2000_captures(void)

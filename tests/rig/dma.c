@@ -83,7 +83,7 @@ int rig_open(const char *path, int flags, ...)
         queue->state = dma_state_of(queue->device);
         queue->state->submitted = 0;
         queue->align = align;
-        queue->output = strcmp(queue->device, getenv("RIG_DAC")) == 0;
+        queue->output = strcmp(queue->device, getenv("RIG_DAC") ?: "") == 0;
     }
     return file;
 }
@@ -127,7 +127,7 @@ static void enqueue(struct dma_queue *queue, int file, size_t bytes)
     for (size_t sent = 0; sent < bytes;) {
         const ssize_t size =
             REAL(write)(file, queue->memory + id * queue->size + sent, bytes - sent);
-        sent += size > 0 ? (size_t)size : (size_t)usleep(500);
+        sent += size > 0 ? (size_t)size : (size_t)usleep(1000);
     }
 }
 
@@ -138,7 +138,7 @@ static bool is_played(const struct dma_queue *queue, uint64_t block)
 
 static int try_again(void)
 {
-    usleep(500);
+    usleep(1000);
     errno = EAGAIN;
     return -1;
 }
@@ -168,7 +168,7 @@ int ioctl(int file, unsigned long request, ...)
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
     struct dma_queue *queue = queue_of(file);
-    if (!queue || strcmp(getenv("RIG_KERNEL"), "adi") != 0)
+    if (!queue || strcmp(getenv("RIG_KERNEL") ?: "", "adi") != 0)
         return REAL(ioctl)(file, request, argument);
     struct kernel_allocation *allocation = argument;
     struct kernel_block *block = argument;

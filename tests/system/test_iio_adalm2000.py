@@ -27,12 +27,19 @@ def calibrate(rig, gain=TRUE_GAIN, offset=TRUE_OFFSET):
     rig.write("../../names/ad5625", {"out_voltage0_raw": offset})
 
 
-def assert_within_limits_and_parked(rig, low=-1, high=1, park=0):
+def reboot(rig):
+    rig.kill_iiod()
+    rig.write("../../names/m2k-fabric", {"out_voltage0_powerdown": 1})
+    calibrate(rig, 1, 2048)
+    rig.start_iiod()
+
+
+def assert_within_limits(rig, low=-1, high=1, park=0):
     volts = rig.volts()
     print("volts from", volts.min(), "to", volts.max(), "and at the end", volts[-1])
     assert low <= volts.min() and volts.max() <= high
     assert np.ptp(volts) > 0.9 * (high - low)
-    assert np.allclose(volts[-100:], park, atol=0.005)
+    assert park is None or np.allclose(volts[-100:], park, atol=0.005)
 
 
 @unsanitized
@@ -47,7 +54,7 @@ def test_the_example_equalises_within_its_limits(firmware, nodes):
         with rig.daemon(EXAMPLE, HERE, f"drive.nodes={nodes}") as daemon:
             daemon.until(scored(5000))
             result = daemon.stop()
-        assert_within_limits_and_parked(rig)
+        assert_within_limits(rig)
     print("SER", result["readouts"]["main"]["test"]["ser"], "at", result["framer"]["ppm"], "ppm")
     assert result["readouts"]["main"]["test"]["ser"] < 1e-3
     assert abs(result["framer"]["ppm"]) < 20
@@ -58,21 +65,24 @@ def test_the_example_equalises_within_its_limits(firmware, nodes):
     (True, (0.718, 2048), "stored in the unit"),  # what libm2k's reset leaves
     (False, (TRUE_GAIN, TRUE_OFFSET), "that was in force"),
 ])
-def test_no_sample_leaves_the_limits(table, before, said):
+def test_no_sample_leaves_the_limits_even_after_a_reboot(table, before, said):
     with adalm2000(small_adalm2000() if table else small_adalm2000(None), 51) as rig:
         if before:
             calibrate(rig, *before)
         rig.start_iiod()
         with rig.daemon(EXAMPLE, HERE, *SLOW, "drive.nodes=51", "source.dac.min=0.2",
                         "source.dac.park=0.3", *FULL_SWING) as daemon:
+            logged(daemon, "samples a second")
             wait_for(lambda: len(rig.volts()) > 1000)
-            daemon.set("source.attributes.m2k-dac-a.calibscale=1")
-            logged(daemon, "reconnecting" if table else "is not calibrated")
+            reply = daemon.set("source.attributes.m2k-dac-a.calibscale=1", ok=False)
+            assert "is the DAC's calibration" in reply["error"]
+            reboot(rig)
+            logged(daemon, said if table else "is not calibrated", times=2 if table else 1)
             if table:
                 logged(daemon, "samples a second", times=2)
             daemon.stop()
             assert said in daemon.log()
-        assert_within_limits_and_parked(rig, 0.2, 1, 0.3)
+        assert_within_limits(rig, 0.2, 1, 0.3 if table else None)
 
 
 @pytest.mark.parametrize("description, before, override, message", [

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lab import summary
-from rig import ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
+from rig import ADC, ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
 from rig.benches import (CHANNEL, DRIVE, RING_NODES, SINE, SLIP, SLOWER, Recording, capture, dac,
                          frozen, generator, logged, optical_bench, optical_rig, ring_bench,
                          ring_rig, run, scored, wait_until_parked)
@@ -37,6 +37,17 @@ def test_it_drives_an_optical_loop_locks_and_equalises(uri):
     assert result["framer"]["locked"] and result["framer"]["inverted"]
     assert result["framer"]["ppm"] == pytest.approx(80, abs=20)
     assert result["readouts"]["main"]["test"]["ser"] < 1e-3
+
+
+def test_each_detector_of_a_trace_gives_its_own_nodes(tmp_path):
+    with Rig("optical", adc=[S16] * 2, extra=None) as rig:
+        rig.write(ADC, {"in_voltage1_scale": 2000 * ADC_VOLTS})
+        config = optical_bench("local:")
+        run(rig, config, "source.states=[voltage0, voltage1]", "run={train: 300, frames: 1000}",
+            f"record.path={tmp_path}")
+    got = Recording(tmp_path)
+    first, second = np.hsplit(got.states[got.usable], 2)
+    assert first.shape[1] == DRIVE["nodes"] and np.allclose(second, 2 * first, atol=1e-5)
 
 
 def test_the_framer_locks_again_after_a_stall_and_after_a_dead_iiod():

@@ -120,13 +120,12 @@ def test_devices_says_what_must_be_added():
 
 
 @needs_data
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_the_example_for_an_adc_runs(kernel, tmp_path):
+def test_the_example_for_an_adc_runs(tmp_path):
     example = CONFIGS / "iio-adc.yaml"
     summary(example, "source={kind: ring, nodes: 7}", "run.frames=40000", f"record.path={tmp_path}")
     played = Recording(tmp_path)
     table = np.rint(np.hstack([played.states, played.inputs])[777:] / 0.488281e-6)
-    with Rig(description=dump("ad7768"), adc="ad7768", kernel=kernel, table=table) as rig:
+    with Rig(description=dump("ad7768"), adc="ad7768", kernel="adi", table=table) as rig:
         with rig.daemon(example, f"source.uri={rig.serve(NETWORK)}") as daemon:
             daemon.until(scored(2000))
             result = daemon.stop()

@@ -13,7 +13,7 @@
 static const struct column stamp = {.format = {8, 64, 0, true}};
 static const struct column short_counter = {.format = {8, 8, 0}};
 
-struct verdict {
+struct loss_tally {
     uint64_t lost, doubtful;
     bool uncertain;
 };
@@ -23,7 +23,7 @@ static struct loss new_loss(enum loss_evidence evidence, const struct column *co
     return (struct loss){evidence, column, RATE, BLOCK, 4 * BLOCK};
 }
 
-static void judge(struct loss *loss, int64_t *stamps, double now, struct verdict *verdict)
+static void judge(struct loss *loss, int64_t *stamps, double now, struct loss_tally *verdict)
 {
     loss_arrived(loss, BLOCK, loss->latest.time ?: now, now);
     for (size_t done = 0; done < BLOCK;) {
@@ -37,9 +37,9 @@ static void judge(struct loss *loss, int64_t *stamps, double now, struct verdict
 }
 
 /* A converter that runs `speed` times its nominal rate, and skips `hole` scans once. */
-static struct verdict capture(struct loss loss, double speed, double jitter, uint64_t hole)
+static struct loss_tally capture(struct loss loss, double speed, double jitter, uint64_t hole)
 {
-    struct verdict verdict = {0};
+    struct loss_tally verdict = {0};
     for (uint64_t first = 0; first < 400 * BLOCK; first += BLOCK) {
         int64_t stamps[BLOCK];
         float noise[BLOCK];
@@ -58,7 +58,7 @@ static struct verdict capture(struct loss loss, double speed, double jitter, uin
 START_TEST(timestamps_count_exactly_despite_drift_and_jitter)
 {
     const uint64_t holes[] = {0, 1, 2, 1745};
-    const struct verdict verdict =
+    const struct loss_tally verdict =
         capture(new_loss(LOSS_BY_TIMESTAMP, &stamp), 1.02, 0.1, holes[_i]);
     ck_assert_uint_eq(verdict.lost, holes[_i]);
     ck_assert(!verdict.uncertain);
@@ -68,7 +68,7 @@ END_TEST
 START_TEST(a_late_interrupt_is_no_loss)
 {
     struct loss loss = new_loss(LOSS_BY_TIMESTAMP, &stamp);
-    struct verdict verdict = {0};
+    struct loss_tally verdict = {0};
     int64_t stamps[BLOCK];
     for (int i = 0; i < BLOCK; i++)
         stamps[i] = 1000000 * (i >= 20 && i < 23 ? 23 : i);
@@ -80,7 +80,7 @@ END_TEST
 
 START_TEST(wild_timestamps_never_claim_an_exact_loss)
 {
-    const struct verdict verdict = capture(new_loss(LOSS_BY_TIMESTAMP, &stamp), 1, 3, 100);
+    const struct loss_tally verdict = capture(new_loss(LOSS_BY_TIMESTAMP, &stamp), 1, 3, 100);
     ck_assert(verdict.uncertain);
     ck_assert_double_eq_tol(verdict.lost, 100, 25);
 }
@@ -88,7 +88,7 @@ END_TEST
 
 START_TEST(a_counter_that_may_have_gone_round_says_so)
 {
-    struct verdict verdict = capture(new_loss(LOSS_BY_COUNTER, &short_counter), 1, 0, 100);
+    struct loss_tally verdict = capture(new_loss(LOSS_BY_COUNTER, &short_counter), 1, 0, 100);
     ck_assert(verdict.lost == 100 && !verdict.uncertain);
     verdict = capture(new_loss(LOSS_BY_COUNTER, &short_counter), 1, 0, 1000);
     ck_assert(verdict.uncertain);
@@ -99,7 +99,7 @@ END_TEST
 START_TEST(the_clock_tells_a_loss_from_drift)
 {
     const double speeds[] = {0.98, 1, 1.02};
-    struct verdict verdict = capture(new_loss(LOSS_BY_CLOCK, NULL), speeds[_i], 0.4, 0);
+    struct loss_tally verdict = capture(new_loss(LOSS_BY_CLOCK, NULL), speeds[_i], 0.4, 0);
     ck_assert(verdict.lost == 0 && verdict.doubtful == 0 && !verdict.uncertain);
     verdict = capture(new_loss(LOSS_BY_CLOCK, NULL), speeds[_i], 0.4, 1000);
     ck_assert(verdict.uncertain && verdict.doubtful > 0);
@@ -113,7 +113,7 @@ START_TEST(a_multiplexer_is_timed_and_its_holes_are_still_found)
     const double speed = speeds[_i / 2];
     const bool stamped = _i % 2;
     const struct loss loss = new_loss(stamped ? LOSS_BY_TIMESTAMP : LOSS_BY_CLOCK, &stamp);
-    struct verdict verdict = capture(loss, speed, 0.1, 0);
+    struct loss_tally verdict = capture(loss, speed, 0.1, 0);
     ck_assert(verdict.lost == 0 && verdict.doubtful == 0 && !verdict.uncertain);
     verdict = capture(loss, speed, 0.1, 1000);
     ck_assert_double_eq_tol(verdict.lost, 1000, stamped ? 0.5 : 50);
