@@ -108,6 +108,8 @@ static bool run(const struct invocation *invocation, struct error *error)
     if (!ranks_join(&ranks, error))
         return false;
     json_auto_t *inputs = json_object();
+    json_auto_t *columns = json_object();
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
     struct search search = {
         .name = invocation->name,
         .evolve = evolve,
@@ -118,6 +120,8 @@ static bool run(const struct invocation *invocation, struct error *error)
         .settings = settings,
         .stop = signals_stop_flag(),
         .inputs = inputs,
+        .columns = columns,
+        .rows = rows,
     };
     choose_evaluator(&search);
     name_files(&search);

@@ -1,7 +1,5 @@
 /* Evaluates a candidate on a running daemon: sets its keys, lets the bench settle, trains the
  * readouts afresh, and tests them. At the end it leaves the daemon as it found it. */
-#include <glib.h>
-
 #include "proto/json.h"
 #include "tools/search/search.h"
 

@@ -1,7 +1,6 @@
 #include "tools/search/evaluator.h"
 
 #include <float.h>
-#include <glib.h>
 
 #include "config/inputs.h"
 #include "daemon/engine/experiment.h"

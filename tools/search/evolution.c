@@ -6,7 +6,6 @@
 #include "drivers/source.h"
 #include "proto/json.h"
 #include "tools/search/genome.h"
-#include "tools/search/results.h"
 #include "tools/search/search.h"
 
 #define SAVE_EVERY (10 * G_TIME_SPAN_SECOND)
@@ -40,7 +39,6 @@ struct evolution {
     size_t generation; /* those finished */
     double *finalists; /* [FINALISTS][size] */
     double least_loss, least_median;
-    struct results_csv *history;
     int64_t save_at;
 };
 
@@ -212,7 +210,7 @@ static void add_to_history(const struct evolution *evolution, const struct popul
         add_seed(population, repeat, labels);
         json_object_update_new(labels, genome_values(&evolution->genome,
                                                      population->points + point * evolution->size));
-        results_csv_add(evolution->history, labels, result);
+        search_add_row(evolution->search, labels, result);
     }
 }
 
@@ -276,8 +274,7 @@ static bool save(const struct evolution *evolution, enum finalist which, const c
 {
     const struct search *search = evolution->search;
     json_auto_t *candidate = genome_candidate(&evolution->genome, finalist(evolution, which));
-    return results_csv_save(evolution->history, search->csv_path, error) &&
-           best_yaml_save(search->config, candidate, comment, search->yaml_path, error);
+    return search_save_table(search, error) && search_save_yaml(search, candidate, comment, error);
 }
 
 /* The journal has everything, so a failure here loses nothing and only the final save counts. */
@@ -568,11 +565,9 @@ bool evolution_lead(struct search *search, struct error *error)
         .finalists = finalists,
         .least_loss = INFINITY,
         .least_median = INFINITY,
-        .history = results_csv_new(),
         .save_at = g_get_monotonic_time() + SAVE_EVERY,
     };
     const bool ok = run_evolution(&evolution, error);
-    results_csv_free(evolution.history);
     owner_free(evolution.cmaes);
     return ok;
 }

@@ -1,11 +1,9 @@
 #include "tools/search/search.h"
 
-#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "proto/json.h"
-#include "tools/search/results.h"
 
 /* Enough to find a sound point in any grid that is worth running. */
 #define POINTS_CHECKED 2000
@@ -150,7 +148,7 @@ struct row_counts {
 };
 
 /* A repeat that only copies the first would pass for a scatter of 0, so it gives no figures. */
-static struct row_counts tabulate(const struct grid *grid, struct results_csv *csv)
+static struct row_counts tabulate(const struct grid *grid)
 {
     struct row_counts counts = {0};
     struct error copy;
@@ -168,7 +166,7 @@ static struct row_counts tabulate(const struct grid *grid, struct results_csv *c
             const bool sound = !copied && !result_error(result);
             json_auto_t *labels = grid_candidate(grid, index);
             json_object_set_new(labels, "repeat", json_count(repeat));
-            results_csv_add(csv, labels, copied ? in_its_place : result);
+            search_add_row(grid->search, labels, copied ? in_its_place : result);
             counts.sound += sound;
             counts.sound_repeats += sound && repeat;
             counts.copies += copied;
@@ -204,15 +202,13 @@ static bool run_grid(struct grid *grid, struct error *error)
     bool ok = search_evaluate(search, &grid->stage, error);
     progress_clear(&search->progress);
 
-    struct results_csv *csv = results_csv_new();
-    const struct row_counts counts = tabulate(grid, csv);
+    const struct row_counts counts = tabulate(grid);
     if (counts.sound > 0) {
-        ok = results_csv_save(csv, search->csv_path, error) && ok;
+        ok = search_save_table(search, error) && ok;
     } else if (ok) {
         json_auto_t *first = search_result(search, &grid->stage, 0);
         ok = search_give_up(search, first, error);
     }
-    results_csv_free(csv);
     if (ok && counts.copies && !counts.sound_repeats)
         return search_refuse_repeats(search, error);
     if (ok)

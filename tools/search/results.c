@@ -1,17 +1,10 @@
-#include "tools/search/results.h"
+/* The files that a search leaves. */
+#include "tools/search/search.h"
 
-#include <glib.h>
-
-#include "tools/search/evaluator.h"
-
+/* Columns that came after it are empty. */
 struct row {
-    char *text;
-    size_t cells; /* columns that came later are empty */
-};
-
-struct results_csv {
-    json_t *columns; /* an object, for its keys in order */
-    GArray *rows;
+    size_t cells;
+    char text[];
 };
 
 static bool save_text(const char *path, const char *text, struct error *error)
@@ -19,26 +12,6 @@ static bool save_text(const char *path, const char *text, struct error *error)
     g_autoptr(GError) problem = NULL;
     return g_file_set_contents(path, text, -1, &problem) ||
            error_runtime(error, "%s", problem->message);
-}
-
-static void clear_row(void *row)
-{
-    g_free(((struct row *)row)->text);
-}
-
-struct results_csv *results_csv_new(void)
-{
-    struct results_csv *csv = g_new(struct results_csv, 1);
-    *csv = (struct results_csv){json_object(), g_array_new(false, false, sizeof(struct row))};
-    g_array_set_clear_func(csv->rows, clear_row);
-    return csv;
-}
-
-void results_csv_free(struct results_csv *csv)
-{
-    json_decref(csv->columns);
-    g_array_unref(csv->rows);
-    g_free(csv);
 }
 
 static void append_text(GString *line, const char *text)
@@ -81,35 +54,37 @@ static void append_line(GString *line, json_t *columns, const json_t *cells)
     }
 }
 
-void results_csv_add(struct results_csv *csv, json_t *labels, json_t *result)
+void search_add_row(const struct search *search, json_t *labels, json_t *result)
 {
     json_auto_t *cells = json_copy(labels);
     json_object_set_new(cells, "error", json_string(result_error(result) ?: ""));
     if (!result_error(result))
         json_object_update_missing(cells, result);
-    json_object_update_missing(csv->columns, cells);
+    json_object_update_missing(search->columns, cells);
 
-    GString *line = g_string_new("");
-    append_line(line, csv->columns, cells);
-    const struct row row = {g_string_free(line, false), json_object_size(csv->columns)};
-    g_array_append_val(csv->rows, row);
+    g_autoptr(GString) line = g_string_new("");
+    append_line(line, search->columns, cells);
+    struct row *row = g_malloc(sizeof *row + line->len + 1);
+    row->cells = json_object_size(search->columns);
+    memcpy(row->text, line->str, line->len + 1);
+    g_ptr_array_add(search->rows, row);
 }
 
-bool results_csv_save(const struct results_csv *csv, const char *path, struct error *error)
+bool search_save_table(const struct search *search, struct error *error)
 {
-    if (csv->rows->len == 0)
+    if (search->rows->len == 0)
         return true;
     g_autoptr(GString) text = g_string_new("");
-    append_line(text, csv->columns, NULL);
+    append_line(text, search->columns, NULL);
     g_string_append_c(text, '\n');
-    for (size_t i = 0; i < csv->rows->len; i++) {
-        const struct row *row = &g_array_index(csv->rows, struct row, i);
+    for (size_t i = 0; i < search->rows->len; i++) {
+        const struct row *row = search->rows->pdata[i];
         g_string_append(text, row->text);
-        for (size_t cell = row->cells; cell < json_object_size(csv->columns); cell++)
+        for (size_t cell = row->cells; cell < json_object_size(search->columns); cell++)
             g_string_append_c(text, ',');
         g_string_append_c(text, '\n');
     }
-    return save_text(path, text->str, error);
+    return save_text(search->csv_path, text->str, error);
 }
 
 static char *folder_of(const char *path)
@@ -129,17 +104,17 @@ static void anchor_paths(const struct config *config, const char *path, json_t *
             json_object_set(changes, *key, config_lookup(config, *key));
 }
 
-bool best_yaml_save(const struct config *config, json_t *candidate, const char *comment,
-                    const char *path, struct error *error)
+bool search_save_yaml(const struct search *search, json_t *candidate, const char *comment,
+                      struct error *error)
 {
     json_auto_t *changes = json_copy(candidate);
-    anchor_paths(config, path, changes);
-    config_auto_t *best = candidate_config(config, changes, error);
+    anchor_paths(search->config, search->yaml_path, changes);
+    config_auto_t *best = candidate_config(search->config, changes, error);
     if (!best)
         return false;
     json_auto_t *tree = config_as_written(best);
     json_object_del(tree, "evolve");
     g_autofree char *yaml = config_tree_to_yaml(tree);
     g_autofree char *text = g_strconcat("# ", comment, "\n", yaml, NULL);
-    return save_text(path, text, error);
+    return save_text(search->yaml_path, text, error);
 }

@@ -1,6 +1,5 @@
 #include "tools/search/search.h"
 
-#include <glib.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,6 +2,8 @@
  * worker made them and whether in this run or an earlier one. */
 #pragma once
 
+#include <glib.h>
+
 #include "proto/control_client.h"
 #include "tools/search/journal.h"
 #include "tools/search/workers.h"
@@ -29,6 +31,8 @@ struct search {
     uint64_t daemon_period; /* of a running daemon's task, or 0 */
     struct workers *workers;
     struct journal *journal;
+    json_t *columns; /* of the table: an object, for its keys in order */
+    GPtrArray *rows;
     struct search_progress progress;
     bool fruitless; /* the journal holds nothing worth resuming */
 };
@@ -54,6 +58,15 @@ bool search_begin(struct search *search, json_t *example, size_t evaluations, st
 bool search_evaluate(struct search *search, const struct search_stage *stage, struct error *error);
 /* NULL if the search stopped before it. Release it with json_decref(). */
 json_t *search_result(const struct search *search, const struct search_stage *stage, size_t index);
+
+/* The table is tidy, with a row for each evaluation: `labels`, then "error", then the result's
+ * figures. Columns come in the order in which they first appear. */
+void search_add_row(const struct search *search, json_t *labels, json_t *result);
+/* Each file is replaced whole, or stays as it was. The YAML is the configuration with a candidate's
+ * values and without its evolve section, under a comment of one line. */
+bool search_save_table(const struct search *search, struct error *error);
+bool search_save_yaml(const struct search *search, json_t *candidate, const char *comment,
+                      struct error *error);
 
 /* Prints it with its provenance, and takes it over. */
 void search_print_json(const struct search *search, json_t *result);

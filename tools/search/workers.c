@@ -1,6 +1,5 @@
 #include "tools/search/workers.h"
 
-#include <glib.h>
 #include <pthread.h>
 
 #include "core/memory.h"
