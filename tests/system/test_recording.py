@@ -318,7 +318,8 @@ def test_nothing_is_declared_before_it_is_durable(tmp_path):
     for line in (tmp_path / "trace").read_text().splitlines():
         call, name = re.search(r"(\w+)\(\d+<.*?/([^/>]+)>|$", line).groups()
         if call == "pwrite64":
-            size, offset = re.search(r", (\d+), (\d+)(?:\) += \d+| <unfinished ...>)$", line).groups()
+            size, offset = re.search(r", (\d+), (\d+)(?:\) += \d+| <unfinished ...>)$",
+                                     line).groups()
             written[name] = int(offset) + int(size)
         elif call == "fdatasync":
             durable[name] = written.get(name)
