@@ -171,10 +171,13 @@ bool dac_park(struct iio_dac *dac)
                               : min_count(dac->block, (size_t)ceil(PARK_SECONDS * dac->frame_rate));
     const double queued_until = dac->dry_at;
     dac->filled = 0; /* what has not been sent never will be */
-    dac_complete(dac, 0, frames);
-    dac->sent = dac->staged++;
-    if (!(dac->ring ? dac_send(dac, &ignored) : transfer(dac, frames, &ignored)))
-        return false;
+    /* DMA takes a second block only once the first is playing, which the clock cannot vouch for. */
+    for (int i = 0; i < (dac->ring ? 2 : 1); i++) {
+        dac_complete(dac, 0, frames);
+        dac->sent = dac->staged++;
+        if (!(dac->ring ? dac_send(dac, &ignored) : transfer(dac, frames, &ignored)))
+            return false;
+    }
     dac->sent = dac->staged;
     const double length = (double)frames / dac->frame_rate;
     g_usleep((gulong)(1e6 * (fmax(queued_until - monotonic_seconds(), 0) + length + PARK_SECONDS)));

@@ -10,7 +10,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -66,6 +65,12 @@ static size_t read_number(const char *device, const char *name)
     return strtoul(text, NULL, 10);
 }
 
+static void discard(struct dma_queue *queue)
+{
+    for (queue->state->discarding = queue->output; queue->state->discarding;)
+        usleep(1000);
+}
+
 /* As libiio calls them: without the suffix for large files. */
 int rig_open(const char *path, int flags, ...) __asm__("open");
 void *rig_mmap(void *address, size_t size, int access, int flags, int file,
@@ -84,6 +89,7 @@ int rig_open(const char *path, int flags, ...)
         queue->state->submitted = 0;
         queue->align = align;
         queue->output = strcmp(queue->device, getenv("RIG_DAC") ?: "") == 0;
+        discard(queue); /* what a program that was killed has left */
     }
     return file;
 }
@@ -94,8 +100,7 @@ int close(int file)
     if (queue) {
         queues[file] = NULL;
         queue->state->block_bytes = 0;
-        for (uint8_t rest[4096]; queue->output && REAL(read)(file, rest, sizeof rest) > 0;)
-            continue;
+        discard(queue);
         free(queue->memory);
         free(queue);
     }

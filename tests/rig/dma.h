@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@ struct dma_state {
     _Atomic uint64_t block_bytes; /* that a block of the ADC moves; 0 without DMA */
     _Atomic uint64_t submitted;   /* blocks that the ADC was given to fill */
     _Atomic uint64_t played;      /* bytes of the DAC, ever */
+    _Atomic bool discarding;      /* until the stand-in has dropped what the DAC has not played */
 };
 
 static inline struct dma_state *dma_state_of(const char *device)

@@ -53,7 +53,7 @@ struct stand_in {
     size_t sent;
     double asked_at;
 
-    bool dac_open, dac_by_dma, playing, starved;
+    bool dac_open, playing, starved;
     double dac_due;
     uint64_t underruns;
     uint8_t in[BATCH_BYTES];
@@ -127,8 +127,6 @@ static bool attach_adc(struct stand_in *rig)
 
 static bool dac_has_sample(struct stand_in *rig)
 {
-    if (rig->dac_by_dma && !rig->dac_dma->block_bytes) /* stopped, with these unplayed */
-        rig->in_at = rig->in_size;
     if (rig->in_size - rig->in_at >= MAX(rig->dac.step, 1))
         return true;
     if (rig->adalm2000 && !adalm2000_plays(rig->dac.id))
@@ -141,7 +139,6 @@ static bool dac_has_sample(struct stand_in *rig)
         converter_lay_out(&rig->dac);
     if (size > 0 && rig->adalm2000)
         rig->output = adalm2000_output(rig->dac.id);
-    rig->dac_by_dma = rig->dac_dma->block_bytes;
     rig->in_size += MAX(size, 0);
     rig->dac_open = size > 0 || (size < 0 && rig->dac_open);
     rig->starved &= size != 0;
@@ -248,8 +245,19 @@ static void probe(struct stand_in *rig)
         rig->asked_at = now();
 }
 
+static void discard(struct stand_in *rig)
+{
+    while (read(rig->dac.pipe, rig->in, BATCH_BYTES) > 0)
+        continue;
+    rig->in_at = rig->in_size = 0;
+    rig->playing = rig->starved = rig->dac_open = false;
+    rig->dac_dma->discarding = false;
+}
+
 static void step(struct stand_in *rig)
 {
+    if (rig->dac_dma->discarding)
+        discard(rig);
     if (attach_adc(rig) && rig->adc_due == 0)
         rig->adc_due = now();
     measure_room(rig);
