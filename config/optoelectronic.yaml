@@ -1,5 +1,6 @@
 # The channel equaliser on a simulated optoelectronic bench, with the flaws of a real one. The
-# framer is told only the two nominal rates. For your own bench, keep `drive` and replace `source`.
+# framer is told the two nominal rates and the start. For your own bench, keep `drive` and replace
+# `source`.
 seed: 1
 task:
   kind: channel

@@ -31,7 +31,8 @@ class Case:
     mask: str = "uniform"
     samples_per_node: float = 5
     ppm: float = 40
-    noise: float = 0.1  # codes of an ADC on which the trace has a deviation of 28
+    codes: float = 28  # of the ADC, for the deviation of the trace
+    noise: float = 0.1  # codes
     poles: int = 0  # of a detector, each with the time constant `low_pass`
     lead: float = 311.3  # nodes of silence
     seed: int = 1
@@ -60,7 +61,7 @@ class Case:
                           1 / (self.samples_per_node * (1 + self.ppm * 1e-6)))
         volts = np.interp(times * FINE + settle - 1, np.arange(len(light)), light)
         driven = light[settle:settle + FINE * len(levels)]
-        volts = 28 * (volts - driven.mean()) / driven.std()
+        volts = self.codes * (volts - driven.mean()) / driven.std()
         noise = np.random.default_rng(seed).normal(0, self.noise, len(volts))
         return np.round(volts + noise).astype("f4"), times
 
@@ -182,5 +183,5 @@ def draw_cases(seed, count):
                    float(random.choice([0.1, 0.2, 0.5, 1, 2, 5])),
                    float(random.choice([0, 1, 1, 3, 1.4])), MASKS[number // 6 % 4],
                    float(random.choice([2.5, 4, 5, 7.3, 10])), float(random.integers(-150, 150)),
-                   float(random.choice([0.1, 0.1, 1])), lead=float(random.uniform(0, 9) * nodes),
-                   seed=int(random.integers(1, 1000)))
+                   noise=float(random.choice([0.1, 0.1, 1])),
+                   lead=float(random.uniform(0, 9) * nodes), seed=int(random.integers(1, 1000)))

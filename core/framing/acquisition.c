@@ -11,6 +11,7 @@
 #define EDGE_END 0.92
 
 #define MOST_LATE 0.6 /* nodes by which a given start is moved, before it counts as wrong */
+#define CRYSTAL_ERROR 100e-6
 #define TRAINING_FRAMES 256
 #define DOUBTED_FRAMES 4 /* left out after the last one that does not follow the drive */
 #define SMOOTH_REACH 32  /* frames; further off, a smooth input has too many look-alikes */
@@ -42,7 +43,8 @@ double acquire_sync_onset(struct framer *framer, const struct timing *anchor)
         onset = fmin(onset, response_sync_onset(&framer->lock.meter, &framer->demod,
                                                 &(struct frame_run){*anchor, SYNC_NODES, channel},
                                                 framer->lock.search.sync_bits));
-    return isnan(onset) ? -1.5 : before_sample(&framer->demod, onset);
+    /* The anchor is the middle of the first cell in which the pattern stood out. */
+    return before_sample(&framer->demod, isnan(onset) ? -0.5 : fmin(onset, 0.5));
 }
 
 /* When the anchor says that a frame begins on one photodiode, in nodes after the run's timing. */
@@ -188,7 +190,7 @@ enum lock_fault acquire_examine(struct framer *framer, struct frame_run rough, s
         return sighting->responds ? FAULT_UNSTEADY : FAULT_NO_RESPONSE;
     if (sighting->clock.run.frames < FEWEST_FRAMES)
         return FAULT_UNSTEADY;
-    return measure_response(framer, sighting);
+    return demod->tap.products ? FAULT_NO_ONSET : measure_response(framer, sighting);
 }
 
 /* Where a frame starts by the word of an anchor, unless the trace shows its input sooner. A marker
@@ -204,22 +206,31 @@ static double trusted_start(const struct framer *framer, const struct sighting *
 static double measured_start(const struct framer *framer, const struct sighting *sighting)
 {
     const double sparse = framer->demod.nominal < 1.5 ? 0.5 : 0;
+    /* Behind one pole the edge follows the onset within 0.6 nodes. A steeper filter starts so
+     * softly that it shows late, by up to as much as it then takes longer. */
+    const double soft = fmin(fmax(sighting->mask.edge - sighting->onset - 0.6, 0), 2);
     const double start =
-        fmin(sighting->mask.clear + sparse + slicer_guard(framer), sighting->onset);
+        fmin(sighting->mask.clear + sparse + slicer_guard(framer), sighting->onset - soft);
     /* Without an onset of its own it takes the anchor's, if that is not a cable's length away. */
     const bool anchored = sighting->anchor.kind != ANCHOR_MARKER ||
                           (isnan(sighting->onset) && sighting->given > start - 3);
     return anchored ? fmin(start, sighting->given) : start;
 }
 
-/* A noisy tracker needs more room before the next frame, and so does a marker, which rose somewhere
- * between two samples. */
+/* A noisy tracker needs more room before the next frame, as does a burst too short to track. So
+ * does a marker, which rose somewhere between two samples, and a sync pattern, which a slow and
+ * noisy bench shows late. */
 static double allowance(const struct framer *framer, const struct sighting *sighting, bool trusted)
 {
     const double sample = 1 / framer->demod.nominal;
-    const bool between = trusted && sighting->anchor.kind == ANCHOR_MARKER && sample < 2.0 / 3;
-    return fmin(fmax(sighting->clock.scatter - 0.03, 0), 0.2) +
-           (between ? fmax(sample / 2 - slicer_guard(framer), 0) : 0);
+    double jitter = fmin(fmax(sighting->clock.scatter - 0.03, 0), 0.2);
+    if (!sighting->tracked && framer->drive.burst != COUNT_UNSET && sample < 2.0 / 3)
+        jitter = fmin(CRYSTAL_ERROR * (double)(framer->drive.burst * framer->demod.nodes), 0.4);
+    if (!trusted || sample > 2.0 / 3)
+        return jitter;
+    if (sighting->anchor.kind == ANCHOR_MARKER)
+        return jitter + fmax(sample / 2 - slicer_guard(framer), 0);
+    return jitter + (sighting->anchor.kind == ANCHOR_SYNC ? 0.35 : 0);
 }
 
 /* Returns where frames start. */

@@ -59,6 +59,7 @@ void demodulator_init(struct demodulator *demod, const struct drive *drive, stru
         .nodes = nodes,
         .nominal = samples_per_node,
         .mask = NEW_ARRAY(float, nodes),
+        .twin = NEW_ARRAY(float, nodes),
         .longest = longest,
         .cells = NEW_ARRAY(float, max_count(2 * nodes * (longest + 8), 4 * SYNC_NODES) + 64),
     };
@@ -73,6 +74,7 @@ void demodulator_init(struct demodulator *demod, const struct drive *drive, stru
         peak = fmaxf(peak, fabsf(weights[i]));
     for (size_t i = 0; peak > 0 && i < nodes; i++)
         demod->mask[i] = weights[i] / peak;
+    memcpy(demod->twin, drive->twin + demod->tap.input * nodes, nodes * sizeof *demod->twin);
 }
 
 void demodulator_release(struct demodulator *demod)
@@ -81,6 +83,7 @@ void demodulator_release(struct demodulator *demod)
     aperture_release(&demod->whole_node);
     input_tap_release(&demod->tap);
     free(demod->mask);
+    free(demod->twin);
     free(demod->cells);
 }
 
@@ -90,6 +93,7 @@ void demodulator_follow(struct demodulator *demod, const struct demodulator *fro
     demod->tap.input = from->tap.input;
     demod->smooth = from->smooth;
     memcpy(demod->mask, from->mask, demod->nodes * sizeof *demod->mask);
+    memcpy(demod->twin, from->twin, demod->nodes * sizeof *demod->twin);
 }
 
 size_t demodulator_frames(const struct demodulator *demod, const struct timing *timing)

@@ -20,7 +20,7 @@ struct demodulator {
     double nominal; /* samples a node */
 
     struct input_tap tap; /* on the input that moves the drive most */
-    float *mask;          /* of that input, with a peak of 1 */
+    float *mask, *twin;   /* of that input, with a peak of 1; as in struct drive */
     bool smooth;          /* it follows from its neighbours, so the trace hides when it begins */
 
     size_t longest; /* frames that `cells` has room for, with 8 to spare */

@@ -97,6 +97,11 @@ struct drive *drive_new(const struct drive_settings *settings, const struct task
         draw_mask(drive, settings->mask, seed);
     drive->mask = memory_copy(drive->weights, count, sizeof *drive->mask);
     drive->hash = hash_mask(drive);
+    drive->twin = NEW_ARRAY(float, count);
+    for (size_t i = 0; i < count; i++)
+        drive->twin[i] = copysignf(1, drive->mask[i]);
+    for (size_t input = 0; !mask && settings->mask == MASK_BINARY && input < drive->inputs; input++)
+        ring_mask(seed, input, drive->nodes, drive->twin + input * drive->nodes);
     const double room = settings->clamp - fabs(settings->offset);
     drive->scale = isnan(settings->scale) ? room / peak_level(drive, task) : settings->scale;
     for (size_t i = 0; i < count; i++)
@@ -110,6 +115,7 @@ void drive_free(struct drive *drive)
     if (!drive)
         return;
     free(drive->mask);
+    free(drive->twin);
     free(drive->weights);
     free(drive);
 }

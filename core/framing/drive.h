@@ -39,7 +39,8 @@ struct drive {
     double rate, scale;
     float clamp, offset;
     float *mask, *weights; /* [inputs][nodes]; the second is scale * mask */
-    uint64_t hash;         /* of the mask */
+    float *twin;   /* the mask that is most easily taken for it: its signs, or what they are of */
+    uint64_t hash; /* of the mask */
 
     uint64_t frames; /* of the task, in all; this and the next two may be COUNT_UNSET */
     uint64_t burst, rest, repeats;

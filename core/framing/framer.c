@@ -20,7 +20,7 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     struct framer *framer = NEW(struct framer);
     framer->settings = *settings;
     framer->drive = *drive;
-    framer->drive.mask = framer->drive.weights = NULL;
+    framer->drive.mask = framer->drive.twin = framer->drive.weights = NULL;
     framer->task = task;
     framer->status.latency = NAN;
     struct demodulator *demod = &framer->demod;

@@ -7,6 +7,7 @@
 #include "core/framing/samples.h"
 
 #define MAX_NODE_PARTS 32
+#define SHORT_BURST 64 /* frames; fewer do not show their own timing */
 
 struct framer_settings {
     double sample_rate; /* nominal: at least one sample a node */

@@ -1,6 +1,5 @@
 /* What the framer's files share: framer.c takes in samples and hands on frames, slicer.c cuts them,
- * lock.c decides when and where to look for the drive, and acquisition.c proves that it is there.
- */
+ * lock.c decides when to look for the drive, attempt.c where, and acquisition.c proves it there. */
 #pragma once
 
 #include "core/framing/framer.h"
@@ -17,6 +16,7 @@
 enum lock_fault {
     FAULT_TOO_SHORT,
     FAULT_FLAT,
+    FAULT_NO_SYNC,
     FAULT_NO_RESPONSE,
     FAULT_UNSTEADY,
     FAULT_NO_ONSET,
@@ -83,6 +83,7 @@ struct slicer {
     int64_t settled_from;          /* before this, the bench still remembers its rest */
     int64_t seen_from, seen_until; /* those of earlier locks */
     struct input_history history;
+    float last_input;
     uint8_t due; /* flags for the first good frame */
 
     struct node_cut cut; /* its window is NAN until it is chosen */
@@ -138,6 +139,11 @@ static inline uint64_t next_frame(const struct framer *framer)
     return (uint64_t)(framer->slicer.timing.position - framer->slicer.offset);
 }
 
+static inline bool has_bursts(const struct framer *framer)
+{
+    return framer->drive.burst != COUNT_UNSET;
+}
+
 /* Whether flagged frames are cut while it searches. */
 static inline bool is_coasting(const struct framer *framer)
 {
@@ -148,6 +154,14 @@ static inline bool is_coasting(const struct framer *framer)
 void lock_init(struct framer *framer);
 /* The most samples that it will wait for. */
 size_t lock_capacity(const struct framer *framer);
+/* Enough samples to hold so many frames after any sync pattern, whatever the clock. */
+REALTIME int64_t lock_samples_for(const struct framer *framer, size_t frames);
+REALTIME size_t lock_frames_wanted(const struct framer *framer);
+/* The first frame of the burst that should come next. */
+REALTIME int64_t lock_burst_due(const struct framer *framer);
+/* Of a frame that starts `later` samples after `sample`, at the best rate known. */
+REALTIME struct timing lock_timing_at(const struct framer *framer, int64_t sample, double later,
+                                      int64_t position);
 /* The first sample that it may still look at. */
 REALTIME int64_t lock_oldest(const struct framer *framer);
 /* The store must reach this sample for the next step, unless the stretch ends first. */
@@ -158,6 +172,17 @@ REALTIME bool lock_step(struct framer *framer);
 REALTIME void lock_lose(struct framer *framer, const char *reason);
 REALTIME void lock_end_burst(struct framer *framer);
 REALTIME void lock_begin_segment(struct framer *framer);
+
+/* One attempt at a lock, which tries ever less likely places. */
+struct attempt {
+    struct framer *framer;
+    enum lock_fault fault;    /* of the place that got furthest */
+    struct sighting sighting; /* of that */
+    bool known;               /* it is the response that an earlier lock has learned */
+};
+
+/* False if the drive was not found, at `anchor` if there is one. */
+REALTIME bool attempt_lock(struct attempt *attempt, struct anchor anchor);
 
 /* Measures the response in a run whose timing is right to a frame. Its frame `pivot` is one that
  * surely has the drive; `most` frames may be looked at. FAULT_NONE only if all is verified. */

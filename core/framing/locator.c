@@ -22,7 +22,7 @@ void input_tap_release(struct input_tap *tap)
     block_free(tap->rows);
 }
 
-void input_tap_read(struct input_tap *tap, int64_t first, size_t count, float *out)
+static void read_inputs(struct input_tap *tap, int64_t first, size_t count, float *out)
 {
     struct task *task = tap->task;
     struct block *rows = tap->rows;
@@ -37,6 +37,19 @@ void input_tap_read(struct input_tap *tap, int64_t first, size_t count, float *o
             const float value = rows->inputs[i * task->inputs + tap->input];
             out[done + i] = isfinite(value) ? value : 0;
         }
+    }
+}
+
+void input_tap_read(struct input_tap *tap, int64_t first, size_t count, float *out)
+{
+    float before = 0;
+    if (tap->products)
+        read_inputs(tap, first - 1, 1, &before);
+    read_inputs(tap, first, count, out);
+    for (size_t i = 0; tap->products && i < count; i++) {
+        const float input = out[i];
+        out[i] *= before;
+        before = input;
     }
 }
 

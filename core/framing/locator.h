@@ -11,6 +11,7 @@ struct input_tap {
     struct task *task;
     size_t input;
     struct block *rows;
+    bool products; /* it gives each input times the one before */
 };
 
 void input_tap_init(struct input_tap *tap, struct task *task);

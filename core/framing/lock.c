@@ -9,48 +9,40 @@
 #define LIVE_BUDGET (1 << 17)
 #define PATIENT_BUDGET (1 << 22)
 #define CONVINCING_FAULTS 3 /* alike, before it takes that for the reason */
-#define MOST_DOUBTS 3       /* each further try would be another chance for a look-alike */
 
-static bool has_bursts(const struct framer *framer)
-{
-    return framer->drive.burst != COUNT_UNSET;
-}
-
-/* Enough samples to hold so many frames after any sync pattern, whatever the clock. */
-static int64_t samples_for(const struct framer *framer, size_t frames)
+int64_t lock_samples_for(const struct framer *framer, size_t frames)
 {
     const size_t nodes = (frames + framer->drive.sync_frames + 4) * framer->demod.nodes;
     return (int64_t)((double)(nodes + SPARE_NODES) * framer->demod.nominal * (1 + MAX_CLOCK_FIT)) +
            4;
 }
 
-static size_t frames_wanted(const struct framer *framer)
+size_t lock_frames_wanted(const struct framer *framer)
 {
     const size_t first = framer->lock.first_survey;
     const size_t frames = framer->status.ever_locked ? min_count(first, 2 * SEARCH_FRAMES) : first;
-    return min_count(frames, max_count(framer->drive.burst, FEWEST_FRAMES));
+    return min_count(frames, framer->drive.burst);
 }
 
 int64_t lock_need(const struct framer *framer)
 {
-    return framer->lock.from + samples_for(framer, frames_wanted(framer));
+    return framer->lock.from + lock_samples_for(framer, lock_frames_wanted(framer));
 }
 
 /* A window that failed may still have held the first frames. */
 int64_t lock_oldest(const struct framer *framer)
 {
-    const int64_t behind = framer->lock.from - samples_for(framer, SEARCH_FRAMES);
+    const int64_t behind = framer->lock.from - lock_samples_for(framer, SEARCH_FRAMES);
     return behind > framer->lock.earliest ? behind : framer->lock.earliest;
 }
 
 size_t lock_capacity(const struct framer *framer)
 {
-    return (size_t)(samples_for(framer, framer->lock.first_survey) +
-                    samples_for(framer, SEARCH_FRAMES));
+    return (size_t)(lock_samples_for(framer, framer->lock.first_survey) +
+                    lock_samples_for(framer, SEARCH_FRAMES));
 }
 
-/* The first frame of the burst that should come next. */
-static int64_t burst_due(const struct framer *framer)
+int64_t lock_burst_due(const struct framer *framer)
 {
     const struct lock *lock = &framer->lock;
     if (!has_bursts(framer))
@@ -58,8 +50,8 @@ static int64_t burst_due(const struct framer *framer)
     return lock->burst + (lock->plays < framer->drive.repeats ? 0 : (int64_t)framer->drive.burst);
 }
 
-static struct timing timing_at(const struct framer *framer, int64_t sample, double later,
-                               int64_t position)
+struct timing lock_timing_at(const struct framer *framer, int64_t sample, double later,
+                             int64_t position)
 {
     const bool known = framer->status.ever_locked;
     struct timing timing = {position, sample, 0,
@@ -72,8 +64,8 @@ static struct timing timing_at(const struct framer *framer, int64_t sample, doub
 static void set_anchor(struct framer *framer, int kind, int64_t sample, double later)
 {
     struct lock *lock = &framer->lock;
-    const int64_t position = burst_due(framer) - (int64_t)framer->drive.sync_frames;
-    lock->anchor = (struct anchor){kind, timing_at(framer, sample, later, position)};
+    const int64_t position = lock_burst_due(framer) - (int64_t)framer->drive.sync_frames;
+    lock->anchor = (struct anchor){kind, lock_timing_at(framer, sample, later, position)};
     lock->from = lock->anchor.timing.whole > lock->from ? lock->anchor.timing.whole : lock->from;
 }
 
@@ -128,7 +120,7 @@ void lock_end_burst(struct framer *framer)
     if (framer->repeats)
         framer->played_out = framer->lock.all_plays * drive_cycle(drive) >= drive_duration(drive);
     else
-        framer->played_out = (uint64_t)burst_due(framer) >= framer->task->length;
+        framer->played_out = (uint64_t)lock_burst_due(framer) >= framer->task->length;
     if (drive->rest == COUNT_UNSET || drive->sync_frames > 0 || framer->settings.marker)
         return;
     const int64_t left = framer->lock.burst + (int64_t)drive_cycle(drive) - timing->position;
@@ -162,6 +154,8 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
     static const char *const reasons[] = {
         [FAULT_TOO_SHORT] = "the trace is too short; capture more, and check source.rate",
         [FAULT_FLAT] = "the trace is flat; check the light, the cables and the channel",
+        [FAULT_NO_SYNC] = "the trace does not hold the sync pattern of this mask; capture the "
+                          "start of the drive, and check source.seed, drive.mask and the rates",
         [FAULT_NO_RESPONSE] = "the trace does not follow the task's input; check that the drive is "
                               "playing with the same seed and task, that the light is on, and "
                               "source.rate, drive.rate and drive.nodes, to 0.05%",
@@ -188,16 +182,12 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
     if (fault >= FAULT_NO_RESPONSE && fault <= FAULT_UNSTEADY && framer->demod.smooth &&
         !framer->settings.start_known)
         fault = FAULT_NO_ONSET;
-    const char *cure =
-        framer->drive.sync_frames
-            ? ". The capture must hold the sync pattern, which was not found for this mask"
-        : framer->settings.marker ? ". The marker must rise within the capture, or "
-                                    "else give source.start"
-                                  : ". For any response, give the timing with "
-                                    "source.start or source.marker, or write the "
-                                    "drive with drive.sync: true";
+    const char *cure = framer->settings.marker
+                           ? ". The marker must rise within the capture, or else give source.start"
+                           : ". For any response, give the timing with source.start or "
+                             "source.marker, or write the drive with drive.sync: true";
     const bool curable = fault != FAULT_FLAT && fault < FAULT_LATE_START &&
-                         isnan(framer->settings.start) && !framer->status.refused;
+                         isnan(framer->settings.start) && framer->drive.sync_frames == 0;
     snprintf(text, size, "%s%s", reasons[fault], curable ? cure : "");
 }
 
@@ -224,7 +214,7 @@ static void fail(struct framer *framer, enum lock_fault fault)
 {
     struct lock *lock = &framer->lock;
     const size_t window = min_count(SEARCH_FRAMES, framer->drive.burst);
-    lock->from += (int64_t)(((double)(3 * window / 4) + 0.5) * nominal_frame(framer)) + 1;
+    lock->from += (int64_t)((floor(0.75 * (double)window) + 0.5) * nominal_frame(framer)) + 1;
     lock->anchor.kind = ANCHOR_NONE;
     if (framer->status.refused)
         memset(lock->faults, 0, sizeof lock->faults);
@@ -400,187 +390,10 @@ static bool find_anchor(struct framer *framer)
     if (isnan(at))
         return false;
     set_anchor(framer, marker ? ANCHOR_MARKER : ANCHOR_SYNC, from, at);
-    lock->searched = lock->anchor.timing.whole + (marker ? 1 : samples_for(framer, 0));
+    lock->searched = lock->anchor.timing.whole + (marker ? 1 : lock_samples_for(framer, 0));
     if (marker && !framer->status.ever_locked)
         lock->marked_at = (double)from + at;
     return true;
-}
-
-/* The end of a silence is where the first input that is not 0 arrives, if that is large enough to
- * be sure that it showed. */
-static struct anchor silence_anchor(struct framer *framer, int64_t from)
-{
-    struct demodulator *demod = &framer->demod;
-    const int64_t first = burst_due(framer);
-    float inputs[SEARCH_FRAMES], peak = 0;
-    input_tap_read(&demod->tap, first, SEARCH_FRAMES, inputs);
-    for (size_t i = 0; i < SEARCH_FRAMES; i++)
-        peak = fmaxf(peak, fabsf(inputs[i]));
-    int64_t shown = 0;
-    while (shown + 1 < SEARCH_FRAMES && fabsf(inputs[shown]) < 1e-3F * peak)
-        shown++;
-    const int64_t to = framer->lock.from + samples_for(framer, SEARCH_FRAMES);
-    const double end =
-        search_end_of_silence(demod, 0, from, to, demod->smooth ? fabsf(inputs[shown]) / peak : 1);
-    if (isnan(end) || framer->drive.sync_frames > 0)
-        return (struct anchor){ANCHOR_NONE};
-    return (struct anchor){ANCHOR_SILENCE, timing_at(framer, from, end - 1, first + shown)};
-}
-
-/* One attempt at a lock, which tries ever less likely places. */
-struct attempt {
-    struct framer *framer;
-    enum lock_fault fault;    /* of the place that got furthest */
-    struct sighting sighting; /* of that */
-    bool known;               /* it is the response that an earlier lock has learned */
-};
-
-static bool try_place(struct attempt *attempt, struct timing timing, size_t frames, bool middle,
-                      struct anchor anchor)
-{
-    struct framer *framer = attempt->framer;
-    const size_t most =
-        min_count(demodulator_frames(&framer->demod, &timing), frames_wanted(framer));
-    const struct frame_run rough = {timing, min_count(frames, most)};
-    struct sighting sighting = {.anchor = anchor};
-    const bool again = framer->status.ever_locked;
-    const bool sure = !framer->demod.smooth || anchor.kind != ANCHOR_NONE;
-    if (again && framer->slicer.tracking && rough.frames >= FEWEST_FRAMES &&
-        (sure || framer->lock.doubts < MOST_DOUBTS || framer->settings.prompt))
-        attempt->known = acquire_again(framer, &rough, most, &sighting);
-    enum lock_fault fault = attempt->known ? FAULT_NONE : FAULT_NO_RESPONSE;
-    if (!attempt->known && (sure || framer->settings.own_drive) &&
-        !(again && isnan(framer->slicer.cut.edge)))
-        fault = acquire_examine(framer, rough, middle ? rough.frames / 2 : 0, most, &sighting);
-    if (fault > attempt->fault) {
-        attempt->fault = fault;
-        attempt->sighting = sighting;
-    }
-    return fault == FAULT_NONE;
-}
-
-static void list_hints(const struct framer *framer, int64_t hints[SEARCH_HINTS])
-{
-    const struct lock *lock = &framer->lock;
-    const int64_t elapsed = llrint((double)lock->from / nominal_frame(framer));
-    const bool again = framer->status.ever_locked;
-    hints[0] = !again         ? elapsed
-               : lock->afresh ? (has_bursts(framer) ? burst_due(framer) : lock->lost_at)
-                              : timing_from(framer->slicer.timing, lock->from, 0).position;
-    hints[1] = 0;
-    hints[2] = again ? lock->lost_at : 0;
-}
-
-static bool try_searching(struct attempt *attempt)
-{
-    struct framer *framer = attempt->framer;
-    struct demodulator *demod = &framer->demod;
-    struct lock *lock = &framer->lock;
-    const struct anchor none = {ANCHOR_NONE};
-    const size_t window = min_count(SEARCH_FRAMES, max_count(framer->drive.burst, FEWEST_FRAMES));
-    int64_t hints[SEARCH_HINTS];
-    list_hints(framer, hints);
-    struct frame_run run = {timing_at(framer, lock->from, 0, hints[0])};
-    /* A smooth input shows nothing from a quarter of a cycle off, so each attempt is a little
-     * later. */
-    const bool own = demod->smooth && framer->settings.own_drive;
-    run.timing.position -= own ? (int64_t)((lock->search.attempts - 1) % 8) : 0;
-    if (!own && try_place(attempt, run.timing, window, false, none))
-        return true;
-    int64_t from = demod->first;
-    for (int tries = demod->smooth ? MOST_DOUBTS : 1; tries > 0; tries--) {
-        const struct anchor silence = silence_anchor(framer, from);
-        if (silence.kind == ANCHOR_NONE)
-            break;
-        if ((!demod->smooth && try_place(attempt, silence.timing, window, false, silence)) ||
-            try_place(attempt, silence.timing, demod->longest, false, silence))
-            return true;
-        from = silence.timing.whole;
-    }
-    if (own)
-        return try_place(attempt, run.timing, demod->longest, false, none);
-    /* A faint response needs a long run, and a short burst a short one. */
-    const size_t held = min_count(demodulator_frames(demod, &run.timing), frames_wanted(framer));
-    const size_t lengths[] = {min_count(window, held), min_count(demod->longest, held)};
-    for (size_t i = 0; i < 2 && !demod->smooth; i++) {
-        run.frames = lengths[i];
-        const bool last = lengths[i] == lengths[1];
-        if (run.frames >= FEWEST_FRAMES &&
-            search_position(&lock->search, demod, &run, hints, last) &&
-            try_place(attempt, run.timing, run.frames, true, none))
-            return true;
-        if (last)
-            break;
-    }
-    return false;
-}
-
-/* The frames after an anchor, just as it gives them. */
-static struct sighting as_given(struct framer *framer, struct anchor anchor)
-{
-    double lag = anchor.kind == ANCHOR_COUNT ? 0 : framer->lock.anchor_lag;
-    if (anchor.kind == ANCHOR_SYNC)
-        lag += acquire_sync_onset(framer, &anchor.timing);
-    const struct timing first = timing_after(anchor.timing, (int64_t)framer->drive.sync_frames);
-    return (struct sighting){{{timing_moved(first, lag)}, sqrt(framer->slicer.tracker.scatter)},
-                             anchor};
-}
-
-/* A later burst, whose response may be too short or too faint to show its own timing. */
-static bool try_next_anchor(struct attempt *attempt, struct anchor anchor)
-{
-    struct framer *framer = attempt->framer;
-    const struct sighting given = as_given(framer, anchor);
-    const struct timing *timing = &given.clock.run.timing;
-    const uint64_t left = framer->drive.frames - (uint64_t)timing->position;
-    const size_t frames =
-        min_count(min_count(framer->drive.burst, left), demodulator_frames(&framer->demod, timing));
-    if (!has_bursts(framer) || (framer->slicer.tracking && frames >= 2 * FEWEST_FRAMES))
-        return try_place(attempt, *timing, min_count(frames, 2 * SEARCH_FRAMES), false, anchor) ||
-               try_searching(attempt);
-    attempt->sighting = given;
-    attempt->known = true;
-    return true;
-}
-
-/* The response may better an anchor, or prove it wrong. If it does neither, the anchor stands. */
-static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
-{
-    struct framer *framer = attempt->framer;
-    const struct timing timing = timing_after(anchor.timing, (int64_t)framer->drive.sync_frames);
-    const bool marker = anchor.kind == ANCHOR_MARKER;
-    struct attempt blind = {framer};
-    if (marker && framer->demod.smooth && try_searching(&blind)) {
-        *attempt = blind;
-        return true;
-    }
-    if (try_place(attempt, timing, framer->demod.longest, false, anchor))
-        return true;
-    struct sighting *given = &attempt->sighting;
-    const bool testable = given->clock.run.frames >= 2 * FEWEST_FRAMES;
-    if (isnan(given->onset) && testable && !framer->demod.smooth && !framer->settings.start_known) {
-        struct sighting *seen = &blind.sighting;
-        try_searching(&blind);
-        const bool plain = blind.fault >= FAULT_MASK_DOUBTFUL && seen->anchor.kind == ANCHOR_NONE;
-        if (blind.fault == FAULT_NONE && anchor.kind != ANCHOR_START) {
-            *attempt = blind;
-        } else if (anchor.kind == ANCHOR_SYNC && plain && has_bursts(framer)) {
-            const double frames =
-                timing_lag(&seen->clock.run.timing, &anchor.timing) / (double)anchor.timing.nodes;
-            anchor.timing.position +=
-                (int64_t)framer->drive.burst * llrint(frames / (double)framer->drive.burst);
-            attempt->fault = FAULT_FLAT;
-            try_place(attempt, timing_after(anchor.timing, (int64_t)framer->drive.sync_frames),
-                      framer->demod.longest, false, anchor);
-        } else if (anchor.kind != ANCHOR_SYNC && (plain || blind.fault == FAULT_NONE)) {
-            *given = *seen;
-            given->anchor = anchor;
-            given->given = timing_lag(&seen->clock.run.timing, &anchor.timing);
-        }
-    }
-    /* Noise can make a marker rise, and a sync pattern may open another burst than the first. */
-    const bool trusted = anchor.kind == ANCHOR_START && !framer->settings.start_known;
-    return given->responds || !testable || trusted;
 }
 
 bool lock_step(struct framer *framer)
@@ -593,16 +406,16 @@ bool lock_step(struct framer *framer)
     if (lock->anchor.kind == ANCHOR_NONE && find_anchor(framer))
         return true;
     const struct anchor anchor = lock->anchor;
-    const size_t fewest = anchor.kind == ANCHOR_NONE ? FEWEST_FRAMES : framer->drive.sync_frames;
-    if ((double)(demod->end - lock->from) < ((double)fewest + 0.5) * nominal_frame(framer))
+    const size_t fewest = anchor.kind == ANCHOR_NONE ? min_count(FEWEST_FRAMES, framer->drive.burst)
+                                                     : framer->drive.sync_frames;
+    if (demod->end < need &&
+        (double)(demod->end - lock->from) < ((double)fewest + 0.5) * nominal_frame(framer))
         return false;
 
     struct attempt attempt = {framer, FAULT_FLAT};
     lock->search.attempts++;
-    bool found =
-        !is_flat(demod) && (anchor.kind == ANCHOR_NONE   ? try_searching(&attempt)
-                            : framer->status.ever_locked ? try_next_anchor(&attempt, anchor)
-                                                         : try_first_anchor(&attempt, anchor));
+    lock->meter.refusals = lock->faults[FAULT_MASK_DOUBTFUL] + lock->faults[FAULT_MASK_WRONG];
+    bool found = !is_flat(demod) && attempt_lock(&attempt, anchor);
     if (found && !attempt.known) {
         attempt.fault = acquire_settle(framer, &attempt.sighting);
         found = attempt.fault == FAULT_NONE;
@@ -618,7 +431,7 @@ bool lock_step(struct framer *framer)
     framer->status.refused |= !framer->status.ever_locked &&
                               (anchor.kind == ANCHOR_START || attempt.fault >= FAULT_LATE_START);
     if (framer->status.ever_locked && anchor.kind != ANCHOR_NONE && has_bursts(framer))
-        count_play(framer, burst_due(framer));
+        count_play(framer, lock_burst_due(framer));
     fail(framer, attempt.fault);
     return true;
 }

@@ -289,6 +289,7 @@ size_t response_weak_nodes(const struct demodulator *demod)
 
 struct direct_path {
     const struct response_meter *meter;
+    double inertia; /* nodes: the time constant of a filter before the function */
     size_t lowest;  /* the first polynomial that is fitted */
     int first, end; /* and the nodes */
     double overlaps[DEGREE][POWERS];
@@ -299,10 +300,9 @@ struct direct_path {
 static void path_init(struct direct_path *path, const struct response_meter *meter,
                       struct demodulator *demod)
 {
-    const int nodes = (int)demod->nodes;
     const bool wraps = meter->lags == 1;
-    *path =
-        (struct direct_path){meter, 0, wraps ? 0 : -2, (int)min_count(demod->nodes, FITTED_NODES)};
+    *path = (struct direct_path){meter, 0, 0, wraps ? 0 : -2,
+                                 (int)min_count(demod->nodes, FITTED_NODES)};
     float inputs[MAX_SURVEY_FRAMES], peak = 0;
     input_tap_read(&demod->tap, meter->run.timing.position, meter->run.frames, inputs);
     for (size_t i = 0; i < meter->run.frames; i++)
@@ -316,15 +316,32 @@ static void path_init(struct direct_path *path, const struct response_meter *met
                 path->overlaps[k][p] += own[k] * power;
         }
     }
-    double before[POWERS] = {0};
+}
+
+/* Takes the powers of a mask, after the inertia. */
+static void path_set_mask(struct direct_path *path, const float *mask)
+{
+    enum {
+        PARTS = 4
+    };
+    const int nodes = (int)path->meter->run.timing.nodes;
+    const double keep = path->inertia > 0 ? exp(-0.5 / PARTS / path->inertia) : 0;
+    double before[POWERS] = {0}, level = 0;
     for (int i = -SPARE - 1; i < path->end + SPARE; i++) {
-        const int node = wraps ? (i + (SPARE + 1) * nodes) % nodes : i;
-        double power = 1;
+        const int node = path->meter->lags == 1 ? (i + (SPARE + 1) * nodes) % nodes : i;
+        const double value = node >= 0 && node < nodes ? mask[node] : 0;
+        double means[POWERS] = {0};
+        for (int part = 0; part < PARTS; part++) {
+            double power = 1.0 / PARTS;
+            level = value + keep * (level - value);
+            for (size_t p = 0; p < POWERS; p++)
+                means[p] += power *= level;
+            level = value + keep * (level - value);
+        }
         for (size_t p = 0; p < POWERS; p++) {
-            power *= node >= 0 && node < nodes ? demod->mask[node] : 0;
             if (i >= -SPARE)
-                path->steps[i + SPARE][p] = power - before[p];
-            before[p] = power;
+                path->steps[i + SPARE][p] = means[p] - before[p];
+            before[p] = means[p];
         }
     }
 }
@@ -412,40 +429,65 @@ static double find_edge(const struct direct_path *path, int64_t cell)
     return NAN;
 }
 
-/* Another mask leaves a share `misfit` or less with a chance of about misfit^(freedom / 2), at each
- * of some 10 places. A mask that the bench hides, as a square hides signs, gives no freedom. */
-static enum mask_verdict judge_mask(const struct direct_path *path, int64_t cell, bool flat)
+struct mask_evidence {
+    double misfit; /* the share that neither the mask nor noise explains */
+    double chance; /* that another mask does as well */
+    bool noisy;
+};
+
+/* Another mask leaves a share s or less with a chance of about s^(freedom / 2), at each of some 10
+ * places. The step at a frame's start gives no freedom: any mask on a pedestal has it, and so has
+ * any mask of signs that the bench squares. */
+static struct mask_evidence weigh_nodes(const struct direct_path *path, int64_t cell)
 {
-    const size_t poles = path->end - path->first < 24 ? 1 : 2, taps = 1 + 2 * poles;
+    const int count = path->end - path->first;
+    const size_t poles = count < 24 ? 1 : 2, taps = 1 + 2 * poles;
     const struct least_squares problem = filter_problem(path, cell, 1, poles, taps);
-    double model[FEW_UNKNOWNS], squares = 0, fourths = 0;
+    double model[FEW_UNKNOWNS], all = 0, inner = 0;
     const double whole = least_squares_solve(&problem, poles, model);
     const double left = least_squares_solve(&problem, poles + taps, model);
-    const int count = path->end - path->first;
     const double noise = power_of(path->meter, cell + 2 * path->first, 2 * count).noise / 2 *
                          (double)(DEGREE - path->lowest) / DEGREE;
     for (int i = path->first; i < path->end; i++) {
-        double power = 0;
-        for (size_t k = path->lowest; k < DEGREE; k++)
-            power += pow(path->gains[k][SPARE + i], 2);
-        squares += power;
-        fourths += power * power;
+        for (size_t k = path->lowest; k < DEGREE; k++) {
+            all += pow(path->gains[k][SPARE + i], 2);
+            inner += i > 0 ? pow(path->gains[k][SPARE + i], 2) : 0;
+        }
     }
-    const double freedom = fmin(count, 4 * squares * squares / fourths) - (double)(poles + taps);
-    const double chance = flat ? 0 : 10 * pow(left / whole, fmax(freedom, 0) / 2);
-    const double misfit = (left - noise) / fmax(whole - noise, 0);
-    if (chance < 1e-3 && misfit < 0.15 && whole > 2 * noise)
-        return MASK_VERIFIED;
-    return misfit > 0.4 && left > 4 * noise && chance > 1e-3 ? MASK_WRONG : MASK_DOUBTFUL;
+    const double freedom = inner > 0.5 * all ? fmax(count - (double)(poles + taps), 0) : 0;
+    return (struct mask_evidence){whole > 2 * noise ? (left - noise) / (whole - noise) : INFINITY,
+                                  10 * pow(left / whole, freedom / 2), left < 4 * noise};
 }
 
-/* The step up to a pedestal, which any mask on one has, would drown what tells them apart. */
-static enum mask_verdict judge_pedestal_too(const struct direct_path *path, int64_t cell, bool flat)
+static struct mask_evidence weigh_mask(const struct direct_path *path, int64_t cell)
 {
     struct direct_path inner = *path;
     inner.first = 2;
-    const enum mask_verdict verdict = judge_mask(path, cell, flat);
-    return verdict == MASK_DOUBTFUL && inner.end > 6 ? judge_mask(&inner, cell, false) : verdict;
+    const struct mask_evidence all = weigh_nodes(path, cell);
+    return all.chance >= 10 && inner.end > 6 ? weigh_nodes(&inner, cell) : all;
+}
+
+/* A right mask mostly leaves a few percent unexplained, and up to 0.35 if echoes beat with the
+ * input. Its twin leaves 0.1 to 0.3, and so is ruled out by name. */
+static enum mask_verdict judge_mask(const struct direct_path *path, struct demodulator *demod,
+                                    int64_t cell, double tries)
+{
+    bool flat = true;
+    for (int i = 0; i < path->end; i++)
+        flat &= demod->mask[i] == demod->mask[0];
+    struct mask_evidence own = flat ? weigh_nodes(path, cell) : weigh_mask(path, cell);
+    own.chance *= tries;
+    const bool close = own.misfit < (path->inertia > 0 ? 0.08 : 0.15);
+    const bool beating = path->inertia == 0 && own.chance < 1e-7 && own.misfit < 0.35;
+    if (flat && close)
+        return MASK_VERIFIED;
+    if ((close && own.chance < 1e-3) || beating) {
+        struct direct_path twin = *path;
+        path_set_mask(&twin, demod->twin);
+        const struct mask_evidence other = weigh_mask(&twin, place_mask(&twin, cell - 1, cell + 1));
+        return other.misfit < 0.8 * own.misfit && own.misfit > 0.01 ? MASK_WRONG : MASK_VERIFIED;
+    }
+    return own.misfit > 0.4 && !own.noisy && own.chance > 1e-3 ? MASK_WRONG : MASK_DOUBTFUL;
 }
 
 struct mask_fit response_fit_mask(struct response_meter *meter, struct demodulator *demod,
@@ -453,31 +495,34 @@ struct mask_fit response_fit_mask(struct response_meter *meter, struct demodulat
 {
     struct direct_path path;
     path_init(&path, meter, demod);
+    path_set_mask(&path, demod->mask);
     /* The onset may have shown only at a strong node; or, for a smooth input, anywhere in the
      * frame.
      */
     const size_t reach = meter->lags == 1 ? min_count(max_count(demod->nodes, 6) - 4, 1024)
                                           : response_weak_nodes(demod) + 2;
     const int64_t from = llrint(2 * onset) - 2 * (int64_t)reach, to = llrint(2 * onset) + 6;
+    const double tries = pow(1 + (double)meter->refusals, 2); /* so that the chances sum up */
     int64_t cell = place_mask(&path, from, to);
-    bool flat = true;
     double linear = 0;
-    for (int i = 0; i < path.end; i++) {
-        flat &= demod->mask[i] == demod->mask[0];
+    for (int i = 0; i < path.end; i++)
         linear += path.gains[0][SPARE + i] * path.steps[SPARE + i][0];
-    }
-    struct mask_fit fit = {judge_pedestal_too(&path, cell, flat), NAN, NAN, linear < 0};
-    /* Coherent light beats with the echo's mean, but only in the part that is linear in the input.
-     */
-    if (fit.verdict != MASK_VERIFIED && meter->lags == 1)
-        return fit;
-    if (fit.verdict != MASK_VERIFIED) {
-        path.lowest = 1;
+    struct mask_fit fit = {judge_mask(&path, demod, cell, tries), NAN, NAN, linear < 0};
+    /* Coherent light is filtered before it is squared. It also beats with the echo's mean, but only
+     * in the part that is linear in the input. Filtered masks are much alike: of 360 wrong ones,
+     * the luckiest seemed 10^4 times less likely than it was. */
+    static const double inertias[] = {0, 0.3, 0.6, 1.2, 2.4, 4.8};
+    for (size_t i = 1;
+         fit.verdict != MASK_VERIFIED && meter->lags > 1 && i < 2 * LENGTH_OF(inertias); i++) {
+        path.inertia = inertias[i / 2];
+        path.lowest = i % 2;
+        path_set_mask(&path, demod->mask);
         cell = place_mask(&path, from, to);
-        if (judge_pedestal_too(&path, cell, flat) != MASK_VERIFIED)
-            return fit;
-        fit.verdict = MASK_VERIFIED;
+        if (judge_mask(&path, demod, cell, (path.inertia > 0 ? 1e4 : 10) * tries) == MASK_VERIFIED)
+            fit.verdict = MASK_VERIFIED;
     }
+    if (fit.verdict != MASK_VERIFIED)
+        return fit;
 
     /* Between cells it can only interpolate, and g depends a little on where they lie. So it
      * measures again with a cell on the edge, which gives the same in every capture. */

@@ -15,6 +15,7 @@ struct response_meter {
     double inverse[RESPONSE_TERMS][RESPONSE_TERMS]; /* of the terms' products */
     float *gains; /* [terms + 1][cells of a frame]; the last row is the variance that is left */
     struct aperture narrow;
+    uint64_t refusals; /* of the mask, lately: each try is another chance for a wrong one */
 };
 
 enum mask_verdict {

@@ -306,6 +306,20 @@ static size_t strongest_cells(const float *folds, size_t count, size_t width)
     return best;
 }
 
+/* Gives each frame's weights a random sign, and keeps their means at 0. */
+static void scramble(float *weights, size_t frames)
+{
+    uint32_t signs[MOST_READINGS];
+    float means[DEGREE] = {0};
+    random_words(random_stream(0, "signs"), 0, frames, signs);
+    for (size_t i = 0; i < frames * DEGREE; i++) {
+        weights[i] *= signs[i / DEGREE] & 1 ? 1 : -1;
+        means[i % DEGREE] += weights[i] / (float)frames;
+    }
+    for (size_t i = 0; i < frames * DEGREE; i++)
+        weights[i] -= means[i % DEGREE];
+}
+
 bool search_clock(struct drive_search *search, struct demodulator *demod, struct frame_run *run,
                   size_t pivot, size_t nodes)
 {
@@ -337,6 +351,11 @@ bool search_clock(struct drive_search *search, struct demodulator *demod, struct
         trial = best_fold(search, demod, trial, range);
         range = 1.0 / (double)(used * demod->nodes);
     }
+    fold_at(search, demod, trial);
+    const size_t stride = row_stride(FOLDED_FRAMES * frame);
+    const float *mean = search->folds + (DEGREE - 1) * stride;
+    const double steady =
+        demod->store.kernels->dot(mean, mean, stride) / (double)(stride * frames * frames);
     trial.weights = weights;
     trial = fold_at(search, demod, trial);
     const size_t strongest = strongest_cells(search->folds, FOLDED_FRAMES * frame, 2 * nodes);
@@ -345,14 +364,11 @@ bool search_clock(struct drive_search *search, struct demodulator *demod, struct
     run->timing = timing_moved(timing_after(timing, -(int64_t)pivot),
                                ((double)strongest - (double)frame + 1) / 2);
 
-    /* By chance each sum has the variance `frames`, and about every third cell is independent. The
-     * cells of another drive are far less so, which a fold with random signs shows. */
-    const double sums = (double)(DEGREE * row_stride(FOLDED_FRAMES * frame));
-    uint32_t signs[MOST_READINGS];
-    random_words(random_stream(0, "signs"), 0, frames, signs);
-    for (size_t i = 0; i < frames * DEGREE; i++)
-        weights[i] *= signs[i / DEGREE] & 1 ? 1 : -1;
-    const double chance = fold_at(search, demod, trial).power / (sums * (double)frames);
-    return trial.power / (sums * (double)frames) >
-           fmax(1 + 6 * sqrt(2 * 3 / sums), 1 + 4 * (chance - 1));
+    /* By chance each sum has `frames` times the variance that is not steady, and about every third
+     * cell is independent. The cells of another drive are far less so, which random signs show. */
+    const double sums = (double)(DEGREE * stride);
+    const double usual = sums * (double)frames * fmax(1 - steady, 0.01);
+    scramble(weights, frames);
+    const double chance = fold_at(search, demod, trial).power / usual;
+    return trial.power / usual > fmax(1 + 6 * sqrt(2 * 3 / sums), 1 + 4 * (chance - 1));
 }

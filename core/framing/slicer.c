@@ -75,10 +75,12 @@ void slicer_set_cut(struct framer *framer, struct node_cut cut, double shift)
 static void remember(struct slicer *slicer, float input)
 {
     const struct polynomial *feature = &slicer->discriminator.feature;
-    float *features = slicer->history.features;
-    for (size_t i = HISTORY - 1; i > 0; i--)
-        features[i] = features[i - 1];
-    features[0] = polynomial_at(feature, input);
+    /* In one piece, or the processor would wait for the parts when it reads them back. */
+    typedef float history
+        __attribute__((vector_size(HISTORY * sizeof(float)), aligned(4), may_alias));
+    history *features = (history *)slicer->history.features;
+    *features =
+        (history){polynomial_at(feature, input), (*features)[0], (*features)[1], (*features)[2]};
     slicer->history.scaled = polynomial_argument(feature, input);
 }
 
@@ -91,6 +93,9 @@ void slicer_move(struct framer *framer, struct timing timing)
     input_tap_read(&framer->demod.tap, timing.position - HISTORY, HISTORY, inputs);
     for (size_t i = 0; i < HISTORY; i++)
         remember(slicer, inputs[i]);
+    struct input_tap plain = framer->demod.tap;
+    plain.products = false;
+    input_tap_read(&plain, timing.position - 1, 1, &slicer->last_input);
 }
 
 /* The first sample past `nodes` nodes from the start of the frame. */
@@ -297,7 +302,7 @@ static void release_proven(struct framer *framer)
         next_frame(framer) == framer->drive.frames) {
         slicer->ready = count;
         slicer->retractable = false;
-    } else if (slip_detector_unease(&slicer->detector) == 0) {
+    } else if (slip_detector_is_calm(&slicer->detector)) {
         slicer->ready = count - min_count(held, HELD_FRAMES);
         slicer->retractable = true;
     }
@@ -314,7 +319,9 @@ static void cut_frame(struct framer *framer)
     slicer->timings[row] = *timing;
     const float reading = average_nodes(framer, queue->states + row * queue->stride);
     const float input = queue->inputs[row * queue->shape.inputs + framer->demod.tap.input];
-    remember(slicer, isfinite(input) ? input : 0);
+    const float known = isfinite(input) ? input : 0;
+    remember(slicer, framer->demod.tap.products ? known * slicer->last_input : known);
+    slicer->last_input = known;
 
     const uint8_t marks = frame_marks(framer);
     const char *lost = NULL;

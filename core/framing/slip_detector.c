@@ -184,16 +184,16 @@ enum slip_verdict slip_detector_judge(struct slip_detector *detector,
         detector->last_error = detector->last_prediction = NAN;
         return VERDICT_ALIGNED;
     }
-    float terms[TERMS];
-    list_terms(history, terms);
-    double prediction = 0;
-    for (size_t i = 0; i < TERMS; i++)
-        prediction += detector->model[i] * terms[i];
+    const double *model = detector->model, scaled = history->scaled;
+    const float *features = history->features;
+    const double prediction = (model[0] * features[0] + model[1] * features[1]) +
+                              (model[2] * features[2] + model[3] * features[3]) +
+                              (model[ONE] + scaled * (model[LINEAR] + scaled * model[SQUARE]));
     const double error = reading - prediction, step = prediction - detector->last_prediction;
     const double ahead = shift_evidence(detector->last_error, step),
                  behind = shift_evidence(error, -step);
-    const bool calm = detector->gross_score + detector->ahead_score + detector->behind_score == 0 &&
-                      squared(error) < detector->negligible && ahead <= 0 && behind <= 0;
+    const bool calm = slip_detector_is_calm(detector) && squared(error) < detector->negligible &&
+                      ahead <= 0 && behind <= 0;
     const enum slip_verdict verdict =
         calm ? VERDICT_ALIGNED : score(detector, reading, prediction, ahead, behind);
     detector->last_error = error;

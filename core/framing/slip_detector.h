@@ -63,3 +63,8 @@ REALTIME double slip_detector_correlation(const struct slip_detector *detector);
 REALTIME double slip_detector_unease(const struct slip_detector *detector);
 /* Clears the scores, and keeps the model. */
 REALTIME void slip_detector_calm(struct slip_detector *detector);
+
+static inline bool slip_detector_is_calm(const struct slip_detector *detector)
+{
+    return detector->gross_score + detector->ahead_score + detector->behind_score == 0;
+}

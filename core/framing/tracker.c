@@ -26,7 +26,7 @@ void discriminator_add(const struct discriminator *discriminator, struct demodul
 {
     const size_t count = discriminator->cells + 2;
     if (timing_since(timing, demod->first) < 1.5 * timing->node + 1 ||
-        timing_since(timing, demod->end) + (double)(count / 2 - 1) * timing->node > -1)
+        timing_since(timing, demod->end) + ((double)count / 2 - 1) * timing->node > -1)
         return;
     float terms[MOMENT_TERMS] = {1};
     /* A smooth input cannot say which of its lags is which, so their gains count together. */

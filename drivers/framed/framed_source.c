@@ -157,6 +157,13 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         settings->start = optoelectronic_source_start(config, raw->sample_rate);
         settings->start_known = true;
     }
+    if (drive->burst < SHORT_BURST && drive->sync_frames == 0 && !settings->marker &&
+        (drive->rest != COUNT_UNSET || traits.simulated))
+        return error_input(
+            error,
+            "drive.burst: the clock cannot be followed across bursts of under %d "
+            "frames; add drive.sync: true or source.marker, or give each a segment of its own",
+            SHORT_BURST);
     const double samples_per_node = raw->sample_rate / drive_node_rate(drive);
     if ((double)settings->parts > samples_per_node + 1e-9)
         return error_input(error, "drive.states_per_node: a node has only %.3g samples",

@@ -49,7 +49,8 @@ def test_no_bench_sees_the_future_and_each_scores_as_with_the_true_timing(tmp_pa
 
 
 def test_a_mask_that_the_bench_hides_needs_the_timing(tmp_path):
-    results = try_case(tmp_path, replace(SMALL, response="dark cavity", mask="binary", seed=1),
+    results = try_case(tmp_path, replace(SMALL, response="dark cavity", mask="binary", seed=1,
+                                         low_pass=0.01),
                        ("blind", "start"))
     assert "source.start" in results["blind"] and results["start"][1] < 1.15
 
@@ -158,6 +159,55 @@ def test_bursts(tmp_path, way):
     number = np.arange(SMALL.frames)
     truth = ridge_nmse(unbroken, task[:, 1:], (number >= 10) & (number < 960), number >= 960)
     assert ours[0] > 0.97 and ours[1] < 1.15 * truth[1]
+
+
+@pytest.mark.parametrize("way", ["marker", "sync"])
+@pytest.mark.parametrize("burst", [20, 64])
+def test_short_bursts(tmp_path, way, burst):
+    case = replace(SMALL, frames=640, ppm=-80, low_pass=1, seed=1)
+    _, config, levels = prepare(tmp_path, case, burst=burst, sync=way == "sync")
+    config["run"].update(washout=3, train=400)
+    played, starts = rested(np.split(levels, 640 // burst), 2)
+    volts, times = case.capture(played)
+    if way == "marker":
+        since = times - starts[np.maximum(np.searchsorted(starts, times, "right") - 1, 0)]
+        volts = np.c_[volts, (since >= 0) & (since < 10)].astype("f4")
+        config["source"].update(states=0, marker=1)
+    arrays, _ = run(tmp_path, config, volts)
+    assert list(np.flatnonzero(arrays["flags"] & TRIAL)) == list(range(0, 640, burst))
+    inputs = np.load(tmp_path / "task.npy")[:, :1]
+    settled, early = np.arange(640) % burst >= 3, np.arange(640) < 400
+    white, _, own = ridge_nmse(arrays["states"].astype(float), np.c_[arrays["targets"], inputs],
+                               settled & early, settled & ~early)
+    assert white > 0.95 and own < 0.01
+
+
+def test_a_marker_may_come_long_before_the_response(tmp_path):
+    case = replace(SMALL, response="cavity", low_pass=1, seed=1)
+    _, config, levels = prepare(tmp_path, case)
+    volts, times = case.capture(levels)
+    config["source"].update(states=0, marker=1)
+    arrays, result = run(tmp_path, config, np.c_[volts, times > -207.5].astype("f4"))
+    assert result["framer"]["latency"] == pytest.approx(207.5e-9, abs=0.5e-9)
+    assert score(arrays, config)[1] == case.frames
+
+
+def test_a_capture_may_miss_the_first_bursts(tmp_path):
+    _, config, levels = prepare(tmp_path, SMALL, burst=200, sync=True)
+    volts, _ = SMALL.capture(levels[len(levels) // 5:])
+    _, result = run(tmp_path, config, volts, "run={washout: 10, train: 600}")
+    assert "locked at frame 400 of the drive" in result["log"] and result["frames"] == 1200
+
+
+@pytest.mark.parametrize("drive", [
+    {"burst": 100, "rest": 5}, {"burst": 100, "sync": True}, {"burst": 75, "repeats": 3, "rest": 0},
+    {"sync": True}, {"states_per_node": 3}], ids=str)
+def test_the_simulator_plays_any_drive(drive):
+    result = summary({"task": {"kind": "memory", "delays": 2}, "drive": {"nodes": 10, **drive},
+                      "source": {"kind": "optoelectronic", "clock_ppm": 30},
+                      "run": {"washout": 5, "train": 500, "frames": 900}})
+    assert (result["frames"], result["dropped_frames"]) == (900, 0)
+    assert result["readouts"]["main"]["test"]["nmse"] < 0.05
 
 
 @pytest.mark.parametrize("way", ["whole", "bursts", "files", "loop"])

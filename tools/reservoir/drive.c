@@ -111,7 +111,7 @@ static void write_signal(const struct number_writer *writer, const struct drive_
     const size_t batch = min_count(1 + BATCH_SAMPLES / frame, MAX_BLOCK_FRAMES);
     const struct frame_shape shape = task_shape(drive->task, 0);
     struct block *block = block_new(&shape, batch, 0);
-    g_autofree float *samples = g_new(float, (batch * frame));
+    float *samples = g_new(float, (batch * frame));
     const uint64_t cycle =
         min_count(drive_cycle(drive->drive),
                   drive->drive->burst == COUNT_UNSET ? drive->task->period : COUNT_UNSET);
@@ -133,6 +133,7 @@ static void write_signal(const struct number_writer *writer, const struct drive_
             write_samples(writer, drive, &(float){drive->drive->offset}, 1);
     }
     block_free(block);
+    g_free(samples);
 }
 
 /* A row for each frame, however often it is played. A target that is not known is NaN. */
@@ -366,14 +367,14 @@ static void report(const struct drive_file *file, const struct invocation *invoc
             fprintf(stderr, "Run the experiment with --set %s too.\n", *item);
     }
     if (invocation->json) {
-        json_t *result =
-            json_pack("{sIsIsosfsfsfsbss}", "frames", (json_int_t)drive->frames, "samples",
-                      (json_int_t)file->samples, "burst_samples",
-                      cycle == COUNT_UNSET
-                          ? json_null()
-                          : json_integer((json_int_t)(cycle * drive_samples_per_frame(drive))),
-                      "rate", drive->rate, "seconds", samples / drive->rate, "scale", drive->scale,
-                      "loop", file->seamless, "dtype", type);
+        json_t *result = json_pack(
+            "{sIsIsosfsfsfsbss}", "frames", (json_int_t)drive->frames, "samples",
+            (json_int_t)file->samples, "burst_samples",
+            cycle == COUNT_UNSET
+                ? json_null()
+                : json_integer((json_int_t)cycle * (json_int_t)drive_samples_per_frame(drive)),
+            "rate", drive->rate, "seconds", samples / drive->rate, "scale", drive->scale, "loop",
+            file->seamless, "dtype", type);
         process_print_json(result);
         json_decref(result);
         return;
