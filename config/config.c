@@ -179,7 +179,7 @@ struct config *config_parse(const char *text, size_t size, const char *path,
 
 struct config *config_load(const char *path, const char *const *overrides, struct error *error)
 {
-    g_autofree char *text = g_malloc(MAX_FILE_BYTES + 1);
+    char *text = g_malloc(MAX_FILE_BYTES + 1);
     FILE *file = fopen(path, "rbe");
     const size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
     const bool failed = !file || ferror(file);
@@ -187,7 +187,9 @@ struct config *config_load(const char *path, const char *const *overrides, struc
         error_input(error, "%s: %s", path, g_strerror(errno));
     if (file)
         fclose(file);
-    return failed ? NULL : config_parse(text, size, path, overrides, error);
+    struct config *config = failed ? NULL : config_parse(text, size, path, overrides, error);
+    g_free(text);
+    return config;
 }
 
 struct config *config_derive(const struct config *config, const char *const *overrides,

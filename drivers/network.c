@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <math.h>
 
+#include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/table/table.h"
 
@@ -105,7 +106,7 @@ static bool read_sites(const struct network_config *config, struct network_setti
         return false;
     }
     bool ok = count_nodes(config->positions, data.rows, settings, error);
-    *sites = ok ? g_new(struct site, data.rows) : NULL;
+    *sites = ok ? NEW_ARRAY(struct site, data.rows) : NULL;
     for (size_t node = 0; ok && node < data.rows; node++) {
         ok = read_site(&data, node, settings, *sites + node, error);
         if (!ok)

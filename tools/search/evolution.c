@@ -253,7 +253,7 @@ static bool run_generation(struct evolution *evolution, struct error *error)
     snprintf(population.stage.name, sizeof population.stage.name, "%zu", evolution->generation);
     if (!population_evaluate(&population, error))
         return false;
-    g_autofree double *losses = g_new(double, population.count);
+    g_autofree double *losses = NEW_ARRAY(double, population.count);
     find_losses(&population, losses);
     note_records(evolution, population.points, losses);
     if (isinf(evolution->least_loss))
@@ -375,7 +375,7 @@ static bool choose_winner(struct evolution *evolution, struct conclusion *conclu
     finalists.stage.tuning = true;
     if (!population_evaluate(&finalists, error))
         return false;
-    double losses[FINALISTS];
+    double losses[FINALISTS] = {0};
     find_losses(&finalists, losses);
     conclusion->winner = (enum finalist)with_rank(losses, FINALISTS, 0);
     conclusion->tuning_score = mean_of(&finalists, conclusion->winner, evolution->score);
@@ -552,7 +552,7 @@ bool evolution_lead(struct search *search, struct error *error)
                                   ? cmaes_default_population(genes->len)
                                   : settings->population;
     g_autofree char *score = choose_score(search);
-    g_autofree double *finalists = g_new0(double, (size_t)FINALISTS * genes->len);
+    g_autofree double *finalists = NEW_ARRAY(double, ((size_t)FINALISTS * genes->len));
     struct evolution evolution = {
         .search = search,
         .settings = settings,
