@@ -192,7 +192,8 @@ def draw_doubts(axes: Axes, place: Any, value: float, chance: Array, tried: int)
     """`chance` has an item for each repeat that gave a figure."""
     if chance.mean() >= 0.5:
         named = "at chance" in axes.get_legend_handles_labels()[1]
-        axes.scatter([place], [value], 80, "red", "x", zorder=3, label="" if named else "at chance")
+        axes.scatter([place], [value], 80, "red", marker="x", zorder=3,
+                     label="" if named else "at chance")
     if len(chance) < tried:
         axes.annotate(f" {len(chance)} of {tried}", (place, value), color="red", fontsize="x-small")
 
