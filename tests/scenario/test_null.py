@@ -153,17 +153,20 @@ def test_weights_remember_each_file_that_they_went_through(tmp_path):
 def test_training_on_the_tail_of_known_data_keeps_its_head_known(tmp_path):
     bench = Bench(tmp_path, "text")
     bench.command("fit", "-o", tmp_path / "w.json")
-    head, bench.config["source"] = bench.config["source"], save_text(tmp_path / "b.csv", noise()[100:])
+    head = bench.config["source"]
+    bench.config["source"] = save_text(tmp_path / "b.csv", noise()[100:])
     bench.main(f"readouts.main.weights={tmp_path}/w.json", f"control.state_directory={tmp_path}",
                "run.train=100")
     bench.config["source"] = head
-    assert_chance(bench.main(f"readouts.main.weights={tmp_path}/checkpoint.main.json", "run.train=0"))
+    assert_chance(bench.main(f"readouts.main.weights={tmp_path}/checkpoint.main.json",
+                             "run.train=0"))
 
 
 def test_learning_from_the_same_file_again_earns_no_better_figure(tmp_path):
     bench = Bench(tmp_path, "text")
     runs = [bench.main("run.train=always", f"control.state_directory={tmp_path}") for _ in range(2)]
-    assert [(run["train"]["frames"], run["known_frames"]) for run in runs] == [(FRAMES, 0), (0, FRAMES)]
+    assert [(run["train"]["frames"], run["known_frames"]) for run in runs] == [(FRAMES, 0),
+                                                                               (0, FRAMES)]
 
 
 @pytest.mark.parametrize("measured_anew", [False, True])
@@ -180,7 +183,8 @@ def test_data_that_loops_unannounced_is_refused(tmp_path, measured_anew):
 
 
 def test_a_test_ends_where_the_data_comes_round(tmp_path):
-    config = {"source": save_text(tmp_path / "a.csv", np.tile(noise(), (3, 1))), "run": {"train": TRAIN}}
+    config = {"source": save_text(tmp_path / "a.csv", np.tile(noise(), (3, 1))),
+              "run": {"train": TRAIN}}
     assert_chance(json.loads(reservoird(config).stdout)["readouts"]["main"])
 
 
@@ -189,7 +193,8 @@ def test_labels_in_the_same_order_are_not_the_same_data(tmp_path):
     config = {"source": save_text(tmp_path / "a.csv", tables[0]), "run": {"train": FRAMES}}
     reservoird(config, f"control.state_directory={tmp_path}")
     save_text(tmp_path / "a.csv", tables[1])
-    done = reservoird(config, f"readouts.main.weights={tmp_path}/checkpoint.main.json", "run.train=0")
+    done = reservoird(config, f"readouts.main.weights={tmp_path}/checkpoint.main.json",
+                      "run.train=0")
     assert_chance(json.loads(done.stdout)["readouts"]["main"], FRAMES)
 
 
@@ -235,7 +240,8 @@ def looped(folder, rule):
     np.savetxt(folder / "loop.csv", np.column_stack([
         noise(frames=200)[:, 0], np.random.default_rng(1).choice([-3, -1, 1, 3], 200)]),
         delimiter=",", header="u,y", comments="")
-    return {"task": {"kind": "file", "path": str(folder / "loop.csv"), "target": "y", "period": 200},
+    return {"task": {"kind": "file", "path": str(folder / "loop.csv"), "target": "y",
+                     "period": 200},
             "source": {"kind": "esn", "nodes": 250}, "readouts": {"main": {"rule": rule}},
             "run": {"washout": 230, "train": 2000, "frames": 6000, "window": 500}}
 
@@ -255,7 +261,8 @@ def assert_loop_at_chance(test, frames=60):
 def test_a_looped_task_is_tested_on_places_that_were_held_out(tmp_path, rule, overrides):
     config = looped(tmp_path, rule)
     state = f"control.state_directory={tmp_path}/state"
-    result = json.loads(reservoird(config, state, f"record.path={tmp_path}/runs", *overrides).stdout)
+    result = json.loads(reservoird(config, state, f"record.path={tmp_path}/runs",
+                                   *overrides).stdout)
     report = result["readouts"]["main"]
     assert report["train"]["frames"] <= 140
     assert_loop_at_chance(report["test"])
@@ -307,7 +314,8 @@ def test_any_alphabet(tmp_path, levels, owner):
 
     table[:, 0] = table[:, 2] + 0.4 * (levels[1] - levels[0]) * table[:, 0]
     save_text(tmp_path / "a.csv", table)
-    test = json.loads(reservoird(config, f"record.path={tmp_path}/runs").stdout)["readouts"]["main"]["test"]
+    done = reservoird(config, f"record.path={tmp_path}/runs")
+    test = json.loads(done.stdout)["readouts"]["main"]["test"]
     outputs = np.load(only_recording(tmp_path / "runs") / "outputs-main.npy")[2000:]
     decided, sent = np.abs(outputs - levels).argmin(axis=1), sent[2000:]
     flips = sum(bin(a ^ a >> 1 ^ b ^ b >> 1).count("1") for a, b in zip(decided, sent))
@@ -339,4 +347,5 @@ def test_unrelated_smooth_signals_have_no_memory(tmp_path, seed):
 def test_only_the_memory_task_has_a_capacity():
     config = {"task": {"kind": "lorenz", "dimensions": 3}, "source": {"kind": "ring"},
               "run": {"train": 500, "frames": 1000}}
-    assert "memory_capacity" not in json.loads(reservoird(config).stdout)["readouts"]["main"]["test"]
+    report = json.loads(reservoird(config).stdout)["readouts"]["main"]
+    assert "memory_capacity" not in report["test"]

@@ -16,7 +16,8 @@ def linear(frames=1000):
 
 def on_file(folder, table, **run):
     np.savetxt(folder / "a.csv", table, "%.9g", ",", header="x0,x1,x2,x3,y", comments="")
-    return {"source": {"kind": "file", "path": str(folder / "a.csv"), "states": "x*", "target": "y"},
+    return {"source": {"kind": "file", "path": str(folder / "a.csv"), "states": "x*",
+                       "target": "y"},
             "run": {"train": 600, **run}}
 
 
@@ -59,10 +60,12 @@ def test_a_file_that_is_off_its_targets_says_how_far(tmp_path, shift):
 
 def test_a_file_that_is_off_its_task_or_far_longer(tmp_path):
     run = {"washout": 50, "train": 2000}
-    summary({"source": {"kind": "ring"}, "run": {**run, "frames": 3000}}, f"record.path={tmp_path}/r")
+    summary({"source": {"kind": "ring"}, "run": {**run, "frames": 3000}},
+            f"record.path={tmp_path}/r")
     states = np.load(only_recording(tmp_path / "r") / "states.npy")
     np.save(tmp_path / "a.npy", states[30:])
-    config = {"task": {"kind": "channel"}, "source": {"kind": "file", "path": str(tmp_path / "a.npy")},
+    config = {"task": {"kind": "channel"},
+              "source": {"kind": "file", "path": str(tmp_path / "a.npy")},
               "run": run}
     cause = summary(config)["readouts"]["main"]["likely_cause"]
     assert int(cause.split()[-1]) == pytest.approx(-30, abs=3)
@@ -83,13 +86,16 @@ def test_the_unit_of_the_states_does_not_matter(tmp_path, rule, scale):
 def test_each_trial_has_its_own_washout_and_history(tmp_path):
     takes = np.random.default_rng(0).normal(size=(200, 5))
     before = np.column_stack([np.full(200, 9), takes[:, :-1]])
-    np.savetxt(tmp_path / "a.csv", np.column_stack([np.repeat(range(200), 5), takes.ravel(), before.ravel()]),
+    np.savetxt(tmp_path / "a.csv",
+               np.column_stack([np.repeat(range(200), 5), takes.ravel(), before.ravel()]),
                delimiter=",", header="take,x,y", comments="")
-    source = {"kind": "file", "path": str(tmp_path / "a.csv"), "states": "x", "target": "y", "trial": "take"}
+    source = {"kind": "file", "path": str(tmp_path / "a.csv"), "states": "x", "target": "y",
+              "trial": "take"}
     config = {"source": source, "readouts": {"main": {"history": 2}}, "run": {"train": 500}}
     test = summary(config)["readouts"]["main"]["test"]
     assert test["frames"] == 400 and test["nmse"] < 1e-6
-    assert summary(config, "run.washout=2", "run.train=498")["readouts"]["main"]["test"]["frames"] == 300
+    assert summary(config, "run.washout=2",
+                   "run.train=498")["readouts"]["main"]["test"]["frames"] == 300
 
 
 def test_results_carry_version_configuration_and_a_hash_of_the_data(tmp_path):

@@ -56,5 +56,6 @@ def test_weights_from_a_raw_trace_load():
 
 
 def test_a_drive_stays_as_it_was(tmp_path):
-    reservoir("drive", STORED / "trace.yaml", "--set", "run.frames=40", "-o", tmp_path / "drive.npy")
+    reservoir("drive", STORED / "trace.yaml", "--set", "run.frames=40", "-o",
+              tmp_path / "drive.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "drive.npy"), np.load(STORED / "drive.npy"))

@@ -45,7 +45,7 @@ def plot():
 @pytest.mark.parametrize("nodes", [18, 3000])  # the second is too wide to copy
 def test_collected_frames_are_the_recorded_ones(tmp_path, nodes):
     with Daemon(RING, f"record.path={tmp_path}", f"source.nodes={nodes}",
-                "readouts.main.rule=nlms") as daemon:
+                "readouts.main.rule=nlms", "run.rate=400") as daemon:
         with Stream("states", "flags", OUTPUTS, endpoint=daemon.stream, **PATIENT) as stream:
             parts = [stream.collect(count, timeout=100) for count in (1, 333, 100)]
         daemon.stop()
