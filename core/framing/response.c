@@ -354,7 +354,10 @@ static double measured(const struct direct_path *path, size_t k, int64_t cell, i
 /* Fits g, with a one-pole filter, to a frame that starts at `cell`. Returns the share explained. */
 static double fit_levels(const struct direct_path *path, int64_t cell, double g[1 + POWERS])
 {
-    struct least_squares problem = {1 + POWERS};
+    /* Coherent light meets only a square, and more powers would let many a wrong mask fit. */
+    const size_t powers = path->inertia > 0 || path->lowest > 0 ? 2 : POWERS;
+    struct least_squares problem = {1 + powers};
+    memset(g, 0, (1 + POWERS) * sizeof *g);
     for (size_t k = path->lowest; k < DEGREE; k++) {
         for (int i = path->first; i < path->end; i++) {
             double terms[1 + POWERS] = {measured(path, k, cell, i - 1)};
@@ -364,7 +367,7 @@ static double fit_levels(const struct direct_path *path, int64_t cell, double g[
         }
     }
     const double unexplained = least_squares_solve(&problem, 1, g);
-    return unexplained > 0 ? 1 - least_squares_solve(&problem, 1 + POWERS, g) / unexplained : 0;
+    return unexplained > 0 ? 1 - least_squares_solve(&problem, 1 + powers, g) / unexplained : 0;
 }
 
 static int64_t place_mask(struct direct_path *path, int64_t from, int64_t to)
@@ -436,8 +439,8 @@ struct mask_evidence {
 };
 
 /* Another mask leaves a share s or less with a chance of about s^(freedom / 2), at each of some 10
- * places. The step at a frame's start gives no freedom: any mask on a pedestal has it, and so has
- * any mask of signs that the bench squares. */
+ * places, if g counts as two unknowns. The step at a frame's start gives no freedom: any mask on a
+ * pedestal has it, and so has any mask of signs that the bench squares. */
 static struct mask_evidence weigh_nodes(const struct direct_path *path, int64_t cell)
 {
     const int count = path->end - path->first;
@@ -454,7 +457,7 @@ static struct mask_evidence weigh_nodes(const struct direct_path *path, int64_t 
             inner += i > 0 ? pow(path->gains[k][SPARE + i], 2) : 0;
         }
     }
-    const double freedom = inner > 0.5 * all ? fmax(count - (double)(poles + taps), 0) : 0;
+    const double freedom = inner > 0.5 * all ? fmax(count - (double)(poles + taps + 2), 0) : 0;
     return (struct mask_evidence){whole > 2 * noise ? (left - noise) / (whole - noise) : INFINITY,
                                   10 * pow(left / whole, freedom / 2), left < 4 * noise};
 }
@@ -518,7 +521,7 @@ struct mask_fit response_fit_mask(struct response_meter *meter, struct demodulat
         path.lowest = i % 2;
         path_set_mask(&path, demod->mask);
         cell = place_mask(&path, from, to);
-        if (judge_mask(&path, demod, cell, (path.inertia > 0 ? 1e4 : 10) * tries) == MASK_VERIFIED)
+        if (judge_mask(&path, demod, cell, (path.inertia > 0 ? 1e4 : 100) * tries) == MASK_VERIFIED)
             fit.verdict = MASK_VERIFIED;
     }
     if (fit.verdict != MASK_VERIFIED)
