@@ -410,7 +410,7 @@ static struct loop_gains choose_gains(const struct tracker *tracker, const struc
     calm = (struct loop_gains){calm.phase * patience, calm.rate * patience * patience};
     /* Errors that keep their sign mean a drifting clock, which a quicker loop follows closer. */
     const double lag = fmax(fabs(tracker->lag) - swing / 2, 0);
-    const double excess = lag * lag / (tracker->scatter + LEAST_SCATTER);
+    const double excess = patience * lag * lag / (tracker->scatter + LEAST_SCATTER);
     const double haste = excess * excess / (excess * excess + 1);
     return (struct loop_gains){calm.phase + haste * (chasing.phase - calm.phase),
                                calm.rate + haste * haste * (chasing.rate - calm.rate)};
@@ -419,10 +419,13 @@ static struct loop_gains choose_gains(const struct tracker *tracker, const struc
 bool tracker_correct(struct tracker *tracker, const struct discriminator *discriminator,
                      struct timing *timing, size_t frames)
 {
-    const struct timing_error error = timing_error_of(discriminator, &tracker->moments);
+    struct timing_error error = timing_error_of(discriminator, &tracker->moments);
     tracker->moments = (struct product_sums){0};
     if (error.quiet)
         return true;
+    /* An error is a ratio, which is wild when the frames happen to show little of the pattern. */
+    error.late *= fmin(1, fabs(error.gain) / fmax(0.8 * tracker->gain, 1e-30));
+    tracker->gain += (fabs(error.gain) - tracker->gain) / (tracker->gain > 0 ? 8 : 1);
     if (jumped(tracker, error.late, timing->node))
         return false;
 

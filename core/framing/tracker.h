@@ -69,6 +69,7 @@ struct tracker {
     struct product_sums moments;
     double scatter;   /* the variance of an error */
     double errors[2]; /* the last two, newest first */
+    double gain;      /* the usual one; 0 at first */
     double lag;       /* their recent mean */
 };
 

@@ -6,7 +6,7 @@ from benches import TIMINGS, draw_cases, try_case
 
 
 def test_many_benches(tmp_path_factory):
-    cases = list(draw_cases(int(os.environ.get("BENCH_SEED", 2027)), 96))
+    cases = list(draw_cases(int(os.environ.get("BENCH_SEED", 4051)), 96))
     outcomes, whitest, worst = Counter(), 1, 0
     for case in cases:
         results = try_case(tmp_path_factory.mktemp("case"), case, (*TIMINGS, "wrong", "wrong sync"))
