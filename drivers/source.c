@@ -69,13 +69,19 @@ static bool check_raw(const struct source *source, struct error *error)
                               "drive section or choose another source.kind");
 }
 
+static bool check_states(const struct config *config, struct error *error)
+{
+    return isnan(config->source.start) ||
+           error_input(error, "source.start: only a raw trace has one; add a drive section");
+}
+
 /* Adds the feedback and the framer, where the configuration has them. */
 static struct source *complete(struct source *source, const struct source_request *request,
                                struct error *error)
 {
     const struct config *config = request->config;
     const bool framed = source_traits(config).raw;
-    if ((framed && !check_raw(source, error)) ||
+    if (!(framed ? check_raw(source, error) : check_states(config, error)) ||
         (config->feedback.given && !source_close_loop(source, config, error))) {
         source_close(source);
         return NULL;

@@ -1,5 +1,6 @@
 
 #include "core/framing/framer_state.h"
+#include "core/framing/leak.h"
 
 /* The averaged part of a node: after a given start, and after the edge that the mask marks, which
  * comes later by the bench's rise time. A readout undoes any fixed mixing of nodes but not noise,
@@ -136,6 +137,7 @@ static enum lock_fault measure_response(struct framer *framer, struct sighting *
     struct frame_run run = sighting->clock.run;
     const bool own = demod->smooth && sighting->anchor.kind == ANCHOR_NONE;
     bool plain = true;
+    double first = NAN;
     for (run.channel = 0; run.channel < framer->settings.channels; run.channel++) {
         response_measure(meter, demod, &run);
         const double onset = before_sample(demod, response_onset(meter, demod));
@@ -148,6 +150,9 @@ static enum lock_fault measure_response(struct framer *framer, struct sighting *
         const struct mask_fit mask = response_fit_mask(meter, demod, near);
         if (run.channel == 0)
             sighting->mask = mask;
+        else if (isfinite(onset))
+            sighting->skew = fmax(sighting->skew, first - onset);
+        first = run.channel == 0 ? near : first;
         sighting->mask.clear = fmin(sighting->mask.clear, mask.clear);
         sighting->onset = fmin(sighting->onset, isfinite(onset) ? onset : NAN);
     }
@@ -356,20 +361,65 @@ static void learn_to_follow(struct framer *framer, struct sighting *sighting)
         slip_detector_restart(&slicer->detector, &framer->demod);
 }
 
+static bool leaks_at(struct framer *framer, const struct sighting *sighting, double start)
+{
+    const size_t part = framer->settings.parts - 1;
+    struct frame_run run = {timing_moved(sighting->clock.run.timing, start),
+                            sighting->clock.run.frames};
+    clip_run(&framer->demod, &run);
+    for (; run.channel < framer->settings.channels; run.channel++) {
+        if (leak_shows(&framer->demod, &run, framer->slicer.parts + part,
+                       framer->slicer.last_parts + part))
+            return true;
+    }
+    return false;
+}
+
+/* Ends a new cut's frames some nodes sooner, if that stops a leak. What no shift stops is the
+ * input's own long memory, and so may be what other inputs foretell. False for a leak that remains.
+ */
+static bool stop_leak(struct framer *framer, const struct sighting *sighting, double *start,
+                      bool fresh)
+{
+    if (!leaks_at(framer, sighting, *start))
+        return true;
+    const size_t nodes = framer->demod.nodes;
+    for (size_t sooner = 1; fresh && sooner <= min_count(nodes / 4, 8); sooner++) {
+        if (leaks_at(framer, sighting, *start - (double)sooner))
+            continue;
+        *start -= (double)sooner + 1; /* and one more, for what was too faint to show */
+        framer->slicer.cut.edge += (double)sooner + 1;
+        return true;
+    }
+    return framer->drive.inputs > 1 || leaks_at(framer, sighting, *start - 3 * (double)nodes);
+}
+
 enum lock_fault acquire_settle(struct framer *framer, struct sighting *sighting)
 {
     struct lock *lock = &framer->lock;
     const struct node_cut before = framer->slicer.cut;
+    if (sighting->skew > fmax(3, (double)framer->demod.nodes / 4))
+        return FAULT_SKEW;
     const double late = sighting->given - trusted_start(framer, sighting);
     if (sighting->anchor.kind == ANCHOR_START && late > MOST_LATE) {
         lock->late_samples = late * framer->demod.nominal;
         return FAULT_LATE_START;
     }
-    const double start =
-        (isnan(before.window_end) ? choose_cut(framer, sighting) : keep_cut(framer, sighting));
+    /* A start that comes long before the response lacks the cables' delay, as a marker does. */
+    const double shown = fmin(sighting->mask.edge, sighting->onset);
+    if (sighting->anchor.kind == ANCHOR_START && !framer->settings.start_known &&
+        shown - sighting->given >
+            (isnan(sighting->mask.edge) ? (double)response_weak_nodes(&framer->demod) + 4 : 3))
+        sighting->anchor.kind = ANCHOR_MARKER;
+    const bool fresh = isnan(before.window_end);
+    double start = fresh ? choose_cut(framer, sighting) : keep_cut(framer, sighting);
     if (isnan(start))
         return FAULT_OTHER_CUT;
     slicer_set_cut(framer, framer->slicer.cut, 0);
+    if (!stop_leak(framer, sighting, &start, fresh)) {
+        framer->slicer.cut = before;
+        return FAULT_LEAK;
+    }
     if (sighting->anchor.kind >= ANCHOR_MARKER)
         lock->anchor_lag = start - sighting->given;
     sighting->clock.run.timing = timing_moved(sighting->clock.run.timing, start);

@@ -135,7 +135,7 @@ static bool try_next_anchor(struct attempt *attempt, struct anchor anchor)
 
 /* A square-law detector hides the signs of the input and of the mask, but not in the input's
  * product with an echo. So that may show the clock far better. */
-static bool try_products(struct attempt *attempt, struct timing timing, struct anchor anchor)
+static void try_products(struct attempt *attempt, struct timing timing, struct anchor anchor)
 {
     struct demodulator *demod = &attempt->framer->demod;
     struct attempt products = {attempt->framer, FAULT_FLAT};
@@ -146,7 +146,6 @@ static bool try_products(struct attempt *attempt, struct timing timing, struct a
         other->tracked && (!own->tracked || other->clock.scatter < own->clock.scatter / 2);
     if (demod->tap.products)
         *attempt = products;
-    return demod->tap.products;
 }
 
 /* The response may better an anchor, or prove it wrong. If it does neither, the anchor stands. */
@@ -154,41 +153,39 @@ static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
 {
     struct framer *framer = attempt->framer;
     const struct timing timing = timing_after(anchor.timing, (int64_t)framer->drive.sync_frames);
-    const bool marker = anchor.kind == ANCHOR_MARKER;
-    struct attempt blind = {framer};
-    if (marker && framer->demod.smooth && try_searching(&blind)) {
-        *attempt = blind;
-        return true;
-    }
-    if (try_place(attempt, timing, framer->demod.longest, false, anchor))
-        return true;
+    const bool smooth = framer->demod.smooth, known = framer->settings.start_known;
+    const bool verified = try_place(attempt, timing, framer->demod.longest, false, anchor);
     struct sighting *given = &attempt->sighting;
-    if (!framer->demod.smooth && !(given->tracked && given->clock.scatter < 0.05) &&
-        try_products(attempt, timing, anchor))
-        return true;
     const bool testable = given->clock.run.frames >= SHORT_BURST;
-    if (isnan(given->onset) && testable && !framer->demod.smooth && !framer->settings.start_known) {
-        struct sighting *seen = &blind.sighting;
+    /* A smooth input fits the mask a frame off too, so there only the silence before it can tell.
+     */
+    const bool doubted = smooth ? anchor.kind != ANCHOR_SYNC : !verified && isnan(given->onset);
+    struct attempt blind = {framer};
+    if (doubted && testable && !known)
         try_searching(&blind);
-        const bool plain = blind.fault >= FAULT_MASK_DOUBTFUL && seen->anchor.kind == ANCHOR_NONE;
-        if (blind.fault == FAULT_NONE && anchor.kind != ANCHOR_START) {
-            *attempt = blind;
-        } else if (anchor.kind == ANCHOR_SYNC && plain && has_bursts(framer)) {
-            const double frames =
-                timing_lag(&seen->clock.run.timing, &anchor.timing) / (double)anchor.timing.nodes;
-            anchor.timing.position +=
-                (int64_t)framer->drive.burst * llrint(frames / (double)framer->drive.burst);
-            attempt->fault = FAULT_FLAT;
-            try_place(attempt, timing_after(anchor.timing, (int64_t)framer->drive.sync_frames),
-                      framer->demod.longest, false, anchor);
-        } else if (anchor.kind != ANCHOR_SYNC && (plain || blind.fault == FAULT_NONE)) {
-            *given = *seen;
-            given->anchor = anchor;
-            given->given = timing_lag(&seen->clock.run.timing, &anchor.timing);
-        }
+    struct sighting *seen = &blind.sighting;
+    const bool plain =
+        blind.fault == FAULT_NONE || (blind.fault >= FAULT_MASK_DOUBTFUL && !isnan(seen->onset));
+    if (plain && anchor.kind == ANCHOR_SYNC && has_bursts(framer)) {
+        /* The pattern opened a later burst than the first. */
+        const double frames =
+            timing_lag(&seen->clock.run.timing, &anchor.timing) / (double)timing.nodes;
+        anchor.timing.position +=
+            (int64_t)framer->drive.burst * llrint(frames / (double)framer->drive.burst);
+        attempt->fault = FAULT_FLAT;
+        try_place(attempt, timing_after(anchor.timing, (int64_t)framer->drive.sync_frames),
+                  framer->demod.longest, false, anchor);
+    } else if (plain && anchor.kind != ANCHOR_SYNC) {
+        *given = *seen;
+        given->onset = fmin(seen->onset, seen->anchor.kind == ANCHOR_SILENCE ? seen->given : NAN);
+        given->anchor = anchor;
+        anchor.timing.node = seen->clock.run.timing.node;
+        given->given = timing_lag(&seen->clock.run.timing, &anchor.timing);
+    } else if (!verified && !smooth && !(given->tracked && given->clock.scatter < 0.05)) {
+        try_products(attempt, timing, anchor);
     }
     /* Noise can make a marker rise, and a sync pattern may open another burst than the first. */
-    const bool trusted = (anchor.kind == ANCHOR_START && !framer->settings.start_known) ||
+    const bool trusted = (anchor.kind == ANCHOR_START && !known) ||
                          (anchor.kind == ANCHOR_SYNC && !has_bursts(framer));
     return given->responds || !testable || trusted;
 }

@@ -24,6 +24,8 @@ enum lock_fault {
     FAULT_MASK_WRONG,
     FAULT_LATE_START,
     FAULT_OTHER_CUT,
+    FAULT_SKEW,
+    FAULT_LEAK,
     FAULT_NONE,
 };
 
@@ -48,6 +50,7 @@ struct sighting {
     /* In nodes after clock.run's timing; NAN if unknown. */
     double given; /* by the anchor */
     double onset; /* the first trace of a frame's input, on any photodiode */
+    double skew;  /* by which that comes before the first photodiode's */
     struct mask_fit mask;
 };
 

@@ -152,8 +152,10 @@ static enum lock_fault usual_fault(const struct lock *lock)
 void framer_explain(const struct framer *framer, char *text, size_t size)
 {
     static const char *const reasons[] = {
-        [FAULT_TOO_SHORT] = "the trace is too short; capture more, and check source.rate",
-        [FAULT_FLAT] = "the trace is flat; check the light, the cables and the channel",
+        [FAULT_TOO_SHORT] =
+            "the trace is too short; capture more, and check source.rate and any source.start",
+        [FAULT_FLAT] =
+            "the trace is flat or has no readings; check the light, the cables and the channel",
         [FAULT_NO_SYNC] = "the trace does not hold the sync pattern of this mask; capture the "
                           "start of the drive, and check source.seed, drive.mask and the rates",
         [FAULT_NO_RESPONSE] = "the trace does not follow the task's input; check that the drive is "
@@ -168,6 +170,10 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
         [FAULT_MASK_WRONG] = "the trace follows the task's input, but not through this mask, or "
                              "not in a simple way; check source.seed, drive.mask and "
                              "drive.mask_file",
+        [FAULT_SKEW] = "another photodiode responds long before the first; name the quickest one "
+                       "first in source.states",
+        [FAULT_LEAK] = "a frame's states tell the next input, which no bench can; look for "
+                       "electrical pick-up of the drive ahead of the light, and check source.start",
         [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
                             "with; give it in the same way as then, or train again",
     };
@@ -251,11 +257,13 @@ static void announce_first(struct framer *framer, const struct sighting *sightin
         first->position, framer->status.inverted ? ", inverted" : "", latency,
         (first->node / framer->demod.nominal - 1) * 1e6, cut->window_start, cut->window_end);
     if (!framer->slicer.tracking)
-        event_raise(framer->events, EVENT_WARNING, "untracked", 0,
-                    "the trace %s, so the clock is not followed and no slip would show; the ADC "
-                    "and the DAC must share a clock",
-                    sighting->responds ? "shows no timing"
-                                       : "is short or does not follow the input");
+        event_raise(
+            framer->events, EVENT_WARNING, "untracked", 0,
+            "the trace %s, so the clock is not followed and no slip would show; the ADC "
+            "and the DAC must share a clock",
+            sighting->responds
+                ? "shows no timing"
+                : "is short or does not follow the input (check the rates and drive.nodes)");
 }
 
 /* Frame numbers never go back, and in a loop they keep their place in the period. Frames that are

@@ -5,6 +5,7 @@ core_sources += files(
   'demodulator.c',
   'drive.c',
   'framer.c',
+  'leak.c',
   'locator.c',
   'lock.c',
   'regression.c',

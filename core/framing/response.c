@@ -482,6 +482,8 @@ static enum mask_verdict judge_mask(const struct direct_path *path, struct demod
     own.chance *= tries;
     const bool close = own.misfit < (path->inertia > 0 ? 0.08 : 0.15);
     const bool beating = path->inertia == 0 && own.chance < 1e-7 && own.misfit < 0.35;
+    if (demod->nodes < 3) /* too few to tell the filter from the next frame */
+        return MASK_DOUBTFUL;
     if (flat && close)
         return MASK_VERIFIED;
     if ((close && own.chance < 1e-3) || beating) {

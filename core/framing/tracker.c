@@ -407,11 +407,13 @@ static struct loop_gains choose_gains(const struct tracker *tracker, const struc
     struct loop_gains calm = swing > SMALLEST_JUMP / 2 && slid < SLOW_SLIDE ? creeping : steady;
     /* The timing jitters by a third of the errors' scatter, so noisy ones get a slower loop. */
     const double patience = fmax(0.25, fmin(1, 0.02 / sqrt(tracker->scatter + LEAST_SCATTER)));
-    calm = (struct loop_gains){calm.phase * patience, calm.rate * patience * patience};
+    /* Clocks wander with time, of which frames of a few nodes take little. */
+    const double pace = fmin(1, (double)(frames * timing->nodes) / 400);
+    calm = (struct loop_gains){calm.phase * patience, calm.rate * patience * patience * pace};
     /* Errors that keep their sign mean a drifting clock, which a quicker loop follows closer. */
     const double lag = fmax(fabs(tracker->lag) - swing / 2, 0);
     const double excess = patience * lag * lag / (tracker->scatter + LEAST_SCATTER);
-    const double haste = excess * excess / (excess * excess + 1);
+    const double haste = pace * excess * excess / (excess * excess + 1);
     return (struct loop_gains){calm.phase + haste * (chasing.phase - calm.phase),
                                calm.rate + haste * haste * (chasing.rate - calm.rate)};
 }

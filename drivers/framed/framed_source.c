@@ -153,6 +153,11 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
     };
     if (settings->marker && !isnan(settings->start))
         return error_input(error, "source.start: source.marker gives the start too; keep only one");
+    if (drive->sync_frames >
+        0) { /* it knows better than either, as it has passed through the cables */
+        settings->marker = false;
+        settings->start = NAN;
+    }
     if (traits.simulated && isnan(settings->start)) {
         settings->start = optoelectronic_source_start(config, raw->sample_rate);
         settings->start_known = true;

@@ -99,6 +99,34 @@ def test_a_late_start_is_mended_or_refused(tmp_path):
             write_config(tmp_path, config), f"source.start={start_of(times) + late}")
 
 
+def test_an_early_start_lacks_only_the_cables(tmp_path):
+    _, config, levels = prepare(tmp_path, SMALL)
+    volts, times = SMALL.capture(levels)
+    scores = [score(run(tmp_path, config, volts, f"source.start={start_of(times) - early}")[0],
+                    config)[0][1] for early in (0, 100, 1234)]
+    assert max(scores) < 1.1 * scores[0]
+
+
+def test_a_smooth_input_is_not_flattered_by_a_late_start(tmp_path):
+    config = {**SMALL.config(tmp_path), "task": {"kind": "mackey_glass"}}
+    volts, times = SMALL.capture(play(tmp_path, config))
+    np.save(tmp_path / "trace.npy", volts)
+    assert "samples after the trace responds" in refusal(
+        write_config(tmp_path, config), f"source.start={start_of(times) + 100}")
+
+
+@pytest.mark.parametrize("ahead", [3, 30])
+def test_faint_pick_up_ahead_of_the_light(tmp_path, ahead):
+    case = replace(SMALL, response="saturating", codes=1000, noise=3, seed=1)
+    _, config, levels = prepare(tmp_path, case)
+    volts, times = case.capture(levels)
+    node = np.floor(times + ahead).astype(int)
+    picked = np.where((node >= 0) & (node < len(levels)), levels[node.clip(0, len(levels) - 1)], 0)
+    np.save(tmp_path / "trace.npy", volts + 20 * picked / levels.std())
+    arrays, result = framed(tmp_path, config)
+    assert "pick-up" in result if ahead > 20 else score(arrays, config)[0][0] > 0.97
+
+
 def test_a_sync_pattern_places_a_smooth_input(tmp_path):
     case = replace(SMALL, response="dark cavity", detuning=0, ppm=-130, lead=5000.3)
     config = {**case.config(tmp_path, sync=True), "task": {"kind": "mackey_glass"}}
@@ -253,6 +281,9 @@ def test_two_photodiodes_with_two_states_a_node(tmp_path):
     assert one["states"].shape[1] == 40 and both["states"].shape[1] == 80
     (white, nmse), _ = score(both, config)
     assert white > 0.97 and nmse < score(one, config)[0][1]
+    sooner, _ = replace(SMALL, lead=SMALL.lead - 25).capture(levels)
+    np.save(tmp_path / "trace.npy", np.c_[late[:len(sooner)], sooner])
+    assert "quickest one first" in refusal(write_config(tmp_path, config), "source.states=[0, 1]")
 
 
 @pytest.mark.parametrize("trained, tested",
@@ -299,3 +330,7 @@ def test_the_tables_that_go_with_a_drive(tmp_path):
                      "--codes=-127,127")
     assert json.loads(done.stdout)["burst_samples"] == 802 * 20
     assert np.loadtxt(tmp_path / "d.csv", int).max() <= 127
+
+
+def test_only_a_raw_trace_has_a_start():
+    assert "add a drive section" in refusal({"source": {"kind": "ring", "start": 3}})

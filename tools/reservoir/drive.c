@@ -120,18 +120,11 @@ static void write_signal(const struct number_writer *writer, const struct drive_
             drive_play(drive->drive, drive->task, time, drive->duration - time, block, samples);
         for (size_t i = 0; marker && i < frames * frame; i++)
             samples[i] = (time + i / frame) % cycle == 0 && 2 * (i % frame) < frame;
-        if (marker)
-            write_numbers(writer, samples, frames * frame);
-        else
-            write_samples(writer, drive, samples, frames * frame);
+        write_samples(writer, drive, samples, frames * frame);
         time += frames;
     }
-    for (uint64_t i = drive->duration * frame; i < drive->samples && !ferror(writer->file); i++) {
-        if (marker)
-            write_numbers(writer, &(float){0}, 1);
-        else
-            write_samples(writer, drive, &(float){drive->drive->offset}, 1);
-    }
+    for (uint64_t i = drive->duration * frame; i < drive->samples && !ferror(writer->file); i++)
+        write_samples(writer, drive, &(float){marker ? 0 : drive->drive->offset}, 1);
     block_free(block);
     g_free(samples);
 }
