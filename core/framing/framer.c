@@ -77,8 +77,10 @@ static void take_in(struct framer *framer, size_t count)
     if (framer->lock.locked || is_coasting(framer)) {
         const bool held = framer->tracing && slicer->head < slicer->queue->count;
         const struct timing *oldest = held ? slicer->timings + slicer->head : &slicer->timing;
-        /* After a burst, the search for a marker goes back by up to a frame. */
-        const double behind = framer->settings.marker ? (double)oldest->nodes + 10 : 10;
+        /* After a burst, the search for the next goes back by up to a frame. */
+        const double behind = !has_bursts(framer) ? 2
+                                                  : 10 + fmin(fmax(framer->lock.anchor_lag, 0),
+                                                              (double)oldest->nodes);
         const int64_t first = oldest->whole - (int64_t)(behind * oldest->node) - 2;
         needed = first < needed ? first : needed;
     }

@@ -9,7 +9,7 @@
 #define HELD_FRAMES 4
 /* A slip that takes longer to show is so slight that it may have begun before the doubt did. */
 #define MOST_HELD 16
-#define BATCH 32
+#define BATCH 64
 #define QUEUE_FRAMES (MOST_HELD + 3 * BATCH)
 
 void slicer_init(struct framer *framer)
@@ -348,9 +348,12 @@ void slicer_cut(struct framer *framer, size_t wanted)
 {
     struct slicer *slicer = &framer->slicer;
     wanted = min_count(wanted, BATCH);
+    /* A frame that starts up to here has all its samples, however the timing is corrected. */
+    const int64_t span = slicer_need(framer) - slicer->timing.whole;
+    const int64_t latest = framer->demod.store.end - span - span / 64 - 2;
     do
         cut_frame(framer);
     while (framer->lock.locked && slicer->ready - slicer->head < wanted &&
-           slicer_need(framer) <= framer->demod.store.end &&
+           slicer->timing.whole <= latest &&
            (uint64_t)slicer->timing.position < framer->task->length);
 }

@@ -413,7 +413,7 @@ START_TEST(the_trace_shows_the_samples_that_were_cut)
         ck_assert_uint_eq(trace->first, next);
         ck_assert_mem_eq(trace->samples, lab.trace + next, trace->count * sizeof(float));
         ck_assert_double_eq_tol((double)next + trace->frame_start,
-                                (double)lab.block->first * FRAME * (1 + 80e-6), NODE / 2);
+                                (double)lab.block->first * FRAME * (1 + 80e-6), 0.5 * NODE);
     }
 }
 END_TEST
