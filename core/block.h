@@ -101,6 +101,7 @@ struct block {
     float *inputs;  /* [capacity][shape.inputs] */
     float *targets; /* [capacity][shape.targets] */
     uint8_t *flags; /* [capacity] */
+    bool lasting;   /* the states stay where they are until the source is closed */
     struct node_cut cut;
     struct trace trace;
 };

@@ -154,12 +154,13 @@ static void conclude(struct pipeline *pipeline, const struct experiment *experim
         json_object_set_new(json_object_get(json_object_get(summary, "readouts"), lane->name),
                             "likely_cause", outcome_explain(experiment, lane));
     }
-    json_object_set_new(summary, "provenance", experiment_provenance(experiment));
 }
 
 static bool run(struct steering *steering, json_t **summary, struct error *error)
 {
     struct pipeline *pipeline = steering->session.pipeline;
+    struct provenance provenance;
+    provenance_begin(&provenance, steering->session.experiment->config);
     pipeline_start(pipeline, steering->session.experiment, steering->session.tracks);
     steering_start(steering);
     sd_notify(0, "READY=1");
@@ -173,6 +174,8 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
     if (steering->replay) /* it goes as far as the recorded run did */
         steering->session.experiment->end = pipeline->progress.frames;
     conclude(pipeline, steering->session.experiment, *summary);
+    json_object_set_new(*summary, "provenance",
+                        provenance_end(&provenance, steering->session.experiment));
     session_announce(&steering->session, pipeline->failed ? EVENT_ERROR : EVENT_INFO, "finished",
                      pipeline->progress.frames,
                      json_pack("{so}", "summary", json_deep_copy(*summary)), "%s",

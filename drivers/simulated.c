@@ -58,6 +58,7 @@ static void read_sequence(const struct simulated *self, struct block *block)
 {
     const struct block *all = self->sequence;
     const size_t inputs = all->shape.inputs, targets = all->shape.targets, first = block->first;
+    block->lasting = true;
     block->states = self->states + first * block->stride;
     memcpy(block->inputs, all->inputs + first * inputs, block->count * inputs * sizeof(float));
     memcpy(block->targets, all->targets + first * targets, block->count * targets * sizeof(float));

@@ -185,6 +185,7 @@ struct stretch aligner_look(struct aligner *aligner, const struct block *block, 
         keep_frames(aligner, block, row, stretch.count);
     if (!(aligner->flags & FRAME_UNUSABLE)) {
         stretch.targets = find_targets(aligner, &stretch.count);
+        stretch.lasting = block->lasting && is_plain(aligner);
         stretch.features = find_features(aligner, block, row, &stretch.count);
     }
     return stretch;

@@ -12,6 +12,7 @@ struct stretch {
     size_t count;
     const float *features; /* [count][row_stride(features)]; NULL if the frames are unusable */
     const float *targets;  /* [count][targets], after the lag; NULL if they are unknown */
+    bool lasting;          /* the features are the states of a block that is */
 };
 
 struct aligner;

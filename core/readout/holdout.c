@@ -12,7 +12,7 @@
 #define SIGNED_NODES 8
 /* Even a binary signal then has 48 bits that other data would have to match by chance. */
 #define FEWEST_CHANGES 16
-#define FILTER_BITS 12
+#define FILTER_BITS 14
 
 /* A rolling hash, from which a frame has dropped out after SIGNED_FRAMES more. */
 struct signature {
@@ -63,8 +63,8 @@ static uint64_t bits_of(const float *value)
 
 /* The same inputs with the same targets are the same task, played again; targets alone may be just
  * labels. But those of a built-in task do tell, and at any level of noise. */
-static void sign_frame(const struct holdout *holdout, struct signer *signer,
-                       const struct block *block, size_t row)
+static inline void sign_frame(const struct holdout *holdout, struct signer *signer,
+                              const struct block *block, size_t row)
 {
     const struct frame_shape *shape = &block->shape;
     if (signer->next != block->first + row)
@@ -315,6 +315,14 @@ static bool seeks_own(const struct holdout *holdout, const struct verdict *verdi
            verdict->account == ACCOUNT_TEST;
 }
 
+static bool is_at_landmark(const struct holdout *holdout, const struct signer *signer)
+{
+    bool found = find_landmark(&holdout->own, signer);
+    for (size_t i = 0; !found && i < holdout->inherited.count; i++)
+        found = find_landmark(&holdout->inherited.spans[i], signer);
+    return found;
+}
+
 size_t holdout_look(struct holdout *holdout, const struct block *block, size_t row, size_t count,
                     const struct verdict *verdict)
 {
@@ -325,7 +333,8 @@ size_t holdout_look(struct holdout *holdout, const struct block *block, size_t r
     size_t looked = 0;
     do
         sign_frame(holdout, &signer, block, row + looked);
-    while (++looked < count && !passes_filter(holdout, &signer));
+    while (++looked < count &&
+           !(passes_filter(holdout, &signer) && is_at_landmark(holdout, &signer)));
     holdout->ahead = signer;
     return holdout->looked = looked;
 }

@@ -15,6 +15,10 @@
  * the kept targets take more. */
 #define MAX_LAGGED_WEIGHTS 10000000
 #define FEWEST_FEATURES_COUNTED 500
+/* With so many frames a feature, a small ridge (for each frame) ranks the lags as the best would.
+ */
+#define AMPLE_FRAMES 4
+#define RANKING_RIDGE 1e-8
 /* If this share of the frames has a target at every lag, the lags are compared on those alone. */
 #define COMPLETE_SHARE 0.9
 /* Otherwise all are estimated at once, and so many of the best are fitted on their own frames. */
@@ -76,9 +80,14 @@ static struct ridge_solution *regress(const struct lag_search *search, size_t fi
         panel_free(panel);
     }
     struct ridge_solution *solution = ridge_solution_new(search->features, columns);
-    ridge_solve(&(struct ridge_problem){folds, RIDGE_FOLDS, search->regression.standardise,
-                                        search->regression.ridge, .period = search->targets},
-                solution);
+    struct ridge_problem problem = {folds, RIDGE_FOLDS, search->regression.standardise,
+                                    search->regression.ridge, .period = search->targets};
+    if (!search->validates && isnan(problem.ridge) &&
+        search->job_trained >= AMPLE_FRAMES * search->features) {
+        problem.standardise = true;
+        problem.ridge = RANKING_RIDGE * (double)search->job_trained;
+    }
+    ridge_solve(&problem, solution);
     for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
         gram_free(folds[fold]);
     return solution;
@@ -246,7 +255,7 @@ struct lag_search *lag_search_new(const struct rule_settings *rule, size_t featu
         rule->kind == RULE_RIDGE ? *rule : rule_defaults(RULE_RIDGE),
         validates,
         capacity,
-        .rows = NEW_ARRAY(float, (capacity * stride)),
+        .copies = validates ? NULL : NEW_ARRAY(float, (capacity * stride)),
         .candidates = NEW_ARRAY(float, (capacity * columns)),
         .kept = NEW_ARRAY(struct kept_frame, capacity),
         .chosen = NEW_ARRAY(float, (2 * MAX_STRETCH * targets)),
@@ -262,7 +271,7 @@ void lag_search_free(struct lag_search *search)
 {
     if (!search)
         return;
-    free(search->rows);
+    free(search->copies);
     free(search->candidates);
     free(search->kept);
     free(search->chosen);
@@ -272,8 +281,26 @@ void lag_search_free(struct lag_search *search)
     free(search);
 }
 
+/* Only an offline run validates, so only there is this room set aside late. */
+static void keep_row(struct lag_search *search, const float *features, bool lasting)
+{
+    const size_t stride = row_stride(search->features), before = search->count++ * stride;
+    if (!search->copies && lasting && (!before || features == search->rows + before)) {
+        search->rows = features - before;
+        return;
+    }
+    if (!search->copies) {
+        search->copies = NEW_ARRAY(float, (search->capacity * stride));
+        if (before)
+            memcpy(search->copies, search->rows, before * sizeof(float));
+    }
+    search->rows = search->copies;
+    memcpy(search->copies + before, features, stride * sizeof(float));
+}
+
 void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
-                     const float *features, size_t count, const struct verdict *verdict)
+                     const float *features, bool lasting, size_t count,
+                     const struct verdict *verdict)
 {
     const size_t stride = row_stride(search->features);
     search->trained = min_count(search->trained, search->count);
@@ -282,8 +309,7 @@ void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
         search->kept[search->count] =
             (struct kept_frame){verdict->fold, verdict->account == ACCOUNT_REPEATED};
         if (count_known(search, search->count, 0, search->lags))
-            memcpy(search->rows + search->count++ * stride, features + i * stride,
-                   stride * sizeof(float));
+            keep_row(search, features + i * stride, lasting);
     }
     if (verdict->activity == ACTIVITY_LEARN)
         search->trained = search->count;

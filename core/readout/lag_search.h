@@ -15,8 +15,9 @@ struct lag_search {
 
     size_t capacity, count; /* frames kept; the owner may lower the count */
     size_t trained;         /* of those, the ones before the validation */
-    float *rows;            /* [capacity][row_stride(features)] */
-    float *candidates;      /* [capacity][lags][targets]; NAN where unknown */
+    const float *rows; /* [capacity][row_stride(features)]: the source's own while they can be */
+    float *copies;
+    float *candidates; /* [capacity][lags][targets]; NAN where unknown */
     struct kept_frame {
         uint8_t fold; /* as in struct batch */
         bool repeated;
@@ -43,7 +44,8 @@ void lag_search_free(struct lag_search *search);
 /* Keeps the first `count` frames of the aligner's last look, which must fit, but for those that
  * have no target at any lag. */
 REALTIME void lag_search_keep(struct lag_search *search, const struct aligner *aligner,
-                              const float *features, size_t count, const struct verdict *verdict);
+                              const float *features, bool lasting, size_t count,
+                              const struct verdict *verdict);
 REALTIME void lag_search_start(struct lag_search *search, const struct slow_worker *worker);
 /* The next kept frames from `*row` on that have a target at the best lag, at most `limit`. Moves
  * `*row` to the first of them, and they are all kept alike. */

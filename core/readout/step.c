@@ -314,10 +314,11 @@ static size_t pass_stretch(struct readout *readout, const struct verdict *verdic
 {
     struct lag_search *search = readout->search;
     const bool validation = readout->phase == PHASE_VALIDATING && verdict->account == ACCOUNT_TEST;
-    if (stretch->features && !search->pending &&
+    if (search && stretch->features && !search->pending &&
         (verdict->activity == ACTIVITY_LEARN || (validation && search->validates))) {
         stretch->count = min_count(stretch->count, search->capacity - search->count);
-        lag_search_keep(search, readout->aligner, stretch->features, stretch->count, verdict);
+        lag_search_keep(search, readout->aligner, stretch->features, stretch->lasting,
+                        stretch->count, verdict);
     }
     show(readout, readout->outputs, row, NULL, stretch->count);
     show(readout, readout->targets, row, NULL, stretch->count);

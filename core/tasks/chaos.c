@@ -174,7 +174,7 @@ static void mix_in_next(const struct chaos *chaos, size_t frame, double share)
     double outputs[MAX_FLOW_DIMENSIONS];
     chaos->flow->next(chaos->flow, outputs);
     float *values = chaos->frames + frame * chaos->task.inputs;
-    for (size_t i = 0; i < chaos->task.inputs; i++)
+    for (size_t i = 0; i < min_count(chaos->task.inputs, LENGTH_OF(outputs)); i++)
         values[i] = (float)((1 - share) * values[i] + share * chaos->scale * outputs[i]);
 }
 

@@ -193,10 +193,8 @@ static bool collect(struct batch_run *run, struct error *error)
                            fit->schedule.validation ? "validation" : "training");
     if (!outcome_check(run->experiment, lane, &fit->schedule, &fit->progress, error))
         return false;
-    if (run->request->explain) {
+    if (run->request->explain)
         fit->likely_cause = outcome_explain(run->experiment, lane);
-        fit->provenance = experiment_provenance(run->experiment);
-    }
     fit->report = g_steal_pointer(&lane->report);
     fit->weights = g_steal_pointer(&lane->weights);
     return fit->report->divergences == 0 ||
@@ -211,8 +209,14 @@ bool batch_fit_run(struct batch_fit *fit, const struct config *config,
 {
     *fit = (struct batch_fit){.seed = config->source.seed};
     struct batch_run run = {fit, config, request, {.source_events = request->events}};
+    struct provenance provenance;
+    const bool explain = request->explain;
+    if (explain)
+        provenance_begin(&provenance, config);
     const bool ok = open_source(&run, error) && settle_schedule(&run, error) &&
                     add_readout(&run, error) && take_frames(&run, error) && collect(&run, error);
+    if (explain)
+        fit->provenance = provenance_end(&provenance, run.experiment);
     g_queue_clear_full(&run.kept, (GDestroyNotify)block_free);
     experiment_free(run.experiment);
     return ok;

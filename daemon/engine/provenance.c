@@ -8,6 +8,7 @@
 #endif
 
 #include "config/inputs.h"
+#include "drivers/os/process.h"
 
 /* Apart, so that the size of a block cannot matter. */
 struct frame_hash {
@@ -66,10 +67,28 @@ json_t *provenance_json(const struct config *config)
                      files);
 }
 
-json_t *experiment_provenance(const struct experiment *experiment)
+static void *describe(void *config)
 {
-    json_t *provenance = provenance_json(experiment->config);
-    const struct frame_hash *hash = experiment->hash;
+    return provenance_json(config);
+}
+
+void provenance_begin(struct provenance *provenance, const struct config *config)
+{
+    provenance->config = config_ref(config);
+    provenance->thread = thread_start("provenance", describe, provenance->config);
+}
+
+json_t *provenance_end(struct provenance *begun, const struct experiment *experiment)
+{
+    void *described;
+    pthread_join(begun->thread, &described);
+    json_t *provenance = described;
+    if (experiment && experiment->config != begun->config) { /* it was reloaded */
+        json_decref(provenance);
+        provenance = provenance_json(experiment->config);
+    }
+    config_unref(begun->config);
+    const struct frame_hash *hash = experiment ? experiment->hash : NULL;
     if (hash) {
         const XXH128_hash_t both[] = {XXH3_128bits_digest(hash->states),
                                       XXH3_128bits_digest(hash->targets)};
