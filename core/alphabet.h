@@ -22,8 +22,8 @@ REALTIME static inline float alphabet_threshold(const struct alphabet *alphabet,
 REALTIME static inline size_t alphabet_decide(const struct alphabet *alphabet, float value)
 {
     size_t index = 0;
-    for (size_t i = 1; i < alphabet->size; i++)
-        index += value >= alphabet_threshold(alphabet, i);
+    while (index + 1 < alphabet->size && value >= alphabet_threshold(alphabet, index + 1))
+        index++;
     return index;
 }
 

@@ -15,10 +15,12 @@
  * the kept targets take more. */
 #define MAX_LAGGED_WEIGHTS 10000000
 #define FEWEST_FEATURES_COUNTED 500
-/* With so many frames a feature, a small ridge (for each frame) ranks the lags as the best would.
- */
+/* To rank the lags, a ridge near the best will do, which spares a costly choice: this much for each
+ * frame, with ample frames a feature and without. For few features the choice is cheap. */
 #define AMPLE_FRAMES 4
-#define RANKING_RIDGE 1e-8
+#define AMPLE_RIDGE 1e-8
+#define SCANT_RIDGE 1e-3
+#define FEW_FEATURES 200
 /* If this share of the frames has a target at every lag, the lags are compared on those alone. */
 #define COMPLETE_SHARE 0.9
 /* Otherwise all are estimated at once, and so many of the best are fitted on their own frames. */
@@ -82,10 +84,10 @@ static struct ridge_solution *regress(const struct lag_search *search, size_t fi
     struct ridge_solution *solution = ridge_solution_new(search->features, columns);
     struct ridge_problem problem = {folds, RIDGE_FOLDS, search->regression.standardise,
                                     search->regression.ridge, .period = search->targets};
-    if (!search->validates && isnan(problem.ridge) &&
-        search->job_trained >= AMPLE_FRAMES * search->features) {
+    if (!search->validates && isnan(problem.ridge) && search->features > FEW_FEATURES) {
+        const bool ample = search->job_trained >= AMPLE_FRAMES * search->features;
         problem.standardise = true;
-        problem.ridge = RANKING_RIDGE * (double)search->job_trained;
+        problem.ridge = (ample ? AMPLE_RIDGE : SCANT_RIDGE) * (double)search->job_trained;
     }
     ridge_solve(&problem, solution);
     for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)

@@ -87,6 +87,7 @@ static struct moments measure(const float *outputs, const float *targets, size_t
     const struct pair_sums sums = sum_pairs(outputs, targets, count);
     const double output = total(sums.output), target = total(sums.target);
     const double output_shift = output / (double)count, target_shift = target / (double)count;
+    const size_t sampled = min_count(count, TALLY_GROUP / 4 + 1); /* enough to tell smoothness */
     struct moments moments = {
         .frames = count,
         .squared_error = total(sums.squared_error),
@@ -95,9 +96,9 @@ static struct moments measure(const float *outputs, const float *targets, size_t
         .output_spread = total(sums.output_squares) - output * output_shift,
         .target_spread = total(sums.target_squares) - target * target_shift,
         .joint_spread = total(sums.products) - output * target_shift,
-        .steps = count - 1,
-        .output_steps = sum_steps(outputs, count),
-        .target_steps = sum_steps(targets, count),
+        .steps = sampled - 1,
+        .output_steps = sum_steps(outputs, sampled),
+        .target_steps = sum_steps(targets, sampled),
     };
     if (symbols->size)
         count_errors(outputs, targets, count, symbols, &moments);

@@ -101,8 +101,9 @@ ALWAYS_INLINE void finish_frame(const struct frame *frame, size_t target, float 
 {
     const float newest = lagging->changes[1];
     const float output = dot + (lagging->intercept + newest * frame->overlap);
-    const float wanted =
-        frame->targets ? frame->targets[target] : alphabet_nearest(frame->symbols, output);
+    const float wanted = __builtin_expect(frame->targets != NULL, 1)
+                             ? frame->targets[target]
+                             : alphabet_nearest(frame->symbols, output);
     frame->outputs[target] = output;
     *lagging = (struct lagging){{newest, frame->gain * (wanted - output)},
                                 lagging->intercept + newest * constant};

@@ -64,10 +64,10 @@ def table(suffix, nodes, targets):
     return path, {"states": list(range(nodes)), "target": list(range(nodes, nodes + targets))}
 
 
-def from_file(suffix):
+def from_file(suffix, *overrides):
     def run(nodes, targets):
         path, roles = table(suffix, nodes, targets)
-        return daemon({"source": {"kind": "file", "path": str(path), **roles}}, LMS)
+        return daemon({"source": {"kind": "file", "path": str(path), **roles}}, LMS, *overrides)
     return run
 
 
@@ -129,9 +129,9 @@ CASES = {
     "rule lms, fixed point": ring(
         "readouts.main={rule: lms, fixed_point: true, standardise: false, step: 0.001}", ALONE),
     "rule lms, frozen": ring(LMS, ALONE, "run.train=100"),
-    "rule lms, lag auto": ring("readouts.main={rule: lms, lag: auto}", ALONE),
     **{f"source {kind}": source(kind) for kind in ("optoelectronic", "esn", "ddn")},
     **{f"source {suffix} file": from_file(suffix) for suffix in ("npy", "csv")},
+    "npy file, lag auto": from_file("npy", "readouts.main.lag=auto", "readouts.main.max_lag=15"),
     "source pipe": from_pipe,
     "sink recording": recorded,
     "sink subscriber": published,
