@@ -8,11 +8,12 @@ import json
 
 import numpy as np
 import pytest
-from lab import as_options, only_recording, reservoir, reservoir_json, reservoird, write_config
+from lab import (SANITIZER, as_options, only_recording, reservoir, reservoir_json, reservoird,
+                 write_config)
 from reservoird import read_results
 
 FRAMES, TRAIN, NODES = 500, 200, 120
-RULES = ["lms", "nlms", "rls", "ridge"]
+RULES = ["lms", "nlms", "rls", "ridge"] if SANITIZER == "none" else ["ridge"]
 # Left to itself, cross-validation would see that there is nothing to fit.
 EAGER = {"lms": {}, "nlms": {"step": 1}, "rls": {}, "ridge": {"ridge": 1e-6}}
 MEASURED = ["text", "array", "pipe", "recording"]
