@@ -36,6 +36,7 @@ struct descent {
     float constant; /* the feature that the intercept learns from: 1, or 0 to leave it alone */
     const float *scale, *centre;
     struct outliers *outliers;
+    const struct alphabet *symbols; /* the batch's */
 
     float *weights;            /* [targets][stride] */
     struct lagging *lagging;   /* [targets] */

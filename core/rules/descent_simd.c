@@ -39,7 +39,6 @@ struct frame {
     float overlap, gain;
     const float *targets;
     float *outputs;
-    const struct alphabet *symbols;
 };
 
 ALWAYS_INLINE void take_vector(const struct pass *pass, const struct lagging *lagging,
@@ -96,14 +95,14 @@ ALWAYS_INLINE float total(const vfloat chains[CHAINS], struct shape shape)
     return vfloat_sum(shape.chains > 1 ? chains[0] + chains[1] : chains[0]);
 }
 
-ALWAYS_INLINE void finish_frame(const struct frame *frame, size_t target, float dot, float constant,
-                                struct lagging *lagging)
+ALWAYS_INLINE void finish_frame(const struct descent *descent, const struct frame *frame,
+                                size_t target, float dot, float constant, struct lagging *lagging)
 {
     const float newest = lagging->changes[1];
     const float output = dot + (lagging->intercept + newest * frame->overlap);
     const float wanted = __builtin_expect(frame->targets != NULL, 1)
                              ? frame->targets[target]
-                             : alphabet_nearest(frame->symbols, output);
+                             : alphabet_nearest(descent->symbols, output);
     frame->outputs[target] = output;
     *lagging = (struct lagging){{newest, frame->gain * (wanted - output)},
                                 lagging->intercept + newest * constant};
@@ -165,7 +164,8 @@ ALWAYS_INLINE size_t learn_groups(const struct descent *descent, const struct fr
     for (size_t k = 0; k < shape.frames; k++) {
         const struct frame frame = frames[k];
         for (size_t target = 1; target < end; target++)
-            finish_frame(&frame, target, frame.outputs[target], constant, &lagging[target]);
+            finish_frame(descent, &frame, target, frame.outputs[target], constant,
+                         &lagging[target]);
     }
     return end;
 }
@@ -199,8 +199,8 @@ ALWAYS_INLINE void learn_other_targets(const struct descent *descent, const stru
         take_row(&pass, &lagging, sums, shape);
 #pragma GCC unroll 2
         for (size_t k = 0; k < shape.frames; k++)
-            finish_frame(&frames[k], target, total(sums[k].dot[0], shape), descent->constant,
-                         &lagging);
+            finish_frame(descent, &frames[k], target, total(sums[k].dot[0], shape),
+                         descent->constant, &lagging);
         descent->lagging[target] = lagging;
     }
 }
@@ -234,9 +234,9 @@ ALWAYS_INLINE void learn_pass(struct descent *descent, struct lagging *lagging,
                            pass.features[k]),
             batch->targets ? batch->targets + (row + k) * targets : NULL,
             batch->outputs + (row + k) * targets,
-            batch->symbols,
         };
-        finish_frame(&frames[k], 0, total(sums[k].dot[0], shape), descent->constant, lagging);
+        finish_frame(descent, &frames[k], 0, total(sums[k].dot[0], shape), descent->constant,
+                     lagging);
         if (standardised) {
             pass.features[k] = pass.seen[k];
             descent->spare[k] = descent->last[0];

@@ -167,6 +167,7 @@ static void learn(struct rule *rule, const struct batch *batch)
 {
     struct lms *lms = lms_of(rule);
     struct scaler *scaler = &lms->scaler;
+    lms->descent.symbols = batch->symbols;
     const bool scaled = lms->descent.mode != DESCENT_FLAT;
     for (size_t row = 0, count; row < batch->count; row += count) {
         if (scaled && scaler->progress.to_sample == 0)
