@@ -260,7 +260,7 @@ static struct experiment *build(const struct config *config, const struct experi
     experiment->end = config->run.frames;
     experiment->traits = source_traits(config);
     if (!experiment->traits.repeatable)
-        experiment->hash = old ? g_atomic_rc_box_acquire(old->hash) : frame_hash_new();
+        experiment->hash = old && old->hash ? g_atomic_rc_box_acquire(old->hash) : frame_hash_new();
     bool ok = true;
     if (old && !rebuild->source) {
         experiment->source = old->source;
