@@ -22,6 +22,11 @@ static json_t *hash_text(XXH128_hash_t hash)
     return json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
 }
 
+json_t *inputs_hash(const void *bytes, size_t size)
+{
+    return hash_text(XXH3_128bits(bytes, size));
+}
+
 static json_t *read_and_hash(const char *path)
 {
     const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -115,7 +120,7 @@ static json_t *hash_files(struct texts paths)
             return json_incref(hash);
         g_string_append_printf(lines, "%s\n", json_string_value(hash));
     }
-    return hash_text(XXH3_128bits(lines->str, lines->len));
+    return inputs_hash(lines->str, lines->len);
 }
 
 json_t *inputs_json(const struct config *config)

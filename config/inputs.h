@@ -13,6 +13,8 @@ char **inputs_expand(struct texts paths);
  * and of several that of `xxhsum -H2 FILES | cut -c-32 | xxhsum -H2`. It is null for what cannot be
  * read, and for a pipe, which is left unread. A file is read once, unless it changes. */
 json_t *inputs_json(const struct config *config);
+/* Of some bytes, written in the same way. */
+json_t *inputs_hash(const void *bytes, size_t size);
 
 /* Refuses to let `path` be written if, by any name or link, it is the configuration, a file that
  * this names, standard input, or would become part of a folder or pattern of data. */

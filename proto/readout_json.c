@@ -51,7 +51,7 @@ json_t *score_to_json(const struct readout_report *report, enum phase phase)
     return object;
 }
 
-static json_t *alphabet_to_json(const struct alphabet *alphabet)
+json_t *alphabet_to_json(const struct alphabet *alphabet)
 {
     json_t *levels = alphabet->size ? json_array() : json_null();
     for (size_t i = 0; i < alphabet->size; i++)

@@ -9,6 +9,8 @@
 json_t *report_to_json(const struct readout_report *report);
 /* Its `train` or `test`. */
 json_t *score_to_json(const struct readout_report *report, enum phase phase);
+/* The levels, or null if there are none. */
+json_t *alphabet_to_json(const struct alphabet *alphabet);
 /* LAG_UNKNOWN gives null. */
 json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);

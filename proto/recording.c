@@ -7,6 +7,7 @@
 
 #include "core/simd/isa.h"
 #include "proto/json.h"
+#include "proto/readout_json.h"
 
 #define FORMAT "reservoird-recording"
 #define VERSION 2
@@ -20,17 +21,14 @@ static const char *const target_kinds[] = {[TARGETS_OWN] = "own",
 char *manifest_format(const struct manifest *manifest)
 {
     const struct frame_shape *shape = &manifest->shape;
-    json_t *levels = shape->symbols.size ? json_array() : json_null();
-    for (size_t i = 0; i < shape->symbols.size; i++)
-        json_array_append_new(levels, json_real(shape->symbols.levels[i]));
     json_auto_t *json =
         json_pack("{ss si ss ss so so so so ss sb so sb sb}", "format", FORMAT, "version", VERSION,
                   "reservoird", RESERVOIRD_VERSION, "instruction_set", isa_name(isa_current()),
                   "nodes", json_count(shape->nodes), "inputs", json_count(shape->inputs), "targets",
-                  json_count(shape->targets), "symbols", levels, "target_kind",
-                  target_kinds[shape->target_kind], "from_task", shape->from_task, "period",
-                  json_count(shape->period ?: COUNT_UNSET), "may_slip", shape->may_slip, "live",
-                  manifest->live);
+                  json_count(shape->targets), "symbols", alphabet_to_json(&shape->symbols),
+                  "target_kind", target_kinds[shape->target_kind], "from_task", shape->from_task,
+                  "period", json_count(shape->period ?: COUNT_UNSET), "may_slip", shape->may_slip,
+                  "live", manifest->live);
     char *fixed = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
     char *text = g_strdup_printf("{\n \"first_frame\": %20" PRIu64 ",\n \"frames\": %20" PRIu64
                                  ",\n \"lost_frames\": %20" PRIu64 ",\n \"complete\": %5s,%s\n",

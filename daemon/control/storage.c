@@ -6,12 +6,6 @@
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
-bool setup_has_key(const char *key)
-{
-    static const char *const sections[] = {"seed", "task", "source", "drive", "feedback", NULL};
-    return config_key_in(key, sections);
-}
-
 /* A key without a value counts too: giving it one makes another set-up. */
 static void remember(json_t *setup, const struct config *config, const char *key)
 {

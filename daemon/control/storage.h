@@ -2,10 +2,9 @@
 #pragma once
 
 #include "daemon/control/session.h"
+#include "daemon/engine/provenance.h"
 
-/* Whether the states or the targets depend on the key. */
-bool setup_has_key(const char *key);
-/* Those keys. */
+/* The keys that the states or the targets depend on. */
 json_t *setup_of(const struct config *config);
 /* The keys that decide how this readout is trained. */
 json_t *setup_of_training(const struct config *config, const char *readout);

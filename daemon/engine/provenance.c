@@ -1,7 +1,6 @@
 #include "daemon/engine/provenance.h"
 
 #include <glib.h>
-#include <inttypes.h>
 #include <xxhash.h>
 #if defined __x86_64__ && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h>
@@ -37,25 +36,24 @@ void frame_hash_add(struct frame_hash *hash, const struct block *block)
                         block->count * block->shape.targets * sizeof(float));
 }
 
-static json_t *hash_of(const void *bytes, size_t size)
+bool setup_has_key(const char *key)
 {
-    const XXH128_hash_t hash = XXH3_128bits(bytes, size);
-    return json_sprintf("%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+    static const char *const sections[] = {"seed", "task", "source", "drive", "feedback", NULL};
+    return config_key_in(key, sections);
 }
 
 /* The contents of the files and, as a simulation's data follows from them, its settings. */
 static json_t *hash_inputs(const struct config *config, json_t *files)
 {
-    static const char *const simulation[] = {"seed", "task", "source", "drive", "feedback", NULL};
     const bool simulated = source_traits(config).simulated;
     json_auto_t *parts = json_object();
     for (const char *const *key = config_keys(config); *key; key++) {
         json_t *file = json_object_get(json_object_get(files, *key), "xxh128");
-        if (config_key_in(*key, simulation) && (file || simulated))
+        if (setup_has_key(*key) && (file || simulated))
             json_object_set_new(parts, *key, json_deep_copy(file ?: config_lookup(config, *key)));
     }
     g_autofree char *text = json_dumps(parts, JSON_SORT_KEYS);
-    return hash_of(text, strlen(text));
+    return inputs_hash(text, strlen(text));
 }
 
 json_t *provenance_json(const struct config *config)
@@ -92,7 +90,7 @@ json_t *provenance_end(struct provenance *begun, const struct experiment *experi
     if (hash) {
         const XXH128_hash_t both[] = {XXH3_128bits_digest(hash->states),
                                       XXH3_128bits_digest(hash->targets)};
-        json_object_set_new(provenance, "data_hash", hash_of(both, sizeof both));
+        json_object_set_new(provenance, "data_hash", inputs_hash(both, sizeof both));
     }
     return provenance;
 }

@@ -10,6 +10,9 @@ struct frame_hash *frame_hash_new(void);
 void frame_hash_clear(void *hash);
 REALTIME void frame_hash_add(struct frame_hash *hash, const struct block *block);
 
+/* Whether the states or the targets depend on the key. */
+bool setup_has_key(const char *key);
+
 /* What a paper's methods need: the version, the resolved configuration and hashes of the data. */
 json_t *provenance_json(const struct config *config);
 
