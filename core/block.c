@@ -1,10 +1,44 @@
 #include "core/block.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/block_simd.h"
 #include "core/memory.h"
+
+struct interned {
+    struct texts texts;
+    struct interned *next;
+};
+
+static bool texts_are(const struct texts *texts, const char *const *values, size_t count)
+{
+    bool equal = texts->count == count;
+    for (size_t i = 0; equal && i < count; i++)
+        equal = strcmp(texts->values[i], values[i]) == 0;
+    return equal;
+}
+
+const struct texts *texts_intern(const char *const *values, size_t count)
+{
+    static atomic_flag busy = ATOMIC_FLAG_INIT; /* a search opens sources on many threads */
+    static struct interned *all;
+    while (atomic_flag_test_and_set(&busy))
+        continue;
+    struct interned *found = all;
+    while (found && !texts_are(&found->texts, values, count))
+        found = found->next;
+    if (!found) {
+        const char **copies = NEW_ARRAY(const char *, count);
+        for (size_t i = 0; i < count; i++)
+            copies[i] = memory_copy(values[i], strlen(values[i]) + 1, 1);
+        all = found = memory_copy(&(struct interned){{count, copies}, all}, 1, sizeof *all);
+    }
+    atomic_flag_clear(&busy);
+    return &found->texts;
+}
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity)
 {
@@ -16,6 +50,7 @@ struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t
     block->inputs = NEW_ARRAY(float, (capacity * shape->inputs));
     block->targets = NEW_ARRAY(float, (capacity * shape->targets));
     block->flags = NEW_ARRAY(uint8_t, capacity);
+    block->groups = shape->groups ? NEW_ARRAY(uint16_t, capacity) : NULL;
     block->trace.samples = NEW_ARRAY(float, trace_capacity);
     block->trace.capacity = trace_capacity;
     return block;
@@ -29,6 +64,7 @@ void block_free(struct block *block)
     free(block->inputs);
     free(block->targets);
     free(block->flags);
+    free(block->groups);
     free(block->trace.samples);
     free(block);
 }

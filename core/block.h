@@ -8,6 +8,8 @@
 #define MAX_NODES 10000
 #define MAX_INPUTS 64
 #define MAX_TARGETS 1000
+#define MAX_CLASSES 256
+#define MAX_GROUPS 1000
 #define MAX_BLOCK_FRAMES 4096
 #define MAX_RUN_FRAMES 1e18
 /* Instruments write 9.9e37 for "over range", and the squares of such values overflow. */
@@ -55,6 +57,9 @@ enum recurrence {
     RECURS_BY_DESIGN, /* a pattern that is to be learned by heart */
 };
 
+/* A copy of the names that lasts as long as the process. Equal lists give the same pointer. */
+const struct texts *texts_intern(const char *const *values, size_t count);
+
 struct frame_shape {
     size_t nodes, inputs, targets;
     struct alphabet symbols;
@@ -63,6 +68,13 @@ struct frame_shape {
     bool from_task;  /* the targets follow from the frame number, so another run plays them again */
     uint64_t period; /* frames after which the inputs repeat; 0 if they do not */
     enum recurrence recurrence; /* left to the engine */
+
+    /* Both are from texts_intern(), or NULL. With classes there is a target for each, which is 1
+     * for the frame's label and 0 for the rest. Groups, such as speakers, serve cross-validation.
+     */
+    const struct texts *classes, *groups;
+    bool trials;            /* the data itself comes in trials, each begun by FRAME_TRIAL */
+    uint64_t longest_trial; /* in frames; 0 if it is not known */
 };
 
 /* Whether an answer that came late would be one to another task. */
@@ -101,7 +113,10 @@ struct block {
     float *inputs;  /* [capacity][shape.inputs] */
     float *targets; /* [capacity][shape.targets] */
     uint8_t *flags; /* [capacity] */
-    bool lasting;   /* the states stay where they are until the source is closed */
+    /* [capacity], with shape.groups: indices of those. Where a task has them, it is asked instead.
+     */
+    uint16_t *groups;
+    bool lasting; /* the states stay where they are until the source is closed */
     struct node_cut cut;
     struct trace trace;
 };
