@@ -7,7 +7,7 @@ import sys
 import time
 import weakref
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Callable, TypeVar
 
 import zmq
 
@@ -66,9 +66,10 @@ def release(context: zmq.Context[Any], socket: zmq.Socket[bytes],
 
 
 class Connection:
-    """Waits up to `wait` seconds for the daemon. `options` are those of the socket."""
+    """Waits up to `wait` seconds for the daemon, or until `stop()`. `options` are the socket's."""
 
-    def __init__(self, kind: int, endpoint: str | int, wait: float, **options: int | bytes) -> None:
+    def __init__(self, kind: int, endpoint: str | int, wait: float,
+                 stop: Callable[[], bool] = bool, /, **options: int | bytes) -> None:
         self.endpoint = f"tcp://127.0.0.1:{endpoint}" if str(endpoint).isdigit() else str(endpoint)
         context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self.socket = context.socket(kind)
@@ -84,12 +85,12 @@ class Connection:
         try:
             for name, value in (*defaults.items(), *options.items()):
                 setattr(self.socket, name, value)
-            self._connect(wait)
+            self._connect(wait, stop)
         except BaseException:
             self.close()
             raise
 
-    def _connect(self, wait: float) -> None:
+    def _connect(self, wait: float, stop: Callable[[], bool]) -> None:
         try:
             self.socket.connect(self.endpoint)
         except zmq.ZMQError:
@@ -97,7 +98,7 @@ class Connection:
                              "tcp://HOST:PORT or a port") from None
         deadline = time.monotonic() + wait
         while not self._monitor.poll(TICK_MS):
-            if time.monotonic() >= deadline:
+            if time.monotonic() >= deadline or stop():
                 raise NoDaemon(f"no daemon answered at {self.endpoint} within {wait:g} s; start "
                                "reservoird, or give its endpoint")
         event = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)

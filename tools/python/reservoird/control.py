@@ -25,11 +25,15 @@ class Refused(Exception):
         self.status = status
 
 
-def default_endpoint() -> str:
+def runtime_endpoint(name: str) -> str:
     """As the daemon finds it, with GLib's fallbacks for the runtime directory."""
     get = os.environ.get
     runtime = get("XDG_RUNTIME_DIR") or get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return get("RESERVOIRD_CONTROL") or f"ipc://{runtime}/reservoird/control"
+    return f"ipc://{runtime}/reservoird/{name}"
+
+
+def default_endpoint() -> str:
+    return os.environ.get("RESERVOIRD_CONTROL") or runtime_endpoint("control")
 
 
 def plain(value: object) -> object:
