@@ -130,6 +130,43 @@ static bool check_evolve(void *settings, struct error *error)
     return check_entries("keys", evolve->keys, check_evolved, error);
 }
 
+static bool check_characterise(void *settings, struct error *error)
+{
+    const struct capacity_settings *capacity = &((struct characterise_config *)settings)->capacity;
+    for (size_t i = 0; i < capacity->delays.count; i++)
+        if (capacity->delays.values[i] != floor(capacity->delays.values[i]))
+            return error_input(error, "delays: expected whole numbers, as in [100, 30, 10]");
+    return capacity->delays.count <= capacity->degree ||
+           error_input(error, "delays: there are more than degrees; raise characterise.degree");
+}
+
+#define SETTINGS struct capacity_settings
+static const struct option_table capacity_options = {(const struct option_spec[]){
+    {OPTION(COUNT, degree), "5", .min = 1, .max = MAX_CAPACITY_DEGREE, .reload = RELOAD_LIVE,
+     .help = "The highest degree of the polynomials that are tried."},
+    {OPTION(REALS, delays), .max = MAX_CAPACITY_DELAY, .unit = "frames", .reload = RELOAD_LIVE,
+     .help = "The longest delay at each degree; the last holds for all higher ones. Left out, the "
+             "nodes, the record and the next key decide."},
+    {OPTION(COUNT, targets), "10000", .min = 1, .max = MAX_CAPACITY_TARGETS, .reload = RELOAD_LIVE,
+     .help = "The most polynomials that the degrees above 1 share, where delays is left out."},
+    {0},
+}};
+#undef SETTINGS
+
+#define SETTINGS struct characterise_config
+const struct option_table characterise_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, frames), "auto", .min = 100, .max = 1e9, .word = "auto", .unit = "frames",
+         .reload = RELOAD_LIVE,
+         .help = "Frames to read. Auto is run.frames or all of a file, but at most 100,000 from a "
+                 "simulation or a bench."},
+        {OPTION(INCLUDE, capacity), .table = &capacity_options},
+        {0},
+    },
+    .check = check_characterise,
+};
+#undef SETTINGS
+
 #define SETTINGS struct measurement_config
 static const struct option_table measurement_options = {(const struct option_spec[]){
     {OPTION(REAL, settle), "0.1", .max = 1e5, .unit = "s", .reload = RELOAD_LIVE,

@@ -3,9 +3,15 @@
 #include <jansson.h>
 
 #include "config/option.h"
+#include "core/capacity/settings.h"
 
 #define MAX_EVALUATIONS 1000000
 #define MAX_EVOLVED_KEYS 1000
+
+struct characterise_config {
+    uint64_t frames; /* COUNT_UNSET: chosen to suit the source */
+    struct capacity_settings capacity;
+};
 
 enum evaluation {
     EVALUATE_AUTO,
@@ -57,5 +63,6 @@ struct range range_of(const json_t *entry);
 double range_value(const struct range *range, double fraction);
 double range_fraction(const struct range *range, double value);
 
+extern const struct option_table characterise_options;
 extern const struct option_table sweep_options;
 extern const struct option_table evolve_options;

@@ -1,6 +1,7 @@
 #include "config/options/run.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/block.h"
 
@@ -69,6 +70,86 @@ static const struct option_table memory_options = {(const struct option_spec[]){
      .help = "The targets are the input 1, 2, ... and this many frames ago."},
     {0},
 }};
+#undef SETTINGS
+
+static bool check_bits(void *settings, struct error *error)
+{
+    const struct bits_settings *bits = settings;
+    if (bits->levels.count != 2 || (float)bits->levels.values[0] == (float)bits->levels.values[1])
+        return error_input(error, "levels: give two that differ, as in [-1, 1]");
+    const size_t length = bits->header ? strlen(bits->header) : 1;
+    if (bits->header && (!length || length > MAX_TASK_BITS || strspn(bits->header, "01") != length))
+        return error_input(error, "header: give from 1 to %d bits, as in \"0110\"", MAX_TASK_BITS);
+    return true;
+}
+
+#define SETTINGS struct bits_settings
+#define LEVELS \
+    { \
+        OPTION(REALS, levels), "[0, 1]", .min = -1e6, .max = 1e6, .reload = RELOAD_SOURCE, \
+                                         .help = "The inputs that stand for a 0 and for a 1." \
+    }
+#define BITS_DELAY \
+    { \
+        OPTION(COUNT, delay), "0", .max = 1e6, .unit = "frames", .reload = RELOAD_SOURCE, \
+                                   .help = "The last of those bits was sent this long ago." \
+    }
+
+static const struct option_table xor_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, delay), "1", .min = 1, .max = 1e6, .unit = "frames", .reload = RELOAD_SOURCE,
+         .help = "The target is the present bit XOR the one sent this long ago."},
+        LEVELS,
+        {0},
+    },
+    .check = check_bits,
+};
+
+static const struct option_table parity_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, bits), "3", .min = 1, .max = MAX_TASK_BITS, .reload = RELOAD_SOURCE,
+         .help = "The target is the XOR of this many bits in a row."},
+        BITS_DELAY,
+        LEVELS,
+        {0},
+    },
+    .check = check_bits,
+};
+
+static const struct option_table header_options = {
+    (const struct option_spec[]){
+        {OPTION(TEXT, header), "101", .reload = RELOAD_SOURCE,
+         .help = "The target is 1 where the stream has these bits, in this order."},
+        BITS_DELAY,
+        LEVELS,
+        {0},
+    },
+    .check = check_bits,
+};
+#undef SETTINGS
+
+static bool check_probe(void *settings, struct error *error)
+{
+    const struct probe_settings *probe = settings;
+    return probe->min < probe->max || error_input(error, "min: must be below max");
+}
+
+#define SETTINGS struct probe_settings
+static const struct option_table probe_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, cycle), "90000", .min = MIN_PROBE_CYCLE, .max = 1e15, .unit = "frames",
+         .help = "The probe repeats after this long."},
+        {OPTION(COUNT, inputs), "1", .min = 1, .max = MAX_INPUTS, .help = "Independent inputs."},
+        {OPTION(REAL, min), "-1", .min = -LARGEST_READING, .max = LARGEST_READING,
+         .reload = RELOAD_SOURCE, .help = "The least input."},
+        {OPTION(REAL, max), "1", .min = -LARGEST_READING, .max = LARGEST_READING,
+         .reload = RELOAD_SOURCE, .help = "The greatest."},
+        {OPTION(COUNT, ending), "3", .min = 1, .max = PROBE_STREAM_FRAMES / 2.0, .unit = "frames",
+         .help = "What the streams for the generalisation rank have in common."},
+        {0},
+    },
+    .check = check_probe,
+};
 #undef SETTINGS
 
 #define SETTINGS struct signal_settings
@@ -206,6 +287,14 @@ static const struct option_choice kinds[] = {
                       offsetof(SETTINGS, settings.signal)},
     [TASK_PREDICTION] = {"prediction", "Predict your own series.", &prediction_options},
     [TASK_FILE] = {"file", "Your own inputs and targets.", &file_task_options},
+    [TASK_XOR] = {"xor", "The XOR of a random bit and an earlier one.", &xor_options,
+                  offsetof(SETTINGS, settings.bits)},
+    [TASK_PARITY] = {"parity", "The parity of the latest random bits.", &parity_options,
+                     offsetof(SETTINGS, settings.bits)},
+    [TASK_HEADER] = {"header", "Recognise a header in random bits.", &header_options,
+                     offsetof(SETTINGS, settings.bits)},
+    [TASK_PROBE] = {"probe", "The input that `reservoir characterise` plays.", &probe_options,
+                    offsetof(SETTINGS, settings.probe)},
     {0},
 };
 

@@ -89,11 +89,44 @@ static struct flow *mackey_glass_new(void *owner, const struct signal_settings *
     return &system->flow;
 }
 
+/* How fast a neighbour that is held close moves away, for each unit of time (Benettin's method).
+ * Rounds of 340,000 units in all give it to about 2%. */
+static double mackey_glass_lyapunov(const struct signal_settings *settings)
+{
+    const size_t delays_a_round = 20, rounds = (size_t)(17000 / settings->tau);
+    const double near = 1e-9;
+    void *owner = owner_new(1);
+    struct mackey_glass *pair[2];
+    for (size_t i = 0; i < 2; i++) {
+        pair[i] = CONTAINER_OF(mackey_glass_new(owner, settings), struct mackey_glass, flow);
+        mackey_glass_restart(&pair[i]->flow, random_stream(0, "lyapunov"));
+    }
+    struct mackey_glass *one = pair[0], *other = pair[1];
+    other->x += near;
+    double growth = 0;
+    for (size_t round = 0; round < rounds; round++) {
+        integrate(one, delays_a_round * one->delay_steps);
+        integrate(other, delays_a_round * one->delay_steps);
+        double distance = fabs(other->x - one->x);
+        for (size_t i = 0; i <= one->delay_steps; i++)
+            distance = fmax(distance, fabs(other->forcing[i] - one->forcing[i]));
+        other->x = one->x + (other->x - one->x) * near / distance;
+        for (size_t i = 0; i <= one->delay_steps; i++)
+            other->forcing[i] =
+                one->forcing[i] + (other->forcing[i] - one->forcing[i]) * near / distance;
+        growth += log(distance / near);
+    }
+    owner_free(owner);
+    /* On a cycle the distance only wavers, by a few e-folds in all. */
+    return growth > 50 ? growth / ((double)(rounds * delays_a_round) * settings->tau) : NAN;
+}
+
 /* dx/dt = 10 (y - x), dy/dt = x (28 - z) - y, dz/dt = x y - 8 z / 3, by fourth-order Runge-Kutta.
  */
 
 #define MAX_STEP 0.01
 #define SETTLING_STEPS 3000
+#define LORENZ_LYAPUNOV 0.9056 /* for each unit of time */
 
 struct point {
     double x, y, z;
@@ -155,6 +188,14 @@ static struct flow *lorenz_new(void *owner, const struct signal_settings *settin
     lorenz->steps_a_frame = (size_t)ceil(settings->time_step / MAX_STEP);
     lorenz->step = settings->time_step / (double)lorenz->steps_a_frame;
     return &lorenz->flow;
+}
+
+double task_lyapunov(const struct task_settings *settings)
+{
+    const struct signal_settings *signal = &settings->signal;
+    if (settings->kind == TASK_MACKEY_GLASS)
+        return mackey_glass_lyapunov(signal) * signal->time_step;
+    return settings->kind == TASK_LORENZ ? LORENZ_LYAPUNOV * signal->time_step : NAN;
 }
 
 struct chaos {

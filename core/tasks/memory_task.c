@@ -10,30 +10,16 @@ struct memory_task {
     float *history; /* the inputs from `delays` frames before the page to its end */
 };
 
-static void draw_history(const struct memory_task *memory, const struct page *page)
-{
-    const uint64_t period = memory->paged.task.period, delays = memory->paged.task.targets;
-    const size_t count = delays + page->count;
-    for (size_t done = 0; done < count;) {
-        const uint64_t at = frame_shifted(page->first + done, -(int64_t)delays, period);
-        const size_t take = max_count(1, min_count(count - done, period - at));
-        random_uniform(memory->stream, at, take, memory->history + done);
-        done += take;
-    }
-}
-
 static void memory_make(struct paged_task *paged, const struct page *page)
 {
     const struct memory_task *memory = CONTAINER_OF(paged, struct memory_task, paged);
     const size_t delays = paged->task.targets;
-    draw_history(memory, page);
+    page_draw_uniform(paged, memory->stream, delays, memory->history);
     for (size_t row = 0; row < page->count; row++) {
         const float *now = memory->history + delays + row;
         page->inputs[row] = *now;
         for (size_t k = 0; k < delays; k++)
             page->targets[row * delays + k] = *(now - 1 - k);
-        if (paged->task.period == COUNT_UNSET && page->first + row < delays)
-            page->flags[row] = 0; /* the reservoir never saw what came before the first frame */
     }
 }
 

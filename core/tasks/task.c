@@ -18,6 +18,12 @@ struct task *task_new(const struct task_settings *settings, uint64_t seed, struc
         return sine_task_new(settings, error);
     case TASK_PATTERN:
         return pattern_task_new(settings, seed, error);
+    case TASK_XOR:
+    case TASK_PARITY:
+    case TASK_HEADER:
+        return bits_task_new(settings, seed);
+    case TASK_PROBE:
+        return probe_task_new(settings, seed, error);
     case TASK_PREDICTION:
     case TASK_FILE:
         error_input(error, "task.path: this kind of task needs a file, or a source that has an "
@@ -32,6 +38,23 @@ uint64_t frame_shifted(uint64_t frame, int64_t offset, uint64_t period)
     if (period == COUNT_UNSET)
         return frame + (uint64_t)offset;
     return (frame + period + (uint64_t)(offset % (int64_t)period)) % period;
+}
+
+void page_draw_uniform(const struct paged_task *paged, struct random stream, size_t past,
+                       float *draws)
+{
+    const struct page *page = &paged->page;
+    const uint64_t period = paged->task.period;
+    const size_t count = past + page->count;
+    for (size_t done = 0; done < count;) {
+        const uint64_t at = frame_shifted(page->first + done, -(int64_t)past, period);
+        const size_t take = max_count(1, min_count(count - done, period - at));
+        random_uniform(stream, at, take, draws + done);
+        done += take;
+    }
+    /* The reservoir never saw what came before the first frame. */
+    if (period == COUNT_UNSET && page->first < past)
+        memset(page->flags, 0, min_count(page->count, past - page->first));
 }
 
 static void turn_to(struct paged_task *paged, uint64_t frame)

@@ -5,9 +5,11 @@
 #include "core/error.h"
 #include "core/event.h"
 #include "core/owner.h"
+#include "core/tasks/probe.h"
 #include "core/tasks/symbols.h"
 
 #define MAX_HORIZON 10000
+#define MAX_TASK_BITS 64
 #define MACKEY_GLASS_STEP 0.1
 
 enum task_kind {
@@ -20,6 +22,10 @@ enum task_kind {
     TASK_PATTERN,
     TASK_PREDICTION,
     TASK_FILE,
+    TASK_XOR,
+    TASK_PARITY,
+    TASK_HEADER,
+    TASK_PROBE,
 };
 
 struct channel_settings {
@@ -42,6 +48,13 @@ struct memory_settings {
     uint64_t delays;
 };
 
+struct bits_settings {
+    struct reals levels; /* the inputs for a 0 and for a 1 */
+    uint64_t delay;
+    uint64_t bits;      /* parity */
+    const char *header; /* "0" and "1", the oldest first */
+};
+
 /* For the kinds that play a signal. Each reads the first two fields and its own. */
 struct signal_settings {
     uint64_t horizon;
@@ -62,6 +75,8 @@ struct task_settings {
     struct narma_settings narma;
     struct memory_settings memory;
     struct signal_settings signal;
+    struct bits_settings bits;
+    struct probe_settings probe;
     struct symbol_settings symbols; /* of a file */
 };
 
@@ -91,6 +106,9 @@ struct task {
 };
 
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);
+
+/* The largest Lyapunov exponent of a built-in chaotic series, for each frame. Otherwise NAN. */
+double task_lyapunov(const struct task_settings *settings);
 
 REALTIME static inline void task_fill(struct task *task, uint64_t first, size_t count,
                                       float *inputs, float *targets, uint8_t *flags)

@@ -1,0 +1,26 @@
+/* How long a generator that runs free stays near its teacher: the valid prediction time. */
+#pragma once
+
+#include "core/basics.h"
+
+#define MAX_FORECAST_STARTS 1000
+
+/* Of the starts so far, in frames. All zeros says that there is no generator. */
+struct forecast {
+    bool generates;
+    uint64_t starts;
+    uint64_t unfinished; /* of those: still valid when they ended, so they count for too little */
+    double sum, squares, min, max;
+    double
+        lyapunov; /* the series' largest exponent, for each frame; NAN if unknown or not chaotic */
+};
+
+REALTIME static inline void forecast_add(struct forecast *forecast, double frames, bool unfinished)
+{
+    forecast->min = forecast->starts && forecast->min < frames ? forecast->min : frames;
+    forecast->max = forecast->max > frames ? forecast->max : frames;
+    forecast->sum += frames;
+    forecast->squares += frames * frames;
+    forecast->starts++;
+    forecast->unfinished += unfinished;
+}
