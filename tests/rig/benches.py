@@ -1,5 +1,6 @@
 """Configurations for the rig, and checks that several tests make."""
 
+import re
 import signal
 import tempfile
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def ring_rig(pace="clock", rate=4000, **options):
 def ring_bench(uri="local:", **source):
     """The DAC plays the channel task into the ring, and the last channel is wired to it."""
     source = {"states": voltages(RING_NODES), "input": f"voltage{RING_NODES}", "dac": dac(),
-              "kernel_buffers": 100, **source}
+              **source}
     return {"task": CHANNEL, **capture(uri, **{k: v for k, v in source.items() if v is not None})}
 
 
@@ -93,6 +94,14 @@ def scored(frames):
 def logged(daemon, text, times=1):
     wait_for(lambda: daemon.log().count(text) >= times or daemon.process.poll() is not None, text)
     assert daemon.log().count(text) >= times
+
+
+def locked_again(daemon, frames):
+    """Waits until so many frames have followed a second lock. The log may be ahead of the readouts,
+    so the frames are counted from the one that it names."""
+    logged(daemon, "follows the task, at its frame", times=2)
+    locks = re.findall(r"frame (\d+): source.input follows the task", daemon.log())
+    daemon.until(lambda now: now["frame"] >= int(locks[1]) + frames)
 
 
 def wait_until_parked(rig, code):

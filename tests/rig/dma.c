@@ -155,7 +155,7 @@ static int dequeue(struct dma_queue *queue, int file, struct kernel_block *block
         const ssize_t size =
             REAL(read)(file, queue->memory + id * queue->size + queue->at, bytes - queue->at);
         if (size <= 0)
-            return -1;
+            return try_again();
         queue->at += (size_t)size;
     }
     if (queue->output && !is_played(queue, id))

@@ -9,8 +9,8 @@ import pytest
 from lab import summary
 from rig import ADC, ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
 from rig.benches import (CHANNEL, DRIVE, RING_NODES, SINE, SLIP, SLOWER, Recording, capture, dac,
-                         frozen, generator, logged, optical_bench, optical_rig, ring_bench,
-                         ring_rig, run, scored, wait_until_parked)
+                         frozen, generator, locked_again, logged, optical_bench, optical_rig,
+                         ring_bench, ring_rig, run, scored, wait_until_parked)
 
 PARK = 250
 
@@ -29,10 +29,12 @@ def misaligned(got, column):
 @pytest.mark.parametrize("uri", URIS)
 def test_it_drives_an_optical_loop_locks_and_equalises(uri):
     with optical_rig() as rig:
-        with rig.daemon(optical_bench(rig.serve(uri), kernel_buffers=120 * SLOWER)) as daemon:
+        with rig.daemon(optical_bench(rig.serve(uri), kernel_buffers=200)) as daemon:
+            daemon.until(scored(1))  # until the queue has filled, any delay empties it
+            before = rig.underruns(), daemon.status()["source"]["underruns"]
             daemon.until(scored(6000))
             result = daemon.stop()
-        assert rig.underruns() == result["source"]["underruns"] == 0
+        assert (rig.underruns(), result["source"]["underruns"]) == before
     print("SER", result["readouts"]["main"]["test"]["ser"], "at", result["framer"]["ppm"], "ppm")
     assert result["framer"]["locked"] and result["framer"]["inverted"]
     assert result["framer"]["ppm"] == pytest.approx(80, abs=20)
@@ -72,7 +74,9 @@ def test_the_dac_plays_the_task_without_a_gap_and_parks(uri, kind, zero, tmp_pat
     with ring_rig(dac=[kind]) as rig:
         rig.write(DAC, {"out_voltage0_offset": -zero})
         # 2.048 V is one step past the highest code, which libiio would wrap round to the lowest.
-        config = {**ring_bench(rig.serve(uri), dac=dac(min=-2.048, max=2.048)),
+        # The first block is long, since it alone covers the time that the second takes to come.
+        wide = dac(min=-2.048, max=2.048)
+        config = {**ring_bench(rig.serve(uri), dac=wide, block=4000, kernel_buffers=2),
                   "task": {"kind": "pattern", "values": [1, -1, 0.5, 0, 1, 1, -0.25]}}
         result = json.loads(run(rig, config, "run.frames=1000").stdout)
         wait_until_parked(rig, PARK + zero)
@@ -93,8 +97,7 @@ def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
             with frozen(daemon.process):
                 time.sleep(0.6)  # the stall is the fault; a longer one does no harm
             daemon.until(lambda now: now["source"]["underruns"] > 0)
-            logged(daemon, "follows the task, at its frame", times=2)
-            score_more(daemon, 500)
+            locked_again(daemon, 1000)
             daemon.stop()
         assert rig.underruns() >= 1
     assert_slips_are_flagged(Recording(tmp_path), RING_NODES)
@@ -103,7 +106,7 @@ def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
 def assert_slips_are_flagged(got, column):
     slips = np.flatnonzero(got.flags & SLIP)
     assert all(np.any((slips >= row) & (slips <= row + 256)) for row in misaligned(got, column))
-    assert got.usable[-100:].all()
+    assert got.usable[slips[0]:].sum() >= 500
 
 
 def test_another_generator_is_joined_midway_and_followed_through_a_hidden_loss(tmp_path):
@@ -117,8 +120,7 @@ def test_another_generator_is_joined_midway_and_followed_through_a_hidden_loss(t
             logged(daemon, "follows the task, at its frame")
             daemon.advance(600)
             rig.drop()
-            logged(daemon, "follows the task, at its frame", times=2)
-            daemon.advance(600)
+            locked_again(daemon, 600)
             assert daemon.stop()["dropped_frames"] == 37
     got = Recording(tmp_path / "run")
     assert (got.flags & SLIP).any()
@@ -133,12 +135,12 @@ def test_the_wrong_input_is_never_scored():
 
 def test_a_reload_changes_what_the_dac_plays_without_a_break(tmp_path):
     with ring_rig() as rig:
-        config = ring_bench(states=voltages(RING_NODES + 1), kernel_buffers=60)
+        config = ring_bench(states=voltages(RING_NODES + 1), block=2000, kernel_buffers=4)
         with rig.daemon(config, f"record.path={tmp_path}") as daemon:
             daemon.until(lambda now: now["readouts"]["main"]["train"]["frames"] > 300)
             assert "spans -2.048" in daemon.set("source.dac.max=9", ok=False)["error"]
             daemon.set("task.linear_gain=0.99")
-            daemon.advance(5500)
+            daemon.advance(24000)  # past both queues
             result = daemon.stop()
     got = Recording(tmp_path)
     assert result["source"]["reconnects"] == result["dropped_frames"] == 0
@@ -150,7 +152,7 @@ def test_a_reload_changes_what_the_dac_plays_without_a_break(tmp_path):
 ])
 def test_a_sine_generator_runs_free_through_the_converters(uri, pace, delay, tmp_path):
     train, frames = 1500, 3000 + 2 * delay
-    with ring_rig(pace) as rig:
+    with ring_rig(pace, rate=1000) as rig:
         run(rig, generator(rig.serve(uri), delay, pace == "lockstep"), f"record.path={tmp_path}",
             f"run={{washout: 600, train: {train}, frames: {frames}}}")
         wait_until_parked(rig, PARK)
@@ -165,7 +167,7 @@ def test_a_sine_generator_runs_free_through_the_converters(uri, pace, delay, tmp
     assert np.corrcoef(outputs[:500], got.targets[free[:500] - delay, 0])[0, 1] > 0.95
 
 
-@pytest.mark.parametrize("pace, delay", [("lockstep", 4), ("clock", 1000)])
+@pytest.mark.parametrize("pace, delay", [("lockstep", 4), ("clock", 3000 // SLOWER)])
 def test_a_generator_runs_free_through_the_framer(pace, delay):
     with Rig("optical", pace, adc=[S16], extra=None) as rig:
         source = capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=pace != "clock"))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import yaml
 
-from lab import (CONFIGS, RESERVOIR, RESERVOIRD, call, needs_data, summary, wait_for,
-                 write_config)
+from lab import (CONFIGS, RESERVOIR, RESERVOIRD, call, needs_data, summary, unsanitized,
+                 wait_for, write_config)
 from rig import ADC, ADC_VOLTS, DAC, NETWORK, S16, TRIGGER, Rig, voltages
 from rig.benches import (Recording, capture, dac, frozen, generator, logged, ring_bench, ring_rig,
                          run, scored)
@@ -51,7 +51,7 @@ def test_an_overflow_of_dma_is_seen_however_many_buffers_were_asked_for(kernel, 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_closed_loop_keeps_its_delay_through_dma(kernel, tmp_path):
     delay, frames = 4001, 13000
-    with ring_rig(kernel=kernel, extra=None) as rig:
+    with ring_rig(kernel=kernel, extra=None, rate=1300) as rig:  # which bears a second's stall
         rig.start_iiod()
         assert "give at least" in run(rig, generator(NETWORK, 20, False), status=2).stderr
         assert "lockstep: DMA" in run(rig, generator(NETWORK, 30, True), status=2).stderr
@@ -85,9 +85,11 @@ def test_a_multiplexer_loses_nothing(extra, tmp_path):
 
 
 @needs_data
+@unsanitized
 def test_nor_does_that_of_an_ad7124(tmp_path):
     with Rig(description=dump("cn0554"), adc="ad7124-8", multiplexed=True, table=[[5] * 8]) as rig:
-        config = rig.call(RESERVOIR, "devices", "local:").stdout
+        config = yaml.safe_load(rig.call(RESERVOIR, "devices", "local:").stdout)
+        config["source"]["kernel_buffers"] = 80  # the rate is measured over this queue
         assert_the_true_rate_is_found(rig, config, 19200 / 8, tmp_path)
 
 
