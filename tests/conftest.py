@@ -1,4 +1,4 @@
-"""In CI a skipped test is a failed one, unless its reason is listed here."""
+"""Which tests the thread sanitizer runs; and in CI, a skip that is not expected is a failure."""
 
 import os
 
@@ -9,6 +9,16 @@ EXPECTED_SKIPS = (
     "no measured data beside the checkout",
     "GNU Radio is not installed",
 )
+# The files whose tests make threads meet.
+THREADED = ("bench", "checkpoints", "control", "iio_capture", "iio_dac", "iio_faults", "pipeline",
+            "publishing", "recording", "search", "stream")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem.removeprefix("test_") in THREADED:
+            item.add_marker("threaded")
 
 
 def judge(report):

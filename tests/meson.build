@@ -23,17 +23,17 @@ subdir('fuzz')
 
 spy = shared_module('spy', 'system/spy.c', override_options: ['b_sanitize=none'])
 
-# System tests spend much of their time waiting.
-foreach suite, workers : {'scenario': '2', 'system': '3'}
+# System tests spend much of their time waiting, and the scenarios take what they leave.
+foreach suite, how : {'system': ['0', '4'], 'scenario': ['10', '2']}
   test(
     suite,
-    python,
-    args: ['-m', 'pytest', '-q', '--numprocesses=' + workers, 'tests' / suite],
+    find_program('nice'),
+    args: ['-n', how[0], python.full_path(), '-m', 'pytest', '-q', '-n', how[1], 'tests' / suite],
     workdir: meson.project_source_root(),
     env: test_environment,
     depends: [reservoird, reservoir, spy, stand_in],
     suite: suite,
-    is_parallel: false,
+    priority: 1,
     timeout: 900,
   )
 endforeach

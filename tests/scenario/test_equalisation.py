@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lab import CONFIGS, only_recording, summary
+from lab import CONFIGS, only_recording, summary, unsanitized
 
 SEEDS = range(1, 6)
 PAPER = CONFIGS / "ring-lms.yaml"
@@ -19,6 +19,7 @@ def recorded(folder, config, *overrides):
     return only_recording(folder)
 
 
+@unsanitized
 @pytest.mark.parametrize("amplitude, paper", [(0.05, 5.8e-3), (0.25, 1.25e-2), (0.5, 4.0e-2)])
 def test_the_paper_is_reproduced(amplitude, paper):
     rates = [main(PAPER, f"seed={seed}", f"task.noise_amplitude={amplitude}")["test"]["ser"]
@@ -26,6 +27,7 @@ def test_the_paper_is_reproduced(amplitude, paper):
     assert np.median(rates) == pytest.approx(paper, rel=0.25)
 
 
+@unsanitized
 def test_the_equaliser_makes_under_five_errors_in_a_million():
     tests = [main(EQUALISER, f"seed={seed}", "run.frames=1030100")["test"] for seed in SEEDS]
     assert np.median([test["ser"] for test in tests]) <= 5e-6

@@ -9,7 +9,7 @@ import json
 import numpy as np
 import pytest
 from lab import (SANITIZER, as_options, only_recording, reservoir, reservoir_json, reservoird,
-                 write_config)
+                 unsanitized, write_config)
 from reservoird import read_results
 
 FRAMES, TRAIN, NODES = 500, 200, 120
@@ -255,7 +255,7 @@ def assert_loop_at_chance(test, frames=60):
 
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("overrides", [
-    [], ["run.train=always"], ["readouts.main.lag=auto"],
+    [], ["run.train=always"], pytest.param(["readouts.main.lag=auto"], marks=unsanitized),
     ["run.washout=0", "readouts.main.history=2"],
     ["readouts.main.pilots={every: 7, length: 3, decisions: false}"],
 ], ids=["plain", "always", "search", "no washout", "pilots"])

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from lab import (RESERVOIR, ROOT, Daemon, as_options, call, only_recording, reservoir,
-                 reservoir_json, summary, wait_for, write_config)
+                 reservoir_json, summary, unsanitized, wait_for, write_config)
 
 from reservoird import read_results
 
@@ -76,6 +76,7 @@ def test_the_test_places_of_a_loop_have_no_part_in_an_evolution(evaluate, train)
     assert one[:2] == other[:2] and one[2] != other[2]
 
 
+@unsanitized
 @pytest.mark.parametrize("evaluate", ["run", "fit"])
 def test_the_winner_on_noise_is_at_chance(evaluate):
     """Short tests of a reservoir on white noise leave much luck for a search to find."""

@@ -42,8 +42,9 @@ def footprint(daemon):
 
 
 def test_a_thousand_reloads_leave_no_trace():
+    turns = 500 if SANITIZER == "none" else 110
     with Daemon(RING, "run.train=always") as daemon:
-        for turn in range(500):
+        for turn in range(turns):
             if turn == 100:
                 memory, descriptors = footprint(daemon)
             # Each good one builds a source and a readout anew, and changes nothing for the others.
@@ -51,7 +52,7 @@ def test_a_thousand_reloads_leave_no_trace():
             good["readouts"]["passing"] = {"rule": "lms" if turn % 2 else "ridge"}
             assert "source" in daemon.reload(good)["rebuilt"] or turn == 0
             assert "nodez" in daemon.reload(edited("source", nodez=1), ok=False)["error"]
-        assert daemon.status()["generation"] == 501
+        assert daemon.status()["generation"] == turns + 1
         assert footprint(daemon)[1] <= descriptors + 2
         assert SANITIZER != "none" or footprint(daemon)[0] < memory + 2e6
         result = daemon.stop()

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lab import (BUILD, CONFIGS, NO_SOCKETS, RESERVOIRD, ROOT, Daemon, as_options, call,
+from lab import (BUILD, CONFIGS, NO_SOCKETS, RESERVOIRD, ROOT, SANITIZER, Daemon, as_options, call,
                  only_recording, refusal, reservoir_json, summary, unsanitized, wait_for,
                  write_config)
 from rig import ADC
@@ -98,7 +98,7 @@ def test_real_time_threads_neither_allocate_nor_lock(tmp_path, config, change):
     (ring_rig, ring_bench(kernel_buffers=20), "task.linear_gain=0.9"),
     (optical_rig, optical_bench("local:", kernel_buffers=20), "task.linear_gain=0.9"),
     (lambda: ring_rig("lockstep"), generator("local:", 4, True), "feedback.gain=0.4"),
-    (lambda: ring_rig(kernel="adi"), generator("local:", 1000, False), "feedback.gain=0.4"),
+    (lambda: ring_rig(kernel="adi"), generator("local:", 4000, False), "feedback.gain=0.4"),
 ], ids=["parallel", "trace", "closed loop", "DMA"])
 def test_nor_do_they_while_an_instrument_is_changed(make_rig, config, change):
     with make_rig() as rig, rig.daemon(config, env=rig.with_dma(SPY)) as daemon:
@@ -148,12 +148,13 @@ def test_a_terminal_gets_a_status_line_and_a_table():
 
 
 def test_a_live_source_that_outruns_learning_drops_and_counts(tmp_path):
+    history = 12 if SANITIZER == "none" else 4  # slower than a pipe, either way
     rows = np.random.default_rng(1).normal(size=(400_000, 17)).astype("<f4")
     rows[:, 16] = np.arange(len(rows))
     config = {
         "source": {"kind": "stream", "live": True, "dtype": "float32", "channels": 17,
                    "target": 16},
-        "readouts": {"main": {"rule": "rls", "history": 12}},
+        "readouts": {"main": {"rule": "rls", "history": history}},
         "run": {"baseline": False},
         "record": {"path": str(tmp_path)},
     }
