@@ -69,6 +69,20 @@ void block_free(struct block *block)
     free(block);
 }
 
+struct block block_part(const struct block *block, size_t row, size_t count)
+{
+    struct block part = *block;
+    part.first += row;
+    part.capacity = part.count = count;
+    part.states += row * block->stride;
+    part.inputs += row * block->shape.inputs;
+    part.targets += row * block->shape.targets;
+    part.flags += row;
+    part.groups = block->groups ? block->groups + row : NULL;
+    part.trace.count = 0;
+    return part;
+}
+
 void block_flag_invalid(struct block *block)
 {
     SIMD_PICK(block_kernels)->flag_invalid(block);

@@ -75,6 +75,7 @@ struct frame_shape {
     const struct texts *classes, *groups;
     bool trials;            /* the data itself comes in trials, each begun by FRAME_TRIAL */
     uint64_t longest_trial; /* in frames; 0 if it is not known */
+    uint64_t test_from;     /* the frame at which the user's own test data begins; 0 if none does */
 };
 
 /* Whether an answer that came late would be one to another task. */
@@ -125,6 +126,17 @@ static inline size_t row_stride(size_t columns)
 {
     return round_up(columns, ROW_ALIGNMENT);
 }
+
+/* The row after `row` at which the next trial begins, or `count`. */
+REALTIME static inline size_t trial_end(const uint8_t *flags, size_t row, size_t count)
+{
+    while (++row < count && !(flags[row] & FRAME_TRIAL))
+        continue;
+    return row;
+}
+
+/* A view of `count` frames from `row` on, without the trace. */
+REALTIME struct block block_part(const struct block *block, size_t row, size_t count);
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
 void block_free(struct block *block);

@@ -51,7 +51,7 @@ static void simulated_expect(struct source *source, uint64_t frames)
         block_new(&(struct frame_shape){0, shape->inputs, shape->targets}, frames, 0);
     self->states = room_for_states(frames * stride);
     task_fill(source->task, 0, frames, all->inputs, all->targets, all->flags);
-    network_run_sequence(self->reservoir->network, all->inputs, frames, self->states);
+    network_run_trials(self->reservoir->network, all->inputs, all->flags, frames, self->states);
 }
 
 static void read_sequence(const struct simulated *self, struct block *block)
@@ -78,7 +78,7 @@ static enum source_result simulated_read(struct source *source, struct block *bl
     } else {
         task_fill(source->task, block->first, block->count, block->inputs, block->targets,
                   block->flags);
-        self->reservoir->ops->run(self->reservoir, block);
+        reservoir_run(self->reservoir, block);
     }
     return SOURCE_MORE;
 }

@@ -89,3 +89,6 @@ struct reservoir *network_reservoir_new(const struct network *network);
  * `inputs` is [count][inputs] and `states` is [count][row_stride(nodes)]. */
 void network_run_sequence(const struct network *network, const float *inputs, size_t count,
                           float *states);
+/* The same, from rest again wherever `flags` has FRAME_TRIAL. */
+void network_run_trials(const struct network *network, const float *inputs, const uint8_t *flags,
+                        size_t count, float *states);

@@ -49,9 +49,23 @@ static void stepper_take_over(struct reservoir *reservoir, const struct reservoi
         activity->states[slot] = latest[wiring->node_in[slot]];
 }
 
+static void lane_rest(struct activity *activity, const struct wiring *wiring, size_t lane,
+                      size_t lanes)
+{
+    for (size_t i = 0; i < 2 * ring_cells(wiring); i++)
+        activity->cells[i * lanes + lane] = 0;
+    for (size_t i = 0; i < wiring->slots; i++)
+        activity->states[i * lanes + lane] = 0;
+}
+
+static void stepper_rest(struct reservoir *reservoir)
+{
+    lane_rest(&stepper_of(reservoir)->activity, &stepper_of(reservoir)->wiring, 0, 1);
+}
+
 struct reservoir *network_reservoir_new(const struct network *network)
 {
-    static const struct reservoir_ops ops = {stepper_run, stepper_take_over};
+    static const struct reservoir_ops ops = {stepper_run, stepper_take_over, stepper_rest};
     struct stepper *stepper = NEW_OWNER(struct stepper);
     stepper->reservoir = (struct reservoir){&ops, network->nodes};
     stepper->kernels = SIMD_PICK(network_kernels);
@@ -136,23 +150,27 @@ static bool wash_out(struct pieces *pieces)
     return needed <= pieces->length;
 }
 
+static struct pieces *pieces_new(const struct network *network, const float *inputs, size_t count,
+                                 float *states)
+{
+    const struct network_kernels *kernels = SIMD_PICK(network_kernels);
+    struct pieces *pieces = NEW_OWNER(struct pieces);
+    *pieces = (struct pieces){kernels,          wiring_with_taps(pieces, network, kernels->lanes),
+                              .inputs = inputs, .states = states,
+                              .count = count,   .stride = row_stride(network->nodes)};
+    pieces->activity = activity_new(pieces, &pieces->wiring, kernels->lanes);
+    pieces->spare = OWNED_ARRAY(pieces, float, (kernels->lanes * pieces->stride));
+    return pieces;
+}
+
 static bool run_in_pieces(const struct network *network, const float *inputs, size_t count,
                           float *states)
 {
-    const struct network_kernels *kernels = SIMD_PICK(network_kernels);
-    const size_t length = round_up(count, kernels->lanes) / kernels->lanes;
+    const size_t lanes = SIMD_PICK(network_kernels)->lanes, length = round_up(count, lanes) / lanes;
     if (length < MIN_DELAYS_A_PIECE * network->max_delay)
         return false;
-    struct pieces *pieces = NEW_OWNER(struct pieces);
-    *pieces = (struct pieces){kernels,
-                              wiring_with_taps(pieces, network, kernels->lanes),
-                              .inputs = inputs,
-                              .states = states,
-                              .count = count,
-                              .length = length,
-                              .stride = row_stride(network->nodes)};
-    pieces->activity = activity_new(pieces, &pieces->wiring, kernels->lanes);
-    pieces->spare = OWNED_ARRAY(pieces, float, (kernels->lanes * pieces->stride));
+    struct pieces *pieces = pieces_new(network, inputs, count, states);
+    pieces->length = length;
     for (size_t step = 0; step < length; step++)
         step_pieces(pieces, step, true);
     const bool agreed = wash_out(pieces);
@@ -175,4 +193,47 @@ void network_run_sequence(const struct network *network, const float *inputs, si
     struct reservoir *reservoir = network_reservoir_new(network);
     reservoir->ops->run(reservoir, &whole);
     reservoir_free(reservoir);
+}
+
+/* Trials need no washout: a lane that has ended one takes the next. */
+static void run_side_by_side(struct pieces *pieces, const uint8_t *flags)
+{
+    const size_t lanes = pieces->kernels->lanes;
+    size_t frames[MAX_PIECES] = {0}, ends[MAX_PIECES] = {0};
+    for (size_t taken = 0, done = 0; done < pieces->count;) {
+        const float *inputs[MAX_PIECES];
+        float *rows[MAX_PIECES];
+        for (size_t lane = 0; lane < lanes; lane++) {
+            if (frames[lane] == ends[lane] && taken < pieces->count) {
+                frames[lane] = taken;
+                ends[lane] = taken = trial_end(flags, taken, pieces->count);
+                lane_rest(&pieces->activity, &pieces->wiring, lane, lanes);
+            }
+            const bool busy = frames[lane] < ends[lane];
+            inputs[lane] = pieces->inputs + (busy ? frames[lane] : 0) * pieces->wiring.inputs;
+            rows[lane] = busy ? pieces->states + frames[lane]++ * pieces->stride
+                              : pieces->spare + lane * pieces->stride;
+            done += busy;
+        }
+        pieces->kernels->step_lanes(&pieces->wiring, &pieces->activity, inputs, rows);
+    }
+}
+
+void network_run_trials(const struct network *network, const float *inputs, const uint8_t *flags,
+                        size_t count, float *states)
+{
+    size_t trials = 0;
+    for (size_t row = 0; row < count; row = trial_end(flags, row, count))
+        trials++;
+    if (trials >= MAX_PIECES) {
+        struct pieces *pieces = pieces_new(network, inputs, count, states);
+        run_side_by_side(pieces, flags);
+        owner_free(pieces);
+        return;
+    }
+    for (size_t row = 0, end; row < count; row = end) {
+        end = trial_end(flags, row, count);
+        network_run_sequence(network, inputs + row * network->inputs, end - row,
+                             states + row * row_stride(network->nodes));
+    }
 }

@@ -30,6 +30,13 @@ static void ring_take_over(struct reservoir *reservoir, const struct reservoir *
     state->wrapped = from->wrapped;
 }
 
+static void ring_rest(struct reservoir *reservoir)
+{
+    struct ring_state *state = &ring_of(reservoir)->state;
+    memset(state->previous, 0, reservoir->nodes * sizeof *state->previous);
+    state->wrapped = 0;
+}
+
 void ring_mask(uint64_t seed, size_t input, size_t nodes, float *mask)
 {
     random_uniform(random_fork(random_stream(seed, "mask"), input), 0, nodes, mask);
@@ -44,7 +51,7 @@ static size_t frames_worth_splitting(double feedback_gain)
 
 struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, uint64_t seed)
 {
-    static const struct reservoir_ops ops = {ring_run, ring_take_over};
+    static const struct reservoir_ops ops = {ring_run, ring_take_over, ring_rest};
     const size_t stride = row_stride(settings->nodes);
     struct ring *ring = NEW_OWNER(struct ring);
     ring->reservoir = (struct reservoir){&ops, settings->nodes};
