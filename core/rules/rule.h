@@ -12,6 +12,7 @@ enum rule_kind {
     RULE_NLMS,
     RULE_RLS,
     RULE_RIDGE,
+    RULE_ANALOGUE,
 };
 
 /* NAN lets the rule choose. Each rule reads only its own members. */
@@ -32,6 +33,10 @@ struct rule_settings {
 /* A fixed-point rule's weights are whole multiples of 2^-FIXED_POINT_BITS that fit 16 bits. */
 #define FIXED_POINT_BITS 11
 
+/* The analogue rule's features are the states and then the measured output of a layer. Its weights
+ * are the layer's, in [-1, 1], and then the gain on that output. Its work grows as nodes^3. */
+#define MAX_LAYER_NODES 500
+
 /* What `{rule: KIND}` alone means. */
 struct rule_settings rule_defaults(enum rule_kind kind);
 /* Judges the settings together. An error starts with the key at fault. */
@@ -47,6 +52,7 @@ struct batch {
     /* For a rule that `decides`, in place of targets: each is the level nearest to its output. */
     const struct alphabet *symbols;
     unsigned fold; /* of a cross-validation, from 1; 0 leaves it to the rule */
+    uint64_t training_left; /* frames from `first` on, for a rule with a layer; 0 if not known */
 };
 
 struct rule;
@@ -77,6 +83,8 @@ struct rule_ops {
     /* Optional: the current step size, and whether its schedule has run out. */
     double (*step)(const struct rule *rule);
     bool (*settled)(const struct rule *rule);
+    /* Optional: what an analogue layer should now be given, one weight for each node. */
+    const float *(*layer_weights)(const struct rule *rule);
 
     void (*free)(struct rule *rule);
     bool decides; /* it can learn from its own decisions */
