@@ -163,6 +163,14 @@ const struct option_table feedback_options = {
          .help = "Deviation of the noise on the teacher's input, as a fraction of the input's "
                  "range. It teaches the readout to steer back to the orbit. `auto` is 0.001 for "
                  "each frame of delay, up to 0.02."},
+        {OPTION(REAL, tolerance), "0.4", .min = 1e-9, .max = 1e3,
+         .help = "A prediction is valid until its error exceeds this many of the teacher's standard "
+                 "deviations."},
+        {OPTION(COUNT, starts), "1", .min = 1, .max = 1e9,
+         .help = "How often the valid prediction time is measured. After each start but the last, "
+                 "the teacher brings the loop back."},
+        {OPTION(COUNT, teach), "500", .min = 1, .max = 1e9, .unit = "frames",
+         .help = "How long it does that."},
         {OPTION(TEXT, channel),
          .help = "A channel of source.dac.device that plays the readout's first output."},
         {OPTION(REAL, gain), "1", .min = -1e6, .max = 1e6, .unit = "V", .reload = RELOAD_LIVE,

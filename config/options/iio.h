@@ -33,6 +33,8 @@ struct feedback_config {
     uint64_t delay;
     bool input;
     double noise;
+    uint64_t starts, teach;
+    double tolerance;
     const char *channel; /* of the DAC, or NULL */
     double gain, offset;
 };
