@@ -101,10 +101,15 @@ static void measure_room(struct stand_in *rig)
 }
 
 /* DMA hands over only whole blocks. */
-static void flush(struct stand_in *rig)
+static size_t bytes_ready(const struct stand_in *rig)
 {
     const uint64_t block = MAX(rig->adc_dma->block_bytes, 1);
-    const size_t ready = rig->out->len - MIN(rig->captured % block, rig->out->len);
+    return rig->out->len - MIN(rig->captured % block, rig->out->len);
+}
+
+static void flush(struct stand_in *rig)
+{
+    const size_t ready = bytes_ready(rig);
     const ssize_t size = ready ? write(rig->adc.pipe, rig->out->data, ready) : 0;
     if (size > 0)
         g_byte_array_remove_range(rig->out, 0, size);
@@ -291,9 +296,10 @@ static bool obey(struct stand_in *rig)
 static bool await(struct stand_in *rig)
 {
     const bool prompt = rig->pace == PACE_LOCKSTEP || rig->pace == PACE_PROBE;
+    const bool clocked = rig->pace == PACE_CLOCK;
     struct pollfd watched[] = {
         {STDIN_FILENO, POLLIN},
-        {rig->adc.pipe, rig->out->len > 0 ? POLLOUT : 0},
+        {rig->adc.pipe, (clocked ? bytes_ready(rig) : rig->out->len) > 0 ? POLLOUT : 0},
         {prompt && rig->dac_open ? rig->dac.pipe : -1, POLLIN},
     };
     const bool punctual = rig->pace == PACE_PROBE && rig->adc.pipe >= 0;
