@@ -29,6 +29,7 @@ static const struct option_choice blanks[] = {
     [BLANK_LINES_AUTO] = {"auto", "Nothing; but in a single column it is ambiguous, and refused."},
     [BLANK_LINES_SKIP] = {"skip", "Nothing."},
     [BLANK_LINES_MISSING] = {"missing", "A row of missing values."},
+    [BLANK_LINES_TRIAL] = {"trial", "The end of a trial."},
     {0},
 };
 
@@ -52,9 +53,11 @@ const struct option_table table_options = {(const struct option_spec[]){
     {OPTION(COUNT, skip_bytes), "0", .max = 1e15,
      .help = "Bytes of raw binary to pass over first."},
     {OPTION(TEXTS, variables),
-     .help = "The variables of a MATLAB file to read. Left out, all numeric vectors and matrices."},
+     .help =
+         "The arrays to read from a .npz, HDF5 or MATLAB file (X, group/x, run.x), or the sheet of "
+         "a workbook. Left out, those that the other keys name, and those of the same length."},
     {OPTION(BOOL, transpose), "false",
-     .help = "Time runs along the second axis of the .npy or MATLAB array."},
+     .help = "Reverses the axes of arrays, for those in which time runs along the last."},
     {0},
 }};
 #undef SETTINGS
@@ -86,13 +89,44 @@ static bool check_columns(void *settings, struct error *error)
     struct columns_config *columns = settings;
     const struct reals clip = columns->clip;
     columns->table.rows_are_trials = g_strcmp0(columns->trial, "rows") == 0;
+    const struct reals range = columns->input_range;
+    if (range.count && (range.count != 2 || range.values[0] >= range.values[1]))
+        return error_input(error, "input_range: give [low, high]");
+    if (columns->label && columns->target.count)
+        return error_input(error, "label: stands in place of target; give one of the two");
     if (clip.count == 0 || (clip.count == 1 && clip.values[0] > 0) ||
         (clip.count == 2 && clip.values[0] < clip.values[1]))
         return symbols_parse(columns->symbols, &columns->alphabet, error);
     return error_input(error, "clip: give one positive level, or [low, high]");
 }
 
+static const struct option_choice file_meanings[] = {
+    [FILE_IS_TRIAL] = {"trial", "A trial, or several."},
+    [FILE_IS_STEP] = {"step", "One time step. A column's name then means all its rows."},
+    [FILE_IS_ROWS] = {"rows", "More rows, each with a label of its own."},
+    {0},
+};
+
 #define SETTINGS struct columns_config
+const struct option_table trial_options = {(const struct option_spec[]){
+    {OPTION(TEXT, trial),
+     .help = "The column whose number or word changes where a new trial begins, or `rows` if the "
+             "first axis of an array counts the trials."},
+    {OPTION(TEXT, label), .help = "The column of the class, as numbers or words, in place of a "
+                                  "target. Without trials, each row has its own."},
+    {OPTION(TEXTS, classes),
+     .help = "All the labels. Left out, those in the files; a stream needs the list."},
+    {OPTION(TEXT, group),
+     .help = "The column of the speaker or the like, by which `reservoir fit` can cross-validate."},
+    {"test_path", OPTION_PATHS, offsetof(SETTINGS, test_paths),
+     .help = "Files to test on. They follow those of path, which are then for training."},
+    {OPTION(CHOICE, each_file), "trial", .choices = file_meanings,
+     .help = "What each of several files is."},
+    {OPTION(TEXT, file_name),
+     .help = "Makes columns from the end of each file's path: \"{digit}_{speaker}_*.wav\"."},
+    {0},
+}};
+
 static const struct option_table columns_options = {
     (const struct option_spec[]){
         {OPTION(TEXTS, states),
@@ -104,9 +138,10 @@ static const struct option_table columns_options = {
         {OPTION(TEXTS, target),
          .help = "The columns of the targets. Left out, the task supplies the targets."},
         {OPTION(ANY, symbols), "auto", .help = SYMBOLS_HELP},
-        {OPTION(TEXT, trial),
-         .help = "The column whose number or word changes where a new trial begins, or `rows` if "
-                 "each row of a .npy or MATLAB array is a trial's whole trace."},
+        {"trials", OPTION_INCLUDE, 0, .table = &trial_options},
+        {OPTION(REALS, input_range),
+         .help = "The [low, high] of the input, which a narma task maps to 0 and 0.5. Left out, "
+                 "the least and the greatest in the files."},
         {OPTION(TEXTS, time),
          .help = "The columns of time or row numbers, whose holes are lost rows, or `none`. Left "
                  "out, those that `reservoir inspect` shows as time."},
@@ -141,7 +176,8 @@ static bool check_file(void *settings, struct error *error)
 const struct option_table file_options = {
     (const struct option_spec[]){
         {"path", OPTION_PATHS, offsetof(SETTINGS, paths), .required = true,
-         .help = "Delimited text, .npy, .mat, raw binary, or the folder of a recording. A list, a "
+         .help = "Text, .npy, .npz, .mat, HDF5, .xlsx, .wav, raw binary, or the folder of a "
+                 "recording. A list, a "
                  "pattern or a folder of files gives a trial for each."},
         {OPTION(INCLUDE, columns), .table = &columns_options},
         {0},
@@ -154,6 +190,9 @@ static bool check_stream(void *settings, struct error *error)
 {
     const struct stream_config *stream = settings;
     const uint64_t channels = stream->columns.table.channels;
+    if (stream->columns.test_paths.count || stream->columns.file_name || stream->columns.each_file)
+        return error_input(
+            error, "kind: a stream has no files; remove test_path, file_name and each_file");
     if (stream->names.count && !stream->endpoint)
         return error_input(error, "names: only messages on a socket need them; give an endpoint");
     if (stream->names.count && channels > 1 && channels != stream->names.count)

@@ -32,6 +32,13 @@ enum table_blank_lines {
     BLANK_LINES_AUTO,
     BLANK_LINES_SKIP,
     BLANK_LINES_MISSING,
+    BLANK_LINES_TRIAL,
+};
+
+enum each_file {
+    FILE_IS_TRIAL,
+    FILE_IS_STEP,
+    FILE_IS_ROWS,
 };
 
 /* What a user can say about a data file that it does not say itself. All zeros says nothing. */
@@ -47,7 +54,12 @@ struct table_settings {
 
     struct texts variables;
     bool transpose;
-    bool rows_are_trials; /* an array is then one column, read row after row */
+    bool rows_are_trials; /* an array's first axis counts them, and time is its second */
+
+    /* What the other keys name, by which a container's arrays are chosen. The leading items are
+     * those of the states, or of a task's input. */
+    struct texts leading, others;
+    bool survey; /* where arrays differ in length and nothing chooses, take the largest */
 };
 
 /* How the columns of a file or a stream become frames, or samples for the framer. */
@@ -55,10 +67,14 @@ struct columns_config {
     struct texts states, exclude, input, target;
     json_t *symbols;
     struct symbol_settings alphabet; /* what that says */
-    const char *marker, *trial;
+    const char *marker, *trial, *label, *group;
+    struct texts classes;
+    struct texts test_paths;
+    enum each_file each_file;
+    const char *file_name;
     struct texts time;
     double rate;
-    struct reals clip, offset;
+    struct reals clip, offset, input_range;
     struct table_settings table;
 };
 
@@ -82,5 +98,6 @@ struct stream_config {
 bool symbols_parse(const json_t *value, struct symbol_settings *settings, struct error *error);
 
 extern const struct option_table table_options; /* included beside the key that names a file */
+extern const struct option_table trial_options; /* of struct columns_config, and shared by tasks */
 extern const struct option_table file_options;
 extern const struct option_table stream_options;
