@@ -46,6 +46,8 @@ const struct option_table config_options = {
         {OPTION(SECTION, realtime), .table = &realtime_options, .operational = true,
          .help = "Scheduling. Without the privilege, the daemon says so once and runs on."},
         {OPTION(SECTION, fit), .table = &fit_options, .help = "For `reservoir fit`."},
+        {OPTION(SECTION, characterise), .table = &characterise_options,
+         .help = "For `reservoir characterise`."},
         {OPTION(SECTION, sweep), .table = &sweep_options, .help = "For `reservoir sweep`."},
         {OPTION(SECTION, evolve), .table = &evolve_options, .help = "For `reservoir evolve`."},
         {0},

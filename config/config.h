@@ -21,6 +21,7 @@ struct config {
     struct record_config record;
     struct realtime_config realtime;
     struct fit_config fit;
+    struct characterise_config characterise;
     struct sweep_config sweep;
     struct evolve_config evolve;
 

@@ -33,14 +33,19 @@ static void refine_stream(const struct source_config *config, struct source_trai
     traits->finite = !config->stream.live;
 }
 
-#define SIMULATION .simulated = true, .repeatable = true, .takes_feedback = true
+static void refine_iio(const struct source_config *config, struct source_traits *traits)
+{
+    traits->plays_task = config->iio.dac.given;
+}
+
+#define SIMULATION .simulated = true, .repeatable = true, .plays_task = true, .takes_feedback = true
 
 static const struct driver drivers[] = {
     [SOURCE_RING] = {ring_source_open, {SIMULATION}},
     [SOURCE_OPTOELECTRONIC] = {optoelectronic_source_open, {SIMULATION, .raw = true}},
     [SOURCE_ESN] = {esn_source_open, {SIMULATION}},
     [SOURCE_DDN] = {ddn_source_open, {SIMULATION}},
-    [SOURCE_IIO] = {iio_source_open, {.hardware = true, .takes_feedback = true}},
+    [SOURCE_IIO] = {iio_source_open, {.hardware = true, .takes_feedback = true}, refine_iio},
     [SOURCE_FILE] = {file_source_open, {.finite = true}, refine_file},
     [SOURCE_STREAM] = {stream_source_open, {0}, refine_stream},
 };

@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "core/event.h"
 #include "core/framing/samples.h"
+#include "core/tasks/forecast.h"
 #include "core/tasks/task.h"
 
 enum source_result {
@@ -17,6 +18,7 @@ struct source_status {
     bool waiting; /* for the instrument: disconnected or silent */
     uint64_t lost_samples, underruns, reconnects;
     uint64_t malformed; /* messages of a stream, or blank lines among data, that were passed over */
+    struct forecast forecast;
 
     bool framed; /* the rest is the framer's */
     bool locked, inverted;
@@ -112,7 +114,8 @@ struct source_traits {
     bool piped;          /* opening it waits for another program's first rows */
     bool recorded;       /* a recording, which has been through any framer and feedback */
     bool raw;            /* it yields samples for the framer */
-    bool takes_feedback; /* it plays the input itself, so an output can become one */
+    bool plays_task;     /* no other instrument does, so it can be given any */
+    bool takes_feedback; /* an output can go back into it */
     bool hardware;       /* it holds an instrument, which takes settings and must be left safe */
 };
 

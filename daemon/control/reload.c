@@ -28,7 +28,7 @@ static bool note_readout_change(struct changes *changes, const char *key, enum o
 static bool note_change(struct changes *changes, const char *key, const struct option_spec *spec,
                         struct error *error)
 {
-    if (config_key_in(key, (const char *[]){"fit", "sweep", "evolve", NULL}))
+    if (config_key_in(key, (const char *[]){"fit", "characterise", "sweep", "evolve", NULL}))
         return true;
     if (config_key_in(key, (const char *[]){"readouts", NULL})) {
         if (!note_readout_change(changes, key, spec->reload))
