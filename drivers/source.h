@@ -73,6 +73,9 @@ struct source_ops {
     /* With a framer, before the first read: cut the nodes as loaded weights expect, and keep to it.
      */
     void (*adopt_cut)(struct source *source, const struct node_cut *cut);
+    /* Optional, with `read_samples` and shape.layer: fills block->measured, for frames that begin
+     * at the task's frame `first`. Without it, the output is a trace after the last photodiode. */
+    void (*read_measured)(struct source *source, uint64_t first, struct block *block);
 };
 
 /* A driver embeds this in its own struct. */
@@ -90,6 +93,8 @@ struct source {
     uint64_t mask;             /* as in struct node_cut */
     const struct delay_statistics *delays; /* of a simulated network, or NULL */
     struct source *raw;                    /* the source that its framer reads, or NULL */
+    /* With shape.layer, during a read: for the layer, one in [-1, 1] a node; NULL parks them. */
+    const float *weights;
     struct event_sink events;
     struct source_status status;
     uint64_t next_frame; /* kept by source_read() */
