@@ -7,6 +7,7 @@ config_sources = files(
   'node.c',
   'reference.c',
   'yaml_read.c',
+  'options/bench.c',
   'options/file.c',
   'options/iio.c',
   'options/network.c',

@@ -7,6 +7,7 @@
 #include "daemon/control/steering.h"
 #include "daemon/engine/summary.h"
 #include "daemon/log.h"
+#include "drivers/os/listener.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
 #include "proto/endpoint.h"

@@ -11,6 +11,7 @@ struct source *optoelectronic_source_open(const struct source_request *request,
 struct source *iio_source_open(const struct source_request *request, struct error *error);
 struct source *file_source_open(const struct source_request *request, struct error *error);
 struct source *stream_source_open(const struct source_request *request, struct error *error);
+struct source *bench_source_open(const struct source_request *request, struct error *error);
 
 /* Puts the framer behind a source that has `read_samples`. It owns `raw` even if it fails. */
 struct source *framed_source_open(struct source *raw, const struct source_request *request,

@@ -1,6 +1,7 @@
 driver_sources = files(
   'feedback.c',
   'network.c',
+  'os/listener.c',
   'os/process.c',
   'os/signals.c',
   'os/wakeup.c',
@@ -9,6 +10,7 @@ driver_sources = files(
 )
 driver_dependencies = [core, config, proto, threads]
 
+subdir('bench')
 subdir('file')
 subdir('framed')
 subdir('iio')

@@ -48,6 +48,9 @@ static const struct driver drivers[] = {
     [SOURCE_IIO] = {iio_source_open, {.hardware = true, .takes_feedback = true}, refine_iio},
     [SOURCE_FILE] = {file_source_open, {.finite = true}, refine_file},
     [SOURCE_STREAM] = {stream_source_open, {0}, refine_stream},
+    [SOURCE_BENCH] =
+        {bench_source_open,
+         {.hardware = true, .takes_feedback = true, .plays_task = true, .on_call = true}},
 };
 
 struct source_traits source_traits(const struct config *config)

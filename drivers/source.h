@@ -19,6 +19,8 @@ struct source_status {
     uint64_t lost_samples, underruns, reconnects;
     uint64_t malformed; /* messages of a stream, or blank lines among data, that were passed over */
     struct forecast forecast;
+    uint64_t calls, failed_calls; /* to a bench's program: answered well, and not */
+    char error[256];              /* why the latest of those failed */
 
     bool framed; /* the rest is the framer's */
     bool locked, inverted;
@@ -86,6 +88,9 @@ struct source {
     bool closed_loop;         /* it wants `respond` after every block, before the next `read` */
     double frame_rate;        /* nominal, of a live source; 0 if unknown */
     double sample_rate;       /* nominal, of one with `read_samples` */
+    bool placed;              /* it plays the drive, and its segments say what they hold */
+    double start;             /* if so, or if simulated: where source.start is when left out */
+    bool outdates;            /* after `take_over`, what its predecessor measured is stale */
     size_t samples_per_frame; /* at most; not 0 if it can fill block->trace */
     struct task *task;        /* NULL if the data brings its own targets; source_close() frees it */
     size_t lookahead;         /* frames that it takes from the task beyond those it has delivered */
@@ -122,6 +127,7 @@ struct source_traits {
     bool plays_task;     /* no other instrument does, so it can be given any */
     bool takes_feedback; /* an output can go back into it */
     bool hardware;       /* it holds an instrument, which takes settings and must be left safe */
+    bool on_call;        /* it measures only what it is asked for, and stops at run.frames */
 };
 
 struct source_traits source_traits(const struct config *config);

@@ -119,12 +119,15 @@ void endpoint_close(void *socket)
     zmq_close(socket);
 }
 
+char *endpoint_in_runtime_directory(const char *name)
+{
+    return g_strconcat(IPC, g_get_user_runtime_dir(), "/reservoird/", name, NULL);
+}
+
 char *endpoint_default_control(void)
 {
     const char *chosen = g_getenv("RESERVOIRD_CONTROL");
-    return chosen && *chosen
-               ? g_strdup(chosen)
-               : g_strconcat(IPC, g_get_user_runtime_dir(), "/reservoird/control", NULL);
+    return chosen && *chosen ? g_strdup(chosen) : endpoint_in_runtime_directory("control");
 }
 
 #define MAX_KEY_FILE_BYTES (1 << 20)

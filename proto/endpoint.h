@@ -15,7 +15,9 @@ bool endpoint_bind(void *socket, const char *endpoint, bool private, struct erro
 /* Closes a bound socket, if there is one, and removes its ipc path. */
 void endpoint_close(void *socket);
 
-/* $RESERVOIRD_CONTROL, or one in the user's runtime directory. Release it with g_free. */
+/* Release these two with g_free. */
+char *endpoint_in_runtime_directory(const char *name);
+/* $RESERVOIRD_CONTROL, or one in the user's runtime directory. */
 char *endpoint_default_control(void);
 
 /* CURVE keys in files: Z85 text, one key a line, and # for comments. */

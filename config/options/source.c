@@ -3,7 +3,7 @@
 #include "core/framing/framer.h"
 
 #define SETTINGS struct optoelectronic_settings
-static const struct option_table bench_options = {(const struct option_spec[]){
+static const struct option_table loop_options = {(const struct option_spec[]){
     {OPTION(REAL, feedback_gain), "0.45", .min = -100, .max = 100, .reload = RELOAD_LIVE,
      .help = "Gain round the loop."},
     {OPTION(REAL, input_gain), "0.06", .min = -1e6, .max = 1e6, .reload = RELOAD_LIVE,
@@ -47,7 +47,7 @@ static const struct option_table bench_options = {(const struct option_spec[]){
 static const struct option_table optoelectronic_options = {(const struct option_spec[]){
     {OPTION(COUNT, nodes), "auto", .word = "auto", .min = 1, .max = MAX_NODES,
      .help = "Another way to give drive.nodes, as for the ring."},
-    {OPTION(INCLUDE, bench), .table = &bench_options},
+    {OPTION(INCLUDE, bench), .table = &loop_options},
     {OPTION(REAL, latency), "0", .max = 1e6, .unit = "s",
      .help = "From the start of the capture until the drive reaches the modulator."},
     {0},
@@ -133,6 +133,8 @@ static const struct option_choice kinds[] = {
                      offsetof(SETTINGS, file)},
     [SOURCE_STREAM] = {"stream", "States or samples from standard input or a ZeroMQ socket.",
                        &stream_options, offsetof(SETTINGS, stream)},
+    [SOURCE_BENCH] = {"bench", "Another program plays what it is sent, and returns the response.",
+                      &bench_options, offsetof(SETTINGS, bench)},
     {0},
 };
 

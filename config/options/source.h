@@ -1,6 +1,7 @@
 /* Where the states come from, and the drive that goes with raw samples. */
 #pragma once
 
+#include "config/options/bench.h"
 #include "config/options/file.h"
 #include "config/options/iio.h"
 #include "core/framing/drive.h"
@@ -38,6 +39,7 @@ enum source_kind {
     SOURCE_IIO,
     SOURCE_FILE,
     SOURCE_STREAM,
+    SOURCE_BENCH,
 };
 
 /* Only the member for `kind` is filled. */
@@ -51,6 +53,7 @@ struct source_config {
     struct iio_config iio;
     struct file_config file;
     struct stream_config stream;
+    struct bench_config bench;
 };
 
 extern const struct option_table drive_options;

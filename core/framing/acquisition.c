@@ -185,8 +185,8 @@ enum lock_fault acquire_examine(struct framer *framer, struct frame_run rough, s
         sighting->clock = (struct clock_fit){nominal};
     /* A bench that has rested responds differently at first. */
     struct frame_run *run = &sighting->clock.run;
-    const int64_t unsettled =
-        SETTLING - run->timing.position % (int64_t)min_count(framer->drive.burst, INT64_MAX);
+    const int64_t unsettled = SETTLING - run->timing.position +
+                              (int64_t)burst_of_position(framer, run->timing.position).first;
     if (sighting->tracked && unsettled > 0 && (int64_t)run->frames > unsettled + 2 * FEWEST_FRAMES)
         *run = (struct frame_run){timing_after(run->timing, unsettled),
                                   run->frames - (size_t)unsettled};
@@ -229,8 +229,9 @@ static double allowance(const struct framer *framer, const struct sighting *sigh
 {
     const double sample = 1 / framer->demod.nominal;
     double jitter = fmin(fmax(sighting->clock.scatter - 0.03, 0), 0.2);
-    if (!sighting->tracked && framer->drive.burst != COUNT_UNSET && sample < 2.0 / 3)
-        jitter = fmin(CRYSTAL_ERROR * (double)(framer->drive.burst * framer->demod.nodes), 0.4);
+    if (!sighting->tracked && has_bursts(framer) && sample < 2.0 / 3)
+        jitter =
+            fmin(CRYSTAL_ERROR * (double)(framer->drive.bursts.longest * framer->demod.nodes), 0.4);
     if (!trusted || sample > 2.0 / 3)
         return jitter;
     if (sighting->anchor.kind == ANCHOR_MARKER)

@@ -39,7 +39,7 @@ static bool try_place(struct attempt *attempt, struct timing timing, size_t fram
         attempt->known = acquire_again(framer, &rough, most, &sighting);
     enum lock_fault fault = attempt->known ? FAULT_NONE : FAULT_NO_RESPONSE;
     if (!attempt->known && (sure || framer->settings.own_drive) &&
-        !(again && isnan(framer->slicer.cut.edge)))
+        (framer->settings.placed || !(again && isnan(framer->slicer.cut.edge))))
         fault = acquire_examine(framer, rough, middle ? rough.frames / 2 : 0, most, &sighting);
     if (fault > attempt->fault) {
         attempt->fault = fault;
@@ -66,7 +66,7 @@ static bool try_searching(struct attempt *attempt)
     struct demodulator *demod = &framer->demod;
     struct lock *lock = &framer->lock;
     const struct anchor none = {ANCHOR_NONE};
-    const size_t window = min_count(SEARCH_FRAMES, framer->drive.burst);
+    const size_t window = min_count(SEARCH_FRAMES, lock_burst_frames(framer));
     int64_t hints[SEARCH_HINTS];
     list_hints(framer, hints);
     struct frame_run run = {lock_timing_at(framer, lock->from, 0, hints[0])};
@@ -123,13 +123,23 @@ static bool try_next_anchor(struct attempt *attempt, struct anchor anchor)
     const struct sighting given = as_given(framer, anchor);
     const struct timing *timing = &given.clock.run.timing;
     const uint64_t left = framer->drive.frames - (uint64_t)timing->position;
-    const size_t frames =
-        min_count(min_count(framer->drive.burst, left), demodulator_frames(&framer->demod, timing));
-    if (!has_bursts(framer) || (framer->slicer.tracking && frames >= SHORT_BURST))
-        return try_place(attempt, *timing, min_count(frames, 2 * SEARCH_FRAMES), false, anchor) ||
-               try_searching(attempt);
+    const size_t frames = min_count(min_count(lock_burst_frames(framer), left),
+                                    demodulator_frames(&framer->demod, timing));
+    const bool testable = framer->slicer.tracking && frames >= SHORT_BURST;
+    const bool placed = framer->settings.placed;
+    if (testable || (!has_bursts(framer) && !placed)) {
+        if (try_place(attempt, *timing, min_count(frames, 2 * SEARCH_FRAMES), false, anchor))
+            return true;
+        if (!placed)
+            return try_searching(attempt);
+        if (attempt->sighting.responds) /* in a new way, as after a change of attributes */
+            return true;
+        if (!has_bursts(framer))
+            return false;
+    }
     attempt->sighting = given;
     attempt->known = true;
+    attempt->absent = testable;
     return true;
 }
 
@@ -166,12 +176,13 @@ static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
     struct sighting *seen = &blind.sighting;
     const bool plain =
         blind.fault == FAULT_NONE || (blind.fault >= FAULT_MASK_DOUBTFUL && !isnan(seen->onset));
-    if (plain && anchor.kind == ANCHOR_SYNC && has_bursts(framer)) {
+    if (plain && anchor.kind == ANCHOR_SYNC && has_bursts(framer) && !framer->settings.placed &&
+        !framer->drive.bursts.trials) {
         /* The pattern opened a later burst than the first. */
         const double frames =
             timing_lag(&seen->clock.run.timing, &anchor.timing) / (double)timing.nodes;
-        anchor.timing.position +=
-            (int64_t)framer->drive.burst * llrint(frames / (double)framer->drive.burst);
+        const uint64_t burst = framer->drive.bursts.longest;
+        anchor.timing.position += (int64_t)burst * llrint(frames / (double)burst);
         attempt->fault = FAULT_FLAT;
         try_place(attempt, timing_after(anchor.timing, (int64_t)framer->drive.sync_frames),
                   framer->demod.longest, false, anchor);
@@ -185,8 +196,9 @@ static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
         try_products(attempt, timing, anchor);
     }
     /* Noise can make a marker rise, and a sync pattern may open another burst than the first. */
-    const bool trusted = (anchor.kind == ANCHOR_START && !known) ||
-                         (anchor.kind == ANCHOR_SYNC && !has_bursts(framer));
+    const bool trusted =
+        (anchor.kind == ANCHOR_START && !known) ||
+        (anchor.kind == ANCHOR_SYNC && (!has_bursts(framer) || framer->settings.placed));
     return given->responds || !testable || trusted;
 }
 
@@ -196,7 +208,8 @@ bool attempt_lock(struct attempt *attempt, struct anchor anchor)
     const bool again = framer->status.ever_locked;
     if (anchor.kind != ANCHOR_NONE)
         return again ? try_next_anchor(attempt, anchor) : try_first_anchor(attempt, anchor);
-    if (again || framer->drive.sync_frames == 0 || framer->settings.marker)
+    if (!has_placed_bursts(framer) &&
+        (again || framer->drive.sync_frames == 0 || framer->settings.marker))
         return try_searching(attempt);
     attempt->fault = FAULT_NO_SYNC;
     return false;

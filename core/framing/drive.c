@@ -86,11 +86,12 @@ struct drive *drive_new(const struct drive_settings *settings, const struct task
         .offset = (float)settings->offset,
         .weights = NEW_ARRAY(float, count),
         .frames = frames,
-        .burst = burst_of(settings, task, frames),
-        .rest = settings->rest,
+        .bursts = bursts_of(task, burst_of(settings, task, frames)),
+        .any_rest = settings->rest == COUNT_UNSET,
         .repeats = settings->repeats,
         .sync_frames = settings->sync ? (SYNC_NODES - 1) / settings->nodes + 1 : 0,
     };
+    drive->rest = !drive->any_rest ? settings->rest : drive->bursts.trials ? TRIAL_REST : 0;
     if (mask)
         memcpy(drive->weights, mask, count * sizeof *mask);
     else
@@ -114,6 +115,7 @@ void drive_free(struct drive *drive)
 {
     if (!drive)
         return;
+    free(drive->bursts.starts);
     free(drive->mask);
     free(drive->twin);
     free(drive->weights);
@@ -172,34 +174,40 @@ static void write_sync(const struct drive *drive, uint64_t first, size_t count, 
     }
 }
 
-uint64_t drive_cycle(const struct drive *drive)
+struct play drive_play_at(const struct drive *drive, uint64_t time)
 {
-    if (drive->burst == COUNT_UNSET)
-        return COUNT_UNSET;
-    return drive->sync_frames + drive->burst + (drive->rest == COUNT_UNSET ? 0 : drive->rest);
+    const uint64_t overhead = drive->sync_frames + drive->rest;
+    const struct burst burst = burst_at(&drive->bursts, time / drive->repeats, overhead);
+    if (!drive_has_bursts(drive))
+        return (struct play){burst, 0, COUNT_UNSET};
+    const uint64_t first = (burst.first + burst.index * overhead) * drive->repeats;
+    const uint64_t duration = burst.frames + overhead;
+    return (struct play){burst, time - (time - first) % duration, duration};
 }
 
 uint64_t drive_duration(const struct drive *drive)
 {
     if (drive->frames == COUNT_UNSET)
         return COUNT_UNSET;
-    const bool whole = drive->burst == COUNT_UNSET;
+    const struct burst last = burst_holding(&drive->bursts, drive->frames - 1);
+    const uint64_t frames = drive_has_bursts(drive) ? last.first + last.frames : drive->frames;
     uint64_t duration;
-    const uint64_t once =
-        whole ? drive->sync_frames + drive->frames : ((drive->frames - 1) / drive->burst + 1);
-    const uint64_t times = drive->repeats * (whole ? 1 : drive_cycle(drive));
-    return __builtin_mul_overflow(once, times, &duration) ? COUNT_UNSET : duration;
+    return __builtin_mul_overflow(last.index + 1, drive->sync_frames + drive->rest, &duration) ||
+                   __builtin_add_overflow(duration, frames, &duration) ||
+                   __builtin_mul_overflow(duration, drive->repeats, &duration)
+               ? COUNT_UNSET
+               : duration;
 }
 
 size_t drive_play(const struct drive *drive, struct task *task, uint64_t time, size_t frames,
                   struct block *block, float *samples)
 {
-    const uint64_t cycle = drive_cycle(drive), within = time % cycle;
-    const uint64_t first = time / cycle / drive->repeats * drive->burst;
-    const uint64_t end = drive->burst == COUNT_UNSET ? task->length : drive->frames;
-    const uint64_t length = min_count(drive->burst, end - min_count(first, end));
+    const struct play play = drive_play_at(drive, time);
+    const uint64_t within = time - play.start, first = play.burst.first;
+    const uint64_t end = drive_has_bursts(drive) ? drive->frames : task->length;
+    const uint64_t length = min_count(play.burst.frames, end - min_count(first, end));
     block->count = 0;
-    frames = min_count(frames, min_count(block->capacity, cycle - within));
+    frames = min_count(frames, min_count(block->capacity, play.duration - within));
     if (within < drive->sync_frames) {
         frames = min_count(frames, drive->sync_frames - within);
         write_sync(drive, within * drive->nodes, frames * drive->nodes, samples);

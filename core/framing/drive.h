@@ -7,12 +7,15 @@
  * it. */
 #pragma once
 
+#include "core/framing/bursts.h"
 #include "core/reservoirs/optoelectronic.h"
-#include "core/tasks/task.h"
 
 #define SYNC_NODES \
     2048 /* a direct path with 4% of the trace's power then stands out by 9 sigma \
           */
+/* Frames between a task's trials, in which a feedback of 0.9 falls to a thirtieth. Trials are often
+ * sorted by class, so what is left of one would tell the label of the next. */
+#define TRIAL_REST 32
 #define MAX_SAMPLES_PER_NODE 10000
 #define MAX_FRAME_SAMPLES 1000000 /* of the DAC, and of the ADC */
 
@@ -42,8 +45,11 @@ struct drive {
     float *twin;   /* the mask that is most easily taken for it: its signs, or what they are of */
     uint64_t hash; /* of the mask */
 
-    uint64_t frames; /* of the task, in all; this and the next two may be COUNT_UNSET */
-    uint64_t burst, rest, repeats;
+    uint64_t frames; /* of the task, in all, or COUNT_UNSET */
+    struct bursts bursts;
+    uint64_t rest; /* the frames that are played after each burst */
+    bool any_rest; /* whoever plays it may wait for longer */
+    uint64_t repeats;
     size_t sync_frames;
     float sync_levels[4];
 };
@@ -65,12 +71,23 @@ REALTIME void drive_sync_symbols(const struct drive *drive, uint64_t first, size
 
 /* The frames of time that the whole drive takes, with its patterns and rests; or COUNT_UNSET. */
 uint64_t drive_duration(const struct drive *drive);
-/* From one burst to the next, in frames of time. */
-REALTIME uint64_t drive_cycle(const struct drive *drive);
+
+/* One playing of a burst, with its pattern and its rest. Without bursts it never ends. */
+struct play {
+    struct burst burst;
+    uint64_t start, duration; /* in frames of time */
+};
+
+REALTIME struct play drive_play_at(const struct drive *drive, uint64_t time);
 /* Writes the DAC's samples from frame `time` on, for up to block->capacity frames, and returns for
  * how many. `block` gets those that are the task's: all or none. */
 REALTIME size_t drive_play(const struct drive *drive, struct task *task, uint64_t time,
                            size_t frames, struct block *block, float *samples);
+
+static inline bool drive_has_bursts(const struct drive *drive)
+{
+    return drive->bursts.longest != COUNT_UNSET;
+}
 
 static inline size_t drive_samples_per_frame(const struct drive *drive)
 {

@@ -21,6 +21,7 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     framer->settings = *settings;
     framer->drive = *drive;
     framer->drive.mask = framer->drive.twin = framer->drive.weights = NULL;
+    framer->drive.bursts = bursts_copy(&drive->bursts);
     framer->task = task;
     framer->status.latency = NAN;
     struct demodulator *demod = &framer->demod;
@@ -31,8 +32,8 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
                (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
     slicer_init(framer);
     if (drive->repeats > 1)
-        framer->repeats = repeats_new(state_count(framer), drive->frames, drive->repeats,
-                                      drive->burst, settings->washout);
+        framer->repeats = repeats_new(state_count(framer), &framer->drive,
+                                      has_placed_bursts(framer), settings->washout);
     return framer;
 }
 
@@ -45,6 +46,7 @@ void framer_free(struct framer *framer)
     response_meter_release(&framer->lock.meter);
     slicer_release(&framer->slicer);
     repeats_free(framer->repeats);
+    free(framer->drive.bursts.starts);
     free(framer);
 }
 
@@ -151,7 +153,7 @@ static enum step end_stretch(struct framer *framer)
     const bool has_frame = (framer->lock.locked || is_coasting(framer)) && slicer_has_frame(framer);
     if (has_frame && frame_comes_first(framer))
         return STEP_CUT;
-    if (!framer->lock.locked && lock_step(framer))
+    if (!framer->lock.locked && !framer->lock.spent && lock_step(framer))
         return STEP_AGAIN;
     if (has_frame)
         return STEP_CUT;
@@ -170,6 +172,12 @@ static enum step step(struct framer *framer)
         (frame && (uint64_t)framer->slicer.timing.position >= framer->task->length &&
          framer->slicer.timing.position >= 0))
         return flush_or(framer, STEP_FINISHED);
+    if (framer->lock.spent && (framer->fed.segment || framer->finished))
+        return end_stretch(framer);
+    if (framer->lock.spent) {
+        framer->taken = framer->fed.count;
+        return STEP_HUNGRY;
+    }
     const int64_t missing =
         (frame ? slicer_need(framer) : lock_need(framer)) - framer->demod.store.end;
     if (missing <= 0 && frame)
@@ -308,7 +316,7 @@ size_t framer_appetite(const struct framer *framer, size_t frames)
     return (size_t)fmax(1, fmin(samples + 1, MAX_APPETITE));
 }
 
-void framer_follow(struct framer *framer, const struct framer *successor)
+void framer_follow(struct framer *framer, struct framer *successor, bool stale)
 {
     if (framer->gap == 0 && !framer->fed.segment && framer->taken < framer->fed.count)
         take_in(framer, SIZE_MAX);
@@ -316,6 +324,11 @@ void framer_follow(struct framer *framer, const struct framer *successor)
     framer->taken = framer->fed.count;
     framer->task = successor->task;
     framer->drive.hash = successor->drive.hash;
+    if (framer->settings.placed)
+        framer->drive.frames = successor->drive.frames;
+    const struct bursts bursts = framer->drive.bursts;
+    framer->drive.bursts = successor->drive.bursts;
+    successor->drive.bursts = bursts;
     memcpy(framer->lock.search.sync_bits, successor->lock.search.sync_bits,
            sizeof framer->lock.search.sync_bits);
     demodulator_follow(&framer->demod, &successor->demod);
@@ -324,6 +337,13 @@ void framer_follow(struct framer *framer, const struct framer *successor)
     if (slicer->timing.whole >= slicer->changed_until)
         slicer->changed_from = framer->demod.store.end;
     slicer->changed_until = framer->demod.store.end;
+    if (!stale)
+        return;
+    slicer->stale_until = framer->demod.store.end;
+    for (size_t row = slicer->head; row < slicer->queue->count; row++)
+        slicer->queue->flags[row] |= FRAME_STALE;
+    if (framer->repeats)
+        repeats_spoil(framer->repeats);
 }
 
 void framer_adopt(struct framer *framer, const struct node_cut *cut)

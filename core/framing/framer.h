@@ -15,6 +15,7 @@ struct framer_settings {
     bool prompt;        /* a closed loop: frames are never held back */
     bool own_drive;     /* the daemon plays it, so it starts just after the capture does */
     bool endless;       /* flagged frames go on while it has no lock, so that the run can end */
+    bool placed;        /* every segment is, as in struct samples */
 
     size_t channels, parts; /* photodiodes, and states for each node of each */
     bool marker;
@@ -61,8 +62,9 @@ REALTIME void framer_finish(struct framer *framer);
 REALTIME size_t framer_appetite(const struct framer *framer, size_t frames);
 
 /* Carries on with the tasks and the mask of `successor`, which has the same nodes and rates, and
- * lets go of the values last fed. The bench may have changed, so it learns its response afresh. */
-REALTIME void framer_follow(struct framer *framer, const struct framer *successor);
+ * lets go of the values last fed. The bench may have changed, so it learns its response afresh.
+ * With `stale`, that is the flag of all frames for which it already has the samples. */
+REALTIME void framer_follow(struct framer *framer, struct framer *successor, bool stale);
 
 REALTIME struct framer_status framer_status(const struct framer *framer);
 /* The task's frame for a frame of the latest block. */

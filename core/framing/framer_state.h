@@ -72,6 +72,8 @@ struct lock {
     int64_t lost_at; /* the position where the last lock ended */
     int64_t burst;   /* the first frame of the latest one */
     uint64_t plays, all_plays; /* of that burst, and of all */
+    int64_t segment_first;     /* the first frame of a segment that is placed */
+    bool spent;                /* its burst is over, so the rest of it is passed by */
 
     uint64_t faults[FAULT_NONE]; /* since the last lock */
     unsigned reported;           /* a bit for each */
@@ -106,6 +108,7 @@ struct slicer {
     float *probe;
     struct slip_detector detector;
     int64_t changed_from, changed_until; /* reloads may have changed the bench between these */
+    int64_t stale_until;                 /* sample */
     uint32_t dice;
     size_t until_reading, readings;
     int64_t corrected_at; /* position */
@@ -144,14 +147,25 @@ static inline uint64_t next_frame(const struct framer *framer)
 
 static inline bool has_bursts(const struct framer *framer)
 {
-    return framer->drive.burst != COUNT_UNSET;
+    return drive_has_bursts(&framer->drive);
+}
+
+/* Each segment holds one burst, and the source says which. */
+static inline bool has_placed_bursts(const struct framer *framer)
+{
+    return framer->settings.placed && has_bursts(framer);
+}
+
+static inline struct burst burst_of_position(const struct framer *framer, int64_t position)
+{
+    return burst_holding(&framer->drive.bursts, position > 0 ? (uint64_t)position : 0);
 }
 
 /* Whether flagged frames are cut while it searches. */
 static inline bool is_coasting(const struct framer *framer)
 {
     return framer->status.ever_locked && !framer->lock.afresh && !framer->repeats &&
-           (framer->settings.endless || framer->settings.prompt);
+           !has_placed_bursts(framer) && (framer->settings.endless || framer->settings.prompt);
 }
 
 void lock_init(struct framer *framer);
@@ -162,6 +176,8 @@ REALTIME int64_t lock_samples_for(const struct framer *framer, size_t frames);
 REALTIME size_t lock_frames_wanted(const struct framer *framer);
 /* The first frame of the burst that should come next. */
 REALTIME int64_t lock_burst_due(const struct framer *framer);
+/* The frames of that burst, or of the one in which it lost the lock; or COUNT_UNSET. */
+REALTIME uint64_t lock_burst_frames(const struct framer *framer);
 /* Of a frame that starts `later` samples after `sample`, at the best rate known. */
 REALTIME struct timing lock_timing_at(const struct framer *framer, int64_t sample, double later,
                                       int64_t position);
@@ -182,6 +198,7 @@ struct attempt {
     enum lock_fault fault;    /* of the place that got furthest */
     struct sighting sighting; /* of that */
     bool known;               /* it is the response that an earlier lock has learned */
+    bool absent;              /* the frames' place is known, but the drive is not there */
 };
 
 /* False if the drive was not found, at `anchor` if there is one. */

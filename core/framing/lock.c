@@ -21,7 +21,7 @@ size_t lock_frames_wanted(const struct framer *framer)
 {
     const size_t first = framer->lock.first_survey;
     const size_t frames = framer->status.ever_locked ? min_count(first, 2 * SEARCH_FRAMES) : first;
-    return min_count(frames, framer->drive.burst);
+    return min_count(frames, lock_burst_frames(framer));
 }
 
 int64_t lock_need(const struct framer *framer)
@@ -45,9 +45,16 @@ size_t lock_capacity(const struct framer *framer)
 int64_t lock_burst_due(const struct framer *framer)
 {
     const struct lock *lock = &framer->lock;
-    if (!has_bursts(framer))
-        return 0;
-    return lock->burst + (lock->plays < framer->drive.repeats ? 0 : (int64_t)framer->drive.burst);
+    if (framer->settings.placed || !has_bursts(framer))
+        return lock->segment_first;
+    const uint64_t frames = burst_of_position(framer, lock->burst).frames;
+    return lock->burst + (lock->plays < framer->drive.repeats ? 0 : (int64_t)frames);
+}
+
+uint64_t lock_burst_frames(const struct framer *framer)
+{
+    const struct lock *lock = &framer->lock;
+    return burst_of_position(framer, lock->afresh ? lock_burst_due(framer) : lock->burst).frames;
 }
 
 struct timing lock_timing_at(const struct framer *framer, int64_t sample, double later,
@@ -91,6 +98,7 @@ static void start_search(struct framer *framer, int64_t from, bool afresh)
     if (lock->locked)
         lock->lost_at = framer->slicer.timing.position;
     lock->locked = false;
+    lock->spent = has_placed_bursts(framer);
     lock->afresh = afresh;
     const int64_t start = framer->demod.store.start;
     lock->from = lock->earliest = lock->searched = from > start ? from : start;
@@ -117,13 +125,17 @@ void lock_end_burst(struct framer *framer)
     /* A marker may come before the last burst's response has ended. */
     const double early = fmin(fmax(framer->lock.anchor_lag, 0), (double)timing->nodes) + 8;
     start_search(framer, timing_moved(*timing, -early).whole, true);
+    if (framer->lock.spent)
+        return;
     if (framer->repeats)
-        framer->played_out = framer->lock.all_plays * drive_cycle(drive) >= drive_duration(drive);
+        framer->played_out = framer->lock.all_plays / drive->repeats >
+                             burst_holding(&drive->bursts, drive->frames - 1).index;
     else
         framer->played_out = (uint64_t)lock_burst_due(framer) >= framer->task->length;
-    if (drive->rest == COUNT_UNSET || drive->sync_frames > 0 || framer->settings.marker)
+    if (drive->any_rest || drive->sync_frames > 0 || framer->settings.marker)
         return;
-    const int64_t left = framer->lock.burst + (int64_t)drive_cycle(drive) - timing->position;
+    const uint64_t duration = burst_of_position(framer, framer->lock.burst).frames + drive->rest;
+    const int64_t left = framer->lock.burst + (int64_t)duration - timing->position;
     const struct timing next = timing_after(*timing, left);
     set_anchor(framer, ANCHOR_COUNT, next.whole, next.part);
 }
@@ -132,8 +144,10 @@ void lock_begin_segment(struct framer *framer)
 {
     const int64_t start = framer->demod.store.start;
     start_search(framer, start, true);
+    framer->lock.spent = false;
+    framer->lock.segment_first = framer->settings.placed ? (int64_t)framer->fed.position : 0;
     if (!isnan(framer->settings.start))
-        set_anchor(framer, ANCHOR_START, start, framer->settings.start);
+        set_anchor(framer, ANCHOR_START, start, framer->settings.start + framer->fed.lateness);
 }
 
 /* The furthest that attempts get. Chance alone makes a few of them find the drive unsteady. */
@@ -219,7 +233,7 @@ static void count_play(struct framer *framer, int64_t burst)
 static void fail(struct framer *framer, enum lock_fault fault)
 {
     struct lock *lock = &framer->lock;
-    const size_t window = min_count(SEARCH_FRAMES, framer->drive.burst);
+    const size_t window = min_count(SEARCH_FRAMES, lock_burst_frames(framer));
     lock->from += (int64_t)((floor(0.75 * (double)window) + 0.5) * nominal_frame(framer)) + 1;
     lock->anchor.kind = ANCHOR_NONE;
     if (framer->status.refused)
@@ -325,8 +339,9 @@ static struct timing first_frame(struct framer *framer, const struct sighting *s
 {
     const struct frame_run *run = &sighting->clock.run;
     const int64_t middle = run->timing.position + (int64_t)run->frames / 2;
-    const int64_t opening =
-        has_bursts(framer) && middle > 0 ? middle - middle % (int64_t)framer->drive.burst : 0;
+    const int64_t opening = framer->settings.placed
+                                ? framer->lock.segment_first
+                                : (int64_t)burst_of_position(framer, middle).first;
     const double lead = framer->slicer.parts->start * run->timing.node;
     struct timing earliest = timing_from(run->timing, framer->demod.first, -1.01 - lead);
     if (earliest.position < opening)
@@ -356,19 +371,20 @@ static void take_lock(struct framer *framer, const struct sighting *sighting)
         slicer_move(framer, first);
     }
     slicer->good_until = INT64_MAX;
-    slicer->settled_from = SETTLING;
+    slicer->settled_from = SETTLING + (has_bursts(framer) ? 0 : lock->segment_first);
     if (has_bursts(framer)) {
         const int64_t position = slicer->timing.position > slicer->good_from
                                      ? slicer->timing.position
                                      : slicer->good_from;
-        const int64_t burst = position - position % (int64_t)framer->drive.burst;
-        if (lock->afresh || burst != lock->burst)
-            count_play(framer, burst);
-        slicer->settled_from += burst;
-        const uint64_t left =
-            framer->drive.frames - (uint64_t)burst; /* huge if it has passed them */
+        const struct burst burst = burst_of_position(framer, position);
+        if (lock->afresh || (int64_t)burst.first != lock->burst)
+            count_play(framer, (int64_t)burst.first);
+        else if (framer->drive.bursts.trials) /* a lock within one does not make it two */
+            slicer->due = 0;
+        slicer->settled_from += (int64_t)burst.first;
+        const uint64_t left = framer->drive.frames - burst.first; /* huge if it has passed them */
         slicer->good_until =
-            burst + (int64_t)min_count(framer->drive.burst, left ? left : COUNT_UNSET);
+            (int64_t)(burst.first + min_count(burst.frames, left ? left : COUNT_UNSET));
     }
     if (!framer->status.ever_locked)
         announce_first(framer, sighting, &first);
@@ -378,6 +394,14 @@ static void take_lock(struct framer *framer, const struct sighting *sighting)
     slicer->corrected_at = slicer->timing.position;
     lock->locked = framer->status.ever_locked = true;
     lock->afresh = lock->broken = false;
+}
+
+static void flag_burst(struct framer *framer)
+{
+    framer->slicer.good_from = framer->slicer.good_until;
+    event_raise(framer->events, EVENT_WARNING, "unlocked", next_frame(framer),
+                "this burst's trace does not follow its drive, so its frames are not used; check "
+                "the light, and that the capture is triggered by this burst");
 }
 
 /* Looks through the samples that it has not yet, for a marker or else a sync pattern. */
@@ -414,8 +438,9 @@ bool lock_step(struct framer *framer)
     if (lock->anchor.kind == ANCHOR_NONE && find_anchor(framer))
         return true;
     const struct anchor anchor = lock->anchor;
-    const size_t fewest = anchor.kind == ANCHOR_NONE ? min_count(FEWEST_FRAMES, framer->drive.burst)
-                                                     : framer->drive.sync_frames;
+    const size_t fewest = anchor.kind == ANCHOR_NONE
+                              ? min_count(FEWEST_FRAMES, lock_burst_frames(framer))
+                              : framer->drive.sync_frames;
     if (demod->end < need &&
         (double)(demod->end - lock->from) < ((double)fewest + 0.5) * nominal_frame(framer))
         return false;
@@ -433,6 +458,8 @@ bool lock_step(struct framer *framer)
     }
     if (found) {
         take_lock(framer, &attempt.sighting);
+        if (attempt.absent)
+            flag_burst(framer);
         return true;
     }
     /* No search must stand in for what the user has said. */
@@ -441,5 +468,6 @@ bool lock_step(struct framer *framer)
     if (framer->status.ever_locked && anchor.kind != ANCHOR_NONE && has_bursts(framer))
         count_play(framer, lock_burst_due(framer));
     fail(framer, attempt.fault);
+    lock->spent = has_placed_bursts(framer) && anchor.kind != ANCHOR_NONE;
     return true;
 }

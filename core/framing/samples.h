@@ -24,6 +24,11 @@ struct samples {
     /* These begin a capture of its own: a file of many, or a segment of an oscilloscope. No call
      * returns samples of two segments. */
     bool segment;
+    /* A segment is *placed* if the source played it, and it holds no more than one burst. Then this
+     * is its first frame of the task, and by how many samples it starts later than the first did.
+     */
+    uint64_t position;
+    double lateness;
     /* The photodiodes after the first, each like `values`. The source's shape.nodes counts all. */
     const void *others[MAX_TRACE_CHANNELS - 1];
 };

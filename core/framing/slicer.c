@@ -24,6 +24,7 @@ void slicer_init(struct framer *framer)
         .timings = NEW_ARRAY(struct timing, QUEUE_FRAMES),
         .probe = NEW_ARRAY(float, row_stride(framer->demod.nodes)),
         .changed_until = INT64_MIN,
+        .stale_until = INT64_MIN,
         .until_reading = 1,
     };
     for (size_t i = 0; i < settings->parts; i++) {
@@ -120,11 +121,16 @@ static int64_t frame_end(const struct framer *framer)
 static uint8_t frame_marks(const struct framer *framer)
 {
     const struct timing *timing = &framer->slicer.timing;
+    /* A segment's first frame may begin just before its samples do. */
+    const uint8_t stale = timing->whole < framer->slicer.stale_until &&
+                                  framer->demod.store.start < framer->slicer.stale_until
+                              ? FRAME_STALE
+                              : 0;
     if (framer->demod.store.marked_until == INT64_MIN)
-        return 0;
+        return stale;
     const double first = framer->slicer.parts->start;
-    return store_marks(&framer->demod.store, timing_moved(*timing, first).whole + 1,
-                       frame_end(framer));
+    return stale | store_marks(&framer->demod.store, timing_moved(*timing, first).whole + 1,
+                               frame_end(framer));
 }
 
 bool slicer_has_frame(const struct framer *framer)

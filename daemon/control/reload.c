@@ -38,7 +38,8 @@ static bool note_change(struct changes *changes, const char *key, const struct o
         config_locate(changes->new, error);
         return false;
     }
-    if (setup_has_key(key))
+    if (setup_has_key(key) ||
+        (source_traits(changes->new).on_call && g_str_equal(key, "run.frames")))
         changes->rebuild.source = true;
     json_array_append_new(changes->keys, json_string(key));
     return true;

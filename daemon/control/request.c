@@ -4,8 +4,6 @@
 #include <zmq.h>
 
 #include "core/block.h"
-#include "drivers/os/process.h"
-#include "proto/endpoint.h"
 #include "proto/json.h"
 
 #define MAX_NAME_BYTES 100
@@ -115,89 +113,4 @@ void request_serve(void *socket, json_t *(*answer)(void *context, const char *by
         free(text);
     }
     zmq_msg_close(&request);
-}
-
-/* The ZeroMQ Authentication Protocol, rfc.zeromq.org/spec/27. */
-
-enum {
-    PART_REQUEST_ID = 1,
-    PART_KEY = 6,
-    PARTS = 7
-};
-#define KEY_BYTES 32
-
-struct authenticator {
-    void *socket;
-    char **allowed;
-    pthread_t thread;
-};
-
-struct zap_part {
-    char bytes[256];
-    int size;
-};
-
-static bool is_allowed(const struct authenticator *authenticator, const struct zap_part *parts)
-{
-    char key[KEY_TEXT_SIZE];
-    return parts[PART_KEY].size == KEY_BYTES &&
-           zmq_z85_encode(key, (const uint8_t *)parts[PART_KEY].bytes, KEY_BYTES) &&
-           g_strv_contains((const char *const *)authenticator->allowed, key);
-}
-
-static bool judge_client(const struct authenticator *authenticator)
-{
-    struct zap_part parts[PARTS + 1] = {0}; /* the last takes any surplus */
-    int more = true;
-    for (size_t i = 0, size = sizeof more; more; i = MIN(i + 1, PARTS)) {
-        parts[i].size =
-            zmq_recv(authenticator->socket, parts[i].bytes, sizeof parts[i].bytes - 1, 0);
-        if (parts[i].size < 0)
-            return false;
-        zmq_getsockopt(authenticator->socket, ZMQ_RCVMORE, &more, &size);
-    }
-    const char *const reply[] = {"1.0",
-                                 parts[PART_REQUEST_ID].bytes,
-                                 is_allowed(authenticator, parts) ? "200" : "400",
-                                 "",
-                                 "",
-                                 ""};
-    for (size_t i = 0; i < G_N_ELEMENTS(reply); i++)
-        zmq_send(authenticator->socket, reply[i], strlen(reply[i]),
-                 i + 1 < G_N_ELEMENTS(reply) ? ZMQ_SNDMORE : 0);
-    return true;
-}
-
-static void *authenticate(void *argument)
-{
-    struct authenticator *authenticator = argument;
-    while (judge_client(authenticator) || errno == EINTR)
-        continue;
-    zmq_close(authenticator->socket);
-    return NULL;
-}
-
-struct authenticator *authenticator_open(void *context, const char *allowed_keys_path,
-                                         struct error *error)
-{
-    char **allowed = keys_read(allowed_keys_path, error);
-    if (!allowed) {
-        error_prefix(error, "control.allowed_keys: ");
-        return NULL;
-    }
-    struct authenticator *authenticator = g_new0(struct authenticator, 1);
-    authenticator->allowed = allowed;
-    authenticator->socket = socket_new(context, ZMQ_REP, -1);
-    zmq_bind(authenticator->socket, "inproc://zeromq.zap.01");
-    authenticator->thread = thread_start("authenticator", authenticate, authenticator);
-    return authenticator;
-}
-
-void authenticator_join(struct authenticator *authenticator)
-{
-    if (!authenticator)
-        return;
-    pthread_join(authenticator->thread, NULL);
-    g_strfreev(authenticator->allowed);
-    g_free(authenticator);
 }

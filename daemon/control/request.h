@@ -40,9 +40,3 @@ json_t *request_refusal(const struct error *error);
 /* If a request is waiting on the REP socket, sends what `answer` makes of its bytes. */
 void request_serve(void *socket, json_t *(*answer)(void *context, const char *bytes, size_t size),
                    void *context);
-
-/* Admits only the listed CURVE keys to the context's sockets: ZeroMQ alone would admit any. */
-struct authenticator *authenticator_open(void *context, const char *allowed_keys_path,
-                                         struct error *error);
-/* Once the context is closed. It may be NULL. */
-void authenticator_join(struct authenticator *authenticator);

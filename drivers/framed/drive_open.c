@@ -71,7 +71,7 @@ static bool check_mask(const struct drive *drive, struct error *error)
 }
 
 static bool check_programme(const struct config *config, const struct drive_settings *settings,
-                            uint64_t frames, struct error *error)
+                            bool trials, uint64_t frames, struct error *error)
 {
     const char *key = settings->sync                   ? "sync"
                       : settings->burst != COUNT_UNSET ? "burst"
@@ -80,12 +80,25 @@ static bool check_programme(const struct config *config, const struct drive_sett
     if (fabs(settings->offset) >= settings->clamp)
         return error_input(error, "drive.offset: it must lie within drive.clamp, which is %g",
                            settings->clamp);
-    if (key && (config->feedback.given || config_given(config, "source.dac")))
+    const char *unbroken = config->feedback.given               ? "a closed loop"
+                           : config_given(config, "source.dac") ? "source.dac"
+                                                                : NULL;
+    if (key && unbroken)
         return error_input(error,
                            "drive.%s: %s plays the task without a break; remove this key, or play "
                            "the file from `reservoir drive` with a generator",
-                           key, config->feedback.given ? "a closed loop" : "source.dac");
-    if (settings->repeats > 1 && frames == COUNT_UNSET)
+                           key, unbroken);
+    if (trials && unbroken)
+        return error_input(
+            error,
+            "task.trial: %s plays the task without a break, so trials would run into each other; "
+            "use source.kind: bench, or play the file from `reservoir drive`",
+            unbroken);
+    if (trials && settings->burst != COUNT_UNSET)
+        return error_input(error,
+                           "drive.burst: each of the task's trials is a burst; remove this key");
+    const bool in_turn = source_traits(config).on_call && settings->burst != COUNT_UNSET;
+    if (settings->repeats > 1 && frames == COUNT_UNSET && !in_turn)
         return error_input(error, "drive.repeats: say which frames are repeated, with run.frames "
                                   "or task.period");
     return true;
@@ -99,7 +112,7 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
     const uint64_t frames = settings.repeats > 1 && task->period != COUNT_UNSET
                                 ? task->period
                                 : min_count(config->run.frames, task->length);
-    if (!check_programme(config, &settings, frames, error))
+    if (!check_programme(config, &settings, task_shape(task, 0).trials, frames, error))
         return NULL;
     const char *path = config->drive.mask_file;
     float *mask = path ? NEW_ARRAY(float, (settings.nodes * task->inputs)) : NULL;
@@ -108,7 +121,7 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
         loaded ? drive_new(&settings, task, frames, config->source.seed, mask) : NULL;
     free(mask);
     if (drive && check_mask(drive, error) &&
-        (drive->rest == COUNT_UNSET || drive->burst != COUNT_UNSET ||
+        (drive->any_rest || drive_has_bursts(drive) ||
          error_input(error, "drive.rest: only a burst has one; give drive.burst")))
         return drive;
     drive_free(drive);

@@ -8,6 +8,3 @@ struct drive *drive_open(const struct config *config, const struct task *task, s
 
 /* Whether the framer can cut this drive from samples at this nominal rate. */
 bool drive_check_rate(const struct drive *drive, double sample_rate, struct error *error);
-
-/* The sample at which the drive reaches the simulated bench. */
-double optoelectronic_source_start(const struct config *config, double sample_rate);

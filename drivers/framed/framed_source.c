@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/framing/framer.h"
+#include "core/framing/repeats.h"
 #include "core/memory.h"
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
@@ -108,7 +109,7 @@ static bool framed_take_over(struct source *source, struct source *old, struct e
     if (!source_take_over(framed->raw, from->raw, error))
         return false;
     struct framer *running = from->framer;
-    framer_follow(running, framed->framer);
+    framer_follow(running, framed->framer, framed->raw->outdates);
     from->framer = framed->framer;
     framed->framer = running;
     return true;
@@ -134,6 +135,14 @@ static void framed_close(struct source *source)
     free(framed);
 }
 
+static uint64_t shortest_burst(const struct bursts *bursts)
+{
+    uint64_t shortest = COUNT_UNSET;
+    for (size_t i = 0; i < bursts->count; i++)
+        shortest = min_count(shortest, bursts->starts[i + 1] - bursts->starts[i]);
+    return shortest;
+}
+
 static bool choose_settings(const struct source *raw, const struct drive *drive,
                             const struct config *config, struct framer_settings *settings,
                             struct error *error)
@@ -145,6 +154,7 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         .prompt = raw->closed_loop,
         .own_drive = raw->closed_loop || config_given(config, "source.dac"),
         .endless = !traits.finite,
+        .placed = raw->placed,
         .channels = max_count(raw->shape.nodes, 1),
         .parts = config->drive.states_per_node,
         .marker = config_given(config, "source.marker"),
@@ -158,17 +168,17 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         settings->marker = false;
         settings->start = NAN;
     }
-    if (traits.simulated && isnan(settings->start)) {
-        settings->start = optoelectronic_source_start(config, raw->sample_rate);
-        settings->start_known = true;
+    if (isnan(settings->start) && (traits.simulated || (raw->placed && drive->sync_frames == 0))) {
+        settings->start = raw->start;
+        settings->start_known = traits.simulated;
     }
-    if (drive->burst < SHORT_BURST && drive->sync_frames == 0 && !settings->marker &&
-        (drive->rest != COUNT_UNSET || traits.simulated))
+    if (shortest_burst(&drive->bursts) < SHORT_BURST && drive->sync_frames == 0 &&
+        !settings->marker && !raw->placed && (!drive->any_rest || traits.simulated))
         return error_input(
             error,
-            "drive.burst: the clock cannot be followed across bursts of under %d "
+            "%s: the clock cannot be followed across bursts of under %d "
             "frames; add drive.sync: true or source.marker, or give each a segment of its own",
-            SHORT_BURST);
+            drive->bursts.trials ? "drive.rest" : "drive.burst", SHORT_BURST);
     const double samples_per_node = raw->sample_rate / drive_node_rate(drive);
     if ((double)settings->parts > samples_per_node + 1e-9)
         return error_input(error, "drive.states_per_node: a node has only %.3g samples",
@@ -179,7 +189,8 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
                            "drive.nodes: with all photodiodes and drive.states_per_node a frame "
                            "has %zu states, and the most is %d",
                            states, MAX_NODES);
-    if (drive->repeats > 1 && (double)drive->frames * (double)(states + 6) > MAX_AVERAGED_STATES)
+    const uint64_t averaged = repeats_capacity(drive, raw->placed && drive_has_bursts(drive));
+    if (drive->repeats > 1 && (double)averaged * (double)(states + 6) > MAX_AVERAGED_STATES)
         return error_input(error,
                            "drive.repeats: at most %.0f frames of this size can be averaged; "
                            "lower run.frames",

@@ -14,11 +14,13 @@
 
 struct simulator {
     struct source source;
+    const struct optoelectronic_config *config;
     struct drive *drive;
     struct optoelectronic *bench;
     float range;
     uint64_t silence; /* DAC samples still to pass before the drive arrives */
     uint64_t next;    /* the frame of time */
+    uint64_t taken;   /* by the ADC */
 
     struct block *rows; /* of one batch */
     float *played, *volts;
@@ -27,6 +29,15 @@ struct simulator {
 static struct simulator *simulator_of(struct source *source)
 {
     return CONTAINER_OF(source, struct simulator, source);
+}
+
+/* The sample at which a frame of time reaches the bench. */
+static double sample_at(const struct simulator *simulator, uint64_t time)
+{
+    const struct optoelectronic_config *config = simulator->config;
+    const double seconds = config->latency + (double)time / drive_frame_rate(simulator->drive);
+    const double ppm = config->bench.clock_ppm + config->bench.clock_drift * seconds / 2;
+    return seconds * simulator->source.sample_rate * (1 + ppm * 1e-6) - 0.5;
 }
 
 /* Writes the DAC's next samples, for up to `frames` frames, and returns how many. */
@@ -41,7 +52,7 @@ static size_t play(struct simulator *simulator, size_t frames)
     }
     const struct drive *drive = simulator->drive;
     struct task *task = simulator->source.task;
-    const bool whole = drive->burst == COUNT_UNSET;
+    const bool whole = !drive_has_bursts(drive);
     const uint64_t end = !whole                        ? drive_duration(drive)
                          : task->length == COUNT_UNSET ? COUNT_UNSET
                                                        : drive->sync_frames + task->length;
@@ -61,6 +72,8 @@ static enum source_result simulator_read(struct source *source, struct samples *
     const double frames = (double)wanted / source->sample_rate * drive_frame_rate(simulator->drive);
     const size_t batch =
         source->closed_loop ? 1 : min_count((size_t)frames + 1, simulator->rows->capacity);
+    const struct play due = drive_play_at(simulator->drive, simulator->next);
+    const bool triggered = source->placed && simulator->next == due.start && due.start > 0;
     const size_t played = play(simulator, batch);
     *samples = (struct samples){
         .type = SAMPLE_FLOAT32,
@@ -69,7 +82,11 @@ static enum source_result simulator_read(struct source *source, struct samples *
         .scale = 1,
         .clip_low = -simulator->range,
         .clip_high = simulator->range,
+        .segment = triggered,
+        .position = due.burst.first,
+        .lateness = sample_at(simulator, due.start) - (double)simulator->taken - source->start,
     };
+    simulator->taken += samples->count;
     return played > 0 ? SOURCE_MORE : SOURCE_END;
 }
 
@@ -83,6 +100,7 @@ static bool simulator_take_over(struct source *source, struct source *old, struc
     simulator->bench = running;
     simulator->silence = from->silence;
     simulator->next = from->next;
+    simulator->taken = from->taken;
     return true;
 }
 
@@ -121,6 +139,12 @@ static bool build_bench(struct simulator *simulator, const struct config *config
     if (settings.delay * (double)drive->samples_per_node > MAX_LOOP_SAMPLES)
         return error_input(error, "source.delay: the loop may hold at most %.0f DAC samples",
                            MAX_LOOP_SAMPLES);
+    if (drive->bursts.trials &&
+        (settings.lose_every != COUNT_UNSET || !isnan(config->source.start)))
+        return error_input(error,
+                           "source.%s: each of the task's trials triggers a capture of its own, so "
+                           "it does not apply",
+                           isnan(config->source.start) ? "lose_every" : "start");
     const double latency = config->source.optoelectronic.latency;
     const double late_frames = latency * drive_frame_rate(drive);
     if (late_frames > MAX_LATENCY_FRAMES)
@@ -137,17 +161,12 @@ static bool build_bench(struct simulator *simulator, const struct config *config
     const struct dac_format format = drive_dac_format(drive);
     simulator->bench = optoelectronic_new(&settings, &format, config->seed);
     simulator->source.sample_rate = settings.rate;
+    simulator->source.start = sample_at(simulator, 0);
+    /* A task's trials may be too short to find, so each triggers a capture of its own. */
+    simulator->source.placed = drive->bursts.trials;
     simulator->source.lookahead = (size_t)ceil(late_frames) + 1;
     allocate_batch(simulator);
     return true;
-}
-
-double optoelectronic_source_start(const struct config *config, double sample_rate)
-{
-    const struct optoelectronic_config *simulated = &config->source.optoelectronic;
-    const double ppm =
-        simulated->bench.clock_ppm + simulated->bench.clock_drift * simulated->latency / 2;
-    return simulated->latency * sample_rate * (1 + ppm * 1e-6) - 0.5;
 }
 
 struct source *optoelectronic_source_open(const struct source_request *request, struct error *error)
@@ -162,6 +181,7 @@ struct source *optoelectronic_source_open(const struct source_request *request, 
         return NULL;
     struct simulator *simulator = NEW(struct simulator);
     simulator->source = (struct source){.ops = &ops, .task = task};
+    simulator->config = &request->config->source.optoelectronic;
     simulator->drive = drive_open(request->config, task, error);
     if (simulator->drive && build_bench(simulator, request->config, error))
         return &simulator->source;

@@ -12,6 +12,7 @@
 #include "drivers/drivers.h"
 #include "drivers/framed/drive_open.h"
 #include "drivers/os/process.h"
+#include "proto/json.h"
 #include "proto/npy.h"
 #include "tools/reservoir/command.h"
 
@@ -112,14 +113,13 @@ static void write_signal(const struct number_writer *writer, const struct drive_
     const struct frame_shape shape = task_shape(drive->task, 0);
     struct block *block = block_new(&shape, batch, 0);
     float *samples = g_new(float, (batch * frame));
-    const uint64_t cycle =
-        min_count(drive_cycle(drive->drive),
-                  drive->drive->burst == COUNT_UNSET ? drive->task->period : COUNT_UNSET);
+    const uint64_t period = drive_has_bursts(drive->drive) ? COUNT_UNSET : drive->task->period;
     for (uint64_t time = 0; time < drive->duration && !ferror(writer->file);) {
         const size_t frames =
             drive_play(drive->drive, drive->task, time, drive->duration - time, block, samples);
+        const uint64_t within = time - drive_play_at(drive->drive, time).start;
         for (size_t i = 0; marker && i < frames * frame; i++)
-            samples[i] = (time + i / frame) % cycle == 0 && 2 * (i % frame) < frame;
+            samples[i] = (within + i / frame) % period == 0 && 2 * (i % frame) < frame;
         write_samples(writer, drive, samples, frames * frame);
         time += frames;
     }
@@ -276,7 +276,7 @@ static bool choose_loop(struct drive_file *file, struct error *error)
     const size_t frame_samples = drive_samples_per_frame(drive);
     const double fitting = floor(memory / (double)frame_samples) - (double)drive->sync_frames;
     drive->frames = period;
-    if (drive->burst == COUNT_UNSET)
+    if (!drive_has_bursts(drive))
         drive->repeats = 1; /* the loop plays them */
     if (fitting < 1)
         return error_input(error, "--memory: one frame%s alone has %zu samples",
@@ -291,7 +291,7 @@ static bool choose_loop(struct drive_file *file, struct error *error)
                            "\"period: %.0f\" under task in the configuration, so that the "
                            "experiment expects the same loop, and run this again",
                            memory, fitting, fitting);
-    if (drive->burst != COUNT_UNSET && period % drive->burst != 0)
+    if (drive_has_bursts(drive) && burst_holding(&drive->bursts, period).first != period)
         return error_input(error,
                            "drive.burst: a loop needs a whole number of them in task.period");
     return !((double)drive_duration(drive) * (double)frame_samples > memory) ||
@@ -346,12 +346,27 @@ static bool parse_codes(struct drive_file *drive, struct error *error)
     return true;
 }
 
+/* One length, or for trials a list of all. */
+static json_t *burst_samples(const struct drive_file *file)
+{
+    const struct drive *drive = file->drive;
+    const uint64_t frame = drive_samples_per_frame(drive);
+    if (!drive->bursts.trials)
+        return json_count(drive_has_bursts(drive) ? drive_play_at(drive, 0).duration * frame
+                                                  : COUNT_UNSET);
+    json_t *lengths = json_array();
+    for (uint64_t time = 0, duration; time < file->duration; time += duration) {
+        duration = drive_play_at(drive, time).duration;
+        json_array_append_new(lengths, json_count(duration * frame));
+    }
+    return lengths;
+}
+
 static void report(const struct drive_file *file, const struct invocation *invocation)
 {
     const struct drive *drive = file->drive;
     const char *path = paths[OUTPUT_WAVEFORM], *type = sample_type(file);
     const double samples = (double)file->samples;
-    const uint64_t cycle = drive_cycle(drive);
     if (file->task->period != COUNT_UNSET && !file->seamless)
         fprintf(stderr, "This file is not a whole number of periods: play it once, or write a "
                         "seamless one with --loop.\n");
@@ -360,14 +375,11 @@ static void report(const struct drive_file *file, const struct invocation *invoc
             fprintf(stderr, "Run the experiment with --set %s too.\n", *item);
     }
     if (invocation->json) {
-        json_t *result = json_pack(
-            "{sIsIsosfsfsfsbss}", "frames", (json_int_t)drive->frames, "samples",
-            (json_int_t)file->samples, "burst_samples",
-            cycle == COUNT_UNSET
-                ? json_null()
-                : json_integer((json_int_t)cycle * (json_int_t)drive_samples_per_frame(drive)),
-            "rate", drive->rate, "seconds", samples / drive->rate, "scale", drive->scale, "loop",
-            file->seamless, "dtype", type);
+        json_t *result =
+            json_pack("{sIsIsosfsfsfsbss}", "frames", (json_int_t)drive->frames, "samples",
+                      (json_int_t)file->samples, "burst_samples", burst_samples(file), "rate",
+                      drive->rate, "seconds", samples / drive->rate, "scale", drive->scale, "loop",
+                      file->seamless, "dtype", type);
         process_print_json(result);
         json_decref(result);
         return;
@@ -379,9 +391,12 @@ static void report(const struct drive_file *file, const struct invocation *invoc
     fprintf(stderr, "%s: %" PRIu64 " frames in %.0f samples%s; play it at %.10g samples/s (%g s)\n",
             path, drive->frames, samples, is_raw(path) ? raw : "", drive->rate,
             samples / drive->rate);
-    if (cycle != COUNT_UNSET)
+    if (drive->bursts.trials)
+        fprintf(stderr, "Each trial is a burst. --marker shows where they begin, and --json lists "
+                        "their lengths.\n");
+    else if (drive_has_bursts(drive))
         fprintf(stderr, "A burst begins every %" PRIu64 " samples.\n",
-                cycle * drive_samples_per_frame(drive));
+                drive_play_at(drive, 0).duration * drive_samples_per_frame(drive));
 }
 
 static bool run(const struct invocation *invocation, struct error *error)

@@ -1,0 +1,1 @@
+driver_sources += files('bench_source.c', 'calls.c', 'link.c')
