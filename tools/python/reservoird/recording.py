@@ -50,6 +50,7 @@ class Recording:
         self.inputs, self.targets = (
             self._per_frame(name) if self.manifest[name] else np.empty((len(self), 0), np.float32)
             for name in ("inputs", "targets"))
+        self.measured = self._per_frame("measured") if self.manifest.get("layer") else None
         self.samples, self.timing = (
             self._map(name) if (self.path / f"{name}.npy").exists() else None
             for name in ("samples", "timing"))

@@ -18,7 +18,7 @@ from . import protocol
 from .connection import Closing, Connection, DaemonGone, curve_options
 from .protocol import HEADER, Array, Json, PathLike
 
-ARRAY = re.compile(r"states|inputs|targets|flags|samples|timing"
+ARRAY = re.compile(r"states|inputs|targets|flags|samples|timing|measured"
                    r"|readouts/[^/]+/(outputs|targets|windows)")
 TOPICS = {topic.encode(): topic for topic in protocol.TOPICS}
 DTYPES = {code.encode(): np.dtype("<" + code) for code in ("f4", "f8", "u1")}
@@ -140,7 +140,8 @@ class Stream(Subscriber[Block]):
         for name in names or [""]:
             if not ARRAY.fullmatch(name):
                 raise ValueError(f'"{name}" is not an array; name states, inputs, targets, flags, '
-                                 "samples, timing, or readouts/NAME/outputs, targets or windows")
+                                 "samples, timing, measured, or readouts/NAME/outputs, targets or "
+                                 "windows")
         family = "preview" if preview else "block"
         self._tracks = {
             f"{family}/{name}".encode():
