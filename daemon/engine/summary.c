@@ -28,6 +28,19 @@ static json_t *framer_json(const struct source_status *status)
                      "repeats", json_number_or_null(status->repeats > 0 ? status->repeats : NAN));
 }
 
+static json_t *forecast_json(const struct forecast *forecast)
+{
+    if (!forecast->starts)
+        return json_null();
+    const double starts = (double)forecast->starts, mean = forecast->sum / starts;
+    const double variance = fmax(forecast->squares - starts * mean * mean, 0) / (starts - 1);
+    return json_pack("{sf so sf sf so so so so}", "frames", mean, "std",
+                     json_number_or_null(sqrt(variance)), "min", forecast->min, "max",
+                     forecast->max, "lyapunov_times", json_number_or_null(mean * forecast->lyapunov),
+                     "lyapunov_exponent", json_number_or_null(forecast->lyapunov), "starts",
+                     json_count(forecast->starts), "unfinished", json_count(forecast->unfinished));
+}
+
 json_t *summary_json(const struct experiment *experiment, const struct progress *progress)
 {
     json_t *readouts = json_object(), *baseline = json_null();
@@ -39,11 +52,12 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
         else if (!lane->baseline)
             json_object_set_new(readouts, lane->name, report_to_json(lane->report));
     }
-    return json_pack("{so so sf so so so so so}", "frames", json_count(progress->frames),
+    return json_pack("{so so sf so so so so so so}", "frames", json_count(progress->frames),
                      "dropped_frames", json_count(progress->dropped_frames), "seconds",
                      progress->seconds, "readouts", readouts, "baseline", baseline, "source",
                      source_json(&progress->source), "framer", framer_json(&progress->source),
-                     "redraws", json_count(progress->redraws));
+                     "redraws", json_count(progress->redraws), "valid_time",
+                     forecast_json(&progress->source.forecast));
 }
 
 json_t *summary_of_no_frames(const struct config *config)

@@ -68,6 +68,21 @@ static void print_note(const char *owner, const json_t *object, const char *key,
         fprintf(out, "%s: %s %.*g\n", owner, what, value == floor(value) ? 15 : 5, value);
 }
 
+static void print_valid_time(const json_t *valid, FILE *out)
+{
+    if (!json_is_object(valid))
+        return;
+    fprintf(out, "valid prediction time: %s%.6g frames",
+            number_at(valid, "unfinished") > 0 ? "at least " : "", number_at(valid, "frames"));
+    if (isfinite(number_at(valid, "lyapunov_times")))
+        fprintf(out, ", or %.3g Lyapunov times", number_at(valid, "lyapunov_times"));
+    if (number_at(valid, "starts") > 1)
+        fprintf(out, "; the mean of %.0f starts, from %.0f to %.0f frames\n",
+                number_at(valid, "starts"), number_at(valid, "min"), number_at(valid, "max"));
+    else
+        fputs(", from one start (see feedback.starts)\n", out);
+}
+
 static void print_notes(const json_t *summary, FILE *out)
 {
     const char *name;
@@ -104,6 +119,7 @@ static void print_notes(const json_t *summary, FILE *out)
     print_note("source", source, "underruns", "DAC underruns:", out);
     print_note("source", source, "reconnects", "reconnections:", out);
     print_note("task", summary, "redraws", "stretches redrawn because the series diverged:", out);
+    print_valid_time(json_object_get(summary, "valid_time"), out);
 
     const json_t *framer = json_object_get(summary, "framer");
     if (json_is_object(framer)) {
