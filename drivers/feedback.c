@@ -10,6 +10,22 @@
 #include "core/random.h"
 #include "drivers/drivers.h"
 
+#define SPREAD_FRAMES 10000 /* of the teacher, that give its standard deviation */
+
+/* The measurement of the valid prediction time. */
+struct starts {
+    struct forecast ended;
+    uint64_t first, next; /* frames of the present start that were valid; equal if there is none */
+    uint64_t resume;      /* the teacher has the loop until this frame's output */
+};
+
+/* What is known of the frame that a slot holds. */
+struct fed_frame {
+    uint64_t driven; /* its input is an output, or the teacher's between two starts */
+    bool taught;     /* the second */
+    uint64_t filled; /* its targets are kept */
+};
+
 struct feedback {
     struct task task;
     struct task *teacher;
@@ -17,11 +33,16 @@ struct feedback {
     float noise;
     float low, high; /* an output outside these has run away */
 
-    /* Slot n % slots holds the input of frame n, if `frames` there says n. */
+    /* Frame n has slot n % slots, if that says n. */
     size_t slots;
-    uint64_t *frames;
-    float *inputs;
+    struct fed_frame *frames;
+    float *inputs, *targets;
     bool running_free, ran_away, stood_in;
+
+    uint64_t wanted_starts, teaching_frames;
+    double tolerance; /* of the squared error, summed over the inputs */
+    struct starts starts;
+    struct forecast *report;
 };
 
 static void teach(const struct feedback *feedback, uint64_t frame, float *inputs)
@@ -40,11 +61,16 @@ static void feedback_fill(struct task *task, uint64_t first, size_t count, float
     const size_t width = task->inputs;
     task_fill(feedback->teacher, first, count, inputs, targets, flags);
     for (uint64_t frame = first; frame < first + count; frame++, inputs += width) {
-        const size_t slot = frame % feedback->slots;
-        if (feedback->frames[slot] == frame)
-            memcpy(inputs, feedback->inputs + slot * width, width * sizeof *inputs);
+        const size_t at = frame % feedback->slots, row = frame - first;
+        struct fed_frame *slot = &feedback->frames[at];
+        slot->filled = flags[row] & FRAME_TARGET_KNOWN ? frame : COUNT_UNSET;
+        memcpy(feedback->targets + at * width, targets + row * width, width * sizeof *targets);
+        if (slot->driven == frame && !slot->taught)
+            memcpy(inputs, feedback->inputs + at * width, width * sizeof *inputs);
         else
             teach(feedback, frame, inputs);
+        if (slot->driven == frame && slot->taught) /* or the test would score the teacher's help */
+            flags[row] &= ~FRAME_TARGET_KNOWN;
     }
 }
 
@@ -54,11 +80,31 @@ static void feedback_free(struct task *task)
     task_free(feedback->teacher);
     free(feedback->frames);
     free(feedback->inputs);
+    free(feedback->targets);
     free(feedback);
 }
 
+/* Summed over the inputs. */
+static double variance_of(struct task *teacher)
+{
+    const size_t width = teacher->inputs, count = min_count(SPREAD_FRAMES, teacher->length);
+    struct block *block = block_new(&(struct frame_shape){0, width, width}, count, 0);
+    task_fill(teacher, 0, count, block->inputs, block->targets, block->flags);
+    double squares = 0;
+    for (size_t i = 0; i < width; i++) {
+        double mean = 0;
+        for (size_t row = 0; row < count; row++)
+            mean += block->inputs[row * width + i] / (double)count;
+        for (size_t row = 0; row < count; row++)
+            squares += pow(block->inputs[row * width + i] - mean, 2);
+    }
+    block_free(block);
+    return squares / (double)count;
+}
+
 /* Takes over `teacher`, whose horizon is the delay. */
-static struct feedback *feedback_new(struct task *teacher, double noise, uint64_t seed)
+static struct feedback *feedback_new(struct task *teacher, const struct config *config,
+                                     struct forecast *report)
 {
     static const struct task_ops ops = {feedback_fill, feedback_free};
     const float range = teacher->input_max - teacher->input_min;
@@ -66,17 +112,23 @@ static struct feedback *feedback_new(struct task *teacher, double noise, uint64_
     *feedback = (struct feedback){
         .task = *teacher,
         .teacher = teacher,
-        .noise_stream = random_stream(seed, "teacher noise"),
-        .noise = (float)noise * range,
+        .noise_stream = random_stream(config->seed, "teacher noise"),
+        .noise = (float)config->feedback.noise * range,
         .low = teacher->input_min - range,
         .high = teacher->input_max + range,
         .slots = teacher->horizon + MAX_BLOCK_FRAMES,
+        .wanted_starts = config->feedback.starts,
+        .teaching_frames = config->feedback.teach + teacher->horizon,
+        .tolerance = pow(config->feedback.tolerance, 2) * variance_of(teacher),
+        .starts.ended.lyapunov = task_lyapunov(&config->task.settings),
+        .report = report,
     };
     feedback->task.ops = &ops;
-    feedback->frames = NEW_ARRAY(uint64_t, feedback->slots);
+    feedback->frames = NEW_ARRAY(struct fed_frame, feedback->slots);
+    feedback->targets = NEW_ARRAY(float, (feedback->slots * teacher->inputs));
     feedback->inputs = NEW_ARRAY(float, (feedback->slots * teacher->inputs));
     for (size_t slot = 0; slot < feedback->slots; slot++)
-        feedback->frames[slot] = COUNT_UNSET;
+        feedback->frames[slot] = (struct fed_frame){.driven = COUNT_UNSET, .filled = COUNT_UNSET};
     return feedback;
 }
 
@@ -99,14 +151,60 @@ static bool keep(struct feedback *feedback, uint64_t frame, const float *output)
         input[i] = fminf(fmaxf(output[i], feedback->low), feedback->high);
         within = within && input[i] == output[i];
     }
-    feedback->frames[slot] = frame;
+    feedback->frames[slot].driven = frame;
+    feedback->frames[slot].taught = false;
     return within;
+}
+
+/* NAN if there is no output or no target. */
+static double squared_error(const struct feedback *feedback, uint64_t frame, const float *output)
+{
+    const size_t width = feedback->task.inputs, slot = frame % feedback->slots;
+    double sum = feedback->frames[slot].filled == frame ? 0 : NAN;
+    for (size_t i = 0; i < width; i++)
+        sum += pow(output[i] - feedback->targets[slot * width + i], 2);
+    return sum;
+}
+
+/* A start ends at its first large error. A frame that is lost or cannot be judged ends it too, but
+ * unfinished. True while the teacher is to bring the loop back for the next. */
+static bool judge(struct feedback *feedback, uint64_t frame, const float *output)
+{
+    struct starts *starts = &feedback->starts;
+    if (frame < starts->resume || starts->ended.starts >= feedback->wanted_starts)
+        return frame < starts->resume;
+    const bool begun = starts->next > starts->first;
+    const double error =
+        begun && frame != starts->next ? NAN : squared_error(feedback, frame, output);
+    if (error <= feedback->tolerance) {
+        starts->first = begun ? starts->first : frame;
+        starts->next = frame + 1;
+    } else if (begun || !isnan(error)) {
+        forecast_add(&starts->ended, (double)(starts->next - starts->first), isnan(error));
+        starts->first = starts->next;
+        if (starts->ended.starts < feedback->wanted_starts)
+            starts->resume = frame + feedback->teaching_frames;
+    }
+    return frame < starts->resume;
+}
+
+static void report_starts(const struct feedback *feedback)
+{
+    const struct starts *starts = &feedback->starts;
+    *feedback->report = starts->ended;
+    if (starts->next > starts->first)
+        forecast_add(feedback->report, (double)(starts->next - starts->first), true);
 }
 
 static bool run_free(struct feedback *feedback, uint64_t frame, const float *output,
                      const struct event_sink *events)
 {
     const uint64_t driven = frame + feedback->task.horizon;
+    if (judge(feedback, frame, output)) {
+        feedback->frames[driven % feedback->slots].driven = driven;
+        feedback->frames[driven % feedback->slots].taught = true;
+        return true;
+    }
     if (any_nan(output, feedback->task.inputs)) {
         if (feedback->running_free && !feedback->stood_in)
             event_raise(events, EVENT_WARNING, "teacher_forced", driven,
@@ -135,12 +233,13 @@ bool feedback_respond(struct feedback *feedback, const struct response *response
 {
     if (response->learning) {
         feedback->running_free = feedback->ran_away = false;
-        return true;
+        feedback->starts = (struct starts){.ended.lyapunov = feedback->starts.ended.lyapunov};
     }
     bool within = true;
-    for (size_t row = 0; row < response->count; row++)
+    for (size_t row = 0; !response->learning && row < response->count; row++)
         within &= run_free(feedback, response->first + row,
                            response->outputs + row * response->columns, events);
+    report_starts(feedback);
     return within;
 }
 
@@ -148,6 +247,10 @@ void feedback_take_over(struct feedback *feedback, const struct feedback *old)
 {
     memcpy(feedback->frames, old->frames, old->slots * sizeof *old->frames);
     memcpy(feedback->inputs, old->inputs, old->slots * old->task.inputs * sizeof *old->inputs);
+    memcpy(feedback->targets, old->targets, old->slots * old->task.inputs * sizeof *old->targets);
+    const double lyapunov = feedback->starts.ended.lyapunov;
+    feedback->starts = old->starts;
+    feedback->starts.ended.lyapunov = lyapunov;
     feedback->running_free = old->running_free;
     feedback->ran_away = old->ran_away;
     feedback->stood_in = old->stood_in;
@@ -225,7 +328,7 @@ bool source_close_loop(struct source *source, const struct config *config, struc
     if (!teacher)
         return false;
     task_free(source->task);
-    source->feedback = feedback_new(teacher, config->feedback.noise, config->seed);
+    source->feedback = feedback_new(teacher, config, &source->status.forecast);
     source->task = &source->feedback->task;
     return true;
 }

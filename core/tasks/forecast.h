@@ -3,11 +3,8 @@
 
 #include "core/basics.h"
 
-#define MAX_FORECAST_STARTS 1000
-
-/* Of the starts so far, in frames. All zeros says that there is no generator. */
+/* Of the starts so far, in frames. */
 struct forecast {
-    bool generates;
     uint64_t starts;
     uint64_t unfinished; /* of those: still valid when they ended, so they count for too little */
     double sum, squares, min, max;
