@@ -17,6 +17,7 @@ subdir('ridge')
 subdir('readout')
 subdir('framing')
 subdir('search')
+subdir('capacity')
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'

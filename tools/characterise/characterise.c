@@ -1,0 +1,257 @@
+#include "tools/characterise/characterise.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+#include "core/ridge/ridge.h"
+#include "daemon/engine/provenance.h"
+#include "drivers/drivers.h"
+#include "drivers/os/process.h"
+#include "drivers/recording/recording_source.h"
+
+#define USUAL_FRAMES 100000
+#define CYCLE_SHARE 0.9     /* of a probe's run; the rest repeats its start */
+#define SETTLING_SHARE 0.05 /* of it, in which a bench settles to the new input */
+/* The analysis takes up to three times as much. */
+#define MAX_RECORD_BYTES ((size_t)1 << 30)
+
+/* Jobs for as many threads as were asked for. */
+
+struct crew {
+    struct jobs jobs;
+    unsigned threads;
+};
+
+struct shift {
+    void (*job)(void *context, size_t index);
+    void *context;
+    size_t count;
+    _Atomic size_t taken;
+};
+
+static void *work(void *context)
+{
+    struct shift *shift = context;
+    for (size_t next; (next = shift->taken++) < shift->count;)
+        shift->job(shift->context, next);
+    return NULL;
+}
+
+static void run_jobs(const struct jobs *jobs, size_t count, void (*job)(void *, size_t),
+                     void *context)
+{
+    struct shift shift = {job, context, count};
+    const size_t threads = MIN(CONTAINER_OF(jobs, struct crew, jobs)->threads, count);
+    g_autofree pthread_t *helpers = g_new(pthread_t, threads);
+    for (size_t i = 1; i < threads; i++)
+        helpers[i] = thread_start("characterise", work, &shift);
+    work(&shift);
+    for (size_t i = 1; i < threads; i++)
+        pthread_join(helpers[i], NULL);
+}
+
+/* The user's experiment, changed so that it yields states and their inputs. */
+
+static uint64_t frames_to_read(const struct config *config)
+{
+    if (config->characterise.frames != COUNT_UNSET)
+        return config->characterise.frames;
+    return source_traits(config).finite ? config->run.frames
+                                        : MIN(config->run.frames, USUAL_FRAMES);
+}
+
+/* The probe takes the inputs and the range of the user's task, so that the reservoir works where it
+ * would in that task, and an instrument is driven no harder. */
+static char *probe_for(const struct config *config, struct error *error)
+{
+    struct task *task = config->task.given ? task_open(config, error) : NULL;
+    if (config->task.given && !task) {
+        config_locate(config, error);
+        return NULL;
+    }
+    const uint64_t cycle =
+        MIN(config->task.settings.period, (uint64_t)(CYCLE_SHARE * (double)frames_to_read(config)));
+    char *override =
+        g_strdup_printf("task={kind: probe, cycle: %" PRIu64 ", inputs: %zu, min: %.9g, max: %.9g}",
+                        MAX(cycle, MIN_PROBE_CYCLE), task ? task->inputs : 1,
+                        task ? task->input_min : -1.0, task ? task->input_max : 1.0);
+    task_free(task);
+    return override;
+}
+
+static const struct columns_config *columns_of(const struct config *config)
+{
+    return config_option(config, "source.path") ? &config->source.file.columns
+                                                : &config->source.stream.columns;
+}
+
+/* A table opens only with something to learn, so one that has nothing gets the least of tasks. */
+static bool lacks_targets(const struct config *config)
+{
+    const struct source_traits traits = source_traits(config);
+    const struct columns_config *columns = columns_of(config);
+    return config_option(config, "source.states") && !traits.recorded && !traits.raw &&
+           !columns->target.count && !columns->label &&
+           (columns->input.count || !config->task.given);
+}
+
+static struct config *prepare(const struct config *config, struct error *error)
+{
+    g_autoptr(GPtrArray) overrides = g_ptr_array_new_null_terminated(4, g_free, true);
+    if (source_traits(config).plays_task) {
+        if (config->task.settings.kind != TASK_PROBE) {
+            char *probe = probe_for(config, error);
+            if (!probe)
+                return NULL;
+            g_ptr_array_add(overrides, probe);
+        }
+        g_ptr_array_add(overrides, g_strdup("feedback=null"));
+        g_ptr_array_add(overrides, g_strdup_printf("run.frames=%" PRIu64, frames_to_read(config)));
+    } else if (lacks_targets(config)) {
+        g_ptr_array_add(overrides, g_strdup("task={kind: memory, delays: 1}"));
+    }
+    return config_derive(config, (const char *const *)overrides->pdata, error);
+}
+
+/* Reading. */
+
+struct reading {
+    struct findings *findings;
+    struct frame_hash *hash;
+    size_t frame_bytes;
+};
+
+static bool keep_block(void *context, const struct block *block)
+{
+    const struct reading *reading = context;
+    struct record *record = &reading->findings->record;
+    record_add(record, block);
+    if (reading->hash)
+        frame_hash_add(reading->hash, block);
+    return record->count * reading->frame_bytes < MAX_RECORD_BYTES;
+}
+
+static bool read_record(struct findings *findings, struct experiment *experiment,
+                        const struct config *users, const _Atomic bool *stop, struct error *error)
+{
+    const struct frame_shape *shape = &experiment->shape;
+    if (shape->nodes > RIDGE_MAX_FEATURES)
+        return error_input(error, "source: it has %zu nodes, and at most %d can be characterised",
+                           shape->nodes, RIDGE_MAX_FEATURES);
+    const bool input_is_made_up = lacks_targets(users) && !columns_of(users)->input.count;
+    struct record *record = &findings->record;
+    *record = (struct record){shape->nodes, row_stride(shape->nodes),
+                              input_is_made_up ? 0 : shape->inputs};
+    struct reading reading = {findings, experiment->hash,
+                              sizeof(float) * (record->stride + record->width * findings->degree)};
+    experiment->end = frames_to_read(users);
+    const enum source_result result =
+        experiment_drain(experiment, keep_block, &reading, stop, &findings->progress, error);
+    findings->cut_short = result == SOURCE_MORE;
+    experiment_close_source(experiment); /* an instrument is left safe before the long sums */
+    return result != SOURCE_FAILED;
+}
+
+/* Analysis. */
+
+static bool explain_no_frames(const struct findings *findings, struct error *error)
+{
+    const struct choice *choice = findings->choice;
+    g_autoptr(GString) clipped = g_string_new("");
+    for (size_t node = 0; node < findings->record.nodes && clipped->len < 100; node++)
+        if (findings->states->nodes[node].clipped > 0)
+            g_string_append_printf(clipped, "%s%zu", clipped->len ? ", " : ", at nodes ", node);
+    return error_input(
+        error,
+        "source: none of its %zu frames can be analysed: %zu are unusable (%zu clipped%s), %zu "
+        "lack "
+        "the %zu inputs before them, %zu repeat an input, and the rest are washout; mend the "
+        "data, or lower characterise.delays or run.washout",
+        findings->record.count, choice->unusable, choice->clipped, clipped->str,
+        choice->without_history, choice->history, choice->repeated);
+}
+
+static struct choice_settings choice_for(const struct findings *findings,
+                                         const struct config *config, uint64_t period,
+                                         enum record_part part)
+{
+    const struct record *record = &findings->record;
+    const struct capacity_settings *capacity = &config->characterise.capacity;
+    const struct probe_settings *probe = findings->probe;
+    const size_t settling =
+        probe && record->count > probe->cycle ? (size_t)(SETTLING_SHARE * (double)probe->cycle) : 0;
+    return (struct choice_settings){
+        .washout = config->run.schedule.washout,
+        .period = probe ? probe->cycle : period,
+        .history = record->width ? capacity_history(capacity, record->nodes, record->width) : 0,
+        .may_shorten = !capacity->delays.count,
+        .streams = probe ? probe_streams_start(probe) : COUNT_UNSET,
+        .ending = probe ? probe->ending : 0,
+        .from = part == SECOND_HALF ? record->count / 2 : settling,
+        .to = part == FIRST_HALF ? record->count / 2 : record->count,
+    };
+}
+
+static bool analyse(struct findings *findings, const struct config *config, uint64_t period,
+                    const struct characterise_request *request, struct error *error)
+{
+    const struct crew crew = {{run_jobs}, request->threads};
+    const struct record *record = &findings->record;
+    const struct choice_settings settings = choice_for(findings, config, period, request->part);
+    const struct choice *choice = findings->choice = record_choose(record, &settings);
+    findings->states = states_analyse(record, choice, &crew.jobs);
+    if (choice->rows.count < 2)
+        return explain_no_frames(findings, error);
+    if (choice->after_ending.count > 1)
+        findings->streams = states_stream_ranks(record, choice, &crew.jobs);
+    if (!record->width)
+        return true;
+    findings->input = input_analyse(record, choice, findings->degree);
+    const struct target_frames frames = {findings->input, &choice->rows, findings->states};
+    findings->capacity =
+        capacity_measure(&config->characterise.capacity, &frames, choice->history, &crew.jobs);
+    return findings->capacity->outcome != CAPACITY_TOO_MANY_TARGETS ||
+           error_input(error,
+                       "characterise.delays: these make more than %d polynomials; give shorter "
+                       "ones for the higher degrees, as in [100, 30, 10]",
+                       MAX_CAPACITY_TARGETS);
+}
+
+json_t *characterise(const struct config *config, const struct characterise_request *request,
+                     struct error *error)
+{
+    isa_flush_denormals();
+    config_auto_t *prepared = prepare(config, error);
+    const struct experiment_host host = {.source_events = request->events};
+    struct experiment *experiment = prepared ? experiment_open(prepared, &host, error) : NULL;
+    if (!experiment)
+        return NULL;
+    struct provenance provenance;
+    if (request->provenance)
+        provenance_begin(&provenance, prepared);
+
+    config_auto_t *played = experiment->traits.recorded ? recording_config(config->source.file.path)
+                                                        : config_ref(prepared);
+    const bool probed =
+        played && played->task.settings.kind == TASK_PROBE && experiment->shape.from_task;
+    struct findings findings = {.probe = probed ? &played->task.settings.probe : NULL,
+                                .degree = config->characterise.capacity.degree};
+    const uint64_t given = config->task.settings.period;
+    const uint64_t period = experiment->shape.period ?: given == COUNT_UNSET ? 0 : given;
+    json_t *result = NULL;
+    if (read_record(&findings, experiment, config, request->stop, error) &&
+        analyse(&findings, config, period, request, error))
+        result = findings_json(&findings);
+    else
+        config_locate(config, error);
+    if (request->provenance)
+        json_object_set_new(result, "provenance", provenance_end(&provenance, experiment));
+
+    owner_free(findings.capacity);
+    owner_free(findings.input);
+    owner_free(findings.states);
+    owner_free(findings.choice);
+    record_release(&findings.record);
+    experiment_free(experiment);
+    return result;
+}

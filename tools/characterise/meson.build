@@ -1,0 +1,1 @@
+tool_sources += files('characterise.c', 'findings.c')
