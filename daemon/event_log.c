@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/log.h"
+#include "daemon/reasons.h"
 #include "proto/json.h"
 
 #define LOG_LINES_A_SECOND 20
@@ -67,6 +68,7 @@ static void deliver(struct event_log *event_log, json_t *event)
     if (g_str_equal(text_at(event, "kind"), JOURNAL_JOB))
         return;
     json_object_del(event, "replay");
+    reasons_note(event_log->reasons, event);
     telemetry_send(event_log->telemetry, TOPIC_EVENTS, event);
     log_event(event_log, event);
 }

@@ -12,6 +12,7 @@ struct event_log {
     int64_t warned_at; /* of the recording's trouble */
     uint64_t lost_frames_told;
     bool failure_told;
+    json_t *reasons; /* as in reasons.h */
 
     pthread_mutex_t lock;
     json_t *posted;

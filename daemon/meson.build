@@ -19,6 +19,7 @@ daemon_sources = files(
   'publish/publisher.c',
   'publish/streamer.c',
   'publish/telemetry.c',
+  'reasons.c',
   'record/comparison.c',
   'record/recorder.c',
   'record/track_set.c',

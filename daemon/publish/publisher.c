@@ -91,7 +91,8 @@ bool publisher_send(struct publisher *publisher, const char *topic, const void *
     zmq_msg_init_data(&message, copy, body_size, release, NULL);
     last_released = 0;
     /* A signal can interrupt any part, and half a message would garble the next. */
-    while (zmq_send(publisher->socket, topic, strlen(topic), ZMQ_SNDMORE) < 0 && errno == EINTR)
+    while (topic && zmq_send(publisher->socket, topic, strlen(topic), ZMQ_SNDMORE) < 0 &&
+           errno == EINTR)
         continue;
     while (header && zmq_send(publisher->socket, header, header_size, ZMQ_SNDMORE) < 0 &&
            errno == EINTR)

@@ -21,7 +21,7 @@ void publisher_close(struct publisher *publisher);
 bool publisher_update(struct publisher *publisher);
 bool publisher_wants(const struct publisher *publisher, const char *topic);
 
-/* Sends [topic][header][body], or without a header [topic][body]. Never waits. False if there was
- * no subscriber with room for it. */
+/* Sends [topic][header][body], less those of the first two that are NULL. Never waits. False if
+ * there was no subscriber with room for it. */
 bool publisher_send(struct publisher *publisher, const char *topic, const void *header,
                     size_t header_size, const void *body, size_t body_size);
