@@ -1,6 +1,7 @@
 tool_sources = files()
 tool_dependencies = [engine]
 
+subdir('characterise')
 subdir('dashboard')
 subdir('search')
 
@@ -10,6 +11,7 @@ tool_support = declare_dependency(
 )
 
 command_sources = files(
+  'reservoir/characterise.c',
   'reservoir/dashboard.c',
   'reservoir/devices.c',
   'reservoir/drive.c',

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "config/config.h"
+#include "core/event.h"
 #include "proto/control_client.h"
 
 enum command_trait {
@@ -32,7 +33,10 @@ struct command {
     bool (*run)(const struct invocation *invocation, struct error *error);
 };
 
-extern const struct command dashboard_command, devices_command, drive_command, evolve_command,
-    fit_command, freeze_command, inspect_command, keygen_command, load_command, record_command,
-    reload_command, reset_command, save_command, set_command, status_command, sweep_command,
-    train_command, watch_command;
+/* An event sink that shows warnings and errors on standard error. */
+void command_print_warning(void *context, const struct event *event);
+
+extern const struct command characterise_command, dashboard_command, devices_command, drive_command,
+    evolve_command, fit_command, freeze_command, inspect_command, keygen_command, load_command,
+    record_command, reload_command, reset_command, save_command, set_command, status_command,
+    sweep_command, train_command, watch_command;

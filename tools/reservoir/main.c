@@ -1,15 +1,16 @@
 /* `reservoir COMMAND`: everything but running the experiment. */
 #include <cblas.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "drivers/os/process.h"
 #include "tools/reservoir/command.h"
 
 static const struct command *const commands[] = {
-    &status_command, &watch_command,  &dashboard_command, &reload_command,  &set_command,
-    &train_command,  &freeze_command, &reset_command,     &save_command,    &load_command,
-    &record_command, &keygen_command, &inspect_command,   &devices_command, &drive_command,
-    &fit_command,    &sweep_command,  &evolve_command,
+    &status_command,       &watch_command,  &dashboard_command, &reload_command,  &set_command,
+    &train_command,        &freeze_command, &reset_command,     &save_command,    &load_command,
+    &record_command,       &keygen_command, &inspect_command,   &devices_command, &drive_command,
+    &characterise_command, &fit_command,    &sweep_command,     &evolve_command,
 };
 
 /* What GLib parses the common options into. */
@@ -38,6 +39,14 @@ static const GOptionEntry control_entries[] = {
      "The daemon's public key, for CURVE", "FILE"},
     {0},
 };
+
+void command_print_warning(void *context, const struct event *event)
+{
+    (void)context;
+    if (event->level != EVENT_INFO)
+        fprintf(stderr, "%s: frame %" PRIu64 ": %s\n", g_get_prgname(), event->frame,
+                event->message);
+}
 
 static void print_usage(FILE *out)
 {
