@@ -1,4 +1,4 @@
-"""Pictures of recordings, sweeps and searches. Those with `axes` draw there, or on a new figure."""
+"""Pictures of recordings, fits and searches. Those with `axes` draw there, or on a new figure."""
 
 from __future__ import annotations
 
@@ -159,6 +159,36 @@ def recording(run: Recording | PathLike, readout: str | None = None) -> Figure:
     return figure
 
 
+def regression(targets: Array, outputs: Array, weights: Array, title: str) -> Figure:
+    """Of the first target: the start of the test, all of it, and the weights."""
+    figure, panels = plt.subplot_mosaic("TT;SW", figsize=(9, 6), layout="constrained")
+    figure.suptitle(literal(title), fontsize="medium")
+    tested = np.flatnonzero(np.isfinite(outputs[:, 0]))
+    shown, thinned = tested[:SHOWN_FRAMES], tested[::len(tested) // 10_000 + 1]
+    prepare(panels["T"], "Row", "").plot(shown, targets[shown, 0], label="target")
+    panels["T"].plot(shown, outputs[shown, 0], linewidth=1, label="prediction")
+    add_legend(panels["T"])
+    prepare(panels["S"], "Target", "Prediction").plot(targets[thinned, 0], outputs[thinned, 0], ".",
+                                                      markersize=2)
+    prepare(panels["W"], "Feature", "Weight").plot(weights[0], ".-", linewidth=0.7)
+    return figure
+
+
+def confusion(counts: Sequence[Sequence[int]] | None, classes: Sequence[str], title: str) -> Figure:
+    """`counts` has a row for each label, and a column for each decision."""
+    if counts is None:
+        raise ValueError("nothing was held out, so there is no test to show")
+    figure, axes = plt.subplots(figsize=(7, 6), layout="constrained")
+    figure.suptitle(literal(title), fontsize="small")
+    figure.colorbar(axes.imshow(counts, cmap="Blues"))
+    axes.set(xlabel="Decision", ylabel="Label")
+    if len(classes) <= MAX_MARKS:
+        names = [literal(name) for name in classes]
+        axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
+        axes.set_yticks(range(len(names)), names)
+    return figure
+
+
 def column(table: Table, name: str) -> Array:
     if name not in table:
         close = difflib.get_close_matches(name, table, 3, 0.3)
@@ -198,7 +228,7 @@ def draw_doubts(axes: Axes, place: Any, value: float, chance: Array, tried: int)
         axes.annotate(f" {len(chance)} of {tried}", (place, value), color="red", fontsize="x-small")
 
 
-def sweep(path: PathLike, y: str | None = None, x: str | None = None, *, label: str = "",
+def sweep(path: PathLike | Table, y: str | None = None, x: str | None = None, *, label: str = "",
           axes: Axes | None = None) -> Axes:
     """`y` against the key `x`, a line for each value of the other keys: the median of the
     repeats, in a band from their least to their greatest.
@@ -206,10 +236,10 @@ def sweep(path: PathLike, y: str | None = None, x: str | None = None, *, label: 
     Failed points are left out, and one where some repeats failed says how many are left. Points at
     chance are crossed. Without `y`, a symbol error rate has the bit error rate dotted beside it.
     """
-    table = read_results(path)
+    table = path if isinstance(path, dict) else read_results(path)
     names = list(table)
     if "rank" in table:
-        raise ValueError(f"{path} is the history of a search; draw it with search()")
+        raise ValueError("this is the history of a search; draw it with search()")
     keys = [name for name in names[:names.index("repeat")] if name != "seed"] or ["seed"]
     bits = None if y else table.get(usual_figure(table).removesuffix(".ser") + ".ber")
     x, y = x or max(keys, key=lambda key: len(set(table[key]))), y or usual_figure(table)
@@ -240,14 +270,14 @@ def running_median(values: Sequence[Any], reach: int) -> list[float]:
     return [float(np.median(values[max(i - reach, 0):i + reach + 1])) for i in range(len(values))]
 
 
-def search(path: PathLike, y: str = "score", *, smooth: int = 0, label: str = "",
+def search(path: PathLike | Table, y: str = "score", *, smooth: int = 0, label: str = "",
            axes: Axes | None = None) -> Axes:
     """`y` in each generation: that of the best candidate, and the median of all (dashed). These
     steered the search, so they are no test.
 
     With `smooth`, each point is the median over that many generations on either side.
     """
-    table = read_results(path)
+    table = path if isinstance(path, dict) else read_results(path)
     values = column(table, y).astype(float)
     rank = column(table, "rank")
     generations = groups(table, ["generation"], np.flatnonzero(np.isfinite(values)))

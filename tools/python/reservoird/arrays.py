@@ -1,0 +1,222 @@
+"""Turns arrays as people have them into one table, which the programs read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .protocol import Array, Json
+
+MEASURED = {"states": "states", "input": "inputs", "target": "targets", "marker": "marker"}
+NAMED = {"label": "labels", "trial": "trials", "group": "groups"}
+CHUNK_BYTES = 1 << 20  # stays in the cache between the copy and the write
+EXACT_IN_FLOAT32 = 1 << 24
+
+
+def as_array(value: Any, name: str) -> Array:
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name}: is sparse; give its .toarray()")
+    if isinstance(value, (list, tuple)) and len(value) > 1:
+        lengths = [len(row) if isinstance(row, (list, tuple)) else getattr(row, "size", 1)
+                   for row in value]
+        if min(lengths) != max(lengths):
+            raise ValueError(f"{name}: its rows have from {min(lengths)} to {max(lengths)} "
+                             "numbers; if they are trials, give each the shape (frames, 1)")
+    array = np.asarray(value)
+    if array.ndim == 0:
+        raise TypeError(f"{name}: expected an array or a list, not {type(value).__name__}")
+    if array.size == 0:
+        raise ValueError(f"{name}: is empty, with the shape {array.shape}")
+    return array
+
+
+def as_numbers(value: Any, name: str) -> Array:
+    """With NaN for whatever is missing."""
+    if isinstance(value, np.ma.MaskedArray):
+        value = np.where(value.mask, np.nan, value)
+    array = as_array(value, name)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name}: is complex; give np.abs() of it, or its real and imaginary "
+                        "parts side by side")
+    try:
+        if array.dtype.kind != "O":
+            raise TypeError(f"its type is {array.dtype}")
+        if hasattr(value, "isna"):
+            array = np.where(value.isna(), np.nan, array)
+        return array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name}: must hold only numbers: {error}") from None
+
+
+def split_trials(value: Any, name: str) -> tuple[Array, Array | None]:
+    """The rows, and the lengths of the trials if there are any."""
+    listed = isinstance(value, (list, tuple)) or (
+        getattr(value, "dtype", None) == object and value.ndim == 1)
+    if not (listed and len(value) and np.ndim(next(iter(value))) >= 2):
+        array = as_numbers(value, name)
+        if array.ndim < 3:
+            return array.reshape(len(array), -1), None
+        trials, frames = array.shape[:2]
+        return array.reshape(trials * frames, -1), np.full(trials, frames)
+    return join_trials(value, name)
+
+
+def join_trials(value: Any, name: str) -> tuple[Array, Array]:
+    trials = [as_numbers(trial, f"{name}[{i}]") for i, trial in enumerate(value)]
+    for i, trial in enumerate(trials):
+        if trial.shape[1:] != trials[0].shape[1:]:
+            raise ValueError(f"{name}[{i}]: has the shape {trial.shape}, but {name}[0] has "
+                             f"{trials[0].shape}; only the first axis, time, may differ")
+    rows = np.concatenate(trials)
+    return rows.reshape(len(rows), -1), np.array([len(trial) for trial in trials])
+
+
+def has_last_axis(column: Any, rows: int) -> bool:
+    """Whether a single column has an axis beside those of trials and time."""
+    first = np.asarray(column.iloc[:1])[0] if hasattr(column, "iloc") else next(iter(column))
+    return np.ndim(first) > (len(column) != rows)
+
+
+def encode(value: Any, name: str) -> tuple[Array, Array]:
+    """The sorted names that occur, and the place of each item among them."""
+    array = as_array(value, name)
+    if array.size != len(array):
+        raise ValueError(f"{name}: has the shape {array.shape}; give one number or word for each "
+                         "row or trial, such as .argmax(axis=1) of one-hot rows")
+    array = array.reshape(-1)
+    if hasattr(value, "isna"):
+        missing = np.asarray(value.isna())
+    elif array.dtype.kind == "O" or isinstance(value, (list, tuple)):
+        items = array if array.dtype.kind == "O" else value
+        missing = np.array([item is None or np.any(item != item) for item in items])
+    else:
+        missing = (array != array) | np.ravel(isinstance(value, np.ma.MaskedArray) and value.mask)
+    if missing.any():
+        raise ValueError(f"{name}: item {missing.argmax()} is missing; leave it out, together "
+                         "with its states")
+    try:
+        names, codes = np.unique(array, return_inverse=True)
+    except TypeError:
+        raise TypeError(f"{name}: mixes numbers and words; give one or the other") from None
+    return names, codes
+
+
+def spell(name: Any) -> str:
+    """A label as the programs know it."""
+    if isinstance(name, (float, np.floating)) and float(name).is_integer():
+        return str(int(name))
+    return name.decode(errors="replace") if isinstance(name, bytes) else str(name)
+
+
+@dataclass
+class Table:
+    """Columns under the keys that name them in a configuration, all with the same rows."""
+
+    columns: dict[str, Array] = field(default_factory=dict)
+    lengths: Array | None = None  # of the trials
+    names: dict[str, Array] = field(default_factory=dict)  # of the labels and groups
+    flat_targets: bool = False  # a single one, given with no axis of its own
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], prefix: str = "") -> Table:
+        """Messages call a key by `prefix` and its name, or else by the argument of fit()."""
+        table = cls()
+        called = {key: prefix + key if prefix else name
+                  for key, name in {**MEASURED, **NAMED}.items() if given.get(key) is not None}
+        first, *others = called
+        table.columns[first], table.lengths = split_trials(given[first], called[first])
+        if "trial" in others:
+            table._cut(given["trial"], called["trial"], called[first])
+        for key in others:
+            if key in MEASURED:
+                table.columns[key] = table._measured(given[key], called[key], called[first])
+            elif key != "trial":
+                table.names[key], codes = encode(given[key], called[key])
+                table.columns[key] = table._spread(codes, called[key], called[first])
+        if "target" in called and table.columns["target"].shape[1] == 1:
+            table.flat_targets = not has_last_axis(given["target"], table.rows)
+        if table.lengths is not None:
+            numbers = np.arange(len(table.lengths))[:, None]
+            table.columns["trial"] = np.repeat(numbers, table.lengths, axis=0)
+        return table
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @property
+    def size(self) -> int:
+        return 8 * sum(column.size for column in self.columns.values())
+
+    def _mismatch(self, name: str, shape: tuple[int, ...], first: str) -> ValueError:
+        rows, width = next(iter(self.columns.values())).shape
+        if self.lengths is not None:
+            return ValueError(
+                f"{name}: has the shape {shape}, but {first} has {len(self.lengths)} trials with "
+                f"{rows} rows in all; give targets for each row, or labels= for each trial. If "
+                "those are images and no trials, reshape them to (frames, pixels)")
+        turned = width == shape[0] or rows in shape[1:]
+        return ValueError(f"{name}: has {shape[0]} rows, but {first} has {rows}; give a row for "
+                          f"each time step{', by transposing one of them' * turned}")
+
+    def _cut(self, trials: Any, name: str, first: str) -> None:
+        if self.lengths is not None:
+            raise ValueError(f"{name}: {first} is already cut into trials; leave this out")
+        codes = self._spread(encode(trials, name)[1], name, first)[:, 0]
+        self.lengths = np.diff(np.flatnonzero(np.diff(codes, prepend=-1, append=-1)))
+
+    def _measured(self, value: Any, name: str, first: str) -> Array:
+        by_trial = (self.lengths is not None and len(self.lengths) < self.rows
+                    and hasattr(value, "__len__") and len(value) == len(self.lengths)
+                    and not hasattr(value, "columns") and np.ndim(next(iter(value))) > 0)
+        rows, lengths = (join_trials if by_trial else split_trials)(value, name)
+        if len(rows) != self.rows:
+            raise self._mismatch(name, rows.shape, first)
+        if lengths is not None and not np.array_equal(lengths, np.asarray(self.lengths)):
+            raise ValueError(f"{name}: its trials do not have the lengths of those of {first}")
+        return rows
+
+    def _spread(self, codes: Array, name: str, first: str) -> Array:
+        if self.lengths is not None and len(codes) == len(self.lengths):
+            codes = np.repeat(codes, self.lengths)
+        if len(codes) != self.rows:
+            raise self._mismatch(name, codes.shape, first)
+        return codes[:, None]
+
+    def save(self, stem: str) -> Json:
+        """Returns the keys that read it."""
+        if not self.names:
+            return self._save_numbers(f"{stem}.npy")
+        words = {key: np.array([spell(name) for name in names])[self.columns[key][:, 0]]
+                 for key, names in self.names.items()}
+        np.savez(f"{stem}.npz", **{**self.columns, **words})
+        return {"path": f"{stem}.npz", **{key: key for key in self.columns}}
+
+    def _save_numbers(self, path: str) -> Json:
+        """Float64 stays so, for the programs to judge whether rounding would blur it."""
+        keys: Json = {"path": path}
+        places, width = [], 0
+        for key, column in self.columns.items():
+            start, width = width, width + column.shape[1]
+            places.append((slice(start, width), column))
+            keys[key] = f"{start}..{width - 1}" if width > start + 1 else start
+        narrow = self.rows < EXACT_IN_FLOAT32 and all(
+            key in NAMED or np.can_cast(column.dtype, np.float32)
+            for key, column in self.columns.items())
+        dtype = np.dtype(np.float32 if narrow else np.float64)
+        step = max(CHUNK_BYTES // (width * dtype.itemsize), 16)
+        chunk = np.empty((min(step, self.rows), width), dtype)
+        header = {"descr": dtype.str, "fortran_order": False, "shape": (self.rows, width)}
+        with open(path, "wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)  # type: ignore[no-untyped-call]
+            for row in range(0, self.rows, step):
+                part = chunk[:self.rows - row]
+                for place, column in places:
+                    part[:, place] = column[row:row + step]
+                file.write(part.data)
+        return keys
