@@ -179,7 +179,9 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
                         provenance_end(&provenance, steering->session.experiment));
     session_announce(&steering->session, pipeline->failed ? EVENT_ERROR : EVENT_INFO, "finished",
                      pipeline->progress.frames,
-                     json_pack("{so}", "summary", json_deep_copy(*summary)), "%s",
+                     json_pack("{so so}", "summary", json_deep_copy(*summary), "error",
+                               pipeline->failed ? json_text(pipeline->error.text) : json_null()),
+                     "%s",
                      pipeline->failed     ? "failed"
                      : pipeline->stopping ? "stopped"
                                           : "finished");

@@ -22,10 +22,12 @@ struct source_status {
     uint64_t calls, failed_calls; /* to a bench's program: answered well, and not */
     char error[256];              /* why the latest of those failed */
 
+    int64_t task_offset; /* the task's frame, less the run's */
+
     bool framed; /* the rest is the framer's */
     bool locked, inverted;
     double latency; /* seconds from drive to response, as far as it can be known; else NAN */
-    double ppm, correlation, clipping;
+    double ppm, correlation, clipping, clipped_samples;
     double consistency, repeats; /* of frames that were averaged; 0 or NAN without any */
 };
 

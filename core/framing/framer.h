@@ -29,11 +29,11 @@ struct framer_status {
     double latency; /* seconds from the marker, or the first sample, to the drive's start; or NAN */
     double ppm;     /* by which the ADC's clock is fast */
     double correlation;
-    double clipping;             /* the share of recent frames */
-    double consistency, repeats; /* as in repeats.h; NAN without repeats */
-    bool refused;                /* it will never lock: the configuration is wrong */
-    uint64_t lost_samples;       /* that only the signal showed */
-    uint64_t samples;            /* taken in so far, and known to be lost */
+    double clipping, clipped_samples; /* shares of recent frames, and of their samples */
+    double consistency, repeats;      /* as in repeats.h; NAN without repeats */
+    bool refused;                     /* it will never lock: the configuration is wrong */
+    uint64_t lost_samples;            /* that only the signal showed */
+    uint64_t samples;                 /* taken in so far, and known to be lost */
 };
 
 enum framer_result {

@@ -113,6 +113,7 @@ struct slicer {
     size_t until_reading, readings;
     int64_t corrected_at; /* position */
     bool clipping_reported;
+    uint64_t frames_cut;
 };
 
 struct framer {

@@ -173,11 +173,18 @@ static void fill_rows(struct framer *framer)
 static void count_clipping(struct framer *framer, bool clipped)
 {
     struct framer_status *status = &framer->status;
+    const uint64_t frames = ++framer->slicer.frames_cut;
     if (!clipped && status->clipping == 0)
         return;
-    status->clipping += (clipped - status->clipping) / CLIPPING_MEMORY;
+    const double memory = fmin((double)frames, CLIPPING_MEMORY);
+    const int64_t first =
+        timing_moved(framer->slicer.timing, framer->slicer.parts->start).whole + 1;
+    const double share =
+        clipped ? store_clipped(&framer->demod.store, first, frame_end(framer)) : 0;
+    status->clipping += (clipped - status->clipping) / memory;
+    status->clipped_samples += (share - status->clipped_samples) / memory;
     if (status->clipping < 1e-6) {
-        status->clipping = 0;
+        status->clipping = status->clipped_samples = 0;
         framer->slicer.clipping_reported = false;
     } else if (!framer->slicer.clipping_reported) {
         framer->slicer.clipping_reported = true;

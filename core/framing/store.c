@@ -129,6 +129,15 @@ uint8_t store_marks(const struct store *store, int64_t from, int64_t to)
     return all;
 }
 
+double store_clipped(const struct store *store, int64_t from, int64_t to)
+{
+    const uint8_t *marks = store->marks + (from - store->base);
+    size_t clipped = 0;
+    for (int64_t i = 0; i < to - from; i++)
+        clipped += (marks[i] & FRAME_CLIPPED) != 0;
+    return (double)clipped / (double)(to - from);
+}
+
 void store_copy(const struct store *store, int64_t to, struct trace *trace)
 {
     const int64_t from = (int64_t)(trace->first + trace->count);

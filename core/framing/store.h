@@ -32,6 +32,8 @@ REALTIME size_t store_append(struct store *store, const struct samples *samples,
 REALTIME void store_seal(struct store *store);
 /* The marks of the samples from `from` up to `to`, together. */
 REALTIME uint8_t store_marks(const struct store *store, int64_t from, int64_t to);
+/* The share of them that are clipped, in any channel. */
+REALTIME double store_clipped(const struct store *store, int64_t from, int64_t to);
 
 /* Adds the samples that follow those in `trace`, up to sample `to`, as far as they fit. */
 REALTIME void store_copy(const struct store *store, int64_t to, struct trace *trace);

@@ -5,6 +5,7 @@
 #include "proto/json.h"
 
 #define MAX_KEYS_IN_MESSAGE 8
+#define MAX_VALUE_IN_MESSAGE 60 /* letters */
 
 struct changes {
     const struct config *old, *new;
@@ -87,23 +88,38 @@ static json_t *rebuilt_parts(const struct experiment *old, const struct experime
     return parts;
 }
 
+/* A whole readout, with all its defaults, would drown the rest. */
+static void describe_change(GString *text, const char *key, const json_t *value)
+{
+    g_string_append(text, text->len ? ", " : "");
+    if (!value || json_is_object(value)) {
+        g_string_append_printf(text, "%s %s", value ? "added" : "removed", key);
+        return;
+    }
+    char *written = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    const bool fits = g_utf8_strlen(written, -1) <= MAX_VALUE_IN_MESSAGE;
+    if (!fits)
+        *g_utf8_offset_to_pointer(written, MAX_VALUE_IN_MESSAGE) = '\0';
+    g_string_append_printf(text, "changed %s to %s%s", key, written, fits ? "" : "...");
+    free(written);
+}
+
 static void announce_reload(struct session *session, const json_t *reply, json_t *recipe,
                             uint64_t frame)
 {
     const json_t *keys = json_object_get(reply, "changed");
-    g_autoptr(GString) text = g_string_new(json_array_size(keys) ? "changed" : "nothing changed");
-    for (size_t i = 0; i < MIN(json_array_size(keys), MAX_KEYS_IN_MESSAGE); i++)
-        g_string_append_printf(text, "%s %s", i ? "," : "",
-                               json_string_value(json_array_get(keys, i)));
-    if (json_array_size(keys) > MAX_KEYS_IN_MESSAGE)
-        g_string_append(text, " and more");
+    g_autoptr(GString) text = g_string_new(json_array_size(keys) ? "" : "nothing changed");
     json_t *details = json_deep_copy(reply), *values = json_object(), *key;
     size_t index;
     json_array_foreach (keys, index, key) {
         const json_t *value = config_lookup(session->experiment->config, json_string_value(key));
         json_object_set_new(values, json_string_value(key),
                             value ? json_deep_copy(value) : json_null());
+        if (index < MAX_KEYS_IN_MESSAGE)
+            describe_change(text, json_string_value(key), value);
     }
+    if (json_array_size(keys) > MAX_KEYS_IN_MESSAGE)
+        g_string_append(text, " and more");
     json_object_set_new(details, "values", values);
     json_object_set_new(details, "replay", recipe);
     session_announce(session, EVENT_INFO, JOURNAL_RELOAD, frame, details, "reloaded: %s",

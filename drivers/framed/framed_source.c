@@ -37,6 +37,8 @@ static void update_status(struct framed *framed, const struct framer_status *fra
     status->ppm = framer->ppm;
     status->correlation = framer->correlation;
     status->clipping = framer->clipping;
+    status->clipped_samples = framer->clipped_samples;
+    status->task_offset = (int64_t)framer_position(framed->framer, 0);
     status->consistency = framer->consistency;
     status->repeats = framer->repeats;
     framed->source.acquired_ns = framed->raw->acquired_ns;
