@@ -9,6 +9,10 @@
 
 /* A bound on the probability that noise shows any capacity, however many targets are tried. */
 #define FALSE_ALARM 1e-3
+#define FEW_FRAMES 10 /* more do not all agree by chance */
+/* Nor do more than a very few agree so well. */
+#define LEAST_DECIDING 3
+#define BEYOND_DOUBT 0.95
 /* Above this, even a target that the states hold well would be lost among chance. */
 #define HOPELESS_THRESHOLD 0.8
 /* Making targets orthonormal takes their number squared for each frame. A dependent input needs it
@@ -19,6 +23,12 @@
 /* Added to each target's variance. It is well above the rounding of float32 products, so that a
  * target which repeats earlier ones adds nothing. */
 #define RIDGE 1e-4
+
+/* So few targets are always made orthonormal. More are first tried on a sample of the frames, on
+ * which the correlation of two orthogonal ones has a deviation of 0.02 to 0.06. */
+#define FEW_CANDIDATES 500
+#define SAMPLE_ROWS 2048
+#define OVERLAPPING 0.4
 
 #define LEAST_USUAL_HISTORY 100
 #define MAX_USUAL_LINEAR_TARGETS 3000
@@ -40,6 +50,7 @@ size_t capacity_history(const struct capacity_settings *settings, size_t nodes, 
 struct candidate {
     struct target_sums sums;
     double *products; /* [rank], or NULL if it is no candidate */
+    double fitted;    /* the share of its variance that the states hold */
 };
 
 struct measurement {
@@ -48,7 +59,9 @@ struct measurement {
     struct target_list list;
     struct candidate *candidates; /* [list.count] */
     size_t most_candidates;
-    double *gram; /* of the candidates, once only they are left */
+    /* Of the candidates, once only they are left. */
+    double *gram;
+    _Atomic bool overlapping;
 };
 
 static bool list_degree(struct measurement *self, size_t degree, size_t longest, size_t most)
@@ -105,13 +118,17 @@ static double spread_of(const struct measurement *self, const struct target_sums
     return sums->squares - sums->sum * sums->sum / (double)self->frames->rows->count;
 }
 
-/* Where a spike in the states meets a rare value of a target, that one frame fits it. What frames
- * give singly is in the sum over their leverage, so the threshold rises with that: twice, since two
- * such frames give twice as much together. */
+/* Chance has a longer tail where a few frames decide: a spike in the states, or a target that is
+ * nearly always 0. What frames give singly is in the sum over their leverage, and m frames that
+ * happen to agree give m times that. */
 static double threshold_of(const struct measurement *self, const struct target_sums *sums)
 {
     const double usual = (double)self->frames->states->rank / (double)self->frames->rows->count;
-    return self->capacity->threshold + 2 * fmax(sums->leverage / sums->squares - usual, 0);
+    const double singly = sums->leverage / sums->squares;
+    const double deciding = sums->squares * sums->squares / sums->fourths;
+    const double agreeing = fmin(deciding, FEW_FRAMES * FEW_FRAMES / deciding);
+    const double raised = self->capacity->threshold + fmax(2 * (singly - usual), agreeing * singly);
+    return deciding > LEAST_DECIDING ? fmin(raised, BEYOND_DOUBT) : raised;
 }
 
 static void screen_tile(void *context, size_t tile)
@@ -128,17 +145,17 @@ static void screen_tile(void *context, size_t tile)
         /* Among dependent targets, one may tell only once the others are taken out of it. */
         if (spread > RIDGE * sums[i].squares &&
             (!self->frames->input->independent || fitted > threshold_of(self, &sums[i]) * spread))
-            self->candidates[first + i] =
-                (struct candidate){sums[i], memory_copy(products, rank, sizeof *products)};
+            self->candidates[first + i] = (struct candidate){
+                sums[i], memory_copy(products, rank, sizeof *products), fitted / spread};
     }
     free(all);
 }
 
-static void keep_candidates(struct measurement *self)
+static void keep_candidates(struct measurement *self, size_t most)
 {
     size_t kept = 0;
     for (size_t i = 0; i < self->list.count; i++) {
-        if (self->candidates[i].products && kept == self->most_candidates) {
+        if (self->candidates[i].products && kept == most) {
             free(self->candidates[i].products);
             self->capacity->dropped++;
         } else if (self->candidates[i].products) {
@@ -154,12 +171,52 @@ static size_t tiles_of(const struct measurement *self)
     return (self->list.count + TARGET_TILE - 1) / TARGET_TILE;
 }
 
+static void look_for_overlap(void *context, size_t pair)
+{
+    struct measurement *self = context;
+    const size_t i = pair / tiles_of(self), j = pair % tiles_of(self);
+    if (j > i || self->overlapping)
+        return;
+    const struct rows *rows = self->frames->rows;
+    const struct rows sample = {min_count(rows->count, SAMPLE_ROWS), rows->index};
+    double(*sums)[TARGET_TILE] = memory_new(TARGET_TILE, sizeof *sums);
+    targets_multiply(&(struct target_frames){self->frames->input, &sample}, self->list.items,
+                     self->list.count, i, j, *sums, TARGET_TILE);
+    const double limit = pow(OVERLAPPING * (double)sample.count / (double)rows->count, 2);
+    for (size_t a = i * TARGET_TILE; a < min_count((i + 1) * TARGET_TILE, self->list.count); a++)
+        for (size_t b = j * TARGET_TILE; b < min_count((j + 1) * TARGET_TILE, a); b++)
+            if (pow(sums[a % TARGET_TILE][b % TARGET_TILE], 2) >
+                limit * self->candidates[a].sums.squares * self->candidates[b].sums.squares)
+                self->overlapping = true;
+    free(sums);
+}
+
+static double without_chance(double fitted, double chance)
+{
+    return (fitted - chance) / (1 - chance);
+}
+
+/* The polynomials of an independent input are orthogonal already. But an input can pass for that
+ * and not be: a bit of a shift register is the product of two earlier ones. */
+static bool orthogonal_enough(struct measurement *self, double chance, const struct jobs *jobs)
+{
+    double total = 0;
+    for (size_t i = 0; i < self->list.count; i++)
+        total += without_chance(self->candidates[i].fitted, chance);
+    if (!self->frames->input->independent || self->list.count <= FEW_CANDIDATES ||
+        total > (double)self->frames->states->rank)
+        return false;
+    jobs->run(jobs, tiles_of(self) * tiles_of(self), look_for_overlap, self);
+    return !self->overlapping;
+}
+
 static void multiply_tiles(void *context, size_t pair)
 {
     const struct measurement *self = context;
-    const size_t i = pair / tiles_of(self), j = pair % tiles_of(self);
+    const size_t i = pair / tiles_of(self), j = pair % tiles_of(self), count = self->list.count;
     if (j <= i)
-        targets_multiply(self->frames, self->list.items, self->list.count, i, j, self->gram);
+        targets_multiply(self->frames, self->list.items, count, i, j,
+                         self->gram + (i * count + j) * TARGET_TILE, count);
 }
 
 /* The products [count][rank] of the basis with the candidates, each centred and made orthonormal to
@@ -195,45 +252,55 @@ static int greater_first(const void *a, const void *b)
     return (x->capacity < y->capacity) - (x->capacity > y->capacity);
 }
 
+static void count_target(struct capacity *capacity, const struct target *target, double value)
+{
+    capacity->found[capacity->count++] = (struct found_target){*target, value};
+    capacity->degrees[target->degree - 1].by_delay[target->factors[0].delay] += value;
+    capacity->degrees[target->degree - 1].total += value;
+    capacity->total += value;
+}
+
 /* Chance gives a target its share of what earlier targets left of the states, among the frames that
  * they left. */
-static void count_capacities(const struct measurement *self, const double *products)
+static void count_orthonormal(struct measurement *self, const struct jobs *jobs)
 {
-    struct capacity *capacity = self->capacity;
+    keep_candidates(self, self->most_candidates);
+    self->gram = NEW_ARRAY(double, (self->list.count * self->list.count));
+    jobs->run(jobs, tiles_of(self) * tiles_of(self), multiply_tiles, self);
+    double *all = orthonormal_products(self);
     const size_t rank = self->frames->states->rank;
     const double frames = (double)self->frames->rows->count - 1;
-    double unexplained = (double)rank;
-    capacity->found = OWNED_ARRAY(capacity, struct found_target, self->list.count);
-    for (size_t i = 0; i < self->list.count; i++, products += rank) {
-        const struct target *target = &self->list.items[i];
-        const double fitted = cblas_ddot((int)rank, products, 1, products, 1);
+    const double redundancy = self->frames->input->redundancy;
+    double explained = 0;
+    for (size_t i = 0; i < self->list.count; i++) {
+        const double fitted = cblas_ddot((int)rank, all + i * rank, 1, all + i * rank, 1);
         const double left = frames - (double)i;
-        const double chance = fmax(unexplained, 0) * self->frames->input->redundancy / left;
-        unexplained -= fitted;
-        if (fitted <= threshold_of(self, &self->candidates[i].sums) * frames / left)
-            continue;
-        const double value = (fitted - chance) / (1 - chance);
-        capacity->found[capacity->count++] = (struct found_target){*target, value};
-        capacity->degrees[target->degree - 1].by_delay[target->factors[0].delay] += value;
-        capacity->degrees[target->degree - 1].total += value;
-        capacity->total += value;
+        const double threshold = threshold_of(self, &self->candidates[i].sums);
+        if (fitted > (threshold * frames - explained * redundancy) / left)
+            count_target(self->capacity, &self->list.items[i],
+                         without_chance(fitted, ((double)rank - explained) * redundancy / left));
+        explained += fitted;
     }
-    qsort(capacity->found, capacity->count, sizeof *capacity->found, greater_first);
+    free(all);
+    free(self->gram);
 }
 
 static void measure(struct measurement *self, const struct jobs *jobs)
 {
+    struct capacity *capacity = self->capacity;
     self->candidates = NEW_ARRAY(struct candidate, self->list.count);
     jobs->run(jobs, tiles_of(self), screen_tile, self);
-    keep_candidates(self);
-    if (self->list.count) {
-        self->gram = NEW_ARRAY(double, (self->list.count * self->list.count));
-        jobs->run(jobs, tiles_of(self) * tiles_of(self), multiply_tiles, self);
-        double *products = orthonormal_products(self);
-        count_capacities(self, products);
-        free(products);
-        free(self->gram);
-    }
+    keep_candidates(self, SIZE_MAX);
+    capacity->found = OWNED_ARRAY(capacity, struct found_target, self->list.count);
+    const double chance =
+        (double)self->frames->states->rank / ((double)self->frames->rows->count - 1);
+    if (orthogonal_enough(self, chance, jobs))
+        for (size_t i = 0; i < self->list.count; i++)
+            count_target(capacity, &self->list.items[i],
+                         without_chance(self->candidates[i].fitted, chance));
+    else if (self->list.count)
+        count_orthonormal(self, jobs);
+    qsort(capacity->found, capacity->count, sizeof *capacity->found, greater_first);
     for (size_t i = 0; i < self->list.count; i++)
         free(self->candidates[i].products);
     free(self->candidates);

@@ -3,7 +3,7 @@
  *
  * The targets that stand out from chance are made orthonormal on the frames themselves, by degree
  * and then by delay. So whatever the input was, nothing counts twice, and by Bessel's inequality
- * the total cannot exceed the rank. */
+ * the total cannot exceed the rank. That is skipped only where it would be slow and needless. */
 #pragma once
 
 #include "core/capacity/targets.h"

@@ -6,9 +6,9 @@
 
 #include "core/memory.h"
 
-/* Targets are made for this many rows at a time, and used while they are in the cache. Sums over
- * them are in float32, and sums of those in float64. */
+/* Targets are made for this many rows at a time, and used while they are in the cache. */
 #define CHUNK_ROWS 256
+#define FLOAT_SUM_ROWS 4096 /* are summed in float32, and such sums in float64 */
 #define CHUNK_STRIDE (CHUNK_ROWS + ROW_ALIGNMENT) /* so that rows do not share cache sets */
 
 static bool append(struct target_list *list, const struct target *target, size_t most)
@@ -77,12 +77,16 @@ static void make_chunk(const struct target_frames *frames, const struct target *
     }
 }
 
-static void add_widened(double *sums, size_t stride, const float *values, size_t rows,
-                        size_t columns)
+/* After the chunk that ends at row `end`: moves `part` into `sums`, if it is time to. */
+static void settle(const struct target_frames *frames, size_t end, float *part, size_t height,
+                   size_t width, double *sums, size_t stride)
 {
-    for (size_t row = 0; row < rows; row++)
-        for (size_t i = 0; i < columns; i++)
-            sums[row * stride + i] += values[row * columns + i];
+    if (end % FLOAT_SUM_ROWS && end < frames->rows->count)
+        return;
+    for (size_t row = 0; row < height; row++)
+        for (size_t i = 0; i < width; i++)
+            sums[row * stride + i] += part[row * width + i];
+    memset(part, 0, height * width * sizeof *part);
 }
 
 void targets_project(const struct target_frames *frames, const struct target *targets, size_t count,
@@ -104,15 +108,15 @@ void targets_project(const struct target_frames *frames, const struct target *ta
             kernels->add_sums(values + i * CHUNK_STRIDE, leverage, CHUNK_ROWS, &sums[i]);
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, rank, (int)length, 1,
                     values, CHUNK_STRIDE, states->basis + first * states->stride,
-                    (int)states->stride, 0, part, rank);
-        add_widened(products, rank, part, count, rank);
+                    (int)states->stride, 1, part, rank);
+        settle(frames, first + length, part, count, rank, products, rank);
     }
     free(part);
     free(values);
 }
 
 void targets_multiply(const struct target_frames *frames, const struct target *targets,
-                      size_t count, size_t i, size_t j, double *gram)
+                      size_t count, size_t i, size_t j, double *sums, size_t stride)
 {
     const size_t top = i * TARGET_TILE, height = min_count(TARGET_TILE, count - top);
     const size_t left = j * TARGET_TILE, width = min_count(TARGET_TILE, count - left);
@@ -123,14 +127,14 @@ void targets_multiply(const struct target_frames *frames, const struct target *t
         make_chunk(frames, targets + top, height, first, length, down);
         if (i == j) {
             cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)height, (int)length, 1, down,
-                        CHUNK_STRIDE, 0, part, (int)width);
+                        CHUNK_STRIDE, 1, part, (int)width);
         } else {
             make_chunk(frames, targets + left, width, first, length, across);
             cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, (int)height, (int)width,
-                        (int)length, 1, down, CHUNK_STRIDE, across, CHUNK_STRIDE, 0, part,
+                        (int)length, 1, down, CHUNK_STRIDE, across, CHUNK_STRIDE, 1, part,
                         (int)width);
         }
-        add_widened(gram + top * count + left, count, part, height, width);
+        settle(frames, first + length, part, height, width, sums, stride);
     }
     free(part);
     free(down);

@@ -31,7 +31,7 @@ bool targets_append(struct target_list *list, const struct input *input, size_t 
 
 /* Of a target z over the rows. */
 struct target_sums {
-    double sum, squares;
+    double sum, squares, fourths;
     double leverage; /* of z^2 times the row's leverage */
 };
 
@@ -44,10 +44,10 @@ struct target_frames {
 /* For at most a tile: the sums, and the products [count][rank] with the states' basis. */
 void targets_project(const struct target_frames *frames, const struct target *targets, size_t count,
                      struct target_sums *sums, double *products);
-/* Adds the products of tile `i` with tile `j` <= `i` to the lower triangle of `gram`, which is
- * [count][count]. */
+/* Adds the products of tile `i` with tile `j` <= `i` to `sums`, which has a row for each of the
+ * first. Of a tile with itself, it gives the lower triangle. */
 void targets_multiply(const struct target_frames *frames, const struct target *targets,
-                      size_t count, size_t i, size_t j, double *gram);
+                      size_t count, size_t i, size_t j, double *sums, size_t stride);
 
 struct target_kernels {
     /* out = the product of `count` series of `length` values */

@@ -35,15 +35,17 @@ static void product(const float *const *factors, size_t count, size_t length, fl
 static void add_sums(const float *values, const float *leverage, size_t length,
                      struct target_sums *sums)
 {
-    vfloat sum = {0}, squares = {0}, weighted = {0};
+    vfloat sum = {0}, squares = {0}, fourths = {0}, weighted = {0};
     for (size_t i = 0; i < length; i += FLOAT_LANES) {
         const vfloat value = vfloat_load(values + i), square = value * value;
         sum += value;
         squares += square;
-        weighted += square * vfloat_load(leverage + i);
+        fourths = vfloat_fma(square, square, fourths);
+        weighted = vfloat_fma(square, vfloat_load(leverage + i), weighted);
     }
     sums->sum += vfloat_sum(sum);
     sums->squares += vfloat_sum(squares);
+    sums->fourths += vfloat_sum(fourths);
     sums->leverage += vfloat_sum(weighted);
 }
 
