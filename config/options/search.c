@@ -180,11 +180,13 @@ static const struct option_table measurement_options = {(const struct option_spe
 #undef SETTINGS
 
 static const struct option_choice evaluations[] = {
-    [EVALUATE_AUTO] = {"auto",
-                       "daemon with --control, else fit if there is a fit section, else run."},
+    [EVALUATE_AUTO] =
+        {"auto",
+         "daemon with --control; else fit or characterise, if there is that section; else run."},
     [EVALUATE_RUN] = {"run", "Run the experiment as reservoird would, at full speed."},
     [EVALUATE_FIT] = {"fit", "Fit it as `reservoir fit` would."},
     [EVALUATE_DAEMON] = {"daemon", "Try it on a running daemon."},
+    [EVALUATE_CHARACTERISE] = {"characterise", "Do as `reservoir characterise` would."},
     {0},
 };
 
@@ -225,7 +227,8 @@ const struct option_table evolve_options = {
                  "that holds a list stands for every number in it."},
         {OPTION(TEXT, score), .reload = RELOAD_LIVE,
          .help = "The figure to minimise, as a dotted path into the result. Left out, it is "
-                 "nrmse_mean for a fit, and otherwise the first readout's NMSE."},
+                 "nrmse_mean for a fit, and otherwise the first readout's NMSE; characterise "
+                 "maximises capacity.total."},
         {OPTION(BOOL, maximise), "false", .reload = RELOAD_LIVE,
          .help = "Seek the highest score instead."},
         {OPTION(COUNT, generations), "50", .min = 1, .max = 100000, .reload = RELOAD_LIVE,

@@ -18,6 +18,7 @@ enum evaluation {
     EVALUATE_RUN,
     EVALUATE_FIT,
     EVALUATE_DAEMON,
+    EVALUATE_CHARACTERISE,
 };
 
 /* How a running daemon measures one candidate. */

@@ -48,6 +48,7 @@ static void choose_evaluator(struct search *search)
     search->evaluation = search->settings->evaluate != EVALUATE_AUTO ? search->settings->evaluate
                          : search->control.endpoint                  ? EVALUATE_DAEMON
                          : config_given(config, "fit")               ? EVALUATE_FIT
+                         : config_given(config, "characterise")      ? EVALUATE_CHARACTERISE
                                                                      : EVALUATE_RUN;
     const bool daemon = search->evaluation == EVALUATE_DAEMON;
     search->evaluator = daemon ? &daemon_evaluator : &offline_evaluator;

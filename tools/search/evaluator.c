@@ -6,6 +6,7 @@
 #include "daemon/engine/experiment.h"
 #include "daemon/engine/fit.h"
 #include "proto/json.h"
+#include "tools/characterise/characterise.h"
 #include "tools/search/search.h"
 
 char *candidate_value_text(const json_t *value)
@@ -85,9 +86,11 @@ const char *result_error(const json_t *result)
 
 /* Evaluates a candidate in this process: on a simulation, or on a file. */
 
-bool data_is_fixed(const struct config *config)
+bool data_is_fixed(const struct search *search, const struct config *config)
 {
     const struct task_settings *task = &config->task.settings;
+    if (search->evaluation == EVALUATE_CHARACTERISE) /* its probe takes the task's place */
+        return !source_traits(config).simulated;
     return !source_traits(config).simulated || config->task.path || task->kind == TASK_SINE ||
            task->signal.values.count;
 }
@@ -144,6 +147,27 @@ static json_t *validate(const struct config *config, const _Atomic bool *stop, s
     return shorter ? experiment_run(shorter, stop, error) : NULL;
 }
 
+/* Without the curves and the lists of nodes, which would swamp a table. */
+static json_t *characterise_briefly(const struct search *search, const struct config *config,
+                                    bool tuning, struct error *error)
+{
+    const bool halved = search->evolve && data_is_fixed(search, config);
+    const struct characterise_request request = {.part = !halved  ? WHOLE_RECORD
+                                                         : tuning ? FIRST_HALF
+                                                                  : SECOND_HALF,
+                                                 .stop = search->stop};
+    json_t *result = characterise(config, &request, error), *list;
+    json_object_del(value_at(result, "capacity"), "by_delay");
+    json_object_del(value_at(result, "capacity"), "terms");
+    json_object_del(value_at(result, "consistency"), "by_node");
+    json_object_del(value_at(result, "consistency"), "noise");
+    const char *name;
+    json_object_foreach (value_at(result, "nodes"), name, list)
+        if (json_is_array(list))
+            json_object_set_new(value_at(result, "nodes"), name, json_count(json_array_size(list)));
+    return result;
+}
+
 static json_t *offline_evaluate(const struct search *search, json_t *candidate, bool tuning,
                                 struct error *error)
 {
@@ -153,8 +177,10 @@ static json_t *offline_evaluate(const struct search *search, json_t *candidate, 
         return result_from_error(error);
     json_auto_t *summary =
         search->evaluation == EVALUATE_FIT ? fit_evaluate(config, &request, error)
-        : tuning && data_is_fixed(config)  ? validate(config, search->stop, error)
-                                           : experiment_run(config, search->stop, error);
+        : search->evaluation == EVALUATE_CHARACTERISE
+            ? characterise_briefly(search, config, tuning, error)
+        : tuning && data_is_fixed(search, config) ? validate(config, search->stop, error)
+                                                  : experiment_run(config, search->stop, error);
     /* The figures of a fit's single networks would swamp a table. */
     if (tuning || json_array_size(json_object_get(summary, "networks")) > 1)
         json_object_del(summary, "networks");

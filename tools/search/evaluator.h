@@ -26,7 +26,7 @@ struct evaluator {
 extern const struct evaluator offline_evaluator, daemon_evaluator;
 
 /* Whether each evaluation gets the same inputs and targets, whatever its seed. */
-bool data_is_fixed(const struct config *config);
+bool data_is_fixed(const struct search *search, const struct config *config);
 
 /* A value as YAML on one line. Release it with free(). */
 char *candidate_value_text(const json_t *value);

@@ -302,8 +302,9 @@ static char *describe_test(const struct evolution *evolution, const struct concl
 {
     const struct search *search = evolution->search;
     const char *data = search->evaluation == EVALUATE_DAEMON ? "new measurements"
-                       : data_is_fixed(search->config) ? "test frames that the search never saw"
-                                                       : "new data";
+                       : data_is_fixed(search, search->config)
+                           ? "test frames that the search never saw"
+                           : "new data";
     GString *text = g_string_new("");
     g_string_printf(text, "After %zu generations: %s %.4g on %s", evolution->generation,
                     evolution->score, conclusion->score, data);
@@ -461,8 +462,8 @@ static bool matches_any(const char *text, const char *const *patterns)
 /* Data that comes only once needs a test that is the same frames for every candidate. */
 static bool check_held_out(const struct evolution *evolution, struct error *error)
 {
-    static const char *const boundaries[] = {"run.*", "fit.validation", "task.period", "*.skip_*",
-                                             NULL};
+    static const char *const boundaries[] = {"run.*",    "fit.validation",      "task.period",
+                                             "*.skip_*", "characterise.frames", NULL};
     static const char *const seen[] = {"train.*", "baseline.train.*", "validation_*",
                                        "lag_profile.*", NULL};
     const struct config *config = evolution->search->config;
@@ -470,7 +471,8 @@ static bool check_held_out(const struct evolution *evolution, struct error *erro
     if (schedule->validate)
         return error_input(error,
                            "run.validate: evolve sets this itself while it tunes; remove it");
-    if (evolution->search->evaluation == EVALUATE_DAEMON || !data_is_fixed(config))
+    if (evolution->search->evaluation == EVALUATE_DAEMON ||
+        !data_is_fixed(evolution->search, config))
         return true;
     if (evolution->search->evaluation == EVALUATE_RUN &&
         (schedule->train == COUNT_UNSET || schedule->train < 4 ||
@@ -529,6 +531,8 @@ static char *choose_score(const struct search *search)
         return g_strdup(config->evolve.score);
     if (search->evaluation == EVALUATE_FIT)
         return g_strdup("nrmse_mean");
+    if (search->evaluation == EVALUATE_CHARACTERISE)
+        return g_strdup("capacity.total");
     const bool tested =
         search->evaluation == EVALUATE_DAEMON || config->run.schedule.train != COUNT_UNSET;
     return g_strdup_printf("readouts.%s.%s.nmse",
@@ -553,6 +557,8 @@ bool evolution_lead(struct search *search, struct error *error)
                                   : settings->population;
     g_autofree char *score = choose_score(search);
     g_autofree double *finalists = NEW_ARRAY(double, ((size_t)FINALISTS * genes->len));
+    const bool maximise =
+        settings->maximise || (!settings->score && search->evaluation == EVALUATE_CHARACTERISE);
     struct evolution evolution = {
         .search = search,
         .settings = settings,
@@ -560,7 +566,7 @@ bool evolution_lead(struct search *search, struct error *error)
         .size = genes->len,
         .population_size = population,
         .score = score,
-        .sign = settings->maximise ? -1 : 1,
+        .sign = maximise ? -1 : 1,
         .cmaes = cmaes_new(genes->len, population, random_stream(search->config->seed, "evolve")),
         .finalists = finalists,
         .least_loss = INFINITY,
