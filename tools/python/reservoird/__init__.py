@@ -4,6 +4,7 @@
 """
 
 from .bench import BenchError, Request, serve
+from .characterisation import Characterisation, characterise
 from .connection import DaemonGone, NoDaemon
 from .control import Control, Refused
 from .experiment import Result, Simulation, run, simulate, task
@@ -16,8 +17,8 @@ from .search import Search, evolve, sweep
 from .subscribe import Block, DataLost, Message, Stream, Telemetry
 
 __all__ = [
-    "BadInput", "BenchError", "Block", "Control", "DaemonGone", "DataLost", "Feed",
-    "Flag", "Message", "NoDaemon", "Readout", "Recording", "Refused", "Request",
-    "Result", "RunFailed", "RunWarning", "Search", "Simulation", "Stream", "Telemetry", "evolve",
-    "read_results", "run", "serve", "simulate", "sweep", "task",
+    "BadInput", "BenchError", "Block", "Characterisation", "Control", "DaemonGone", "DataLost",
+    "Feed", "Flag", "Message", "NoDaemon", "Readout", "Recording", "Refused", "Request", "Result",
+    "RunFailed", "RunWarning", "Search", "Simulation", "Stream", "Telemetry", "characterise",
+    "evolve", "read_results", "run", "serve", "simulate", "sweep", "task",
 ]

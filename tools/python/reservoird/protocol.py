@@ -31,4 +31,5 @@ class Flag(enum.IntFlag):
     INVALID = 16
     SLIP = 32
     STALE = 64
+    TRIAL = 128
     UNUSABLE = CLIPPED | UNLOCKED | INVALID | STALE
