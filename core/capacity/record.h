@@ -62,5 +62,6 @@ uint64_t record_find_period(const struct record *record);
  * place in the period or, without one, the same latest `window` inputs. */
 void record_match_repeats(const struct record *record, const uint32_t *known, uint64_t period,
                           size_t window, uint32_t *original);
-/* For each node, the variance among the frames of one input. */
-void record_noise(const struct record *record, const struct choice *choice, double *variances);
+/* For each node, the variance among the frames of one input. Gives the correlation of that noise
+ * from one frame to the next. */
+double record_noise(const struct record *record, const struct choice *choice, double *variances);

@@ -133,9 +133,10 @@ void record_match_repeats(const struct record *record, const uint32_t *known, ui
 }
 
 /* Each repeat is set against the one before it, so a slow drift counts as little as it can. */
-void record_noise(const struct record *record, const struct choice *choice, double *variances)
+double record_noise(const struct record *record, const struct choice *choice, double *variances)
 {
     uint32_t *latest = NEW_ARRAY(uint32_t, record->count);
+    double *previous = NEW_ARRAY(double, record->nodes), lasting = 0, total = 0;
     memset(variances, 0, record->nodes * sizeof *variances);
     for (size_t i = 0; i < record->count; i++) {
         const uint32_t original = choice->original[i];
@@ -146,10 +147,16 @@ void record_noise(const struct record *record, const struct choice *choice, doub
         for (size_t node = 0; original != i && node < record->nodes; node++) {
             const double difference = (double)now[node] - before[node];
             variances[node] += difference * difference;
+            lasting += difference * previous[node];
+            previous[node] = difference;
         }
         latest[original] = i;
     }
-    for (size_t node = 0; node < record->nodes; node++)
+    for (size_t node = 0; node < record->nodes; node++) {
+        total += variances[node];
         variances[node] /= 2 * (double)choice->repeated;
+    }
+    free(previous);
     free(latest);
+    return lasting / total;
 }

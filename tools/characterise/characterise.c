@@ -8,6 +8,7 @@
 #include "drivers/drivers.h"
 #include "drivers/os/process.h"
 #include "drivers/recording/recording_source.h"
+#include "drivers/tasks/derived_source.h"
 
 #define USUAL_FRAMES 100000
 #define CYCLE_SHARE 0.9     /* of a probe's run; the rest repeats its start */
@@ -64,8 +65,8 @@ static uint64_t frames_to_read(const struct config *config)
  * would in that task, and an instrument is driven no harder. */
 static char *probe_for(const struct config *config, struct error *error)
 {
-    struct task *task = config->task.given ? task_open(config, error) : NULL;
-    if (config->task.given && !task) {
+    struct task *task = asks_for_task(config) ? task_open(config, error) : NULL;
+    if (asks_for_task(config) && !task) {
         config_locate(config, error);
         return NULL;
     }
@@ -79,20 +80,13 @@ static char *probe_for(const struct config *config, struct error *error)
     return override;
 }
 
-static const struct columns_config *columns_of(const struct config *config)
-{
-    return config_option(config, "source.path") ? &config->source.file.columns
-                                                : &config->source.stream.columns;
-}
-
-/* A table opens only with something to learn, so one that has nothing gets the least of tasks. */
+/* A table opens only with something to learn, so one with nothing gets the least of tasks. */
 static bool lacks_targets(const struct config *config)
 {
     const struct source_traits traits = source_traits(config);
-    const struct columns_config *columns = columns_of(config);
-    return config_option(config, "source.states") && !traits.recorded && !traits.raw &&
-           !columns->target.count && !columns->label &&
-           (columns->input.count || !config->task.given);
+    return !traits.plays_task && !traits.hardware && !traits.recorded && !traits.raw &&
+           !asks_for_task(config) && !config_given(config, "source.target") &&
+           !config_given(config, "source.label");
 }
 
 static struct config *prepare(const struct config *config, struct error *error)
@@ -138,7 +132,7 @@ static bool read_record(struct findings *findings, struct experiment *experiment
     if (shape->nodes > RIDGE_MAX_FEATURES)
         return error_input(error, "source: it has %zu nodes, and at most %d can be characterised",
                            shape->nodes, RIDGE_MAX_FEATURES);
-    const bool input_is_made_up = lacks_targets(users) && !columns_of(users)->input.count;
+    const bool input_is_made_up = lacks_targets(users) && !config_given(users, "source.input");
     struct record *record = &findings->record;
     *record = (struct record){shape->nodes, row_stride(shape->nodes),
                               input_is_made_up ? 0 : shape->inputs};

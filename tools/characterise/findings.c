@@ -10,6 +10,7 @@
 #define NOTABLE 0.01
 /* With fewer, a node's noise is uncertain by more than 15%. */
 #define LEAST_REPEATS 25
+#define SLOW_NOISE 0.9 /* its correlation from frame to frame */
 
 PRINTF_LIKE(2) static void note(json_t *notes, const char *format, ...)
 {
@@ -66,9 +67,13 @@ static json_t *input_json(const struct findings *findings, json_t *notes)
     }
     if (!input->independent)
         note(notes,
-             "the input is NOT INDEPENDENT from frame to frame, or of another input: each "
-             "polynomial "
-             "counts only for what it adds to earlier ones, and %zu frames count as %.0f",
+             "the input is NOT INDEPENDENT %s, so each polynomial counts only for what it adds to "
+             "earlier ones",
+             probe              ? "on the frames that were usable"
+             : input->width > 1 ? "from frame to frame, or from input to input"
+                                : "from frame to frame");
+    if (input->redundancy > 1)
+        note(notes, "as the input is correlated, %zu frames count as %.0f",
              findings->choice->rows.count, independent_frames(findings));
     return json_pack("{so sb sf so so}", "count", json_count(input->width), "independent",
                      input->independent, "independent_frames", independent_frames(findings),
@@ -180,7 +185,7 @@ static json_t *nodes_json(const struct findings *findings, json_t *notes)
 }
 
 /* A node's consistency is the correlation of its responses to one input. */
-static json_t *consistency_json(const struct findings *findings)
+static json_t *consistency_json(const struct findings *findings, json_t *notes)
 {
     const size_t nodes = findings->record.nodes;
     const struct source_status *source = &findings->progress.source;
@@ -190,14 +195,18 @@ static json_t *consistency_json(const struct findings *findings)
     if (findings->choice->repeated < LEAST_REPEATS)
         return json_null();
     g_autofree double *noise = g_new(double, nodes), *each = g_new(double, nodes);
-    record_noise(&findings->record, findings->choice, noise);
+    const bool slow = record_noise(&findings->record, findings->choice, noise) > SLOW_NOISE;
     for (size_t i = 0; i < nodes; i++) {
         const struct node_health *node = &findings->states->nodes[i];
         each[i] = node->dead ? NAN : 1 - noise[i] / (node->deviation * node->deviation);
         noise[i] = sqrt(noise[i]);
     }
-    return json_pack("{so so so}", "mean", json_number_or_null(mean_of_defined(each, nodes)),
-                     "by_node", list_of(each, nodes), "noise", list_of(noise, nodes));
+    const double mean = mean_of_defined(each, nodes);
+    if (slow && mean < 1 - NOTABLE)
+        note(notes,
+             "most of the noise is slow: the reservoir drifts, or needs a longer run to settle");
+    return json_pack("{so so so}", "mean", json_number_or_null(mean), "by_node",
+                     list_of(each, nodes), "noise", list_of(noise, nodes));
 }
 
 json_t *findings_json(const struct findings *findings)
@@ -213,11 +222,11 @@ json_t *findings_json(const struct findings *findings)
                         json_count(streams > 1 ? findings->streams.kernel : COUNT_UNSET));
     json_object_set_new(result, "generalisation_rank",
                         json_count(streams > 1 ? findings->streams.generalisation : COUNT_UNSET));
-    if (2 * findings->streams.kernel > streams)
-        note(notes, "the kernel rank rests on only %zu streams; raise characterise.frames",
+    if (findings->probe && (streams < 2 || 2 * findings->streams.kernel > streams))
+        note(notes, "only %zu of the probe's streams were usable, too few for the kernel rank",
              streams);
     json_object_set_new(result, "nodes", nodes_json(findings, notes));
-    json_object_set_new(result, "consistency", consistency_json(findings));
+    json_object_set_new(result, "consistency", consistency_json(findings, notes));
     json_object_set_new(result, "notes", notes);
     return result;
 }
