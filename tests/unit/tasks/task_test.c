@@ -9,7 +9,7 @@
 
 #define EPISODE (1 << 18)
 
-static const double gains[] = {1, 0.85, 0.7};
+static const double gains[] = {1, 0.85, 0.7}, bit_levels[] = {-1, 1};
 
 /* One of each kind; all can loop over PERIOD frames. */
 #define PERIOD 6300
@@ -22,6 +22,10 @@ static const struct task_settings examples[] = {
     {TASK_LORENZ, .signal = {3, 0.05, .time_step = 0.02, .dimensions = 3}},
     {TASK_SINE, .signal = {3, 2, .cycle = 12.6}},
     {TASK_PATTERN, .signal = {12, 1, .length = 7}},
+    {TASK_XOR, .bits = {{2, bit_levels}, 300}},
+    {TASK_PARITY, .bits = {{2, bit_levels}, 2, 5}},
+    {TASK_HEADER, .bits = {{2, bit_levels}, .header = "0110"}},
+    {TASK_PROBE, .probe = {PERIOD, 3, 3, -1, 2}},
 };
 enum {
     CHANNEL,

@@ -1,0 +1,56 @@
+"""`reservoir characterise` on benches and instruments, and its manual's examples."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import reservoird
+from calls import Loop
+from lab import RESERVOIR, ROOT, call, write_config
+from python_user import scratch  # noqa: F401
+from rig.benches import dac, ring_bench, ring_rig, wait_until_parked
+
+BRIEF = {"frames": 3000, "targets": 300}
+
+
+def test_the_manuals_examples_work():
+    page = (ROOT / "docs/characterise.md").read_text()
+    command, script = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python"))
+    table = call(*command.split(), "--set", f"characterise={json.dumps(BRIEF)}", cwd=ROOT).stdout
+    assert "kernel rank" in table and re.search(r"^ total +\d", table, re.M)
+    exec(script, names := {})
+    assert np.nansum(names["found"].capacities, axis=1) == pytest.approx([2, 1, 0, 0, 0], abs=0.05)
+    assert len(names["found"].plot().axes) == 2 and "rank 3 of 3" in repr(names["found"])
+
+
+def test_a_bench_is_probed_and_its_noise_is_found():
+    loop, random, parked = Loop(10), np.random.default_rng(1), []
+
+    def bench(request):
+        states = loop.states(request)
+        return states + 1e-3 * random.normal(size=states.shape)
+
+    found = reservoird.characterise(
+        {"task": {"kind": "xor"}, "source": {"nodes": 10}, "characterise": BRIEF}, bench,
+        park=lambda: parked.append(1))
+    assert 5 < found.summary["capacity"]["total"] < 10 and found.summary["kernel_rank"] > 2
+    assert found.summary["consistency"]["noise"] == pytest.approx([1e-3] * 10, rel=0.25)
+    assert parked and len(found.plot().axes) == 3
+
+
+@pytest.mark.parametrize("drive", [{}, {"burst": 500}, {"repeats": 2}])
+def test_a_bench_of_samples_is_probed_through_the_framer(drive):
+    found = reservoird.characterise({"drive": {"nodes": 10, **drive}, "characterise": BRIEF},
+                                    Loop(10).samples).summary
+    assert 8 < found["capacity"]["total"] <= 10 and found["consistency"]["mean"] > 0.99
+
+
+def test_an_instrument_is_probed_through_its_dac_and_parked(tmp_path):
+    config = {**ring_bench(dac=dac(lockstep=True), input=None), "characterise": BRIEF}
+    with ring_rig("lockstep") as rig:
+        done = rig.call(RESERVOIR, "characterise", write_config(tmp_path, config), "--json")
+        wait_until_parked(rig, 250)
+    result = json.loads(done.stdout)
+    assert result["capacity"]["memory"] > 2 and result["input"]["probe"]
