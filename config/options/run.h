@@ -10,8 +10,10 @@ struct task_config {
     struct task_settings settings;
 
     /* For the kinds that read a file. */
-    const char *path;
+    struct texts paths;
+    const char *path; /* the first of them */
     struct texts input, target;
+    struct columns_config columns; /* only what trial_options sets */
     struct table_settings table;
     json_t *symbols; /* as written */
 };
