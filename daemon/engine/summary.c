@@ -9,10 +9,12 @@
 
 static json_t *source_json(const struct source_status *status)
 {
-    return json_pack("{sb so so so so}", "waiting", status->waiting, "lost_samples",
+    return json_pack("{sb so so so so so so so}", "waiting", status->waiting, "lost_samples",
                      json_count(status->lost_samples), "underruns", json_count(status->underruns),
                      "reconnects", json_count(status->reconnects), "malformed",
-                     json_count(status->malformed));
+                     json_count(status->malformed), "calls", json_count(status->calls),
+                     "failed_calls", json_count(status->failed_calls), "error",
+                     *status->error ? json_text(status->error) : json_null());
 }
 
 static json_t *framer_json(const struct source_status *status)

@@ -117,6 +117,7 @@ static void print_notes(const json_t *summary, FILE *out)
     print_note("source", source, "lost_samples", "samples lost:", out);
     print_note("source", source, "malformed", "malformed messages or lines skipped:", out);
     print_note("source", source, "underruns", "DAC underruns:", out);
+    print_note("source", source, "failed_calls", "calls that failed:", out);
     print_note("source", source, "reconnects", "reconnections:", out);
     print_note("task", summary, "redraws", "stretches redrawn because the series diverged:", out);
     print_valid_time(json_object_get(summary, "valid_time"), out);
