@@ -8,6 +8,7 @@
 #include "daemon/engine/summary.h"
 #include "daemon/log.h"
 #include "daemon/publish/streamer.h"
+#include "daemon/reasons.h"
 #include "drivers/os/signals.h"
 #include "proto/json.h"
 
@@ -44,11 +45,11 @@ struct monitor *monitor_open(void *context, struct pipeline *pipeline, const str
     struct monitor *monitor = g_new(struct monitor, 1);
     *monitor = (struct monitor){pipeline, .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .caught_up = PTHREAD_COND_INITIALIZER};
-    monitor->event_log = (struct event_log){
-        pipeline, &monitor->telemetry, .lock = PTHREAD_MUTEX_INITIALIZER, .posted = json_array()};
+    monitor->event_log =
+        (struct event_log){pipeline, &monitor->telemetry, .reasons = json_array(),
+                           .lock = PTHREAD_MUTEX_INITIALIZER, .posted = json_array()};
     if (telemetry_open(&monitor->telemetry, context, config, error))
         return monitor;
-    error_prefix(error, "publish.telemetry: ");
     monitor_close(monitor);
     return NULL;
 }
@@ -69,7 +70,9 @@ void monitor_close(struct monitor *monitor)
         return;
     streamer_close(monitor->streamer);
     publisher_close(monitor->telemetry.publisher);
+    publisher_close(monitor->telemetry.latest);
     json_decref(monitor->event_log.posted);
+    json_decref(monitor->event_log.reasons);
     json_decref(monitor->status);
     g_free(monitor);
 }
@@ -115,6 +118,7 @@ static void publish(struct monitor *monitor, const struct snapshot *snapshot, co
         const struct event event = {EVENT_INFO, "running", snapshot->progress.frames,
                                     .message = "reservoird " RESERVOIRD_VERSION " is running"};
         json_auto_t *greeting = event_json(&event, snapshot->experiment->generation);
+        json_object_set(greeting, "reasons", json_object_get(metrics, "reasons"));
         telemetry_send(telemetry, TOPIC_EVENTS, greeting);
     }
 }
@@ -126,6 +130,7 @@ static void take_snapshot(struct monitor *monitor)
     streamer_update(monitor->streamer, monitor->experiment);
     json_t *metrics = make_metrics(monitor, snapshot);
     event_log_flush(&monitor->event_log);
+    json_object_set_new(metrics, "reasons", reasons_in_force(monitor->event_log.reasons, metrics));
     if (monitor->publishing)
         publish(monitor, snapshot, metrics);
     if (isatty(STDERR_FILENO)) {
@@ -200,6 +205,7 @@ static void wait_for_news(struct monitor *monitor)
         {NULL, wakeup->fd, ZMQ_POLLIN, 0},
         {monitor->telemetry.publisher->socket, -1, ZMQ_POLLIN, 0},
         {streamer_socket(monitor->streamer), -1, ZMQ_POLLIN, 0},
+        {monitor->telemetry.latest->socket, -1, ZMQ_POLLIN, 0},
     };
     const int64_t until_look = monitor->pipeline->snapshot.state == SNAPSHOT_IDLE
                                    ? monitor->next_look - monotonic_ns()
@@ -209,7 +215,7 @@ static void wait_for_news(struct monitor *monitor)
     wakeup->armed = false;
     if (items[0].revents)
         wakeup_clear(wakeup);
-    if (items[1].revents && publisher_update(monitor->telemetry.publisher))
+    if ((items[1].revents || items[3].revents) && telemetry_update(&monitor->telemetry))
         monitor->joined = true;
     if (items[2].revents)
         streamer_update(monitor->streamer, monitor->experiment);
@@ -239,12 +245,13 @@ json_t *monitor_run(struct monitor *monitor)
     monitor->publishing = true;
     monitor->greeting = false;
     monitor->serving = COUNT_UNSET;
-    publisher_update(monitor->telemetry.publisher);
+    telemetry_update(&monitor->telemetry);
     take_snapshot(monitor);
     log_status(NULL);
     json_t *summary = monitor_status(monitor);
-    const char *const momentary[] = {"frame",   "generation",      "ser", "nmse", "rate",
-                                     "latency", "dropped_messages"};
+    const char *const momentary[] = {
+        "frame",   "generation",       "ser",      "nmse",    "rate",
+        "latency", "dropped_messages", "interval", "reasons", "switching"};
     for (size_t i = 0; i < LENGTH_OF(momentary); i++)
         json_object_del(summary, momentary[i]);
     return summary;

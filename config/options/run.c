@@ -54,7 +54,8 @@ static bool check_publish(void *settings, struct error *error)
 {
     const struct publish_config *publish = settings;
     return check_endpoint("telemetry", publish->telemetry, error) &&
-           check_endpoint("stream", publish->stream, error);
+           check_endpoint("stream", publish->stream, error) &&
+           check_endpoint("latest", publish->latest, error);
 }
 
 #define SETTINGS struct publish_config
@@ -64,6 +65,9 @@ const struct option_table publish_options = {
          .help = "Where metrics, weights, outputs and events are published as JSON."},
         {OPTION(TEXT, stream), "tcp://127.0.0.1:9873", .word = "off",
          .help = "Where every state, target and output is published in binary blocks."},
+        {OPTION(TEXT, latest), "off", .word = "off",
+         .help =
+             "Where metrics are also published in one part, for subscribers with ZMQ_CONFLATE."},
         {OPTION(REAL, interval), "0.1", .min = 0.001, .max = 3600, .unit = "s",
          .reload = RELOAD_LIVE, .help = "Time between telemetry messages."},
         {OPTION(BOOL, encrypt), "false",

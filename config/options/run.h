@@ -35,7 +35,7 @@ struct run_config {
 
 /* An endpoint that is NULL is not opened. */
 struct publish_config {
-    const char *telemetry, *stream;
+    const char *telemetry, *stream, *latest;
     double interval;
     bool encrypt;
 };

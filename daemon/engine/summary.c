@@ -21,11 +21,12 @@ static json_t *framer_json(const struct source_status *status)
 {
     if (!status->framed)
         return json_null();
-    return json_pack("{sb sb so so so so so so}", "locked", status->locked, "inverted",
+    return json_pack("{sb sb so so so so so so so}", "locked", status->locked, "inverted",
                      status->inverted, "latency", json_number_or_null(status->latency), "ppm",
                      json_number_or_null(status->ppm), "correlation",
                      json_number_or_null(status->correlation), "clipping",
-                     json_number_or_null(status->clipping), "consistency",
+                     json_number_or_null(status->clipping), "clipped_samples",
+                     json_number_or_null(status->clipped_samples), "consistency",
                      json_number_or_null(status->repeats > 0 ? status->consistency : NAN),
                      "repeats", json_number_or_null(status->repeats > 0 ? status->repeats : NAN));
 }
@@ -38,8 +39,9 @@ static json_t *forecast_json(const struct forecast *forecast)
     const double variance = fmax(forecast->squares - starts * mean * mean, 0) / (starts - 1);
     return json_pack("{sf so sf sf so so so so}", "frames", mean, "std",
                      json_number_or_null(sqrt(variance)), "min", forecast->min, "max",
-                     forecast->max, "lyapunov_times", json_number_or_null(mean * forecast->lyapunov),
-                     "lyapunov_exponent", json_number_or_null(forecast->lyapunov), "starts",
+                     forecast->max, "lyapunov_times",
+                     json_number_or_null(mean * forecast->lyapunov), "lyapunov_exponent",
+                     json_number_or_null(forecast->lyapunov), "starts",
                      json_count(forecast->starts), "unfinished", json_count(forecast->unfinished));
 }
 

@@ -127,7 +127,7 @@ static void print_notes(const json_t *summary, FILE *out)
         fprintf(out, "framer: %s, ", is_true_at(framer, "locked") ? "locked" : "NOT LOCKED");
         if (json_is_number(json_object_get(framer, "ppm")))
             fprintf(out, "clock %+.1f ppm, ", number_at(framer, "ppm"));
-        fprintf(out, "%.2g%% clipped\n", 100 * number_at(framer, "clipping"));
+        fprintf(out, "%.3g%% of recent frames clipped\n", 100 * number_at(framer, "clipping"));
     }
     if (json_is_number(json_object_get(framer, "repeats")))
         fprintf(out, "repeats: %.3g averaged, consistency %.4f\n", number_at(framer, "repeats"),

@@ -20,7 +20,19 @@ bool telemetry_open(struct telemetry *telemetry, void *context, const struct con
 {
     telemetry->publisher =
         publisher_open(context, config, config->publish.telemetry, BACKLOG, error);
-    return telemetry->publisher;
+    if (telemetry->publisher)
+        telemetry->latest =
+            publisher_open(context, config, config->publish.latest, MIN_BACKLOG, error);
+    if (!telemetry->latest)
+        error_prefix(error, telemetry->publisher ? "publish.latest: " : "publish.telemetry: ");
+    telemetry->started = (double)g_get_real_time() / G_USEC_PER_SEC;
+    return telemetry->latest;
+}
+
+bool telemetry_update(struct telemetry *telemetry)
+{
+    const bool joined = publisher_update(telemetry->publisher);
+    return publisher_update(telemetry->latest) || joined;
 }
 
 bool telemetry_wants(const struct telemetry *telemetry, enum telemetry_topic topic)
@@ -35,17 +47,21 @@ static json_t *timestamp(void)
 
 void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, const json_t *body)
 {
-    if (!telemetry_wants(telemetry, topic))
+    const bool to_latest = topic == TOPIC_METRICS && publisher_wants(telemetry->latest, "{");
+    if (!telemetry_wants(telemetry, topic) && !to_latest)
         return;
-    json_auto_t *message =
-        json_pack("{so so si}", "timestamp", timestamp(), "seq",
-                  json_count(telemetry->seq[topic]++), "protocol", PROTOCOL_VERSION);
+    json_auto_t *message = json_pack("{so so si sf}", "timestamp", timestamp(), "seq",
+                                     json_count(telemetry->seq[topic]++), "protocol",
+                                     PROTOCOL_VERSION, "started", telemetry->started);
     json_object_update(message, (json_t *)body);
     char *text = json_dumps(message, JSON_COMPACT);
     const size_t size = strlen(text), affordable = BACKLOG_BYTES / size;
-    if (affordable < BACKLOG)
+    if (affordable < BACKLOG && telemetry->publisher->socket)
         socket_set(telemetry->publisher->socket, ZMQ_SNDHWM, MAX((int)affordable, MIN_BACKLOG));
-    publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, size);
+    if (telemetry_wants(telemetry, topic))
+        publisher_send(telemetry->publisher, topic_names[topic], NULL, 0, text, size);
+    if (to_latest)
+        publisher_send(telemetry->latest, NULL, NULL, 0, text, size);
     free(text);
 }
 
@@ -62,6 +78,20 @@ static json_t *latency_json(const struct latency *latency)
                      json_number_or_null(latency_quantile(latency, 1)));
 }
 
+/* The rule of a switching channel, since any number of switches may come between two messages. */
+static json_t *switching_json(const struct snapshot *snapshot)
+{
+    const struct experiment *experiment = snapshot->experiment;
+    const json_t *task = config_lookup(experiment->config, "task");
+    json_t *gains = value_at(task, "linear_gain");
+    if (json_array_size(gains) < 2 || !experiment->shape.from_task || experiment->traits.recorded)
+        return json_null();
+    return json_pack("{so so so sI}", "gains", json_deep_copy(gains), "every",
+                     json_count(count_at(task, "switch_every")), "period",
+                     json_count(experiment->shape.period ?: COUNT_UNSET), "offset",
+                     (json_int_t)snapshot->progress.source.task_offset);
+}
+
 json_t *metrics_json(const struct snapshot *snapshot)
 {
     json_t *metrics = dated(snapshot);
@@ -72,6 +102,9 @@ json_t *metrics_json(const struct snapshot *snapshot)
     json_object_set(metrics, "nmse", json_object_get(first, "nmse"));
     json_object_update(metrics, summary);
     json_object_set_new(metrics, "latency", latency_json(&snapshot->latency));
+    json_object_set_new(metrics, "interval",
+                        json_real(snapshot->experiment->config->publish.interval));
+    json_object_set_new(metrics, "switching", switching_json(snapshot));
     return metrics;
 }
 

@@ -14,11 +14,15 @@ enum telemetry_topic {
 
 struct telemetry {
     struct publisher *publisher;
+    struct publisher *latest; /* the metrics again, in one part, as ZMQ_CONFLATE needs */
+    double started;
     uint64_t seq[TOPIC_COUNT];
 };
 
 bool telemetry_open(struct telemetry *telemetry, void *context, const struct config *config,
                     struct error *error);
+/* As publisher_update(), for both sockets. */
+bool telemetry_update(struct telemetry *telemetry);
 bool telemetry_wants(const struct telemetry *telemetry, enum telemetry_topic topic);
 /* Sends the fields of `body`, which has `frame` and `generation`, under the common ones. */
 void telemetry_send(struct telemetry *telemetry, enum telemetry_topic topic, const json_t *body);
