@@ -118,6 +118,14 @@ static double spread_of(const struct measurement *self, const struct target_sums
     return sums->squares - sums->sum * sums->sum / (double)self->frames->rows->count;
 }
 
+/* How much more than a white one a target meets drifting states by chance, less two deviations of
+ * that estimate. A product of a shift register's bits can lean one way for hundreds of frames. */
+static double slowness_of(const struct measurement *self, const struct target_sums *sums)
+{
+    const double doubt = 2 * sqrt(2.0 * TARGET_CHUNK / (double)self->frames->rows->count);
+    return fmax(1, (sums->chunks / sums->squares - doubt) / self->frames->input->redundancy);
+}
+
 /* Chance has a longer tail where a few frames decide: a spike in the states, or a target that is
  * nearly always 0. What frames give singly is in the sum over their leverage, and m frames that
  * happen to agree give m times that. */
@@ -127,7 +135,8 @@ static double threshold_of(const struct measurement *self, const struct target_s
     const double singly = sums->leverage / sums->squares;
     const double deciding = sums->squares * sums->squares / sums->fourths;
     const double agreeing = fmin(deciding, FEW_FRAMES * FEW_FRAMES / deciding);
-    const double raised = self->capacity->threshold + fmax(2 * (singly - usual), agreeing * singly);
+    const double raised = self->capacity->threshold * slowness_of(self, sums) +
+                          fmax(2 * (singly - usual), agreeing * singly);
     return deciding > LEAST_DECIDING ? fmin(raised, BEYOND_DOUBT) : raised;
 }
 

@@ -6,10 +6,8 @@
 
 #include "core/memory.h"
 
-/* Targets are made for this many rows at a time, and used while they are in the cache. */
-#define CHUNK_ROWS 256
 #define FLOAT_SUM_ROWS 4096 /* are summed in float32, and such sums in float64 */
-#define CHUNK_STRIDE (CHUNK_ROWS + ROW_ALIGNMENT) /* so that rows do not share cache sets */
+#define CHUNK_STRIDE (TARGET_CHUNK + ROW_ALIGNMENT) /* so that rows do not share cache sets */
 
 static bool append(struct target_list *list, const struct target *target, size_t most)
 {
@@ -97,15 +95,15 @@ void targets_project(const struct target_frames *frames, const struct target *ta
     const int rank = (int)states->rank;
     float *values = NEW_ARRAY(float, (count * CHUNK_STRIDE));
     float *part = NEW_ARRAY(float, (count * rank));
-    for (size_t first = 0; first < frames->rows->count; first += CHUNK_ROWS) {
-        const size_t length = min_count(CHUNK_ROWS, frames->rows->count - first);
-        float leverage[CHUNK_ROWS] = {0};
+    for (size_t first = 0; first < frames->rows->count; first += TARGET_CHUNK) {
+        const size_t length = min_count(TARGET_CHUNK, frames->rows->count - first);
+        float leverage[TARGET_CHUNK] = {0};
         memcpy(leverage, states->leverage + first, length * sizeof *leverage);
-        if (length < CHUNK_ROWS)
+        if (length < TARGET_CHUNK)
             memset(values, 0, count * CHUNK_STRIDE * sizeof *values);
         make_chunk(frames, targets, count, first, length, values);
         for (size_t i = 0; i < count; i++)
-            kernels->add_sums(values + i * CHUNK_STRIDE, leverage, CHUNK_ROWS, &sums[i]);
+            kernels->add_sums(values + i * CHUNK_STRIDE, leverage, TARGET_CHUNK, &sums[i]);
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, (int)count, rank, (int)length, 1,
                     values, CHUNK_STRIDE, states->basis + first * states->stride,
                     (int)states->stride, 1, part, rank);
@@ -122,8 +120,8 @@ void targets_multiply(const struct target_frames *frames, const struct target *t
     const size_t left = j * TARGET_TILE, width = min_count(TARGET_TILE, count - left);
     float *down = NEW_ARRAY(float, ((height + width) * CHUNK_STRIDE));
     float *across = down + height * CHUNK_STRIDE, *part = NEW_ARRAY(float, (height * width));
-    for (size_t first = 0; first < frames->rows->count; first += CHUNK_ROWS) {
-        const size_t length = min_count(CHUNK_ROWS, frames->rows->count - first);
+    for (size_t first = 0; first < frames->rows->count; first += TARGET_CHUNK) {
+        const size_t length = min_count(TARGET_CHUNK, frames->rows->count - first);
         make_chunk(frames, targets + top, height, first, length, down);
         if (i == j) {
             cblas_ssyrk(CblasRowMajor, CblasLower, CblasNoTrans, (int)height, (int)length, 1, down,

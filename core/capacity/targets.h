@@ -29,9 +29,13 @@ bool targets_append(struct target_list *list, const struct input *input, size_t 
 /* Targets are multiplied this many at a time. */
 #define TARGET_TILE 192
 
+/* They are made for this many rows at a time, and used while they are in the cache. */
+#define TARGET_CHUNK 256
+
 /* Of a target z over the rows. */
 struct target_sums {
     double sum, squares, fourths;
+    double chunks;   /* of the squares of its sums over chunks: `squares`, if it is white */
     double leverage; /* of z^2 times the row's leverage */
 };
 

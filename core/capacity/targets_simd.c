@@ -43,7 +43,9 @@ static void add_sums(const float *values, const float *leverage, size_t length,
         fourths = vfloat_fma(square, square, fourths);
         weighted = vfloat_fma(square, vfloat_load(leverage + i), weighted);
     }
-    sums->sum += vfloat_sum(sum);
+    const double whole = vfloat_sum(sum);
+    sums->sum += whole;
+    sums->chunks += whole * whole;
     sums->squares += vfloat_sum(squares);
     sums->fourths += vfloat_sum(fourths);
     sums->leverage += vfloat_sum(weighted);

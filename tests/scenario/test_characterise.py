@@ -17,7 +17,7 @@ def notes(result):
 
 
 def terms(result):
-    return {tuple((factor["input"], factor["delay"], factor["degree"]) for factor in term["factors"]):
+    return {tuple((one["input"], one["delay"], one["degree"]) for one in term["factors"]):
             term["capacity"] for term in result["capacity"]["terms"]}
 
 
@@ -25,8 +25,8 @@ def test_known_polynomials_have_their_known_capacities(tmp_path):
     random = np.random.default_rng(1)
     u = random.uniform(-1, 1, 20000)
     p = (legvander(u, 5) * np.sqrt(2 * np.arange(6) + 1)).T
-    known = np.c_[past(p[1], 40), 0.6 * p[2] + 0.8 * past(p[3], 4), p[1] * past(p[2], 7), past(p[5], 1),
-                  past(p[1], 1) * past(p[1], 2) + random.normal(size=len(u))]
+    known = np.c_[past(p[1], 40), 0.6 * p[2] + 0.8 * past(p[3], 4), p[1] * past(p[2], 7),
+                  past(p[5], 1), past(p[1], 1) * past(p[1], 2) + random.normal(size=len(u))]
     result = characterise(tmp_path, known @ random.normal(size=(5, 5)) + 30, 4 + 0.1 * u)
     assert terms(result) == pytest.approx({
         ((0, 40, 1),): 1, ((0, 0, 2),): 0.36, ((0, 4, 3),): 0.64, ((0, 0, 1), (0, 7, 2)): 1,
@@ -190,7 +190,8 @@ def test_its_figures_are_swept_and_evolved(tmp_path):
         "source": {"kind": "ring", "nodes": 10, "feedback_gain": 0.1},
         "characterise": {"frames": 2000, "degree": 1},
         "sweep": {"grid": {"source.feedback_gain": [0.1, 0.8]}},
-        "evolve": {"keys": {"source.feedback_gain": [0, 0.9]}, "generations": 4, "final_repeats": 2}})
+        "evolve": {"keys": {"source.feedback_gain": [0, 0.9]}, "generations": 4,
+                   "final_repeats": 2}})
     reservoir("sweep", config, "-o", tmp_path / "swept")
     table = read_results(tmp_path / "swept.csv")
     assert table["capacity.total"][1] > table["capacity.total"][0] + 2 and len(table) < 40

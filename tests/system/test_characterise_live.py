@@ -17,7 +17,7 @@ BRIEF = {"frames": 3000, "targets": 300}
 
 def test_the_manuals_examples_work():
     page = (ROOT / "docs/characterise.md").read_text()
-    command, script = (re.search(f"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python"))
+    command, script = re.findall("```(?:sh|python)\n(.*?)```", page, re.S)
     table = call(*command.split(), "--set", f"characterise={json.dumps(BRIEF)}", cwd=ROOT).stdout
     assert "kernel rank" in table and re.search(r"^ total +\d", table, re.M)
     exec(script, names := {})

@@ -43,12 +43,13 @@ static void run_jobs(const struct jobs *jobs, size_t count, void (*job)(void *, 
 {
     struct shift shift = {job, context, count};
     const size_t threads = MIN(CONTAINER_OF(jobs, struct crew, jobs)->threads, count);
-    g_autofree pthread_t *helpers = g_new(pthread_t, threads);
+    pthread_t *helpers = g_new(pthread_t, threads);
     for (size_t i = 1; i < threads; i++)
         helpers[i] = thread_start("characterise", work, &shift);
     work(&shift);
     for (size_t i = 1; i < threads; i++)
         pthread_join(helpers[i], NULL);
+    g_free(helpers);
 }
 
 /* The user's experiment, changed so that it yields states and their inputs. */

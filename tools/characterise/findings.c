@@ -194,7 +194,8 @@ static json_t *consistency_json(const struct findings *findings, json_t *notes)
                          "noise");
     if (findings->choice->repeated < LEAST_REPEATS)
         return json_null();
-    g_autofree double *noise = g_new(double, nodes), *each = g_new(double, nodes);
+    g_autofree double *noise = NEW_ARRAY(double, nodes);
+    g_autofree double *each = NEW_ARRAY(double, nodes);
     const bool slow = record_noise(&findings->record, findings->choice, noise) > SLOW_NOISE;
     for (size_t i = 0; i < nodes; i++) {
         const struct node_health *node = &findings->states->nodes[i];

@@ -83,7 +83,8 @@ def main(reservoir: str) -> None:
             "characterise": {"delays": DELAYS}}))
 
         def characterise() -> float:
-            result = json.loads(subprocess.check_output([reservoir, "characterise", config, "--json"]))
+            command = [reservoir, "characterise", str(config), "--json"]
+            result = json.loads(subprocess.check_output(command))
             assert result["frames"]["used"] == FRAMES and result["rank"] == NODES
             assert sum(result["capacity"]["targets"]) == len(list_targets())
             return float(result["capacity"]["total"])
