@@ -227,13 +227,21 @@ static const struct option_table reading_options = {(const struct option_spec[])
      .help =
          "The file's input columns, by name, list or pattern. Left out, all that are not targets."},
     {OPTION(INCLUDE, settings.signal), .table = &scale_options},
+    {OPTION(INCLUDE, columns), .table = &trial_options},
     {OPTION(INCLUDE, table), .table = &table_options},
     {0},
 }};
 
 static bool check_prediction(void *settings, struct error *error)
 {
-    const struct task_config *task = settings;
+    struct task_config *task = settings;
+    task->path = task->paths.count ? task->paths.values[0] : NULL;
+    if (task->columns.label)
+        return error_input(error, "label: a prediction has none; set kind: file");
+    if (!task->path &&
+        (task->columns.trial || task->columns.group || task->columns.test_paths.count))
+        return error_input(error, "path: is missing; the trials and the test file of measured data "
+                                  "are keys of the source");
     if (!task->path && task->input.count)
         return error_input(error, "input: names columns of task.path, which is missing; for a "
                                   "column of measured data, use source.input");
@@ -246,7 +254,7 @@ static bool check_prediction(void *settings, struct error *error)
 static const struct option_table prediction_options = {
     (const struct option_spec[]){
         {OPTION(INCLUDE, settings.signal), .table = &horizon_options},
-        {OPTION(PATH, path),
+        {"path", OPTION_PATHS, offsetof(SETTINGS, paths),
          .help = "A table that holds the series. Left out, the series is source.input."},
         {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
         {0},
@@ -257,13 +265,17 @@ static const struct option_table prediction_options = {
 static bool check_file_task(void *settings, struct error *error)
 {
     struct task_config *task = settings;
+    task->path = task->paths.values[0];
+    if (!task->target.count == !task->columns.label)
+        return error_input(error, "target: name the columns to learn, or else a label");
     return symbols_parse(task->symbols, &task->settings.symbols, error);
 }
 
 static const struct option_table file_task_options = {
     (const struct option_spec[]){
-        {OPTION(PATH, path), .required = true, .help = "A table with a row for each frame."},
-        {OPTION(TEXTS, target), .required = true, .help = "Its target columns."},
+        {"path", OPTION_PATHS, offsetof(SETTINGS, paths), .required = true,
+         .help = "A table with a row for each frame, or several, as for a file source."},
+        {OPTION(TEXTS, target), .help = "Its target columns, unless it has a label."},
         {"reading", OPTION_INCLUDE, 0, .table = &reading_options},
         {OPTION(ANY, symbols), "auto", .help = SYMBOLS_HELP},
         {0},

@@ -1,6 +1,4 @@
-/* NARMA of order k, for an input u(n) that is uniform on (0, 0.5):
- *
- *   y(n+1) = a y(n) + b y(n) [y(n) + ... + y(n-k+1)] + c u(n-k+1) u(n) + d
+/* NARMA of order k, for an input u(n) that is uniform on (0, 0.5).
  *
  * Frame n holds u(n) and y(n+1): the first output that u(n) acts on, as it acts on frame n's
  * states.
@@ -9,6 +7,8 @@
  * running all before it, a page is a body and then an anchor. An anchor is long enough for the
  * system to forget its start, and is drawn until it is stable on its own, so it alone fixes the
  * state at the end of its page. The body is drawn until it joins one anchor to the next. */
+#include "core/tasks/narma.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -17,14 +17,13 @@
 
 #define ANCHORS_A_PAGE 8
 #define MAX_DRAWS 100
-#define MEAN_INPUT 0.25F
+#define MEAN_INPUT (NARMA_MAX_INPUT / 2)
 #define FORGOTTEN 1e-8 /* below what a float shows */
 
 struct narma {
     struct paged_task paged;
-    size_t order, anchor_frames;
-    double a, b, c, d;
-    bool saturate;
+    struct narma_equation equation;
+    size_t anchor_frames;
     struct random bodies, anchors;
     uint64_t counted_until; /* the frame up to which redraws have been counted */
     /* Both start with the anchor before the page. */
@@ -32,19 +31,18 @@ struct narma {
     double *y;
 };
 
-/* Goes on from y[from] up to y[to]. */
-static void run(const struct narma *narma, size_t from, size_t to)
+void narma_run(const struct narma_equation *equation, const float *u, double *y, size_t from,
+               size_t to)
 {
-    const size_t back = narma->order - 1;
-    const float *u = narma->u;
-    double *y = narma->y, earlier = 0, now = y[from];
+    const size_t back = equation->order - 1;
+    double earlier = 0, now = y[from];
     for (size_t i = 1; i <= back; i++)
         earlier += y[from - i];
     for (size_t n = from; n < to; n++) {
-        const double drive = narma->c * u[n - back] * u[n] + narma->d;
-        const double next = now * (narma->a + narma->b * earlier + narma->b * now) + drive;
+        const double drive = equation->c * u[n - back] * u[n] + equation->d;
+        const double next = now * (equation->a + equation->b * earlier + equation->b * now) + drive;
         earlier += now - y[n - back];
-        y[n + 1] = now = narma->saturate ? tanh(next) : next;
+        y[n + 1] = now = equation->saturate ? tanh(next) : next;
     }
 }
 
@@ -62,11 +60,11 @@ static size_t place_anchor(const struct narma *narma, uint64_t page)
     const size_t end = narma->anchor_frames, calm = narma->anchor_frames / 2;
     for (size_t i = 0; i < calm; i++)
         narma->u[end + i] = MEAN_INPUT;
-    memset(narma->y, 0, narma->order * sizeof *narma->y);
+    memset(narma->y, 0, narma->equation.order * sizeof *narma->y);
     size_t draw = 0;
     for (; draw < MAX_DRAWS; draw++) {
         draw_inputs(narma->anchors, page, draw, narma->anchor_frames, narma->u);
-        run(narma, narma->order - 1, end + calm);
+        narma_run(&narma->equation, narma->u, narma->y, narma->equation.order - 1, end + calm);
         if (isfinite(narma->y[end + calm]))
             break;
     }
@@ -91,7 +89,7 @@ static size_t draw_page(const struct narma *narma, uint64_t first, size_t count)
 
     for (size_t draw = 0; anchor_failures + draw < MAX_DRAWS; draw++) {
         draw_inputs(narma->bodies, page, draw, count - anchor, narma->u + anchor);
-        run(narma, anchor, end);
+        narma_run(&narma->equation, narma->u, narma->y, anchor, end);
         if (fabs(narma->y[end] - closing) <= FORGOTTEN * (1 + fabs(closing)))
             return anchor_failures + draw;
     }
@@ -130,30 +128,25 @@ static void narma_make(struct paged_task *paged, const struct page *page)
         count_redraw(narma, page);
 }
 
-static void set_equation(struct narma *narma, const struct narma_settings *settings)
+struct narma_equation narma_equation_of(const struct narma_settings *settings)
 {
     /* Past order 10 the usual b = 0.05 diverges, so the whole sum keeps the weight it has there. */
     const double usual[] = {0.3, 0.5 / (double)max_count(settings->order, 10), 1.5, 0.1};
     const double *chosen = settings->coefficients.count ? settings->coefficients.values : usual;
-    narma->a = chosen[0];
-    narma->b = chosen[1];
-    narma->c = chosen[2];
-    narma->d = chosen[3];
-    narma->order = settings->order;
-    narma->saturate = settings->saturate;
-    narma->anchor_frames = 32 * max_count(settings->order, 10);
+    return (struct narma_equation){settings->order, chosen[0], chosen[1],
+                                   chosen[2],       chosen[3], settings->saturate};
 }
 
 static bool check_usable(const struct narma *narma, struct error *error)
 {
     if (narma->paged.task.period < 2 * narma->anchor_frames)
         return error_input(error, "task.period: NARMA of order %zu needs %zu frames or more",
-                           narma->order, 2 * narma->anchor_frames);
+                           narma->equation.order, 2 * narma->anchor_frames);
     if (draw_page(narma, 0, narma->paged.page_frames) > MAX_DRAWS / 4)
         return error_input(error,
                            "task.coefficients: with these, NARMA of order %zu diverges or never "
                            "forgets its start; lower them, or set task.saturate",
-                           narma->order);
+                           narma->equation.order);
     return true;
 }
 
@@ -161,7 +154,8 @@ struct task *narma_task_new(const struct task_settings *settings, uint64_t seed,
                             struct error *error)
 {
     struct narma *narma = NEW_OWNER(struct narma);
-    set_equation(narma, &settings->narma);
+    narma->equation = narma_equation_of(&settings->narma);
+    narma->anchor_frames = 32 * max_count(settings->narma.order, 10);
     narma->paged.task = (struct task){.inputs = 1,
                                       .targets = 1,
                                       .target_kind = TARGETS_ESTIMATED,

@@ -103,6 +103,12 @@ struct task {
     float input_min, input_max; /* the range that a drive must cover */
     uint64_t redraws;         /* stretches so far whose input was drawn again, as NARMA diverged */
     struct event_sink events; /* its owner may set this, to hear of them */
+
+    /* Of a file, as in struct frame_shape. With `trials`, `fill` sets FRAME_TRIAL. */
+    const struct texts *classes, *groups;
+    bool trials;
+    uint64_t longest_trial, test_from;
+    const uint16_t *group_of; /* with groups: for each frame of its length or its period */
 };
 
 struct task *task_new(const struct task_settings *settings, uint64_t seed, struct error *error);
@@ -126,7 +132,12 @@ static inline struct frame_shape task_shape(const struct task *task, size_t node
                                 .target_kind =
                                     task->horizon ? TARGETS_PREDICTED : task->target_kind,
                                 .from_task = true,
-                                .period = task->period == COUNT_UNSET ? 0 : task->period};
+                                .period = task->period == COUNT_UNSET ? 0 : task->period,
+                                .classes = task->classes,
+                                .groups = task->groups,
+                                .trials = task->trials,
+                                .longest_trial = task->longest_trial,
+                                .test_from = task->test_from};
 }
 
 static inline void task_free(struct task *task)
@@ -143,6 +154,7 @@ struct series {
     size_t rows;
     size_t inputs, targets; /* with no targets, the task is to predict the inputs */
     const double *values;   /* [rows][inputs + targets]; what is missing is NAN */
+    const uint8_t *flags;   /* optional: FRAME_TRIAL for the rows that begin one */
 };
 
 /* It ends with the rows, unless the settings have a period. Where an input is missing, the last one
