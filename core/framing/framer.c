@@ -106,6 +106,7 @@ static void cross_gap(struct framer *framer)
     lock->from = lock->from > store->start ? lock->from : store->start;
     if (gap == COUNT_UNSET) {
         lock->broken = true;
+        lock->last_anchor.nodes = 0;
         lock->from = store->start;
         lock->anchor.kind = ANCHOR_NONE;
     }

@@ -72,8 +72,11 @@ struct lock {
     int64_t lost_at; /* the position where the last lock ended */
     int64_t burst;   /* the first frame of the latest one */
     uint64_t plays, all_plays; /* of that burst, and of all */
-    int64_t segment_first;     /* the first frame of a segment that is placed */
-    bool spent;                /* its burst is over, so the rest of it is passed by */
+    struct timing
+        last_anchor;       /* a marker or a pattern; it has no nodes if the time since is unknown */
+    uint64_t punctual;     /* how many in a row came when they were written */
+    int64_t segment_first; /* the first frame of a segment that is placed */
+    bool spent;            /* its burst is over, so the rest of it is passed by */
 
     uint64_t faults[FAULT_NONE]; /* since the last lock */
     unsigned reported;           /* a bit for each */
@@ -192,6 +195,9 @@ REALTIME bool lock_step(struct framer *framer);
 REALTIME void lock_lose(struct framer *framer, const char *reason);
 REALTIME void lock_end_burst(struct framer *framer);
 REALTIME void lock_begin_segment(struct framer *framer);
+
+/* The furthest that attempts get. */
+REALTIME enum lock_fault usual_fault(const struct lock *lock);
 
 /* One attempt at a lock, which tries ever less likely places. */
 struct attempt {

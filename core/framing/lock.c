@@ -8,6 +8,7 @@
 #define SPARE_NODES 16 /* by which a search may move the timing, beside four frames */
 #define LIVE_BUDGET (1 << 17)
 #define PATIENT_BUDGET (1 << 22)
+#define PUNCTUAL_BURSTS 3   /* in a row, before it takes rests of any length to be as written */
 #define CONVINCING_FAULTS 3 /* alike, before it takes that for the reason */
 
 int64_t lock_samples_for(const struct framer *framer, size_t frames)
@@ -145,70 +146,10 @@ void lock_begin_segment(struct framer *framer)
     const int64_t start = framer->demod.store.start;
     start_search(framer, start, true);
     framer->lock.spent = false;
+    framer->lock.last_anchor.nodes = 0;
     framer->lock.segment_first = framer->settings.placed ? (int64_t)framer->fed.position : 0;
     if (!isnan(framer->settings.start))
         set_anchor(framer, ANCHOR_START, start, framer->settings.start + framer->fed.lateness);
-}
-
-/* The furthest that attempts get. Chance alone makes a few of them find the drive unsteady. */
-static enum lock_fault usual_fault(const struct lock *lock)
-{
-    uint64_t total = 0;
-    for (enum lock_fault fault = FAULT_NO_RESPONSE; fault < FAULT_NONE; fault++)
-        total += lock->faults[fault];
-    enum lock_fault usual = FAULT_NONE - 1;
-    while (usual > FAULT_TOO_SHORT &&
-           lock->faults[usual] <= (usual == FAULT_UNSTEADY ? total / 5 : 0))
-        usual--;
-    return usual;
-}
-
-void framer_explain(const struct framer *framer, char *text, size_t size)
-{
-    static const char *const reasons[] = {
-        [FAULT_TOO_SHORT] =
-            "the trace is too short; capture more, and check source.rate and any source.start",
-        [FAULT_FLAT] =
-            "the trace is flat or has no readings; check the light, the cables and the channel",
-        [FAULT_NO_SYNC] = "the trace does not hold the sync pattern of this mask; capture the "
-                          "start of the drive, and check source.seed, drive.mask and the rates",
-        [FAULT_NO_RESPONSE] = "the trace does not follow the task's input; check that the drive is "
-                              "playing with the same seed and task, that the light is on, and "
-                              "source.rate, drive.rate and drive.nodes, to 0.05%",
-        [FAULT_UNSTEADY] = "the drive is never steadily in the trace for 100 frames; look for "
-                           "lost samples or much noise, and check source.rate and drive.nodes",
-        [FAULT_NO_ONSET] = "the trace does not show when an input first arrives, as the input is "
-                           "too smooth or the response too faint",
-        [FAULT_MASK_DOUBTFUL] = "the trace follows the task's input, but does not prove the mask, "
-                                "as with few nodes or a strongly nonlinear bench",
-        [FAULT_MASK_WRONG] = "the trace follows the task's input, but not through this mask, or "
-                             "not in a simple way; check source.seed, drive.mask and "
-                             "drive.mask_file",
-        [FAULT_SKEW] = "another photodiode responds long before the first; name the quickest one "
-                       "first in source.states",
-        [FAULT_LEAK] = "a frame's states tell the next input, which no bench can; look for "
-                       "electrical pick-up of the drive ahead of the light, and check source.start",
-        [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
-                            "with; give it in the same way as then, or train again",
-    };
-    enum lock_fault fault = usual_fault(&framer->lock);
-    if (fault == FAULT_LATE_START) {
-        snprintf(text, size,
-                 "source.start is at least %.1f samples after the trace responds, so frames would "
-                 "see later inputs; give where the response first moves, or leave the key out",
-                 framer->lock.late_samples);
-        return;
-    }
-    if (fault >= FAULT_NO_RESPONSE && fault <= FAULT_UNSTEADY && framer->demod.smooth &&
-        !framer->settings.start_known)
-        fault = FAULT_NO_ONSET;
-    const char *cure = framer->settings.marker
-                           ? ". The marker must rise within the capture, or else give source.start"
-                           : ". For any response, give the timing with source.start or "
-                             "source.marker, or write the drive with drive.sync: true";
-    const bool curable = fault != FAULT_FLAT && fault < FAULT_LATE_START &&
-                         isnan(framer->settings.start) && framer->drive.sync_frames == 0;
-    snprintf(text, size, "%s%s", reasons[fault], curable ? cure : "");
 }
 
 static bool is_flat(const struct demodulator *demod)
@@ -404,6 +345,32 @@ static void flag_burst(struct framer *framer)
                 "the light, and that the capture is triggered by this burst");
 }
 
+/* A short burst cannot say which it is, so one anchor that is missed would shift all later targets.
+ * But if the bursts keep the times at which they were written, the time tells. */
+static void allow_for_missed_anchors(struct framer *framer)
+{
+    struct lock *lock = &framer->lock;
+    const struct drive *drive = &framer->drive;
+    struct timing *found = &lock->anchor.timing;
+    const struct timing last = lock->last_anchor;
+    lock->last_anchor = *found;
+    if (last.nodes == 0 || !has_bursts(framer) || framer->settings.placed || framer->repeats)
+        return;
+    const struct burst before =
+        burst_of_position(framer, last.position + (int64_t)drive->sync_frames);
+    const double elapsed = timing_since(found, last.whole) / timing_frame(found);
+    const uint64_t time = before.first + before.index * (drive->sync_frames + drive->rest) +
+                          (uint64_t)llrint(elapsed);
+    const struct play play = drive_play_at(drive, time);
+    lock->punctual = play.start == time ? lock->punctual + 1 : 0;
+    const int64_t missed = (int64_t)play.burst.first - lock_burst_due(framer);
+    if (lock->punctual < (drive->any_rest ? PUNCTUAL_BURSTS : 1) || missed <= 0)
+        return;
+    lock->burst = (int64_t)burst_holding(&drive->bursts, play.burst.first - 1).first;
+    lock->plays = 1;
+    lock->last_anchor.position = found->position += missed;
+}
+
 /* Looks through the samples that it has not yet, for a marker or else a sync pattern. */
 static bool find_anchor(struct framer *framer)
 {
@@ -422,6 +389,7 @@ static bool find_anchor(struct framer *framer)
     if (isnan(at))
         return false;
     set_anchor(framer, marker ? ANCHOR_MARKER : ANCHOR_SYNC, from, at);
+    allow_for_missed_anchors(framer);
     lock->searched = lock->anchor.timing.whole + (marker ? 1 : lock_samples_for(framer, 0));
     if (marker && !framer->status.ever_locked)
         lock->marked_at = (double)from + at;

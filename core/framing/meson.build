@@ -5,6 +5,7 @@ core_sources += files(
   'bursts.c',
   'demodulator.c',
   'drive.c',
+  'faults.c',
   'framer.c',
   'leak.c',
   'locator.c',

@@ -1,0 +1,65 @@
+/* Why the framer has no lock, in words. */
+#include <stdio.h>
+
+#include "core/framing/framer_state.h"
+
+/* Chance alone makes a few of them find the drive unsteady. */
+enum lock_fault usual_fault(const struct lock *lock)
+{
+    uint64_t total = 0;
+    for (enum lock_fault fault = FAULT_NO_RESPONSE; fault < FAULT_NONE; fault++)
+        total += lock->faults[fault];
+    enum lock_fault usual = FAULT_NONE - 1;
+    while (usual > FAULT_TOO_SHORT &&
+           lock->faults[usual] <= (usual == FAULT_UNSTEADY ? total / 5 : 0))
+        usual--;
+    return usual;
+}
+
+void framer_explain(const struct framer *framer, char *text, size_t size)
+{
+    static const char *const reasons[] = {
+        [FAULT_TOO_SHORT] =
+            "the trace is too short; capture more, and check source.rate and any source.start",
+        [FAULT_FLAT] =
+            "the trace is flat or has no readings; check the light, the cables and the channel",
+        [FAULT_NO_SYNC] = "the trace does not hold the sync pattern of this mask; capture the "
+                          "start of the drive, and check source.seed, drive.mask and the rates",
+        [FAULT_NO_RESPONSE] = "the trace does not follow the task's input; check that the drive is "
+                              "playing with the same seed and task, that the light is on, and "
+                              "source.rate, drive.rate and drive.nodes, to 0.05%",
+        [FAULT_UNSTEADY] = "the drive is never steadily in the trace for 100 frames; look for "
+                           "lost samples or much noise, and check source.rate and drive.nodes",
+        [FAULT_NO_ONSET] = "the trace does not show when an input first arrives, as the input is "
+                           "too smooth or the response too faint",
+        [FAULT_MASK_DOUBTFUL] = "the trace follows the task's input, but does not prove the mask, "
+                                "as with few nodes or a strongly nonlinear bench",
+        [FAULT_MASK_WRONG] = "the trace follows the task's input, but not through this mask, or "
+                             "not in a simple way; check source.seed, drive.mask and "
+                             "drive.mask_file",
+        [FAULT_SKEW] = "another photodiode responds long before the first; name the quickest one "
+                       "first in source.states",
+        [FAULT_LEAK] = "a frame's states tell the next input, which no bench can; look for "
+                       "electrical pick-up of the drive ahead of the light, and check source.start",
+        [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
+                            "with; give it in the same way as then, or train again",
+    };
+    enum lock_fault fault = usual_fault(&framer->lock);
+    if (fault == FAULT_LATE_START) {
+        snprintf(text, size,
+                 "source.start is at least %.1f samples after the trace responds, so frames would "
+                 "see later inputs; give where the response first moves, or leave the key out",
+                 framer->lock.late_samples);
+        return;
+    }
+    if (fault >= FAULT_NO_RESPONSE && fault <= FAULT_UNSTEADY && framer->demod.smooth &&
+        !framer->settings.start_known)
+        fault = FAULT_NO_ONSET;
+    const char *cure = framer->settings.marker
+                           ? ". The marker must rise within the capture, or else give source.start"
+                           : ". For any response, give the timing with source.start or "
+                             "source.marker, or write the drive with drive.sync: true";
+    const bool curable = fault != FAULT_FLAT && fault < FAULT_LATE_START &&
+                         isnan(framer->settings.start) && framer->drive.sync_frames == 0;
+    snprintf(text, size, "%s%s", reasons[fault], curable ? cure : "");
+}
