@@ -1,5 +1,6 @@
 """Benches for `source.kind: bench`, written apart from the product, and ways to run them."""
 import contextlib
+import threading
 
 import numpy as np
 
@@ -43,6 +44,19 @@ def endpoint(folder):
 def daemon_at(folder, config, *overrides):
     with Daemon(config, f"source.endpoint={endpoint(folder)}", *overrides) as daemon:
         yield daemon
+
+
+@contextlib.contextmanager
+def serving(folder, function, **options):
+    over = threading.Event()
+    lab = threading.Thread(target=serve, args=(function, endpoint(folder)),
+                           kwargs={"stop": over.is_set, **options})
+    lab.start()
+    try:
+        yield
+    finally:
+        over.set()
+        lab.join()
 
 
 def run(folder, config, function, *overrides, **options):

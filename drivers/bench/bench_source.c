@@ -14,7 +14,7 @@ struct turn {
     struct call call;
     uint64_t next_time;
     struct block *rows;
-    bool stale; /* it was made before the latest reload */
+    bool stale; /* it was made before the latest reload, or it played a rest */
 };
 
 /* What outlasts a reload. The program works on one call while the answer before it is handed on. */
@@ -57,7 +57,7 @@ static bool ask(struct bench *bench)
     calls_play(&bench->calls, &call, bench->source.task, now->time, now->parked, now->asked.rows,
                drive);
     link_call(now->link, &call);
-    now->asked = (struct turn){call, next_time, now->asked.rows};
+    now->asked = (struct turn){call, next_time, now->asked.rows, now->parked};
     return true;
 }
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import math
+import signal
+import threading
 import time
 from dataclasses import dataclass
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import numpy as np
 import numpy.typing as npt
@@ -52,7 +55,7 @@ class Request:
 
 def as_floats(result: object) -> npt.NDArray[np.float32]:
     if isinstance(result, np.ma.MaskedArray):
-        result = result.astype(FLOAT).filled(np.nan)
+        result = np.where(result.mask, np.nan, result.data)
     array = np.asarray(result)
     if array.dtype.kind not in "fiub":
         what = array.dtype if array.ndim else type(result).__name__
@@ -76,7 +79,7 @@ def receive_floats(socket: zmq.Socket[bytes], count: int) -> npt.NDArray[np.floa
     """The array is the caller's to keep and to change."""
     if count * FLOAT.itemsize < COPIED_BYTES:
         return np.frombuffer(bytearray(socket.recv()), FLOAT)
-    return np.require(np.frombuffer(socket.recv(copy=False).buffer, FLOAT), requirements="AW")
+    return np.require(np.frombuffer(socket.recv(copy=False).buffer, FLOAT), requirements=["A", "W"])
 
 
 def receive_request(socket: zmq.Socket[bytes], header: dict[str, Any]) -> Request:
@@ -134,6 +137,27 @@ class Server:
                 return
 
 
+@contextlib.contextmanager
+def parking(park: Callable[[], object]) -> Iterator[None]:
+    """Left alone, `kill` or a closed terminal would end Python with the generator still playing."""
+    def leave(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")
+             and in_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        try:
+            park()
+        finally:
+            for number in taken:
+                signal.signal(number, signal.SIG_DFL)
+
+
 def serve(function: Callable[[Request], object], endpoint: str | int | None = None, *,
           park: Callable[[], object] = bool, stop: Callable[[], bool] = bool,
           key: PathLike | None = None, server_key: PathLike | None = None,
@@ -144,7 +168,7 @@ def serve(function: Callable[[Request], object], endpoint: str | int | None = No
     Once `source.retries` are used up, the function's exception is raised, or else `BenchError`; the
     daemon then waits for another program. It waits up to `wait` seconds for a daemon to start.
     """
-    try:
+    with parking(park):
         try:
             connection = Connection(zmq.DEALER, endpoint or runtime_endpoint("bench"), wait, stop,
                                     **curve_options(key, server_key))
@@ -156,5 +180,3 @@ def serve(function: Callable[[Request], object], endpoint: str | int | None = No
             Server(connection, function, park).run(stop)
         finally:
             connection.close()
-    finally:
-        park()

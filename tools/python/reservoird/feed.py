@@ -10,8 +10,8 @@ import numpy as np
 import numpy.typing as npt
 import zmq
 
-from .connection import TICK_MS, Closing, Connection, DaemonGone
-from .protocol import MAX_FEED_BYTES, Array
+from .connection import TICK_MS, Closing, Connection, DaemonGone, curve_options
+from .protocol import MAX_FEED_BYTES, Array, PathLike
 
 QUEUED_MESSAGES = 32
 FLUSH_MS = 2000
@@ -21,11 +21,13 @@ MORE = int(zmq.SNDMORE)
 class Feed(Closing):
     """Sends rows to the daemon. Give `endpoint`, `channels` and `dtype` as its source has them.
 
-    Leaving the `with` ends the run, unless an exception is the cause.
+    Leaving the `with` ends the run, unless an exception is the cause. The two key files are for
+    `source.encrypt`.
     """
 
     def __init__(self, endpoint: str | int, channels: int = 1, dtype: npt.DTypeLike = "float32", *,
-                 wait: float = 10) -> None:
+                 wait: float = 10, key: PathLike | None = None,
+                 server_key: PathLike | None = None) -> None:
         self.channels, self.dtype = channels, np.dtype(dtype)
         if self.dtype.kind not in "iuf":
             raise ValueError(f"dtype must be real; send {self.dtype} as channels of real numbers")
@@ -34,7 +36,7 @@ class Feed(Closing):
         self.next_row = 0
         self._message_rows = MAX_FEED_BYTES // (channels * self.dtype.itemsize)
         self._connection = Connection(zmq.PUSH, endpoint, wait, sndhwm=QUEUED_MESSAGES,
-                                      linger=FLUSH_MS)
+                                      linger=FLUSH_MS, **curve_options(key, server_key))
         self._socket = self._connection.socket
         self._look_at = 0.0
 
