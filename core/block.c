@@ -51,6 +51,7 @@ struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t
     block->targets = NEW_ARRAY(float, (capacity * shape->targets));
     block->flags = NEW_ARRAY(uint8_t, capacity);
     block->groups = shape->groups ? NEW_ARRAY(uint16_t, capacity) : NULL;
+    block->measured = NEW_ARRAY(float, (capacity * shape->layer));
     block->trace.samples = NEW_ARRAY(float, trace_capacity);
     block->trace.capacity = trace_capacity;
     return block;
@@ -64,6 +65,7 @@ void block_free(struct block *block)
     free(block->inputs);
     free(block->targets);
     free(block->flags);
+    free(block->measured);
     free(block->groups);
     free(block->trace.samples);
     free(block);
@@ -78,6 +80,7 @@ struct block block_part(const struct block *block, size_t row, size_t count)
     part.inputs += row * block->shape.inputs;
     part.targets += row * block->shape.targets;
     part.flags += row;
+    part.measured = block->shape.layer ? block->measured + row : NULL;
     part.groups = block->groups ? block->groups + row : NULL;
     part.trace.count = 0;
     return part;

@@ -64,6 +64,7 @@ struct frame_shape {
     size_t nodes, inputs, targets;
     struct alphabet symbols;
     bool may_slip; /* FRAME_SLIP can occur */
+    bool layer;    /* each frame has the measured output of an analogue layer */
     enum target_kind target_kind;
     bool from_task;  /* the targets follow from the frame number, so another run plays them again */
     uint64_t period; /* frames after which the inputs repeat; 0 if they do not */
@@ -110,10 +111,11 @@ struct block {
 
     uint64_t first; /* number of the first frame; the rest follow without a hole */
     size_t count;
-    float *states;  /* [capacity][stride] */
-    float *inputs;  /* [capacity][shape.inputs] */
-    float *targets; /* [capacity][shape.targets] */
-    uint8_t *flags; /* [capacity] */
+    float *states;   /* [capacity][stride] */
+    float *inputs;   /* [capacity][shape.inputs] */
+    float *targets;  /* [capacity][shape.targets] */
+    uint8_t *flags;  /* [capacity] */
+    float *measured; /* [capacity], with shape.layer */
     /* [capacity], with shape.groups: indices of those. Where a task has them, it is asked instead.
      */
     uint16_t *groups;
@@ -141,6 +143,6 @@ REALTIME struct block block_part(const struct block *block, size_t row, size_t c
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
 void block_free(struct block *block);
 
-/* Sets FRAME_INVALID where a state or an input is not a reading, and clears FRAME_TARGET_KNOWN
- * where a target is not. */
+/* Sets FRAME_INVALID where a state, an input or a measured output is not a reading, and clears
+ * FRAME_TARGET_KNOWN where a target is not. */
 REALTIME void block_flag_invalid(struct block *block);

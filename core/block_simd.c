@@ -16,7 +16,8 @@ static bool rows_are_readings(const float *values, size_t width, size_t first, s
 static uint8_t faults_of(const struct block *block, size_t first, size_t count)
 {
     const bool valid = rows_are_readings(block->states, block->stride, first, count) &&
-                       rows_are_readings(block->inputs, block->shape.inputs, first, count);
+                       rows_are_readings(block->inputs, block->shape.inputs, first, count) &&
+                       rows_are_readings(block->measured, block->shape.layer, first, count);
     const bool known = rows_are_readings(block->targets, block->shape.targets, first, count);
     return (valid ? 0 : FRAME_INVALID) | (known ? 0 : FRAME_TARGET_KNOWN);
 }

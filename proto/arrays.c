@@ -9,7 +9,7 @@ const struct array_type array_types[ARRAY_KINDS] = {
     [ARRAY_TARGETS] = {"targets", "f4", 4}, [ARRAY_FLAGS] = {"flags", "u1", 1},
     [ARRAY_SAMPLES] = {"samples", "f4", 4}, [ARRAY_TIMING] = {"timing", "f8", 8},
     [ARRAY_OUTPUTS] = {"outputs", "f4", 4}, [ARRAY_ALIGNED_TARGETS] = {"targets", "f4", 4},
-    [ARRAY_WINDOWS] = {"windows", "f8", 8},
+    [ARRAY_WINDOWS] = {"windows", "f8", 8}, [ARRAY_MEASURED] = {"measured", "f4", 4},
 };
 
 void array_pack(const struct array_view *view, size_t first, size_t rows, void *out)
@@ -45,6 +45,8 @@ struct array_view block_array(enum array_kind kind, const struct block *block,
         return rows_of(kind, first, block->count, block->shape.inputs, block->inputs);
     case ARRAY_TARGETS:
         return rows_of(kind, first, block->count, block->shape.targets, block->targets);
+    case ARRAY_MEASURED:
+        return rows_of(kind, first, block->count, block->shape.layer, block->measured);
     case ARRAY_FLAGS:
         return rows_of(kind, first, block->count, 1, block->flags);
     case ARRAY_SAMPLES:

@@ -7,6 +7,7 @@ enum array_kind {
     ARRAY_STATES,
     ARRAY_INPUTS,
     ARRAY_TARGETS,
+    ARRAY_MEASURED,
     ARRAY_FLAGS,
     ARRAY_SAMPLES,
     ARRAY_TIMING,

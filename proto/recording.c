@@ -29,6 +29,7 @@ char *manifest_format(const struct manifest *manifest)
                   "target_kind", target_kinds[shape->target_kind], "from_task", shape->from_task,
                   "period", json_count(shape->period ?: COUNT_UNSET), "may_slip", shape->may_slip,
                   "live", manifest->live);
+    json_object_set_new(json, "layer", json_boolean(shape->layer));
     char *fixed = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
     char *text = g_strdup_printf("{\n \"first_frame\": %20" PRIu64 ",\n \"frames\": %20" PRIu64
                                  ",\n \"lost_frames\": %20" PRIu64 ",\n \"complete\": %5s,%s\n",
@@ -46,6 +47,7 @@ static bool parse_targets(const json_t *json, struct frame_shape *shape)
         if (!is_reading(level) || !alphabet_add(&shape->symbols, (float)level))
             return false;
     }
+    shape->layer = is_true_at(json, "layer");
     shape->from_task = is_true_at(json, "from_task");
     shape->period = count_at(json, "period");
     for (size_t kind = 0; kind < LENGTH_OF(target_kinds); kind++) {

@@ -135,10 +135,11 @@ static bool read_layout(json_t *file, struct feature_layout *layout, struct erro
     if (json_unpack_ex(file, &failure, 0, "{ss sI sI sb}", "from", &from, "width", &width,
                        "history", &history, "squares", &squares) != 0)
         return error_input(error, "from, width, history or squares: %s", failure.text);
-    const bool inputs = strcmp(from, feature_source_name(FROM_INPUTS)) == 0;
-    if (!inputs && strcmp(from, feature_source_name(FROM_STATES)) != 0)
-        return error_input(error, "from: must be \"states\" or \"inputs\"");
-    *layout = (struct feature_layout){inputs ? FROM_INPUTS : FROM_STATES, width, history, squares};
+    enum feature_source source = FROM_STATES;
+    while (strcmp(from, feature_source_name(source)) != 0)
+        if (source++ == FROM_LAYER)
+            return error_input(error, "from: must be \"states\", \"inputs\" or \"layer\"");
+    *layout = (struct feature_layout){source, width, history, squares};
     if (width < 1 || width > MAX_NODES || history < 1 || history > MAX_HISTORY ||
         feature_count(layout) > MAX_FEATURES)
         return error_input(error, "width and history: must make 1 to %d features", MAX_FEATURES);

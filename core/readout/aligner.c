@@ -135,7 +135,10 @@ static void keep_frames(struct aligner *aligner, const struct block *block, size
         memcpy(to, block->inputs + row * width, count * width * sizeof *to);
     else
         for (size_t i = 0; i < count; i++)
-            memcpy(to + i * width, block->states + (row + i) * block->stride, width * sizeof *to);
+            memcpy(to + i * width, block->states + (row + i) * block->stride,
+                   block->shape.nodes * sizeof *to);
+    for (size_t i = 0; aligner->layout.from == FROM_LAYER && i < count; i++)
+        to[i * width + width - 1] = block->measured[row + i];
 }
 
 /* Whether `have` frames are the `need`ed; if not, ends the stretch where they will be. */

@@ -253,6 +253,12 @@ bool report_at_chance(const struct readout_report *report)
     return report->finished && moments_at_chance(report->moments, report->targets, COUNT_UNSET);
 }
 
+const float *readout_layer_weights(const struct readout *readout)
+{
+    const struct rule *rule = readout->rule;
+    return rule->ops->layer_weights ? rule->ops->layer_weights(rule) : NULL;
+}
+
 void readout_get_weights(struct readout *readout, struct weights *weights)
 {
     *weights = *readout->description;

@@ -124,6 +124,9 @@ size_t readout_weights_size(const struct readout *readout);
 bool readout_accepts(const struct readout *readout, const struct weights *weights,
                      struct error *error);
 
+/* For the hardware, one for each node; NULL unless the rule is analogue. */
+REALTIME const float *readout_layer_weights(const struct readout *readout);
+
 /* Looking changes no bit of any later result. */
 REALTIME void readout_get_report(struct readout *readout, struct readout_report *report);
 REALTIME void readout_get_weights(struct readout *readout, struct weights *weights);

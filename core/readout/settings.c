@@ -59,12 +59,35 @@ static size_t target_count(const struct readout_settings *settings, const struct
     return settings->targets.count ? settings->targets.count : shape->targets;
 }
 
+static bool check_layer(const struct readout_settings *settings, const struct frame_shape *shape,
+                        struct error *error)
+{
+    if (!shape->layer)
+        return error_input(
+            error, "rule: analogue needs a layer's measured output; use a simulated reservoir, a "
+                   "bench, or an instrument with source.output, from the start of the run");
+    if (settings->from != FROM_STATES || settings->history > 1 || settings->squares ||
+        shape->classes)
+        return error_input(error, "rule: an analogue layer only sums the present states; remove "
+                                  "from, history, squares and any label");
+    if (settings->lag_choice == LAG_AUTO)
+        return error_input(error, "lag: a layer cannot learn from frames that have passed, so no "
+                                  "lag can be sought; give one");
+    return target_count(settings, shape) <= 1 ||
+           error_input(error,
+                       "targets: a layer has one output; choose its target, as in targets: [0]");
+}
+
 struct weights *readout_describe(const struct readout_settings *settings,
                                  const struct frame_shape *shape, struct error *error)
 {
-    const struct feature_layout layout = {
-        settings->from, settings->from == FROM_INPUTS ? shape->inputs : shape->nodes,
-        max_count(settings->history, 1), settings->squares};
+    const bool layer = settings->rule.kind == RULE_ANALOGUE;
+    if (layer && !check_layer(settings, shape, error))
+        return NULL;
+    const struct feature_layout layout = {layer ? FROM_LAYER : settings->from,
+                                          settings->from == FROM_INPUTS ? shape->inputs
+                                                                        : shape->nodes + layer,
+                                          max_count(settings->history, 1), settings->squares};
     /* Without any targets there is still an output, for loaded weights to drive. */
     const size_t targets = max_count(target_count(settings, shape), 1);
     if (settings->lag_choice == LAG_AUTO && shape_is_timely(shape)) {

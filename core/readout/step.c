@@ -46,6 +46,9 @@ static size_t run_rule(struct readout *readout, enum activity activity, const st
 {
     struct rule *rule = readout->rule;
     struct batch given = *batch;
+    if (rule->ops->layer_weights && readout->phase == PHASE_TRAINING)
+        given.training_left =
+            timetable_slot(&readout->timetable, readout_state_time(readout)).frames;
     if (activity == ACTIVITY_DECIDE) {
         given.targets = NULL;
         given.symbols = &readout->shape.symbols;

@@ -55,7 +55,7 @@ bool weights_fit(const struct weights *weights, const struct weights *wanted, st
 
 const char *feature_source_name(enum feature_source from)
 {
-    return from == FROM_INPUTS ? "inputs" : "states";
+    return from == FROM_INPUTS ? "inputs" : from == FROM_LAYER ? "layer" : "states";
 }
 
 void features_build(const struct feature_layout *layout, const float *frames, size_t count,

@@ -13,6 +13,7 @@
 enum feature_source {
     FROM_STATES,
     FROM_INPUTS,
+    FROM_LAYER, /* the states, and then the measured output of an analogue layer */
 };
 
 /* A row of features holds `history` frames of `width` values, the oldest frame first, and then, if

@@ -176,8 +176,14 @@ static bool add_lanes(struct experiment *experiment, const struct experiment *ol
     const struct config *config = experiment->config;
     if (!footprint_check(config, &experiment->source->shape, error))
         return false;
-    for (size_t i = 0; i < config->readouts.count; i++) {
+    for (size_t i = 0, layers = 0; i < config->readouts.count; i++) {
         const char *name = config->readouts.names[i];
+        if (config_readout(config, i)->rule.kind == RULE_ANALOGUE && layers++) {
+            error_input(error,
+                        "readouts.%s.rule: there is one layer, so only one readout can be analogue",
+                        name);
+            return config_locate(config, error);
+        }
         struct lane *kept = old && !rebuild->readouts[i] ? experiment_lane(old, name) : NULL;
         if (kept)
             share_lane(experiment, kept);
@@ -207,7 +213,8 @@ static bool same_kind_of_frames(const struct source *a, const struct source *b)
     return a->shape.nodes == b->shape.nodes && a->shape.inputs == b->shape.inputs &&
            a->shape.targets == b->shape.targets &&
            alphabet_equal(&a->shape.symbols, &b->shape.symbols) && a->ops == b->ops &&
-           a->live == b->live && a->closed_loop == b->closed_loop;
+           a->live == b->live && a->closed_loop == b->closed_loop &&
+           a->shape.layer == b->shape.layer;
 }
 
 static bool open_source(struct experiment *experiment, const struct experiment *old,

@@ -16,6 +16,9 @@ enum source_result experiment_read(const struct experiment *experiment, struct b
         block->count = block->trace.count = 0;
         return SOURCE_END;
     }
+    source->weights = NULL;
+    for (size_t i = 0; source->shape.layer && i < experiment->lane_count; i++)
+        source->weights = source->weights ?: readout_layer_weights(experiment->lanes[i]->readout);
     const enum source_result result =
         source_read(source, block, min_count(limit, end - source->next_frame), error);
     if (source->next_frame > end) { /* a gap carried it past the end */

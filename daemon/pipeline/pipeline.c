@@ -160,7 +160,7 @@ static void make_slots(struct pipeline *pipeline, const struct experiment *exper
 void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,
                     struct track_set *tracks)
 {
-    pipeline->one_thread = experiment->source->closed_loop;
+    pipeline->one_thread = experiment->source->closed_loop || experiment->shape.layer;
     pipeline->acquisition.experiment = pipeline->learning.experiment = experiment;
     pipeline->source = experiment->source;
     pipeline->tracks = tracks;

@@ -68,6 +68,7 @@ static bool add_shared_tracks(struct track_set *set, struct error *error)
         [ARRAY_STATES] = {true, source->shape.nodes, set->ring_frames},
         [ARRAY_INPUTS] = {source->shape.inputs, source->shape.inputs, set->ring_frames},
         [ARRAY_TARGETS] = {source->shape.targets, source->shape.targets, set->ring_frames},
+        [ARRAY_MEASURED] = {source->shape.layer, 1, set->ring_frames},
         [ARRAY_FLAGS] = {true, 0, set->ring_frames},
         [ARRAY_SAMPLES] = {raw, 0, set->ring_frames * source->samples_per_frame},
         [ARRAY_TIMING] = {raw, sizeof set->timing / sizeof(double), set->ring_frames},

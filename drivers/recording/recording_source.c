@@ -20,6 +20,7 @@ enum {
     INPUTS,
     TARGETS,
     FLAGS,
+    MEASURED,
     FILES
 };
 
@@ -79,6 +80,7 @@ static bool read_frames(struct playback *playback, struct block *block, struct e
         !read_rows(&arrays[INPUTS], block->inputs, block->count, error) ||
         !read_rows(&arrays[TARGETS], block->targets, block->count, error) ||
         !read_rows(&arrays[FLAGS], block->flags, block->count, error) ||
+        !read_rows(&arrays[MEASURED], block->measured, block->count, error) ||
         !admit_symbols(playback, block, error))
         return false;
     /* The rows came packed; spread them out from the last, so that none is overwritten. */
@@ -190,6 +192,7 @@ static bool open_arrays(struct playback *playback, const char *folder,
         {"inputs", {'f', 4}, manifest->shape.inputs},
         {"targets", {'f', 4}, manifest->shape.targets},
         {"flags", {'u', 1}, 1},
+        {"measured", {'f', 4}, manifest->shape.layer},
     };
     playback->first_frame = manifest->first_frame;
     playback->rows_left = UINT64_MAX;
