@@ -1,15 +1,18 @@
 """`reservoir characterise` on benches and instruments, and its manual's examples."""
 
+import contextlib
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
 
 import reservoird
-from calls import Loop
+from calls import Loop, endpoint
 from lab import RESERVOIR, ROOT, call, write_config
 from python_user import scratch  # noqa: F401
+from reservoird.bench import serve
 from rig.benches import dac, ring_bench, ring_rig, wait_until_parked
 
 BRIEF = {"frames": 3000, "targets": 300}
@@ -45,6 +48,25 @@ def test_a_bench_of_samples_is_probed_through_the_framer(drive):
     found = reservoird.characterise({"drive": {"nodes": 10, **drive}, "characterise": BRIEF},
                                     Loop(10).samples).summary
     assert 8 < found["capacity"]["total"] <= 10 and found["consistency"]["mean"] > 0.99
+
+
+def test_a_bench_is_swept(tmp_path):
+    config = write_config(tmp_path, {
+        "source": {"kind": "bench", "nodes": 10, "endpoint": (address := endpoint(tmp_path)),
+                   "attributes": {"bias": 0}},
+        "characterise": BRIEF, "sweep": {"grid": {"source.attributes.bias": [0, 0.3]}}})
+    loop, mask = Loop(10), np.linspace(-1, 0.8, 10)
+
+    def bench(request):
+        levels = (request.drive * mask).ravel()
+        return loop.run(levels, request.fresh, request.attributes["bias"]).reshape(-1, 10)
+
+    with subprocess.Popen([RESERVOIR, "sweep", config, "-o", tmp_path / "swept"]) as sweep:
+        while sweep.poll() is None:
+            with contextlib.suppress(reservoird.DaemonGone):  # it reached the one that was closing
+                serve(bench, address, stop=lambda: sweep.poll() is not None)
+    odd, biased = reservoird.read_results(tmp_path / "swept.csv")["capacity.by_degree.1"]
+    assert odd < 0.05 and biased > 1
 
 
 def test_an_instrument_is_probed_through_its_dac_and_parked(tmp_path):

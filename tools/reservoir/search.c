@@ -63,9 +63,10 @@ static bool check_arguments(const struct search *search, const struct ranks *ran
     const bool daemon = search->evaluation == EVALUATE_DAEMON;
     if (options.workers < 0 || options.workers > MAX_WORKERS)
         return error_input(error, "--workers: must be from 1 to %d", MAX_WORKERS);
-    if (daemon && (ranks->count > 1 || options.workers > 1))
-        return error_input(error, "a daemon tries one candidate at a time; do without --workers "
-                                  "and mpirun");
+    if (measures_anew(search) && (ranks->count > 1 || options.workers > 1))
+        return error_input(
+            error, "a daemon or an instrument tries one candidate at a time; do without --workers "
+                   "and mpirun");
     if (!daemon && search->control.endpoint)
         return error_input(error,
                            "--control: %s.evaluate says not to use a daemon; remove one of "
@@ -79,7 +80,7 @@ static bool check_arguments(const struct search *search, const struct ranks *ran
 
 static bool lead_search(struct search *search, const struct ranks *ranks, struct error *error)
 {
-    const bool single = ranks->count > 1 || search->evaluation == EVALUATE_DAEMON;
+    const bool single = ranks->count > 1 || measures_anew(search);
     const size_t cores = single ? 1 : g_get_num_processors();
     search->workers = workers_new(search, ranks);
     bool ok = check_arguments(search, ranks, error) &&

@@ -84,13 +84,20 @@ const char *result_error(const json_t *result)
     return text_at(result, "error");
 }
 
+bool measures_anew(const struct search *search)
+{
+    const struct source_traits traits = source_traits(search->config);
+    return search->evaluation == EVALUATE_DAEMON ||
+           (search->evaluation == EVALUATE_CHARACTERISE && traits.hardware && traits.plays_task);
+}
+
 /* Evaluates a candidate in this process: on a simulation, or on a file. */
 
 bool data_is_fixed(const struct search *search, const struct config *config)
 {
     const struct task_settings *task = &config->task.settings;
     if (search->evaluation == EVALUATE_CHARACTERISE) /* its probe takes the task's place */
-        return !source_traits(config).simulated;
+        return !source_traits(config).plays_task;
     return !source_traits(config).simulated || config->task.path || task->kind == TASK_SINE ||
            task->signal.values.count;
 }
@@ -109,7 +116,7 @@ static struct config *offline_configure(const struct search *search, json_t *can
     config_auto_t *config = candidate_config(search->config, candidate, error);
     if (!config)
         return NULL;
-    if (!source_traits(config).repeatable)
+    if (!source_traits(config).repeatable && !measures_anew(search))
         error_input(error, "source.kind: a search cannot open a live source for each candidate; "
                            "start reservoird on it, and give --control");
     else if (search->evaluation == EVALUATE_RUN && !has_an_end(config))

@@ -25,6 +25,9 @@ struct evaluator {
 /* Any number of threads may share the first. */
 extern const struct evaluator offline_evaluator, daemon_evaluator;
 
+/* Whether each evaluation is a new measurement on the one instrument: through a daemon, or by a
+ * probe that is played into it. */
+bool measures_anew(const struct search *search);
 /* Whether each evaluation gets the same inputs and targets, whatever its seed. */
 bool data_is_fixed(const struct search *search, const struct config *config);
 

@@ -301,7 +301,7 @@ struct conclusion {
 static char *describe_test(const struct evolution *evolution, const struct conclusion *conclusion)
 {
     const struct search *search = evolution->search;
-    const char *data = search->evaluation == EVALUATE_DAEMON ? "new measurements"
+    const char *data = measures_anew(search) ? "new measurements"
                        : data_is_fixed(search, search->config)
                            ? "test frames that the search never saw"
                            : "new data";
@@ -354,7 +354,7 @@ static void print_result(const struct evolution *evolution, const struct conclus
 
 static size_t final_repeats(const struct search *search)
 {
-    const bool can_repeat = search->evaluation == EVALUATE_DAEMON || draws_seeds(search);
+    const bool can_repeat = measures_anew(search) || draws_seeds(search);
     return can_repeat ? search->config->evolve.final_repeats : 1;
 }
 

@@ -104,7 +104,7 @@ static json_t *grid_candidate(const void *context, size_t index)
     const struct grid *grid = context;
     const struct config *config = grid->search->config;
     json_t *candidate = point_values(grid, index % grid->points);
-    if (!json_object_get(candidate, "seed") && grid->search->evaluation != EVALUATE_DAEMON)
+    if (!json_object_get(candidate, "seed") && !measures_anew(grid->search))
         json_object_set_new(candidate, "seed",
                             json_count(config->seed + index / grid->points * seed_stride(grid)));
     return candidate;

@@ -95,8 +95,7 @@ bool search_admit(struct search *search, const struct config *config, struct err
     json_auto_t *inputs = inputs_json(config);
     if (!check_outputs(search, config, error) || !check_unchanged(search, inputs, error))
         return false;
-    if (search->settings->repeats == 1 || search->evaluation == EVALUATE_DAEMON ||
-        source_traits(config).simulated)
+    if (search->settings->repeats == 1 || measures_anew(search) || source_traits(config).simulated)
         return true;
     error_input(error,
                 "%s.repeats: no seed can repeat a measurement; remove this key, and for "
