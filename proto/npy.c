@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MAX_AXES 32
-
 #define BIG_ENDIAN_HOST (G_BYTE_ORDER == G_BIG_ENDIAN)
 
 static const struct {
@@ -153,31 +151,46 @@ static char *dictionary_value(const char *dictionary, const char *key, const cha
 
 static bool parse_shape(const char *shape, struct npy_header *header, struct error *error)
 {
-    g_auto(GStrv) items = g_strsplit(shape, ",", MAX_AXES + 1);
-    size_t count = g_strv_length(items);
-    if (count > 0 && !*g_strstrip(items[count - 1]))
-        count--;
-    uint64_t axes[2] = {1, 1};
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
+    g_auto(GStrv) items = g_strsplit(shape, ",", NPY_MAX_AXES);
+    header->rank = g_strv_length(items);
+    if (header->rank > 0 && !*g_strstrip(items[header->rank - 1]))
+        header->rank--;
+    int64_t bytes = (int64_t)(header->type.size * max_count(header->letters, 1)) ?: 1;
+    header->rows = header->columns = 1;
+    for (size_t i = 0; i < header->rank; i++) {
         guint64 length;
         const char *digits = g_strstrip(g_strdelimit(items[i], "L", ' ')); /* Python 2 wrote 3L */
         if (!g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX, &length, NULL))
             return error_input(error, "the .npy header has a damaged shape (%s)", shape);
-        if (count > 2 && length == 1)
-            continue;
-        if (kept == 2)
-            return error_input(
-                error, "the array has shape (%s); reshape it to (rows, columns) first", shape);
-        axes[kept++] = length;
+        if (__builtin_mul_overflow(bytes, MAX(length, 1), &bytes))
+            return error_input(error, "the .npy header has an impossible shape (%s)", shape);
+        header->shape[i] = length;
+        *(i ? &header->columns : &header->rows) *= length;
     }
-    header->rows = axes[0];
-    header->columns = axes[1];
-    int64_t bytes;
-    if (__builtin_mul_overflow(axes[0], axes[1], &bytes) ||
-        __builtin_mul_overflow(bytes, header->type.size, &bytes))
-        return error_input(error, "the .npy header has an impossible shape (%s)", shape);
     return true;
+}
+
+/* Words are "<U5", five letters of UTF-32, or "|S5", five bytes. */
+static void parse_type(const char *descr, struct npy_header *header)
+{
+    const char *code = descr + (*descr && strchr("<>|=", *descr));
+    guint64 letters;
+    if (dtype_parse(descr, &header->type))
+        return;
+    if ((*code == 'U' || *code == 'S') &&
+        g_ascii_string_to_unsigned(code + 1, 10, 1, UINT16_MAX, &letters, NULL)) {
+        dtype_parse(*code == 'S' ? "u1" : *descr == '>' ? ">u4" : "<u4", &header->type);
+        header->letters = letters;
+    } else if (*code == 'O') {
+        header->problem = "made of pickled Python objects, which only Python can read; save "
+                          "a.astype(float) or a.astype(str), and join trials of unequal length "
+                          "with numpy.concatenate, beside an array that numbers them";
+    } else if (*code == '[') {
+        header->problem = "made of records; save each field as an array of its own, with "
+                          "numpy.savez";
+    } else {
+        header->problem = "made of neither numbers nor words; save a.astype(float)";
+    }
 }
 
 static bool parse_dictionary(const char *dictionary, struct npy_header *header, struct error *error)
@@ -187,16 +200,13 @@ static bool parse_dictionary(const char *dictionary, struct npy_header *header, 
     g_autofree char *shape = dictionary_value(dictionary, "shape", "\\(([\\dL, ]*)\\)");
     if (!descr || !order || !shape)
         return error_input(error, "the .npy header is damaged: it lacks the type, order or shape");
-    if (!dtype_parse(descr, &header->type))
-        return error_input(error,
-                           "the array holds records, text or objects, not plain numbers; save "
-                           "a numeric array of shape (rows, columns)");
+    parse_type(descr, header);
     header->fortran_order = *order == 'T';
     return parse_shape(shape, header, error);
 }
 
-bool npy_header_parse(const void *bytes, size_t size, struct npy_header *header,
-                      struct error *error)
+bool npy_header_describe(const void *bytes, size_t size, struct npy_header *header,
+                         struct error *error)
 {
     const uint8_t *prefix = bytes;
     if (size < NPY_PREFIX_SIZE)
@@ -209,8 +219,16 @@ bool npy_header_parse(const void *bytes, size_t size, struct npy_header *header,
                            NPY_MAX_HEADER_SIZE);
     if (header_size > size)
         return error_input(error, "truncated: the file ends inside its .npy header");
-    header->size = header_size;
+    *header = (struct npy_header){.size = header_size};
     const size_t offset = dictionary_offset(prefix);
     g_autofree char *dictionary = g_strndup((const char *)prefix + offset, header->size - offset);
     return parse_dictionary(dictionary, header, error);
+}
+
+bool npy_header_parse(const void *bytes, size_t size, struct npy_header *header,
+                      struct error *error)
+{
+    return npy_header_describe(bytes, size, header, error) &&
+           (!(header->letters || header->problem) ||
+            error_input(error, "the array is %s", header->problem ?: "made of words, not numbers"));
 }

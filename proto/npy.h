@@ -8,6 +8,7 @@
 #define NPY_HEADER_SIZE 128 /* as written here, whatever the shape */
 #define NPY_PREFIX_SIZE 12  /* enough to tell the size of any header */
 #define NPY_MAX_HEADER_SIZE 65536
+#define NPY_MAX_AXES 32
 
 /* How one number is stored in a binary file or message, in NumPy's terms. */
 struct dtype {
@@ -39,12 +40,19 @@ void npy_header_write(char header[NPY_HEADER_SIZE], const char *descr, uint64_t 
 struct npy_header {
     struct dtype type;
     bool fortran_order;
-    uint64_t rows, columns; /* shape (n,) has one column; further axes of length 1 are ignored */
+    uint64_t rows, columns; /* the first axis, and the product of the others */
     size_t size;            /* the data begins here */
+    size_t rank;
+    uint64_t shape[NPY_MAX_AXES];
+    size_t letters;      /* of each word, in an array of words; `type` is then a letter's */
+    const char *problem; /* what the array is, if it has neither numbers nor words */
 };
 
 /* The size of the header that starts with these NPY_PREFIX_SIZE bytes. */
 uint64_t npy_header_size(const void *prefix);
 /* The array's size in bytes is sure to fit an int64_t. */
+bool npy_header_describe(const void *bytes, size_t size, struct npy_header *header,
+                         struct error *error);
+/* The same, but only for an array of numbers. */
 bool npy_header_parse(const void *bytes, size_t size, struct npy_header *header,
                       struct error *error);

@@ -88,7 +88,6 @@ static bool check_columns(void *settings, struct error *error)
 {
     struct columns_config *columns = settings;
     const struct reals clip = columns->clip;
-    columns->table.rows_are_trials = g_strcmp0(columns->trial, "rows") == 0;
     const struct reals range = columns->input_range;
     if (range.count && (range.count != 2 || range.values[0] >= range.values[1]))
         return error_input(error, "input_range: give [low, high]");
@@ -195,6 +194,8 @@ static bool check_stream(void *settings, struct error *error)
             error, "kind: a stream has no files; remove test_path, file_name and each_file");
     if (stream->names.count && !stream->endpoint)
         return error_input(error, "names: only messages on a socket need them; give an endpoint");
+    if (stream->encrypt && !stream->endpoint)
+        return error_input(error, "encrypt: only a socket can be; give an endpoint");
     if (stream->names.count && channels > 1 && channels != stream->names.count)
         return error_input(error, "names: give one for each of the channels");
     return stream->names.count <= TABLE_MAX_COLUMNS ||
@@ -210,6 +211,8 @@ const struct option_table stream_options = {
                  "read as a file would be."},
         {OPTION(TEXTS, names),
          .help = "Names for the columns of the messages. They also give the number of channels."},
+        {OPTION(BOOL, encrypt), "false",
+         .help = "Take rows only from the producers in control.allowed_keys, over CURVE."},
         {OPTION(BOOL, live), "false",
          .help = "Never make the producer wait: when learning or the disk falls behind, drop "
                  "frames and count them."},

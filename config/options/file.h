@@ -87,7 +87,7 @@ struct file_config {
 struct stream_config {
     const char *endpoint; /* NULL: standard input */
     struct texts names;
-    bool live;
+    bool live, encrypt;
     struct columns_config columns;
 };
 

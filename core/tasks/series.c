@@ -38,12 +38,13 @@ static bool admit_symbols(struct series_task *series, struct error *error)
     bool begun[MAX_TARGETS] = {0};
     for (size_t i = 0; i < series->rows * task->targets; i++) {
         const size_t row = i / task->targets;
+        begun[i % task->targets] &= !(series->flags[row] & FRAME_TRIAL);
         if (!symbol_admit(&task->symbols, &begun[i % task->targets], &series->targets[i]))
             return error_input(
                 error, "task.target: %g in row %zu is not one of the symbols; " SYMBOLS_CURE,
                 series->targets[i], row + 1);
         if (isnan(series->targets[i]))
-            series->flags[row] = 0;
+            series->flags[row] &= ~FRAME_TARGET_KNOWN;
     }
     return true;
 }
@@ -55,18 +56,23 @@ static bool copy_targets(struct series_task *series, const struct series *from,
     struct task *task = &series->task;
     const size_t width = from->inputs + from->targets;
     struct symbol_scan scan = {0};
-    for (size_t row = 0; row < series->rows; row++) {
+    for (size_t row = 0, next_trial = 0; row < series->rows; row++) {
+        const uint8_t starts = from->flags ? from->flags[row] : 0;
+        if (from->flags && row == next_trial)
+            next_trial = trial_end(from->flags, row, series->rows);
+        if (starts)
+            memset(scan.begun, 0, task->targets);
         const size_t ahead = row + task->horizon;
         const double *values = from->values + ahead % series->rows * width;
-        const bool exists = ahead < task->length;
-        series->flags[row] = FRAME_TARGET_KNOWN;
+        const bool exists = ahead < (from->flags ? next_trial : task->length);
+        series->flags[row] = FRAME_TARGET_KNOWN | starts;
         for (size_t i = 0; i < task->targets; i++) {
             const float value =
                 (float)(from->targets ? values[from->inputs + i] : scale * values[i]);
             const bool known = exists && is_reading(value);
             series->targets[row * task->targets + i] = known ? value : NAN;
             if (!known)
-                series->flags[row] = 0;
+                series->flags[row] = starts;
             symbol_scan_add(&scan, i, value);
         }
     }

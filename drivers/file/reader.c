@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "drivers/file/several.h"
 
 #define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
 #define MIN_BATCH_ROWS 32
@@ -50,9 +51,10 @@ static size_t batch_rows(const struct table *table)
 static bool begin_table(struct row_reader *reader, struct table *table, struct error *error)
 {
     struct roles roles = {0};
-    if (!table ||
-        !roles_assign(&roles, table, reader->columns, reader->config->drive.given, error) ||
+    if (!table || !roles_assign(&roles, table, reader->columns, reader->use, error) ||
         (reader->table && !roles_agree(&roles, table, &reader->roles, reader->table, error))) {
+        if (table)
+            error_prefix(error, "%s.", use_section(reader->use));
         roles_clear(&roles);
         table_close(table);
         return false;
@@ -67,28 +69,62 @@ static bool begin_table(struct row_reader *reader, struct table *table, struct e
     reader->edges = NEW_ARRAY(struct row_edge, reader->capacity);
     reader->rows_before = reader->next = reader->count = 0;
     reader->trial = NAN;
-    reader->starts_trial = roles.trial.count || (reader->paths && reader->paths[1]);
+    const bool several =
+        reader->paths && (reader->first_test > 1 || (reader->paths[1] && reader->paths[2]));
+    reader->in_trials = roles.trial.count || table->in_trials ||
+                        (several && reader->columns->each_file == FILE_IS_TRIAL);
+    /* Nothing reaches from one file into the next, even where they are no trials. */
+    reader->starts_trial = reader->in_trials || reader->path_index > 0;
     return true;
 }
 
-static struct table *open_file(const struct row_reader *reader, struct error *error)
+static struct table *open_file(struct row_reader *reader, struct error *error)
 {
-    const char *path = reader->paths[reader->path_index];
-    struct table *table = table_open(path, &reader->columns->table, error);
-    if (!table && !g_str_equal(path, "-"))
-        error_prefix(error, "source.path: ");
+    const char *const *paths = (const char *const *)reader->paths + reader->path_index;
+    const bool steps = reader->columns->each_file == FILE_IS_STEP;
+    reader->path_end = !steps                   ? reader->path_index + 1
+                       : reader_in_test(reader) ? g_strv_length(reader->paths)
+                                                : reader->first_test;
+    const bool task = is_for_task(reader->use);
+    struct table *table =
+        several_open((struct texts){reader->path_end - reader->path_index, paths}, reader->columns,
+                     task ? reader->columns->input : reader->columns->states, error);
+    if (!table && !g_str_equal(*paths, "-"))
+        error_prefix(error, "%s.%spath: ", use_section(reader->use),
+                     reader_in_test(reader) ? "test_" : "");
     return table;
 }
 
-struct row_reader *reader_new(struct table *table, char **paths, const struct config *config,
-                              const struct columns_config *columns, struct error *error)
+static struct row_reader *start(struct row_reader model, struct table *table, struct error *error)
 {
-    struct row_reader *reader = NEW(struct row_reader);
-    *reader = (struct row_reader){config_ref(config), columns, paths,
-                                  .repeatable = source_traits(config).repeatable};
+    struct row_reader *reader = memory_copy(&model, 1, sizeof model);
     if (!begin_table(reader, table ?: open_file(reader, error), error))
         g_clear_pointer(&reader, reader_free);
     return reader;
+}
+
+struct row_reader *reader_new(struct table *table, struct texts paths, const struct config *config,
+                              const struct columns_config *columns, enum table_use use,
+                              struct error *error)
+{
+    const bool task = is_for_task(use);
+    struct row_reader model = {NULL, columns, use,
+                               .repeatable = task || source_traits(config).repeatable};
+    if (!table &&
+        !(model.paths = several_list(paths, columns->test_paths, &model.first_test, error))) {
+        error_prefix(error, "%s.", use_section(use));
+        return NULL;
+    }
+    model.config = config_ref(config);
+    return start(model, table, error);
+}
+
+struct row_reader *reader_again(const struct row_reader *reader, struct error *error)
+{
+    return start((struct row_reader){config_ref(reader->config), reader->columns, reader->use,
+                                     g_strdupv(reader->paths), .first_test = reader->first_test,
+                                     .repeatable = reader->repeatable},
+                 NULL, error);
 }
 
 void reader_free(struct row_reader *reader)
@@ -277,9 +313,9 @@ static enum source_result go_on(struct row_reader *reader, struct error *error)
 {
     if (!reader->table->ended)
         return SOURCE_MORE;
-    if (!reader->paths || !reader->paths[reader->path_index + 1])
+    if (!reader->paths || !reader->paths[reader->path_end])
         return SOURCE_END;
-    reader->path_index++;
+    reader->path_index = reader->path_end;
     if (!begin_table(reader, open_file(reader, error), error))
         return SOURCE_FAILED;
     if (reader->table->warning)

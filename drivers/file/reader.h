@@ -23,8 +23,11 @@ struct row_run {
 struct row_reader {
     struct config *config;
     const struct columns_config *columns;
-    char **paths; /* NULL for a socket */
-    size_t path_index;
+    enum table_use use;
+    char **paths;                /* NULL for a socket */
+    size_t path_index, path_end; /* of the files that the table is made of */
+    size_t first_test;           /* index of the first file of test_path, or the number of files */
+    bool in_trials;              /* the data comes in trials */
     bool repeatable;
     struct event_sink events;
     uint64_t frame; /* for the events */
@@ -45,9 +48,13 @@ struct row_reader {
     uint64_t holes, skipped_told;
 };
 
-/* Reads `table`, or else the files; it owns both, even if it fails. `columns` lies in `config`. */
-struct row_reader *reader_new(struct table *table, char **paths, const struct config *config,
-                              const struct columns_config *columns, struct error *error);
+/* Reads `table`, or else `paths` and then the test's. It owns `table`, even if it fails. `columns`
+ * must last as long as `config`, or as the reader. */
+struct row_reader *reader_new(struct table *table, struct texts paths, const struct config *config,
+                              const struct columns_config *columns, enum table_use use,
+                              struct error *error);
+/* Another for the same files, from their start. */
+struct row_reader *reader_again(const struct row_reader *reader, struct error *error);
 void reader_free(struct row_reader *reader);
 
 /* Waits for the first `rows` rows, or the end, and leaves them to be read again. */
@@ -59,3 +66,8 @@ enum source_result reader_next(struct row_reader *reader, size_t limit, struct r
 enum source_result reader_next_raw(struct row_reader *reader, size_t limit, struct row_run *run,
                                    struct error *error);
 bool reader_views(const struct row_reader *reader);
+
+static inline bool reader_in_test(const struct row_reader *reader)
+{
+    return reader->paths && reader->path_index >= reader->first_test;
+}

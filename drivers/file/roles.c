@@ -11,13 +11,13 @@ static bool select_as(const char *key, const struct table *table, struct texts i
                       struct error *error)
 {
     if (!table_select(table, items, taken, selection, error)) {
-        error_prefix(error, "source.%s: ", key);
+        error_prefix(error, "%s: ", key);
         return false;
     }
     if (selection->count <= limit)
         return true;
     g_autofree char *names = table_list_names(table, selection);
-    return error_input(error, "source.%s: %s has %zu such columns (%s); name at most %zu", key,
+    return error_input(error, "%s: %s has %zu such columns (%s); name at most %zu", key,
                        table->path, selection->count, names, limit);
 }
 
@@ -74,7 +74,7 @@ static bool check_default_states(const struct table *table, const struct selecti
         return true;
     g_autofree char *names = table_list_names(table, states);
     return error_input(error,
-                       "source.states: say which columns of %s are states, as in states: \"x*\", "
+                       "states: say which columns of %s are states, as in states: \"x*\", "
                        "since \"%s\" does not look like one; the choice is among %s",
                        table->path, stranger, names);
 }
@@ -104,7 +104,8 @@ static bool has_no_time(const struct columns_config *config)
 static void find_times(struct roles *roles, const struct table *table)
 {
     const struct selection *used[] = {&roles->states, &roles->inputs, &roles->targets,
-                                      &roles->marker, &roles->trial};
+                                      &roles->marker, &roles->trial,  &roles->label,
+                                      &roles->group};
     roles->times.indices = g_new(size_t, table->width);
     for (size_t i = 0; i < table->width; i++) {
         bool time = table->columns[i].time && !table->columns[i].text;
@@ -115,16 +116,47 @@ static void find_times(struct roles *roles, const struct table *table)
     }
 }
 
-static bool assign(struct roles *roles, const struct table *table,
-                   const struct columns_config *config, bool raw, struct selection *taken,
-                   struct selection *excluded, struct error *error)
+static bool has_spare_column(const struct table *table, const struct selection *taken)
+{
+    for (size_t i = 0; i < table->width; i++)
+        if (!table->columns[i].time && !table->columns[i].text && !selection_has(taken, i))
+            return true;
+    return false;
+}
+
+static bool take_keys(struct roles *roles, const struct table *table,
+                      const struct columns_config *config, struct selection *taken,
+                      struct error *error)
+{
+    const bool own_trials = table->in_trials && g_strcmp0(config->trial, "rows") == 0;
+    const struct texts trial = {config->trial && !own_trials, &config->trial};
+    const struct texts label = {config->label != NULL, &config->label};
+    const struct texts group = {config->group != NULL, &config->group};
+    return take_as("target", table, config->target, taken, MAX_TARGETS, &roles->targets, error) &&
+           take_as("trial", table, trial, taken, 1, &roles->trial, error) &&
+           take_as("label", table, label, taken, 1, &roles->label, error) &&
+           take_as("group", table, group, taken, 1, &roles->group, error);
+}
+
+static bool assign_task(struct roles *roles, const struct table *table,
+                        const struct columns_config *config, enum table_use use,
+                        struct selection *taken, struct error *error)
+{
+    if (!take_keys(roles, table, config, taken, error))
+        return false;
+    if (use == USE_TARGETS && !config->input.count && !has_spare_column(table, taken))
+        return true;
+    return select_as("input", table, config->input, taken, MAX_INPUTS, &roles->inputs, error);
+}
+
+static bool assign_source(struct roles *roles, const struct table *table,
+                          const struct columns_config *config, bool raw, struct selection *taken,
+                          struct selection *excluded, struct error *error)
 {
     const struct texts marker = {config->marker != NULL, &config->marker};
-    const struct texts trial = {config->trial && !table->trial_rows, &config->trial};
     if (!take_as("input", table, config->input, taken, MAX_INPUTS, &roles->inputs, error) ||
-        !take_as("target", table, config->target, taken, MAX_TARGETS, &roles->targets, error) ||
+        !take_keys(roles, table, config, taken, error) ||
         !take_as("marker", table, marker, taken, 1, &roles->marker, error) ||
-        !take_as("trial", table, trial, taken, 1, &roles->trial, error) ||
         !take_as("time", table, has_no_time(config) ? (struct texts){0} : config->time, taken,
                  SIZE_MAX, &roles->times, error) ||
         !take_as("exclude", table, config->exclude, taken, SIZE_MAX, excluded, error) ||
@@ -142,27 +174,54 @@ static bool assign(struct roles *roles, const struct table *table,
     if (config->time.count == 0)
         find_times(roles, table);
     if (raw && config->offset.count > 1)
-        return error_input(error,
-                           "source.offset: photodiodes share their rails, so give one number");
+        return error_input(error, "offset: photodiodes share their rails, so give one number");
     return config->offset.count <= 1 || config->offset.count == roles->states.count ||
-           error_input(error, "source.offset: give one number, or one for each of the %zu states",
+           error_input(error, "offset: give one number, or one for each of the %zu states",
                        roles->states.count);
 }
 
+static bool check_numbers(const char *key, const struct table *table, const struct roles *roles,
+                          const struct selection *columns, struct error *error)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct table_column *column = &table->columns[columns->indices[i]];
+        if (selection_has(&roles->label, columns->indices[i]))
+            return error_input(
+                error,
+                "%s: \"%s\" is the label, so the readout would be given the answer; leave it out",
+                key, column->name);
+        if (column->words)
+            return error_input(
+                error,
+                "%s: in %s, \"%s\" holds words, which can only be a label, a group or a trial", key,
+                table->path, column->name);
+    }
+    return true;
+}
+
 bool roles_assign(struct roles *roles, struct table *table, const struct columns_config *config,
-                  bool raw, struct error *error)
+                  enum table_use use, struct error *error)
 {
     struct selection taken = {0}, excluded = {0};
-    const bool ok = assign(roles, table, config, raw, &taken, &excluded, error);
+    const bool ok = (is_for_task(use) ? assign_task(roles, table, config, use, &taken, error)
+                                      : assign_source(roles, table, config, use == USE_TRACE,
+                                                      &taken, &excluded, error)) &&
+                    check_numbers("states", table, roles, &roles->states, error) &&
+                    check_numbers("input", table, roles, &roles->inputs, error) &&
+                    check_numbers("target", table, roles, &roles->targets, error);
     g_free(taken.indices);
     g_free(excluded.indices);
-    table_want(table, &roles->states);
-    table_want(table, &roles->inputs);
-    table_want(table, &roles->targets);
-    table_want(table, &roles->marker);
-    table_want(table, &roles->trial);
+    const struct selection *used[] = {&roles->states, &roles->inputs, &roles->targets,
+                                      &roles->marker, &roles->trial,  &roles->label,
+                                      &roles->group};
+    for (size_t i = 0; i < LENGTH_OF(used); i++)
+        table_want(table, used[i]);
     if (roles->trial.count)
         table->columns[roles->trial.indices[0]].key = true;
+    if (roles->label.count)
+        table->columns[roles->label.indices[0]].words = true;
+    if (roles->group.count)
+        table->columns[roles->group.indices[0]].words = true;
     return ok;
 }
 
@@ -181,7 +240,7 @@ bool roles_agree(const struct roles *roles, const struct table *table, const str
         g_autofree char *these = table_list_names(table, own[i]);
         g_autofree char *those = table_list_names(first_table, other[i]);
         return error_input(error,
-                           "source.path: %s has the columns %s where %s has %s; name only files "
+                           "path: %s has the columns %s where %s has %s; name only files "
                            "that belong together, or list the columns by name",
                            table->path, these, first_table->path, those);
     }
@@ -195,6 +254,8 @@ void roles_clear(struct roles *roles)
     g_free(roles->targets.indices);
     g_free(roles->marker.indices);
     g_free(roles->trial.indices);
+    g_free(roles->label.indices);
+    g_free(roles->group.indices);
     g_free(roles->times.indices);
     g_free(roles->remark);
 }

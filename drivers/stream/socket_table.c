@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "drivers/os/listener.h"
 #include "drivers/table/format.h"
 #include "proto/endpoint.h"
 
@@ -11,7 +12,7 @@
 
 struct socket_table {
     struct table table;
-    void *context, *socket;
+    struct listener listener;
     zmq_msg_t number, data, previous;
     struct message_counter counter;
     size_t rows, row; /* in `data`, and the next of them */
@@ -71,7 +72,7 @@ static bool receive(struct socket_table *self, struct message_parts *message)
     do {
         if (message->parts > 0)
             zmq_msg_move(&self->number, &self->data);
-        if (zmq_msg_recv(&self->data, self->socket, 0) < 0)
+        if (zmq_msg_recv(&self->data, self->listener.socket, 0) < 0)
             return false;
         message->parts++;
     } while (zmq_msg_more(&self->data));
@@ -126,19 +127,19 @@ static void socket_free(struct table *table)
     zmq_msg_close(&self->number);
     zmq_msg_close(&self->data);
     zmq_msg_close(&self->previous);
-    endpoint_close(self->socket);
-    context_close(self->context);
+    listener_close(&self->listener);
     g_free(self);
 }
 
-static bool start_listening(struct socket_table *self, struct error *error)
+static bool start_listening(struct socket_table *self, const struct config *config,
+                            struct error *error)
 {
-    self->context = zmq_ctx_new();
     /* Past this limit ZeroMQ drops the connection unseen; below it, we can count the message. */
-    self->socket = socket_new(self->context, ZMQ_PULL, 4L * MESSAGE_MAX_SIZE);
-    socket_set(self->socket, ZMQ_RCVHWM, QUEUED_MESSAGES);
-    socket_set(self->socket, ZMQ_RCVTIMEO, INPUT_PATIENCE_MS);
-    return endpoint_bind(self->socket, self->table.path, true, error);
+    self->listener = listener_new(ZMQ_PULL, 4L * MESSAGE_MAX_SIZE);
+    socket_set(self->listener.socket, ZMQ_RCVHWM, QUEUED_MESSAGES);
+    socket_set(self->listener.socket, ZMQ_RCVTIMEO, INPUT_PATIENCE_MS);
+    return listener_bind(&self->listener, self->table.path,
+                         config->source.stream.encrypt ? &config->control : NULL, error);
 }
 
 static bool describe(struct table *table, const struct stream_config *config, struct error *error)
@@ -157,8 +158,7 @@ static bool describe(struct table *table, const struct stream_config *config, st
     return true;
 }
 
-struct table *socket_table_open(const struct stream_config *config, bool listen,
-                                struct error *error)
+struct table *socket_table_open(const struct config *config, bool listen, struct error *error)
 {
     static const struct table_ops ops = {.view = socket_view, .free = socket_free};
     struct socket_table *self = g_new0(struct socket_table, 1);
@@ -166,9 +166,12 @@ struct table *socket_table_open(const struct stream_config *config, bool listen,
     zmq_msg_init(&self->number);
     zmq_msg_init(&self->data);
     zmq_msg_init(&self->previous);
-    if (!describe(&self->table, config, error)) {
+    if (config->source.stream.encrypt && !config->control.key) {
+        error_input(error, "source.encrypt: needs control.key and control.allowed_keys; "
+                           "`reservoir keygen` makes keys");
+    } else if (!describe(&self->table, &config->source.stream, error)) {
         error_prefix(error, "source.dtype: ");
-    } else if (listen && !start_listening(self, error)) {
+    } else if (listen && !start_listening(self, config, error)) {
         error_prefix(error, "source.endpoint: ");
     } else {
         self->counter.row_size = self->table.width * self->table.type.size;

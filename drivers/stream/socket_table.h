@@ -1,7 +1,7 @@
 /* A table whose rows arrive on a ZeroMQ PULL socket. */
 #pragma once
 
-#include "config/options/file.h"
+#include "config/config.h"
 #include "drivers/table/table.h"
 
 /* What a producer sends: [rows] or [number of the first row][rows]. No rows at all end the run. */
@@ -36,5 +36,4 @@ const char *message_decode(struct message_counter *counter, const struct message
                            struct message_content *content);
 
 /* Without `listen` it has its columns, but must not be read. */
-struct table *socket_table_open(const struct stream_config *config, bool listen,
-                                struct error *error);
+struct table *socket_table_open(const struct config *config, bool listen, struct error *error);

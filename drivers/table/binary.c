@@ -12,7 +12,8 @@
 struct binary {
     struct table table;
     struct input *input;
-    uint64_t rows, row; /* in all (COUNT_UNSET: until the input ends), and the next */
+    uint64_t rows, row;  /* in all (COUNT_UNSET: until the input ends), and the next */
+    uint64_t trial_rows; /* of each trial, or 0 */
     size_t row_size;
     size_t parts; /* columns that one stored number gives: 2 if it is complex */
 
@@ -49,7 +50,10 @@ static bool view_rows(struct table *table, const void **rows, size_t limit, size
         if (input_available(input) == before && !input->ended)
             return true;
     }
-    limit = table_limit_to_trial(table, binary->row, limit);
+    if (binary->trial_rows) {
+        table->trial_began = binary->row % binary->trial_rows == 0;
+        limit = min_count(limit, binary->trial_rows - binary->row % binary->trial_rows);
+    }
     *count = min_count(min_count(limit, binary->rows - binary->row),
                        input_available(input) / binary->row_size);
     *rows = input->next;
@@ -196,32 +200,57 @@ static struct table *binary_open(struct input *input, const struct npy_header *a
     return NULL;
 }
 
+static bool load_npy(struct container *container, struct array *array, struct error *error)
+{
+    const uint64_t size = array_stored_bytes(array);
+    array->values = g_malloc(size);
+    return pread(container->descriptor, array->values, size, (off_t)array->place) ==
+               (ssize_t)size ||
+           error_input(
+               error,
+               "truncated: the data ends before the header says; save or copy the file again");
+}
+
+static bool npy_list(struct container *container, struct error *error)
+{
+    g_autofree char *header = g_malloc(NPY_MAX_HEADER_SIZE);
+    const ssize_t size = pread(container->descriptor, header, NPY_MAX_HEADER_SIZE, 0);
+    container->format = g_strdup(".npy");
+    container->load = load_npy;
+    return array_describe_npy(container_add(container, ""), header, MAX(size, 0), error);
+}
+
 struct table *npy_open(struct input *input, const struct table_settings *settings,
                        struct error *error)
 {
-    struct npy_header array;
+    struct array array = {0};
     if (input_available(input) >= NPY_PREFIX_SIZE &&
         !input_require(input, min_count(npy_header_size(input->next), NPY_MAX_HEADER_SIZE), error))
         return NULL;
-    if (!npy_header_parse(input->next, input_available(input), &array, error))
+    if (!array_describe_npy(&array, input->next, input_available(input), error))
         return NULL;
-    input->next += array.size;
-    if (settings->transpose)
-        array = (struct npy_header){array.type, !array.fortran_order, array.columns, array.rows,
-                                    array.size};
-    const uint64_t trial_rows = settings->rows_are_trials ? array.columns : 0;
-    if (trial_rows && array.fortran_order && array.rows > 1) {
-        error_input(error, "the samples of a trial do not lie together; save "
-                           "np.ascontiguousarray() of the array, with a row for each trial");
+    g_autofree char *problem = array.problem;
+    const bool trials = settings->rows_are_trials;
+    const struct axes axes = array_axes(&array, settings->transpose, trials || array.rank <= 2);
+    const bool by_column = array.column_major != settings->transpose && axes.rank > 1;
+    /* What does not lie in rows or whole columns is held in memory. */
+    if (problem || array.letters || (by_column && (trials || axes.rank > 2)))
+        return container_open(input, npy_list, settings, error);
+    input->next += array.place;
+    const struct npy_header rows = {array.type, by_column,
+                                    axes.length[0] * (trials ? axes.length[1] : 1),
+                                    axes_size(&axes, trials ? 2 : 1), array.place};
+    struct table *table = binary_open(input, &rows, ".npy", error);
+    if (!table)
         return NULL;
+    table->in_trials = trials;
+    CONTAINER_OF(table, struct binary, table)->trial_rows = trials ? axes.length[1] : 0;
+    if (!settings->transpose && !trials)
+        table_check_orientation(table, rows.rows);
+    if (axes.rank > 2) {
+        g_autofree char *type = table->format, *shape = array_shape_text(&array);
+        table->format = g_strdup_printf("%s, %s", type, shape);
     }
-    if (trial_rows)
-        array = (struct npy_header){array.type, false, array.rows * trial_rows, 1, array.size};
-    struct table *table = binary_open(input, &array, ".npy", error);
-    if (table)
-        table->trial_rows = trial_rows;
-    if (table && !settings->transpose)
-        table_check_orientation(table, array.rows);
     return table;
 }
 

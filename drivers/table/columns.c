@@ -84,7 +84,7 @@ char *table_list_names(const struct table *table, const struct selection *select
 }
 
 /* GLib's patterns also give ? a meaning, so it becomes a character that no name has. */
-static bool matches(const char *pattern, const char *name)
+bool name_matches(const char *pattern, const char *name)
 {
     g_autofree char *stars = g_strdelimit(g_strdup(pattern), "?", '\1');
     g_autofree char *text = g_strdelimit(g_strdup(name), "?", '\1');
@@ -147,7 +147,7 @@ static bool choose_matching(struct chooser *chooser, const char *pattern)
     bool found = false;
     for (size_t i = 0; i < chooser->table->width; i++) {
         const struct table_column *column = &chooser->table->columns[i];
-        if (!matches(pattern, column->name))
+        if (!name_matches(pattern, column->name))
             continue;
         found = true;
         if (!selection_has(chooser->taken, i) && !column->time && !(everything && column->text))
@@ -161,6 +161,11 @@ static bool choose_item(struct chooser *chooser, const char *item, struct error 
     const struct table *table = chooser->table;
     size_t index;
     const size_t found = find_column(table, item, &index);
+    /* A name, even if it is a number, comes before a column's place. */
+    g_autofree char *matrix = g_strconcat(item, "[*]*", NULL);
+    const bool exact = found && g_str_equal(table->columns[index].name, item);
+    if (!exact && !strchr(item, '*') && choose_matching(chooser, matrix))
+        return true;
     if (found > 1)
         return error_input(error, "%s: %zu columns are named \"%s\"; choose by number, from 0",
                            table->path, found, item);
@@ -168,7 +173,12 @@ static bool choose_item(struct chooser *chooser, const char *item, struct error 
         choose(chooser, index);
         return true;
     }
-    g_autofree char *matrix = g_strconcat(item, "[*]", NULL);
+    g_autofree char *real = g_strconcat(item, ".real", NULL);
+    if (find_column(table, real, &index) == 1 && index + 1 < table->width) {
+        choose(chooser, index);
+        choose(chooser, index + 1);
+        return true;
+    }
     if (choose_range(chooser, item) || choose_matching(chooser, item) ||
         choose_matching(chooser, matrix))
         return true;

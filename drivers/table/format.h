@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "drivers/table/table.h"
+#include "drivers/table/container.h"
 #include "drivers/table/time_axis.h"
 
 #define INPUT_CAPACITY (4u << 20)
@@ -24,6 +24,8 @@ struct input {
     size_t encoded_size;
 };
 
+/* It takes over the descriptor. */
+struct input *input_new(int descriptor);
 void input_free(struct input *input);
 
 static inline size_t input_available(const struct input *input)
@@ -43,6 +45,7 @@ struct table_ops {
     bool (*view)(struct table *table, const void **rows, size_t limit, size_t *count,
                  struct error *error);
     void (*free)(struct table *table);
+    bool wraps; /* other tables, whose errors already have their paths */
 };
 
 /* Each owns `input` once it has succeeded. */
@@ -52,8 +55,13 @@ struct table *npy_open(struct input *input, const struct table_settings *setting
                        struct error *error);
 struct table *raw_open(struct input *input, const struct table_settings *settings,
                        struct error *error);
-struct table *matlab_open(struct input *input, const struct table_settings *settings,
-                          struct error *error);
+struct table *container_open(struct input *input, container_lister *list,
+                             const struct table_settings *settings, struct error *error);
+
+/* Finds the container's format, or NULL if the input is none; false for what cannot be read at all.
+ * `path` is in lower case. */
+bool signature_find(const struct input *input, const char *path, container_lister **list,
+                    struct error *error);
 
 /* Gives the table `width` columns that go by their numbers. */
 void table_add_columns(struct table *table, size_t width);
@@ -62,9 +70,6 @@ void table_name_column(struct table *table, size_t index, const char *name);
 
 /* Marks the time columns, once they have their names. It likes to see TIME_SAMPLE values. */
 void table_find_time(struct table *table, const double *first_column, size_t count);
-
-/* Before a read from `row` on: how many of `limit` rows lie in the same trial. */
-size_t table_limit_to_trial(struct table *table, uint64_t row, size_t limit);
 
 /* For an array, whose axes have no names: warns if it has fewer rows than columns. */
 void table_check_orientation(struct table *table, uint64_t rows);

@@ -96,16 +96,21 @@ static struct line_match match_line(const struct text_sample *sample, const GArr
 {
     struct line_match match = {0};
     const bool empty = sample->width > 1 && cells_filled(cells) == 0;
+    size_t quoted_empty = 0;
     for (size_t i = 0; i < sample->width; i++) {
         if (!sample->fields[i].numeric)
             continue;
         const enum cell_kind kind = i < cells->len ? CELL(cells, i)->kind : CELL_EMPTY;
         if (match.numbers + match.words == 0)
             match.starts_with_word = kind == CELL_WORD;
-        match.numbers += kind == CELL_NUMBER || (kind == CELL_MISSING && !empty);
+        const bool unfilled = kind == CELL_MISSING && span_length(CELL(cells, i)->text) == 0;
+        quoted_empty += unfilled && !empty;
+        match.numbers += kind == CELL_NUMBER || (kind == CELL_MISSING && !unfilled);
         match.words += kind == CELL_WORD;
         match.absent += i >= cells->len;
     }
+    /* Beside words, "" is a column without a unit rather than a missing number. */
+    match.numbers += match.numbers || !match.words ? quoted_empty : 0;
     return match;
 }
 
@@ -398,9 +403,14 @@ bool layout_find(struct head head, const struct table_settings *settings, struct
         return false;
     struct text_sample sample = {head, layout->dialect.delimiter};
     g_autoptr(GPtrArray) rows = sample_rows(&sample);
+    /* A list of labels has only words, and then nothing tells its name from its first row. */
+    if (rows->len == 0 && head.count > (settings->header == HEADER_NAMES) &&
+        settings->header != HEADER_AUTO)
+        g_ptr_array_add(rows, cells_at(&sample, head.count - 1));
     if (rows->len == 0)
         return error_input(error, "there is no data: no row of numbers was found; if a very long "
-                                  "preamble comes first, set skip_lines");
+                                  "preamble comes first, set skip_lines, and if it has only words, "
+                                  "set header: names or none");
     if (settings->data_line > head.lines[head.count - 1].number)
         return error_input(
             error, "data_line lies beyond the head of the file; lower it, or set skip_lines too");

@@ -12,7 +12,7 @@
 #include "drivers/table/format.h"
 #include "proto/npy.h"
 
-static struct input *input_new(int descriptor)
+struct input *input_new(int descriptor)
 {
     struct input *input = g_new0(struct input, 1);
     struct stat status;
@@ -122,16 +122,13 @@ static struct table *open_format(struct input *input, const char *path,
     }
     if (starts_with(input, NPY_MAGIC) || g_str_has_suffix(lower, ".npy"))
         return npy_open(input, settings, error);
-    if (starts_with(input, "MATLAB 5.0 MAT") || starts_with(input, "MATLAB 7.3 MAT") ||
-        (g_str_has_suffix(lower, ".mat") && memchr(input->next, 0, input_available(input))))
-        return matlab_open(input, settings, error);
-    if (settings->dtype)
+    if (settings->dtype && !starts_with(input, "MATLAB "))
         return raw_open(input, settings, error);
-    if (starts_with(input, "PK\3\4") || starts_with(input, "\x1f\x8b")) {
-        error_input(error, "this is a compressed archive or a workbook; unpack it, or save it as "
-                           "CSV or .npy");
+    container_lister *list;
+    if (!signature_find(input, lower, &list, error))
         return NULL;
-    }
+    if (list)
+        return container_open(input, list, settings, error);
     if ((starts_with(input, "\xff\xfe") || starts_with(input, "\xfe\xff")) &&
         !input_decode_utf16(input, error))
         return NULL;
@@ -180,6 +177,7 @@ void table_close(struct table *table)
     g_free(table->path);
     g_free(table->format);
     g_free(table->warning);
+    container_free(table->container);
     table->ops->free(table);
 }
 
@@ -192,14 +190,6 @@ void table_check_orientation(struct table *table, uint64_t rows)
             g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
                             "if it is the other way round, set transpose: true",
                             rows, table->width);
-}
-
-size_t table_limit_to_trial(struct table *table, uint64_t row, size_t limit)
-{
-    if (!table->trial_rows)
-        return limit;
-    table->trial_began = row % table->trial_rows == 0;
-    return min_count(limit, table->trial_rows - row % table->trial_rows);
 }
 
 bool table_check_first_row(const struct table *table, struct error *error)
@@ -221,6 +211,11 @@ void table_want(struct table *table, const struct selection *selection)
         table->wanted[selection->indices[i]] = true;
 }
 
+double table_full_scale(const struct table *table)
+{
+    return table->type.kind == 'i' ? ldexp(1, 8 * table->type.size - 1) - 1 : table->full_scale;
+}
+
 bool table_can_view(const struct table *table)
 {
     return table->ops->view;
@@ -239,7 +234,7 @@ bool table_read(struct table *table, double *values, size_t limit, size_t *count
     *count = 0;
     if (table->ops->read)
         return table->ops->read(table, values, limit, count, error) ||
-               put_path_first(table->path, error);
+               (!table->ops->wraps && put_path_first(table->path, error));
     const void *rows = NULL;
     if (!table_view(table, &rows, limit, count, error))
         return false;

@@ -1,4 +1,4 @@
-/* The one reader of data files: text, .npy, raw binary and MATLAB. It streams rows of numbers.
+/* The one reader of data files: text, .npy, raw binary and containers. It gives rows of numbers.
  * Its errors start with the path, and for text with the line and column. */
 #pragma once
 
@@ -12,11 +12,14 @@ struct table_column {
     char *name; /* UTF-8; a column without a name goes by its number, from 0 */
     char *unit; /* from a row of units, or NULL */
     bool named;
-    bool text; /* mostly words, such as dates or labels */
-    bool time; /* a time axis or a row counter, by its name or its even steps */
-    bool key;  /* only the equality of its cells matters, so a word is read as its hash */
+    bool text;     /* mostly words, such as dates or labels */
+    bool time;     /* a time axis or a row counter, by its name or its even steps */
+    bool key;      /* only the equality of its cells matters, so a word is read as its hash */
+    bool words;    /* its words are read as in words.h */
+    bool constant; /* it comes from the file's name */
 };
 
+struct container;
 struct table_ops;
 
 /* Each format embeds this in its own struct. Others only look. */
@@ -31,8 +34,10 @@ struct table {
     bool *wanted;      /* for each column; NULL for all but text */
     /* Of text: where the data begins, and where empty rows just above it do, or 0. */
     uint64_t first_line, empty_line;
-    bool wide; /* an array with ten times more columns than rows, which may be on its side */
-    uint64_t trial_rows; /* of each trial, if the array's shape says; no read spans two */
+    bool wide;      /* an array with ten times more columns than rows, which may be on its side */
+    bool in_trials; /* the file itself says where they begin; no read spans two */
+    double full_scale; /* the level at which its samples clip, if `type` does not say; or 0 */
+    struct container *container; /* all that the file holds, if its arrays have names; or NULL */
 
     bool ended;
     bool trial_began; /* with the rows last read */
@@ -64,6 +69,8 @@ void table_close(struct table *table);
 bool table_select(const struct table *table, struct texts items, const struct selection *taken,
                   struct selection *selection, struct error *error);
 
+/* Only * is special. */
+bool name_matches(const char *pattern, const char *name);
 bool selection_has(const struct selection *selection, size_t index);
 /* "a, b, c and 7 more", of all columns if `selection` is NULL. Release it with g_free. */
 char *table_list_names(const struct table *table, const struct selection *selection);
@@ -71,6 +78,9 @@ char *table_list_names(const struct table *table, const struct selection *select
 /* For rows that are matched with something else by their number: refuses if the first is in doubt.
  */
 bool table_check_first_row(const struct table *table, struct error *error);
+
+/* The greatest sample that its type or format can hold, or 0. The least is a step further out. */
+double table_full_scale(const struct table *table);
 
 /* Once any columns are wanted, a bad cell in another is no error. */
 void table_want(struct table *table, const struct selection *selection);

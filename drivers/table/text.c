@@ -6,6 +6,7 @@
 
 #include "drivers/table/layout.h"
 #include "drivers/table/number.h"
+#include "drivers/table/words.h"
 
 #define HEAD_SIZE (256u << 10)
 #define HEAD_LINES 8 /* at least, however long they are */
@@ -22,6 +23,7 @@ struct text {
     uint64_t empty_rows;  /* just before input->next: padding, unless more data follows */
     uint64_t first_blank; /* number of the first of them that is a blank line, or 0 */
     enum table_blank_lines blank_lines;
+    bool trial_due; /* the next row begins one */
 };
 
 static struct span whole_lines(const struct text *text)
@@ -145,6 +147,14 @@ static bool store_cell(const struct text *text, size_t field, const struct cell 
     const int column = field < text->layout.fields ? text->layout.columns[field] : FIELD_EMPTY;
     if (column < 0)
         return column == FIELD_SETTINGS || span_length(cell->text) == 0;
+    /* "none" and "null" are missing numbers, but may well be classes. */
+    if (table->columns[column].words &&
+        (cell->kind == CELL_WORD || (cell->kind == CELL_MISSING && span_length(cell->text) == 4 &&
+                                     *cell->text.start != '#'))) {
+        g_autofree char *word = cell_text(cell);
+        row[column] = word_value(word);
+        return true;
+    }
     if (cell->kind == CELL_WORD && table->columns[column].key) {
         row[column] = (double)(XXH3_64bits(cell->text.start, span_length(cell->text)) >> 11);
         return true;
@@ -189,6 +199,8 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
         filled +=
             span_length(cell.text) > 0 || (cell.kind == CELL_MISSING && text->layout.fields == 1);
     }
+    if (filled == 0 && text->blank_lines == BLANK_LINES_TRIAL)
+        return text->trial_due = true;
     if (filled == 0 && field > 1 && (text->layout.fields > 1 || !blank)) {
         text->empty_rows++;
         return true;
@@ -237,7 +249,7 @@ static bool parse_rows(struct text *text, double *values, size_t limit, size_t *
 {
     const size_t width = text->table.width;
     for (;;) {
-        if (text->plain && !text->empty_rows)
+        if (text->plain && !text->empty_rows && !text->trial_due)
             *count += parse_plain_rows(text, values + *count * width, limit - *count);
         struct span rest = whole_lines(text), line;
         size_t found = 0;
@@ -248,6 +260,12 @@ static bool parse_rows(struct text *text, double *values, size_t limit, size_t *
         if (found && text->empty_rows) {
             give_empty_rows(text, values, limit, count); /* and then this line again */
             continue;
+        }
+        if (found && text->trial_due) {
+            if (*count > 0)
+                return true; /* likewise */
+            text->table.trial_began = true;
+            text->trial_due = false;
         }
         *count += found;
         text->input->next = (char *)rest.start;
@@ -261,6 +279,7 @@ static bool text_read(struct table *table, double *values, size_t limit, size_t 
     struct text *text = CONTAINER_OF(table, struct text, table);
     if (text->input->next == text->safe && !refill(text, error))
         return false;
+    table->trial_began = false;
     table->ended = text->input->ended && input_available(text->input) == 0;
     return parse_rows(text, values, limit, count, error);
 }
@@ -404,6 +423,7 @@ struct table *text_open(struct input *input, const struct table_settings *settin
     struct text *text = g_new(struct text, 1);
     *text = (struct text){
         .table.ops = &ops, .input = input, .line = 1, .blank_lines = settings->blank_lines};
+    text->table.in_trials = text->trial_due = settings->blank_lines == BLANK_LINES_TRIAL;
     if (find_data(text, settings, error))
         return &text->table;
     text->input = NULL;

@@ -1,12 +1,16 @@
 #include "drivers/tasks/derived_source.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/tasks/narma.h"
 
 #define BATCH_FRAMES 256
+/* NARMA forgets its start to 1e-8 in 32 orders (core/tasks/narma.c), so to 1e-4 in half that. */
+#define SETTLING_ORDERS 16
 
 /* Frames [start, end) came with no gap or edge of a trial between them, and those from `next` on
  * are held back. */
@@ -17,12 +21,19 @@ struct backlog {
     float *inputs;       /* a longer one, that also reaches back */
     uint64_t start, next, end;
     bool ended;
+
+    /* NARMA's latest order + 1 steps, and the frames until it no longer shows a lost input. */
+    float *u;
+    double *y;
+    uint64_t unsettled;
 };
 
 struct derived_source {
     struct source source;
     struct source *measured;
-    size_t horizon, delays; /* one of them is 0 */
+    size_t horizon, delays; /* one of them is 0; for NARMA, both are */
+    struct narma_equation narma;
+    double low, high; /* the inputs that stand for the ends of its range */
     struct backlog backlog;
 };
 
@@ -42,6 +53,8 @@ static void copy_states(struct block *to, size_t to_row, const struct block *fro
     memcpy(to->states + to_row * to->stride, from->states + from_row * from->stride,
            to->stride * sizeof *to->states);
     to->flags[to_row] = from->flags[from_row];
+    if (to->groups)
+        to->groups[to_row] = from->groups[from_row];
 }
 
 static void take_frame(struct derived_source *derived)
@@ -66,6 +79,29 @@ static bool copy_inputs(const struct derived_source *derived, uint64_t frame, fl
     return known;
 }
 
+/* It starts from rest with the data, and with each trial. */
+static bool next_narma(struct derived_source *derived, float input, uint8_t flags, float *target)
+{
+    struct backlog *backlog = &derived->backlog;
+    const size_t order = derived->narma.order;
+    const bool lost = !is_reading(input);
+    if (flags & FRAME_TRIAL) {
+        memset(backlog->u, 0, order * sizeof *backlog->u);
+        memset(backlog->y, 0, (order + 1) * sizeof *backlog->y);
+        backlog->unsettled = 0;
+    }
+    if (lost || (flags & FRAME_GAP && !(flags & FRAME_TRIAL)))
+        backlog->unsettled = SETTLING_ORDERS * order + 1;
+    memmove(backlog->u, backlog->u + 1, order * sizeof *backlog->u);
+    memmove(backlog->y, backlog->y + 1, order * sizeof *backlog->y);
+    const double share = lost ? 0.5 : (input - derived->low) / (derived->high - derived->low);
+    backlog->u[order - 1] = (float)(share * NARMA_MAX_INPUT);
+    narma_run(&derived->narma, backlog->u, backlog->y, order - 1, order);
+    backlog->unsettled -= backlog->unsettled > 0;
+    *target = backlog->unsettled ? NAN : (float)backlog->y[order];
+    return !backlog->unsettled;
+}
+
 static void give_frame(struct derived_source *derived, struct block *block)
 {
     struct backlog *backlog = &derived->backlog;
@@ -79,6 +115,8 @@ static void give_frame(struct derived_source *derived, struct block *block)
     bool known = !derived->horizon || copy_inputs(derived, frame + derived->horizon, targets);
     for (size_t k = 0; k < derived->delays; k++)
         known &= copy_inputs(derived, frame - 1 - k, targets + k * width);
+    if (derived->narma.order)
+        known = next_narma(derived, block->inputs[row], block->flags[row], targets);
     block->flags[row] =
         (block->flags[row] & ~FRAME_TARGET_KNOWN) | (known ? FRAME_TARGET_KNOWN : 0);
 }
@@ -128,6 +166,14 @@ static enum source_result derived_read(struct source *source, struct block *bloc
         backlog->ended = result == SOURCE_END;
         give_frames(derived, block, limit);
     }
+    if (!is_reading(backlog->y[derived->narma.order])) {
+        error_input(error,
+                    "task.saturate: on this input, NARMA diverges by frame %" PRIu64
+                    "; set this to true, or give smaller task.coefficients",
+                    backlog->next);
+        block->count = 0;
+        return SOURCE_FAILED;
+    }
     return backlog->ended && block->count == 0 ? SOURCE_END : SOURCE_MORE;
 }
 
@@ -136,6 +182,8 @@ static bool derived_take_over(struct source *source, struct source *old, struct 
     struct derived_source *derived = derived_of(source), *from = derived_of(old);
     if (derived->horizon != from->horizon)
         return error_input(error, "task.horizon: on measured input, a change needs a restart");
+    if (derived->narma.order != from->narma.order)
+        return error_input(error, "task.order: on measured input, a change needs a restart");
     if (!source_take_over(derived->measured, from->measured, error))
         return false;
     const struct backlog unused = derived->backlog;
@@ -156,6 +204,8 @@ static void derived_close(struct source *source)
     block_free(derived->backlog.batch);
     block_free(derived->backlog.held);
     free(derived->backlog.inputs);
+    free(derived->backlog.u);
+    free(derived->backlog.y);
     free(derived);
 }
 
@@ -167,18 +217,25 @@ static const struct source_ops ops = {
 };
 
 static bool check_task(const struct task_config *config, const struct frame_shape *shape,
-                       struct error *error)
+                       struct reals range, struct error *error)
 {
     const struct task_settings *task = &config->settings;
-    if (task->kind != TASK_MEMORY && (task->kind != TASK_PREDICTION || config->path))
+    if (task->kind != TASK_MEMORY && task->kind != TASK_NARMA &&
+        (task->kind != TASK_PREDICTION || config->path))
         return error_input(error, "task.kind: the source brings its own input, so the task can "
-                                  "only be memory, or prediction with no path; or remove "
+                                  "only be memory, narma, or prediction with no path; or remove "
                                   "source.input");
     if (shape->inputs == 0)
         return error_input(error, "source.input: the task needs the input that drove these states");
     if (shape->targets != 0)
         return error_input(error,
                            "source.target: the task makes the targets; remove one of the two");
+    if (task->kind == TASK_NARMA && shape->inputs > 1)
+        return error_input(error, "source.input: NARMA has one input, so name one column");
+    if (task->kind == TASK_NARMA && !(range.count && range.values[0] < range.values[1]))
+        return error_input(
+            error, "source.input_range: %s; give its [low, high], which NARMA takes for 0 and 0.5",
+            range.count ? "the input never changes" : "the input's range is not known");
     if (task->kind == TASK_MEMORY && task->memory.delays * shape->inputs > MAX_TARGETS)
         return error_input(error, "task.delays: with %zu inputs, at most %zu", shape->inputs,
                            MAX_TARGETS / shape->inputs);
@@ -188,21 +245,33 @@ static bool check_task(const struct task_config *config, const struct frame_shap
 struct source *derived_source_open(struct source *measured, const struct source_request *request,
                                    struct error *error)
 {
+    return derived_source_open_within(measured, request->config->source.file.columns.input_range,
+                                      request, error);
+}
+
+struct source *derived_source_open_within(struct source *measured, struct reals range,
+                                          const struct source_request *request, struct error *error)
+{
     const struct task_settings *task = &request->config->task.settings;
     const struct frame_shape *shape = &measured->shape;
-    if (!check_task(&request->config->task, shape, error)) {
+    if (!check_task(&request->config->task, shape, range, error)) {
         source_close(measured);
         return NULL;
     }
     const size_t delays = task->kind == TASK_MEMORY ? task->memory.delays : 0;
-    const size_t horizon = delays ? 0 : task->signal.horizon;
+    const size_t horizon = task->kind == TASK_PREDICTION ? task->signal.horizon : 0;
+    const size_t order = task->kind == TASK_NARMA ? task->narma.order : 0;
     struct derived_source *derived = NEW(struct derived_source);
     *derived = (struct derived_source){
         .source = {.ops = &ops,
                    .shape = {shape->nodes, shape->inputs, shape->inputs * max_count(delays, 1),
                              .may_slip = shape->may_slip,
-                             .target_kind = delays ? TARGETS_RECALLED : TARGETS_PREDICTED,
-                             .period = shape->period},
+                             .target_kind = delays  ? TARGETS_RECALLED
+                                            : order ? TARGETS_ESTIMATED
+                                                    : TARGETS_PREDICTED,
+                             .period = shape->period, .groups = shape->groups,
+                             .trials = shape->trials, .longest_trial = shape->longest_trial,
+                             .test_from = shape->test_from},
                    .live = measured->live,
                    .frame_rate = measured->frame_rate},
         .measured = measured,
@@ -210,8 +279,15 @@ struct source *derived_source_open(struct source *measured, const struct source_
         .delays = delays,
         .backlog = {.batch = block_new(shape, BATCH_FRAMES, 0),
                     .held = block_new(shape, horizon + 1, 0),
-                    .inputs = NEW_ARRAY(float, ((horizon + delays + 1) * shape->inputs))},
+                    .inputs = NEW_ARRAY(float, ((horizon + delays + 1) * shape->inputs)),
+                    .u = NEW_ARRAY(float, order + 1),
+                    .y = NEW_ARRAY(double, order + 1)},
     };
+    if (order) {
+        derived->narma = narma_equation_of(&task->narma);
+        derived->low = range.values[0];
+        derived->high = range.values[1];
+    }
     return &derived->source;
 }
 

@@ -1,1 +1,1 @@
-driver_sources += files('derived_source.c', 'task_open.c')
+driver_sources += files('derived_source.c')

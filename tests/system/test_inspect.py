@@ -98,6 +98,9 @@ FORMS = {
     "dates": (lambda v: "when,a,b,c\n" + rows(v, "2024-05-01 12:00:00,{},{},{}\n"), ["when"] + ABC),
     "no-break spaces": (
         lambda v: "a,b,c\n" + rows(v, "\u00a0 {}\u00a0\u00a0,{} \u202f,\u00a0{}\n"), ABC),
+    "logger that quotes everything": (
+        lambda v: '"Log"\n""\n"When","a","b","c","d"\n"","","V","",""\n'
+        + rows(v, '"2020/01/01 00:00","{}","  {}","{}","",\n'), ["When"] + ABC + ["d"]),
     "quoted names": (lambda v: '"a,1","b ""x""",c\n' + rows(v), ["a,1", 'b "x"', "c"]),
 }
 
@@ -276,9 +279,9 @@ def test_npy_shapes(save, order):
 @pytest.mark.parametrize("content, cause", [
     (npy(VALUES)[:-1], "truncated"),
     (npy(VALUES)[:50], "truncated"),
-    (npy(np.zeros((2, 3, 4))), "reshape"),
+    (npy(np.array([[1], []], object)), "pickled"),
     (npy(np.zeros((0, 3))), "empty"),
-    (npy(np.array(["a"])), "not plain numbers"),
+    (npy(np.zeros(3, "f4,i2")), "records"),
     (npy(VALUES).replace(b"(60, 3), }" + b" " * 17, b"(6000000000000000000, 3), }"), "impossible"),
 ], ids=range(6))
 def test_bad_npy(save, content, cause):
@@ -311,7 +314,7 @@ def test_matlab(tmp_path, options):
     assert "truncated" in refusal(path)
 
     scipy.io.savemat(path, {"X": VALUES.T, "mask": [1.0, 2.0]}, **options)
-    assert "X (3 x 60), mask (1 x 2)" in refusal(path)
+    assert [array["shape"] for array in inspect(path)["arrays"]] == [[3, 60], [1, 2]]
     assert_holds(inspect(path, "variables=X", "transpose=true"), VALUES)
 
 

@@ -3,22 +3,26 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "drivers/file/several.h"
 #include "drivers/os/process.h"
-#include "drivers/table/table.h"
+#include "drivers/table/container.h"
+#include "drivers/table/words.h"
 #include "proto/json.h"
 #include "proto/recording.h"
 #include "tools/reservoir/command.h"
 
+#define PARTS_SHOWN 12 /* a longer list stands for its parts */
+
 /* Of the finite values of each column. */
 struct statistics {
-    uint64_t rows;
+    uint64_t rows, trials;
     double *min, *max, *sum, *count;
 };
 
 static void add_row(struct statistics *statistics, const double *restrict row, size_t width)
 {
     for (size_t i = 0; i < width; i++) {
-        if (!isfinite(row[i]))
+        if (!isfinite(row[i]) || (row[i] > LARGEST_READING && is_word_value(row[i])))
             continue;
         statistics->min[i] = MIN(row[i], statistics->min[i]);
         statistics->max[i] = MAX(row[i], statistics->max[i]);
@@ -39,6 +43,7 @@ static bool gather(struct table *table, struct statistics *statistics, struct er
     for (size_t count; !table->ended;) {
         if (!table_read(table, rows, limit, &count, error))
             return false;
+        statistics->trials += count && table->trial_began;
         for (size_t i = 0; i < count; i++)
             add_row(statistics, rows + i * width, width);
     }
@@ -55,6 +60,45 @@ static uint64_t missing(const struct statistics *statistics, size_t column)
     return statistics->rows - (uint64_t)statistics->count[column];
 }
 
+/* None for a lone array without a name. */
+static size_t count_arrays(const struct table *table)
+{
+    const GPtrArray *arrays = table->container ? table->container->arrays : NULL;
+    return arrays && *((struct array *)arrays->pdata[0])->name ? arrays->len : 0;
+}
+
+static json_t *arrays_json(const struct table *table)
+{
+    json_t *arrays = json_array();
+    for (size_t i = 0; i < count_arrays(table); i++) {
+        const struct array *array = table->container->arrays->pdata[i];
+        g_autofree char *type = array_type_text(array);
+        json_t *shape = json_array();
+        for (size_t axis = 0; axis < array->rank; axis++)
+            json_array_append_new(shape, json_count(array->shape[axis]));
+        json_array_append_new(arrays,
+                              json_pack("{ss so so sb}", "name", array->name, "shape", shape,
+                                        "type", json_text(type), "readable", !array->problem));
+    }
+    return arrays;
+}
+
+static void print_arrays(const struct table *table)
+{
+    if (count_arrays(table))
+        printf("\n%-24s %-18s %s\n", "array", "shape", "holds");
+    g_autoptr(GHashTable) long_lists = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < count_arrays(table); i++) {
+        const struct array *array = table->container->arrays->pdata[i];
+        if (array->parts && array->parts->len > PARTS_SHOWN)
+            g_hash_table_add(long_lists, array->name);
+        if (array->listed && g_hash_table_contains(long_lists, array->list))
+            continue;
+        g_autofree char *shape = array_shape_text(array), *type = array_type_text(array);
+        printf("%-24s %-18s %s\n", array->name, shape, type);
+    }
+}
+
 static void print_json(const struct table *table, const struct statistics *statistics)
 {
     json_t *columns = json_array();
@@ -69,9 +113,10 @@ static void print_json(const struct table *table, const struct statistics *stati
                       json_count(missing(statistics, i))));
     }
     json_t *result =
-        json_pack("{ss so so so so}", "format", table->format, "rows", json_count(statistics->rows),
-                  "empty_rows", json_count(table->skipped), "warning",
-                  table->warning ? json_text(table->warning) : json_null(), "columns", columns);
+        json_pack("{ss so so so so so so}", "format", table->format, "rows",
+                  json_count(statistics->rows), "empty_rows", json_count(table->skipped), "warning",
+                  table->warning ? json_text(table->warning) : json_null(), "columns", columns,
+                  "trials", json_count(statistics->trials), "arrays", arrays_json(table));
     process_print_json(result);
     json_decref(result);
 }
@@ -80,10 +125,13 @@ static void print_text(const struct table *table, const struct statistics *stati
 {
     printf("%s: %" PRIu64 " rows of %zu columns (%s)\n", table->path, statistics->rows,
            table->width, table->format);
+    if (statistics->trials)
+        printf("%" PRIu64 " trials\n", statistics->trials);
     if (table->skipped)
         printf("%" PRIu64 " blank lines are left out\n", table->skipped);
     if (table->warning)
         printf("%s\n", table->warning);
+    print_arrays(table);
     printf("\n%6s  %-6s %13s %13s %13s %8s  %s\n", "number", "kind", "min", "max", "mean",
            "missing", "name");
     for (size_t i = 0; i < table->width; i++) {
@@ -103,8 +151,8 @@ static bool inspect(struct table *table, bool json, struct error *error)
 {
     const size_t width = table->width;
     double *memory = g_new0(double, 4 * width);
-    struct statistics statistics = {0, memory, memory + width, memory + 2 * width,
-                                    memory + 3 * width};
+    struct statistics statistics = {
+        0, 0, memory, memory + width, memory + 2 * width, memory + 3 * width};
     const bool ok = gather(table, &statistics, error);
     if (ok)
         (json ? print_json : print_text)(table, &statistics);
@@ -136,7 +184,16 @@ static bool run(const struct invocation *invocation, struct error *error)
     const char *path = invocation->operands[0];
     g_autofree char *states =
         recording_exists(path) ? g_build_filename(path, "states.npy", NULL) : NULL;
-    struct table *table = table_open(states ?: path, &config->source.file.columns.table, error);
+    struct columns_config columns = config->source.file.columns;
+    columns.table.survey = true;
+    size_t count = 0;
+    g_auto(GStrv) files = several_list((struct texts){1, (const char *[]){states ?: path}},
+                                       (struct texts){0}, &count, error);
+    struct table *table = files ? several_open((struct texts){count, (const char *const *)files},
+                                               &columns, columns.states, error)
+                                : NULL;
+    if (table && count > 1 && columns.each_file != FILE_IS_STEP && !invocation->json)
+        printf("the first of %zu files is ", count);
     const bool ok = table && inspect(table, invocation->json, error);
     table_close(table);
     config_unref(config);

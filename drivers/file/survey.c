@@ -1,0 +1,59 @@
+#include "drivers/file/survey.h"
+
+#include <string.h>
+
+bool survey_begin(struct survey *survey, const struct row_reader *reader, struct error *error)
+{
+    *survey = (struct survey){.input_min = INFINITY, .input_max = -INFINITY};
+    return labels_begin(&survey->labels, reader, error);
+}
+
+void survey_count(struct survey *survey, const struct row_reader *reader, const struct row_run *run)
+{
+    const struct roles *roles = &reader->roles;
+    survey->frames += run->edge.lost == COUNT_UNSET ? 1 : run->edge.lost;
+    if (run->edge.trial) {
+        survey->trials++;
+        survey->training_trials += !reader_in_test(reader);
+        survey->trial_start = survey->frames;
+        memset(survey->symbols.begun, 0, roles->targets.count);
+    }
+    if (run->count && reader_in_test(reader) && !survey->test_from)
+        survey->test_from = survey->frames;
+    survey->frames += run->count;
+    survey->longest_trial = max_count(survey->longest_trial, survey->frames - survey->trial_start);
+    const double *cells = run->rows;
+    for (size_t row = 0; row < run->count; row++, cells += reader->table->width) {
+        for (size_t i = 0; i < roles->targets.count && !survey->symbols.too_many; i++)
+            symbol_scan_add(&survey->symbols, i, (float)cells[roles->targets.indices[i]]);
+        if (roles->inputs.count && is_reading(cells[roles->inputs.indices[0]])) {
+            survey->input_min = fmin(survey->input_min, cells[roles->inputs.indices[0]]);
+            survey->input_max = fmax(survey->input_max, cells[roles->inputs.indices[0]]);
+        }
+    }
+}
+
+bool survey_files(struct survey *survey, const struct row_reader *files, struct error *error)
+{
+    struct row_reader *reader = reader_again(files, error);
+    enum source_result result = reader ? SOURCE_MORE : SOURCE_FAILED;
+    for (struct row_run run; result == SOURCE_MORE;) {
+        if ((result = reader_next(reader, SIZE_MAX, &run, error)) != SOURCE_MORE)
+            break;
+        survey_count(survey, reader, &run);
+        for (size_t row = 0; row < run.count && result == SOURCE_MORE; row++)
+            if (!labels_follow(&survey->labels, reader, &run, row, error))
+                result = SOURCE_FAILED;
+    }
+    reader_free(reader);
+    return result != SOURCE_FAILED;
+}
+
+bool survey_settle(struct survey *survey, const struct row_reader *reader,
+                   struct frame_shape *shape, struct error *error)
+{
+    shape->trials = reader->in_trials;
+    shape->longest_trial = reader->in_trials && reader->repeatable ? survey->longest_trial : 0;
+    shape->test_from = survey->test_from;
+    return labels_settle(&survey->labels, reader, shape, error);
+}

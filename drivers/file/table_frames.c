@@ -1,0 +1,312 @@
+/* Turns rows into frames or, with a drive, into samples. */
+#include <glib.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "drivers/file/table_source.h"
+
+static enum source_result next_rows(struct table_source *self, bool raw, size_t limit,
+                                    struct row_run *run, struct error *error)
+{
+    struct source *source = &self->source;
+    struct row_reader *reader = self->reading.reader;
+    reader->events = source->events;
+    reader->frame = source->next_frame;
+    if (!self->reading.described) {
+        const char *warnings[] = {self->reading.warning, reader->table->warning};
+        if (reader->roles.remark)
+            event_raise(&source->events, EVENT_INFO, "columns", 0, "%s", reader->roles.remark);
+        for (size_t i = 0; i < LENGTH_OF(warnings); i++)
+            if (warnings[i])
+                event_raise(&source->events, EVENT_WARNING, "columns", 0, "%s", warnings[i]);
+        self->reading.described = true;
+    }
+    *run = (struct row_run){0};
+    const enum source_result result =
+        (raw ? reader_next_raw : reader_next)(reader, limit, run, error);
+    source->status.malformed = reader->table->skip_cause ? reader->table->skipped : 0;
+    source->status.waiting = run->count == 0 && result == SOURCE_MORE && !reader->repeatable;
+    if (run->edge.lost != COUNT_UNSET)
+        source->status.lost_samples += run->edge.lost;
+    return result;
+}
+
+static void gather(const struct row_reader *reader, const struct row_run *run,
+                   const struct selection *columns, float *restrict out, size_t stride)
+{
+    const size_t width = reader->table->width;
+    const double *restrict rows = run->rows;
+    for (size_t start = 0, length; start < columns->count; start += length) {
+        const size_t first = columns->indices[start];
+        for (length = 1; start + length < columns->count; length++)
+            if (columns->indices[start + length] != first + length)
+                break;
+        /* Neighbouring columns go together, which vectorises. */
+        for (size_t row = 0; row < run->count; row++)
+            for (size_t i = 0; i < length; i++)
+                out[row * stride + start + i] = (float)rows[row * width + first + i];
+    }
+}
+
+/* One state, less its offset. That comes off before the rounding to float32, which is its point. */
+static void gather_state(const struct row_reader *reader, const struct row_run *run, size_t index,
+                         float *out, size_t stride)
+{
+    const double *values = (const double *)run->rows + reader->roles.states.indices[index];
+    const double offset = state_offset(reader->columns, index);
+    for (size_t row = 0; row < run->count; row++)
+        out[row * stride] = (float)(values[row * reader->table->width] - offset);
+}
+
+struct rails {
+    float low, high;
+};
+
+static struct rails rails_of(struct reals clip, double offset)
+{
+    const double high = clip.values[clip.count - 1], low = clip.count == 1 ? -high : clip.values[0];
+    return (struct rails){(float)(low - offset), (float)(high - offset)};
+}
+
+static void flag_clipped(struct block *block, struct rails rails)
+{
+    for (size_t row = 0; row < block->count; row++) {
+        const float *states = block->states + row * block->stride;
+        int clipped = 0;
+        for (size_t i = 0; i < block->shape.nodes; i++)
+            clipped |= (states[i] <= rails.low) | (states[i] >= rails.high);
+        block->flags[row] |= clipped ? FRAME_CLIPPED : 0;
+    }
+}
+
+/* One empty column spoils every frame, so say which it is. */
+static bool report_invalid(const struct row_reader *reader, uint64_t frame,
+                           const struct selection *columns, const float *values)
+{
+    for (size_t i = 0; i < columns->count; i++) {
+        if (is_reading(values[i]))
+            continue;
+        event_raise(
+            &reader->events, EVENT_WARNING, "invalid", frame,
+            "column \"%s\" %s here, and such frames are not used; if it is so throughout, %s",
+            reader->table->columns[columns->indices[i]].name,
+            isnan(values[i]) ? "has no value" : "is beyond 1e15, which means over range,",
+            isnan(values[i]) ? "leave it out (source.exclude)" : "save it in a larger unit");
+        return true;
+    }
+    return false;
+}
+
+static void report_first_invalid(struct reading *reading, const struct block *block)
+{
+    const struct row_reader *reader = reading->reader;
+    for (size_t row = 0; row < block->count && !reading->met_invalid; row++)
+        reading->met_invalid = block->flags[row] & FRAME_INVALID &&
+                               (report_invalid(reader, block->first + row, &reader->roles.states,
+                                               block->states + row * block->stride) ||
+                                report_invalid(reader, block->first + row, &reader->roles.inputs,
+                                               block->inputs + row * block->shape.inputs));
+}
+
+static bool admit_symbols(struct reading *reading, const struct row_run *run, struct block *block,
+                          struct error *error)
+{
+    const struct row_reader *reader = reading->reader;
+    const size_t width = reader->roles.targets.count;
+    if (run->edge.trial)
+        memset(reading->begun, 0, width);
+    for (size_t row = 0; block->shape.symbols.size && row < run->count; row++)
+        for (size_t i = 0; i < width; i++)
+            if (!symbol_admit(&block->shape.symbols, &reading->begun[i],
+                              &block->targets[row * width + i]))
+                return error_input(
+                    error,
+                    "%s: row %" PRIu64
+                    " (from 0): %.9g in column \"%s\" is not one of the symbols; " SYMBOLS_CURE,
+                    reader->table->path, run->number + row, block->targets[row * width + i],
+                    reader->table->columns[reader->roles.targets.indices[i]].name);
+    return true;
+}
+
+/* A task gives its targets by frame number, and that is now unknown. A file can be mended and read
+ * again; a stream goes on, since its states are still worth recording. */
+static bool lose_track(struct reading *reading, const struct row_run *run, struct error *error)
+{
+    const struct row_reader *reader = reading->reader;
+    if (reader->repeatable)
+        return error_input(error,
+                           "%s: before row %" PRIu64 " (from 0), %s, so the task's targets cannot "
+                           "be placed; if no row is missing, set source.time: none, or name a "
+                           "source.trial",
+                           reader->table->path, run->number, reader->break_cause);
+    if (!reading->adrift)
+        event_raise(&reader->events, EVENT_ERROR, "adrift", reader->frame,
+                    "%s, so the task's targets no longer fit and nothing more is learned or "
+                    "scored; restart both ends, with one producer that numbers its rows",
+                    reader->break_cause);
+    return reading->adrift = true;
+}
+
+static void fill_from_task(const struct table_source *self, struct block *block)
+{
+    task_fill(self->source.task, block->first, block->count, block->inputs, block->targets,
+              block->flags);
+    for (size_t i = 0; self->reading.adrift && i < block->count * block->shape.inputs; i++)
+        block->inputs[i] = NAN;
+    for (size_t i = 0; self->reading.adrift && i < block->count * block->shape.targets; i++)
+        block->targets[i] = NAN;
+}
+
+static bool fill_from_labels(struct reading *reading, const struct row_run *run,
+                             struct block *block, struct error *error)
+{
+    const struct roles *roles = &reading->reader->roles;
+    struct labels *labels = &reading->labels;
+    const size_t width = roles->label.count ? block->shape.targets : 0;
+    for (size_t row = 0; roles->label.count + roles->group.count && row < run->count; row++) {
+        if (!labels_follow(labels, reading->reader, run, row, error))
+            return false;
+        const size_t class = levels_find(&labels->classes, labels->label);
+        for (size_t i = 0; i < width; i++)
+            block->targets[row * width + i] = isnan(labels->label) ? NAN : i == class;
+        if (roles->group.count && block->groups) /* the file may have changed since its survey */
+            block->groups[row] =
+                levels_find(&labels->groups, labels->group) % block->shape.groups->count;
+    }
+    return true;
+}
+
+static void fill_from_trial(const struct table_source *self, struct block *block)
+{
+    const struct task *task = self->by_trial;
+    const uint64_t trial = min_count(self->reading.trials, task->length) - 1;
+    float unused[MAX_INPUTS];
+    task_fill(self->by_trial, trial, 1, unused, block->targets, block->flags);
+    memset(block->flags, block->flags[0] & FRAME_TARGET_KNOWN, block->count);
+    for (size_t i = task->targets; i < block->count * task->targets; i++)
+        block->targets[i] = block->targets[i - task->targets];
+    for (size_t row = 0; task->group_of && block->groups && row < block->count; row++)
+        block->groups[row] = task->group_of[trial];
+}
+
+/* The trials are the source's and the labels the task's, so neither could check this alone. */
+static bool check_one_label(struct reading *reading, const struct block *block, struct error *error)
+{
+    const size_t width = block->shape.targets;
+    for (size_t row = 0; row < block->count; row++) {
+        if (block->flags[row] & FRAME_TRIAL)
+            reading->class = 0;
+        for (size_t i = 0; block->flags[row] & FRAME_TARGET_KNOWN && i < width; i++)
+            if (block->targets[row * width + i] == 1 &&
+                (reading->class = reading->class ?: i + 1) != i + 1)
+                return error_input(
+                    error,
+                    "task.label: it changes at frame %" PRIu64
+                    ", inside a trial of %s; check that the two files belong together",
+                    block->first + row, reading->reader->table->path);
+    }
+    return true;
+}
+
+enum source_result table_read_frames(struct source *source, struct block *block, size_t limit,
+                                     struct error *error)
+{
+    struct table_source *self = self_of(source);
+    const struct row_reader *reader = self->reading.reader;
+    struct row_run run;
+    const enum source_result result = next_rows(self, false, limit, &run, error);
+    if (result != SOURCE_MORE || run.count == 0)
+        return result;
+    if (run.edge.lost == COUNT_UNSET && source->task && !lose_track(&self->reading, &run, error))
+        return SOURCE_FAILED;
+    block->first += run.edge.lost == COUNT_UNSET ? 1 : run.edge.lost;
+    const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
+    if (block->first >= length)
+        return SOURCE_END;
+    run.count = min_count(run.count, length - block->first);
+
+    gather(reader, &run, &reader->roles.states, block->states, block->stride);
+    gather(reader, &run, &reader->roles.inputs, block->inputs, block->shape.inputs);
+    gather(reader, &run, &reader->roles.targets, block->targets, block->shape.targets);
+    if (!admit_symbols(&self->reading, &run, block, error) ||
+        !fill_from_labels(&self->reading, &run, block, error))
+        return SOURCE_FAILED;
+    block->count = run.count;
+    memset(block->flags, FRAME_TARGET_KNOWN, block->count);
+    if (source->task)
+        fill_from_task(self, block);
+    self->reading.trials += run.edge.trial;
+    if (self->by_trial)
+        fill_from_trial(self, block);
+    if (self->columns->clip.count)
+        flag_clipped(block, rails_of(self->columns->clip, 0));
+    for (size_t i = 0; self->columns->offset.count && i < block->shape.nodes; i++)
+        gather_state(reader, &run, i, block->states + i, block->stride);
+    block->flags[0] |= run.edge.trial ? FRAME_TRIAL : 0;
+    block_flag_invalid(block);
+    if (source->task && source->task->classes && reader->in_trials &&
+        !check_one_label(&self->reading, block, error))
+        return SOURCE_FAILED;
+    report_first_invalid(&self->reading, block);
+    return SOURCE_MORE;
+}
+
+/* One column of rows that are already int16 or float32. */
+static const void *pick(const struct table *table, const struct row_run *run, size_t column,
+                        void *spare)
+{
+    const size_t size = table->type.size, step = table->width * size;
+    if (table->width == 1 && (uintptr_t)run->rows % size == 0)
+        return run->rows;
+    const char *rows = (const char *)run->rows + column * size;
+    if (size == sizeof(int16_t))
+        for (size_t i = 0; i < run->count; i++)
+            memcpy((int16_t *)spare + i, rows + i * step, sizeof(int16_t));
+    else
+        for (size_t i = 0; i < run->count; i++)
+            memcpy((float *)spare + i, rows + i * step, sizeof(float));
+    return spare;
+}
+
+static struct rails trace_rails(const struct table_source *self, const struct table *table)
+{
+    const double top = table_full_scale(table) ?: INFINITY;
+    return rails_of(self->columns->clip.count
+                        ? self->columns->clip
+                        : (struct reals){2, (double[]){top < 1 ? -1 : -top - 1, top}},
+                    state_offset(self->columns, 0));
+}
+
+enum source_result table_read_samples(struct source *source, struct samples *samples, size_t wanted,
+                                      struct error *error)
+{
+    struct table_source *self = self_of(source);
+    const struct row_reader *reader = self->reading.reader;
+    struct row_run run;
+    const enum source_result result =
+        next_rows(self, true, CLAMP(wanted, 1, SAMPLE_CAPACITY), &run, error);
+    const struct roles *roles = &reader->roles;
+    const struct table *table = reader->table;
+    const struct rails rails = trace_rails(self, table);
+    const bool viewed = run.count && reader_views(reader);
+    *samples = (struct samples){viewed && table->type.kind == 'i' ? SAMPLE_INT16 : SAMPLE_FLOAT32,
+                                run.count,
+                                .scale = 1,
+                                .clip_low = rails.low,
+                                .clip_high = rails.high,
+                                .lost = run.edge.lost,
+                                .segment = run.edge.trial};
+    float *spare = self->reading.traces;
+    for (size_t i = 0; run.count && i < roles->states.count; i++, spare += SAMPLE_CAPACITY) {
+        if (!viewed)
+            gather_state(reader, &run, i, spare, 1);
+        *(i ? &samples->others[i - 1] : &samples->values) =
+            viewed ? pick(table, &run, roles->states.indices[i], spare) : spare;
+    }
+    if (!viewed)
+        gather(reader, &run, &roles->marker, spare, 1);
+    if (roles->marker.count)
+        samples->marker = viewed ? pick(table, &run, roles->marker.indices[0], spare) : spare;
+    return result;
+}
