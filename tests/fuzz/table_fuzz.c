@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         .skip_bytes = 3,
         .transpose = choice % 2,
         .data_line = choice % 7 == 6 ? 3 : 0,
-        .blank_lines = choice % 3,
+        .blank_lines = choice % 4,
         .rows_are_trials = choice % 11 == 10,
     };
     const int descriptor = memfd_create("fuzz", 0);
