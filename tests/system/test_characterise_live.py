@@ -63,7 +63,7 @@ def test_a_bench_is_swept(tmp_path):
 
     with subprocess.Popen([RESERVOIR, "sweep", config, "-o", tmp_path / "swept"]) as sweep:
         while sweep.poll() is None:
-            with contextlib.suppress(reservoird.DaemonGone):  # it reached the one that was closing
+            with contextlib.suppress(reservoird.NoDaemon):  # it reached the one that was closing
                 serve(bench, address, stop=lambda: sweep.poll() is not None)
     odd, biased = reservoird.read_results(tmp_path / "swept.csv")["capacity.by_degree.1"]
     assert odd < 0.05 and biased > 1
