@@ -28,24 +28,24 @@ QUIET_SECONDS, TICK_SECONDS = 2.0, 0.25
 # Long enough for a daemon to park its instrument.
 STOP_SECONDS = 10
 
-# It hears of each program, and its input ends when the interpreter does, however that comes.
+# Stops what still runs and removes the folder, at an empty line or the end of its input.
+# It knows a program by its standard output too, since a process number may have been used again.
 JANITOR = f"""
+FOLDER=$0
 trap '' HUP INT TERM
-while read -r pid; do
-    [ "$pid" = done ] && exit
-    pids="$pids $pid"
-done
-kill $pids
-for pid in $pids; do
-    while grep -qs '^State:.[^Z]' /proc/$pid/status; do
+while read -r program && [ "$program" ]; do programs="$programs $program"; done
+runs() {{ pid=${{program%:*}}; [ /proc/$pid/fd/1 -ef "$FOLDER/${{program#*:}}" ]; }}
+for program in $programs; do runs && kill $pid; done
+for program in $programs; do
+    while runs; do
         [ $((waited += 1)) -gt {STOP_SECONDS * 20} ] && kill -KILL $pid
         sleep 0.05
     done
 done
-rm -rf "$1"
+exec rm -rf "$FOLDER"
 """
-# The program names itself to the janitor, so there is no moment at which it could be missed.
-LAUNCHER = 'echo $$ && output=$1 && shift && exec "$@" >"$output"'
+# The program names itself to the janitor, so that a Ctrl-C while it starts cannot hide it.
+LAUNCHER = 'exec 3>&1 >"$0" && echo "$$:${0##*/}" >&3 && exec "$@" 3>&-'
 WARNING = re.compile(r"(?:warning: |error: |reservoir \w+: |(?=a candidate failed))(.*)")
 
 
@@ -93,12 +93,13 @@ class Workspace(Closing):
         self.folder = Path(temporary_folder(size), f"reservoird-{os.urandom(8).hex()}")
         self.progress = progress
         self.programs: list[Program] = []
+        self.launches = 0  # one more than the programs, if Ctrl-C came while one was starting
         self.cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Workspace:
         # Sessions of their own keep a terminal's or a notebook's signals away: we pass those on.
         self.janitor = subprocess.Popen(
-            ["/bin/sh", "-c", JANITOR, "janitor", self.folder], stdin=subprocess.PIPE, bufsize=0,
+            ["/bin/sh", "-c", JANITOR, self.folder], stdin=subprocess.PIPE, bufsize=0,
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True,
             env={"PATH": os.defpath})
         try:
@@ -122,10 +123,12 @@ class Workspace(Closing):
         with self.janitor.stdin as line, self.cleanup:
             for program in reversed(self.programs):
                 program.stop()
+            # A forked worker may hold the pipe open; but so does a program that has yet to report.
+            if self.launches == len(self.programs):
+                with contextlib.suppress(BrokenPipeError):
+                    line.write(b"\n")
+        if self.janitor.wait():
             shutil.rmtree(self.folder, ignore_errors=True)
-            with contextlib.suppress(BrokenPipeError):
-                line.write(b"done\n")
-        self.janitor.wait()
 
 
 class Program:
@@ -138,16 +141,17 @@ class Program:
         self.name = " ".join(words[:2]) if words[0] == "reservoir" else words[0]
         self.log: list[str] = []
         self.ended = threading.Event()
-        self._output = space.folder / f"output-{len(space.programs)}"
+        space.launches += 1
+        self._output = space.folder / f"output-{space.launches}"
         self._began, self._shown, self._width = time.monotonic(), 0, 0
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", LAUNCHER, "sh", self._output, find_program(words[0]), *words[1:],
+            ["/bin/sh", "-c", LAUNCHER, self._output, find_program(words[0]), *words[1:],
              "--json"], stdin=subprocess.PIPE, stdout=space.janitor.stdin, stderr=subprocess.PIPE,
             start_new_session=True,
             # The programs use one thread of OpenBLAS, but it would first start one for each core.
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"})
-        space.programs.append(self)
         threading.Thread(target=self._attend, args=[text], name=self.name, daemon=True).start()
+        space.programs.append(self)
 
     def _attend(self, text: bytes) -> None:
         assert self._process.stdin and self._process.stderr

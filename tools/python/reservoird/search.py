@@ -55,6 +55,11 @@ def start(setup: Setup, command: str, *words: str, more: Settings | None = None)
 
 
 def on_bench(setup: Setup, command: str, stem: str, link: BenchLink) -> Json:
+    if setup.get(f"{command}.evaluate") == "characterise":  # it opens the bench for each candidate
+        program = start(setup, command, "-o", stem, more=link.keys)
+        while not program.ended.is_set():
+            link.serve(program)
+        return program.result()
     # The search steers it, through a socket that needs no keys.
     keys = {"run.frames": "unlimited", "control.endpoint": setup.space.endpoint("control")}
     daemon = Daemon(setup, {**link.keys, **keys}, quiet=True)
