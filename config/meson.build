@@ -10,6 +10,7 @@ config_sources = files(
   'options/bench.c',
   'options/file.c',
   'options/iio.c',
+  'options/layer.c',
   'options/network.c',
   'options/readout.c',
   'options/run.c',

@@ -1,5 +1,6 @@
 driver_sources = files(
   'feedback.c',
+  'layer.c',
   'network.c',
   'os/listener.c',
   'os/process.c',

@@ -5,6 +5,7 @@
 
 #include "drivers/drivers.h"
 #include "drivers/feedback.h"
+#include "drivers/layer.h"
 #include "drivers/recording/recording_source.h"
 #include "proto/recording.h"
 
@@ -98,7 +99,7 @@ static struct source *complete(struct source *source, const struct source_reques
     struct source *outer = framed ? framed_source_open(source, request, error) : source;
     if (framed && outer)
         outer->raw = source;
-    return outer;
+    return outer ? source_add_layer(outer, config, error) : NULL;
 }
 
 struct source *source_open(const struct source_request *request, struct error *error)

@@ -146,5 +146,7 @@ const struct option_table source_options = {(const struct option_spec[]){
      .help = "With a drive: the sample of the capture, or of each segment, at which the drive's "
              "first frame begins. It counts from 0 and need not be whole. The framer then does not "
              "search."},
+    {OPTION(SECTION, layer), .table = &layer_options,
+     .help = "The analogue output layer behind a simulated reservoir, for the rule analogue."},
     {0},
 }};

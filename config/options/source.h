@@ -4,6 +4,7 @@
 #include "config/options/bench.h"
 #include "config/options/file.h"
 #include "config/options/iio.h"
+#include "config/options/layer.h"
 #include "core/framing/drive.h"
 #include "core/reservoirs/network.h"
 #include "core/reservoirs/optoelectronic.h"
@@ -47,6 +48,7 @@ struct source_config {
     enum source_kind kind;
     uint64_t seed; /* of the mask or the network: the experiment's, unless the user gave another */
     double start;
+    struct layer_config layer;
     struct ring_settings ring;
     struct optoelectronic_config optoelectronic;
     struct network_config network;

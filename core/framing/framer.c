@@ -28,8 +28,8 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     demodulator_init(demod, drive, scout, settings->sample_rate / drive_node_rate(drive));
     lock_init(framer);
     /* The last group of nodes runs past the frame, and the last vector past that. */
-    store_init(&demod->store, settings->channels, settings->marker, lock_capacity(framer) + PIECE,
-               (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
+    store_init(&demod->store, settings->channels + settings->layer, settings->marker,
+               lock_capacity(framer) + PIECE, (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
     slicer_init(framer);
     if (drive->repeats > 1)
         framer->repeats = repeats_new(state_count(framer), &framer->drive,
@@ -255,6 +255,8 @@ static bool deliver(struct framer *framer, struct block *block, size_t limit)
     memcpy(block->targets + row * targets, queue->targets + head * targets,
            count * targets * sizeof(float));
     memcpy(block->flags + row, queue->flags + head, count);
+    if (queue->shape.layer)
+        memcpy(block->measured + row, queue->measured + head, count * sizeof(float));
     block->count += count;
     slicer->head += count;
     return true;

@@ -18,6 +18,7 @@ struct framer_settings {
     bool placed;        /* every segment is, as in struct samples */
 
     size_t channels, parts; /* photodiodes, and states for each node of each */
+    bool layer; /* one more trace is an analogue layer's output, read at each frame's last node */
     bool marker;
     double start;     /* the sample of each segment at which the drive begins, or NAN */
     bool start_known; /* that is no user's word, so a trace that ignores the drive is a fault */

@@ -17,7 +17,8 @@ void slicer_init(struct framer *framer)
     struct slicer *slicer = &framer->slicer;
     const struct framer_settings *settings = &framer->settings;
     const size_t states = framer->demod.nodes * settings->channels * settings->parts;
-    const struct frame_shape shape = task_shape(framer->task, states);
+    struct frame_shape shape = task_shape(framer->task, states);
+    shape.layer = settings->layer;
     *slicer = (struct slicer){
         .cut = {0, NAN, NAN, NAN},
         .queue = block_new(&shape, QUEUE_FRAMES + 1, 0), /* a row's last group may run over */
@@ -149,6 +150,8 @@ static void compact(struct slicer *slicer)
     memmove(queue->inputs, queue->inputs + head * inputs, filled * inputs * sizeof(float));
     memmove(queue->targets, queue->targets + head * targets, filled * targets * sizeof(float));
     memmove(queue->flags, queue->flags + head, filled);
+    if (queue->shape.layer)
+        memmove(queue->measured, queue->measured + head, cut * sizeof(float));
     queue->count = cut;
     slicer->filled = filled;
     slicer->ready -= head;
@@ -272,7 +275,7 @@ static float average_nodes(const struct framer *framer, float *states)
     const size_t nodes = slicer->timing.nodes, leading = max_count(nodes - 1, 1);
     float reading = 0;
     const float *probe = slicer->probe;
-    for (size_t channel = 0; channel < store->channels; channel++) {
+    for (size_t channel = 0; channel < framer->settings.channels; channel++) {
         for (size_t part = 0; part < framer->settings.parts;
              part++, states += nodes, probe = NULL) {
             reading += aperture_apply(slicer->parts + part, store, channel, &slicer->timing, 0, 1,
@@ -331,6 +334,10 @@ static void cut_frame(struct framer *framer)
     const struct timing *timing = &slicer->timing;
     slicer->timings[row] = *timing;
     const float reading = average_nodes(framer, queue->states + row * queue->stride);
+    if (queue->shape.layer)
+        queue->measured[row] =
+            aperture_apply_one(slicer->last_parts, &framer->demod.store, framer->settings.channels,
+                               timing, (double)timing->nodes - 1);
     const float input = queue->inputs[row * queue->shape.inputs + framer->demod.tap.input];
     const float known = isfinite(input) ? input : 0;
     remember(slicer, framer->demod.tap.products ? known * slicer->last_input : known);

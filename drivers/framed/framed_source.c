@@ -49,6 +49,7 @@ static bool feed(struct framed *framed, size_t frames, struct error *error)
     struct samples samples = {0};
     const size_t wanted = framer_appetite(framed->framer, frames);
     framed->raw->next_frame = framed->source.next_frame; /* for its events */
+    framed->raw->weights = framed->source.weights;
     const enum source_result result =
         framed->raw->ops->read_samples(framed->raw, &samples, wanted, error);
     if (result == SOURCE_MORE)
@@ -69,6 +70,9 @@ static enum source_result framed_read(struct source *source, struct block *block
             return SOURCE_FAILED;
         result = framer_cut(framed->framer, block, limit, &source->events);
     }
+    if (source->shape.layer && framed->raw->ops->read_measured && block->count)
+        framed->raw->ops->read_measured(framed->raw, framer_position(framed->framer, block->first),
+                                        block);
     const struct framer_status status = framer_status(framed->framer);
     update_status(framed, &status);
     const bool ended = result == FRAMER_FINISHED && block->count == 0;
@@ -159,10 +163,14 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         .placed = raw->placed,
         .channels = max_count(raw->shape.nodes, 1),
         .parts = config->drive.states_per_node,
+        .layer = raw->shape.layer && !raw->ops->read_measured,
         .marker = config_given(config, "source.marker"),
         .start = config->source.start,
         .washout = config->run.schedule.washout,
     };
+    if (raw->shape.layer && (drive->repeats > 1 || settings->channels * settings->parts > 1))
+        return error_input(error, "drive: an analogue layer needs one state for each weight; use "
+                                  "one photodiode, and no repeats or states_per_node");
     if (settings->marker && !isnan(settings->start))
         return error_input(error, "source.start: source.marker gives the start too; keep only one");
     if (drive->sync_frames >
@@ -211,6 +219,7 @@ static void build_framer(struct framed *framed, const struct framer_settings *se
     source->shape = task_shape(task, drive->nodes * settings->channels * settings->parts);
     source->mask = framer_mask(framed->framer);
     source->shape.may_slip = true;
+    source->shape.layer = raw->shape.layer;
     source->live = raw->live;
     source->closed_loop = raw->closed_loop;
     source->lookahead = raw->lookahead;
