@@ -27,8 +27,8 @@ const struct option_table bench_options = {
         {OPTION(ANY, attributes), .reload = RELOAD_LIVE,
          .help = "A mapping that the program gets with every call."},
         {OPTION(COUNT, frames), "auto", .word = "auto", .min = 1, .max = 1e6, .unit = "frames",
-         .help = "Of a call, where calls join into one run. With auto it is 1000, or 1 in a "
-                 "closed loop."},
+         .help = "Of a call, where calls join into one run. With auto it is 1000; 250 for the rule "
+                 "analogue; and 1 in a closed loop."},
         {OPTION(REAL, timeout), "never", .word = "never", .min = 0.01, .max = 1e6, .unit = "s",
          .reload = RELOAD_LIVE, .help = "A call that takes longer has failed."},
         {OPTION(COUNT, retries), "2", .max = 1e9, .reload = RELOAD_LIVE,

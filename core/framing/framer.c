@@ -30,6 +30,7 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
     /* The last group of nodes runs past the frame, and the last vector past that. */
     store_init(&demod->store, settings->channels + settings->layer, settings->marker,
                lock_capacity(framer) + PIECE, (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
+    demod->store.photodiodes = settings->channels;
     slicer_init(framer);
     if (drive->repeats > 1)
         framer->repeats = repeats_new(state_count(framer), &framer->drive,

@@ -15,6 +15,7 @@ void store_init(struct store *store, size_t channels, bool marker, size_t capaci
         .capacity = capacity + margin + ROW_ALIGNMENT,
         .margin = margin,
         .channels = channels,
+        .photodiodes = channels,
         .marks = NEW_ARRAY(uint8_t, size),
         .base = -(int64_t)margin,
         .marked_until = INT64_MIN,
@@ -71,10 +72,11 @@ static void mark(struct store *store, size_t channel, const struct samples *samp
         if (!(fabsf(value) < LARGEST_READING)) {
             marks |= FRAME_INVALID;
             volts[i] = *(volts + i - 1);
-        } else if (value <= samples->clip_low || value >= samples->clip_high) {
+        } else if (channel < store->photodiodes &&
+                   (value <= samples->clip_low || value >= samples->clip_high)) {
             marks |= FRAME_CLIPPED;
         }
-        if (channel < store->channels) /* a marker may well reach the rails */
+        if (channel < store->channels) /* the marker is no measurement */
             store->marks[at + i] |= marks;
     }
     store->marked_until = store->end + (int64_t)count;

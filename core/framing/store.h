@@ -11,6 +11,7 @@ struct store {
     size_t capacity;
     size_t margin; /* this many finite values may be read on either side of what is held */
     size_t channels;
+    size_t photodiodes; /* the first channels; any other may reach the rails unflagged */
     float *values[MAX_TRACE_CHANNELS + 1]; /* the photodiodes, then any marker or NULL */
     uint8_t *marks;                        /* frame flags, for each sample */
 

@@ -8,7 +8,8 @@
 #include "drivers/bench/calls.h"
 #include "drivers/drivers.h"
 
-#define PIECE 16384 /* samples of each photodiode that go to the framer at a time */
+#define FRAMER_HOLDS 2048 /* frames, at most, while it looks for its first lock */
+#define PIECE 16384       /* samples of each photodiode that go to the framer at a time */
 
 struct turn {
     struct call call;
@@ -28,6 +29,8 @@ struct exchange {
     bool unfinished;  /* the framer has yet to hear that its segment is over */
     uint64_t repeats; /* in the mean so far */
     float *scratch;   /* that mean, or the photodiodes apart */
+    float *measured;  /* a layer's outputs, for the frames that the framer may still hold: a ring */
+    size_t measured_frames;
 
     uint64_t responded; /* the frame after the last that the readout has answered */
     bool running_free, parked;
@@ -52,7 +55,9 @@ static bool ask(struct bench *bench)
     struct call call = calls_describe(&bench->calls, now->time, &next_time);
     if (call.frames == 0 || !link_is_ready(now->link))
         return call.frames > 0;
+    static const float parked[MAX_NODES];
     call.fresh |= now->broken;
+    call.weights = bench->source.weights ?: parked;
     float *drive = link_draft(now->link, call.rows * max_count(call.columns, 1));
     calls_play(&bench->calls, &call, bench->source.task, now->time, now->parked, now->asked.rows,
                drive);
@@ -76,6 +81,25 @@ static bool average(struct bench *bench)
     return now->repeats == 0;
 }
 
+static void keep_measured(struct exchange *now)
+{
+    const struct call *call = &now->answered.call;
+    for (size_t i = 0; i < call->frames; i++)
+        now->measured[(call->first + i) % now->measured_frames] = now->answer.outputs[i];
+}
+
+static void read_measured(struct source *source, uint64_t first, struct block *block)
+{
+    const struct exchange *now = &bench_of(source)->now;
+    const uint64_t end = now->answered.call.first + now->answered.call.frames;
+    for (size_t row = 0; row < block->count; row++) {
+        const uint64_t frame = first + row;
+        const bool kept = frame < end && end - frame <= now->measured_frames;
+        block->measured[row] = kept ? now->measured[frame % now->measured_frames] : NAN;
+        block->flags[row] |= kept ? 0 : FRAME_INVALID;
+    }
+}
+
 static enum source_result fetch(struct bench *bench)
 {
     struct exchange *now = &bench->now;
@@ -94,7 +118,9 @@ static enum source_result fetch(struct bench *bench)
     now->time = now->answered.next_time;
     now->broken = false;
     now->answer = answer;
-    if (!bench->source.closed_loop)
+    if (now->measured)
+        keep_measured(now);
+    if (!bench->source.closed_loop && !bench->calls.layer) /* those depend on this answer */
         ask(bench);
     const bool averaged = !bench->calls.samples && bench->calls.drive->repeats > 1;
     now->row = !averaged || average(bench) ? 0 : answer.rows;
@@ -121,6 +147,8 @@ static enum source_result read_states(struct source *source, struct block *block
         block->flags[row] = turn->rows->flags[now->row] | (turn->stale ? FRAME_STALE : 0) |
                             (turn->call.fresh && now->row == 0 ? FRAME_TRIAL : 0);
     }
+    if (source->shape.layer)
+        read_measured(source, block->first, block);
     return SOURCE_MORE;
 }
 
@@ -209,6 +237,8 @@ static bool bench_take_over(struct source *source, struct source *old, struct er
     if (bursts->count != before->count ||
         memcmp(bursts->starts, before->starts, (bursts->count + 1) * sizeof *bursts->starts) != 0)
         return error_input(error, "task: trials or bursts of other lengths need a restart");
+    if (bench->calls.layer != from->calls.layer)
+        return error_input(error, "readouts: adding or removing the rule analogue needs a restart");
     bench->now = from->now;
     from->now = (struct exchange){0};
     bench->now.asked.stale |= source->outdates;
@@ -223,6 +253,7 @@ static void bench_close(struct source *source)
     block_free(bench->now.asked.rows);
     block_free(bench->now.answered.rows);
     free(bench->now.scratch);
+    free(bench->now.measured);
     calls_release(&bench->calls);
     free(bench);
 }
@@ -248,6 +279,9 @@ static bool start(struct bench *bench, struct error *error)
     bench->now.scratch = NEW_ARRAY(float, nodes *(calls->samples              ? PIECE
                                                   : calls->drive->repeats > 1 ? frames
                                                                               : 0));
+    bench->now.measured_frames = calls->frames + FRAMER_HOLDS;
+    if (calls->layer)
+        bench->now.measured = NEW_ARRAY(float, bench->now.measured_frames);
     bench->now.link = link_open(calls->config, error);
     return bench->now.link;
 }
@@ -260,6 +294,7 @@ struct source *bench_source_open(const struct source_request *request, struct er
         .respond = bench_respond,
         .take_over = bench_take_over,
         .close = bench_close,
+        .read_measured = read_measured,
     };
     const struct config *config = request->config;
     struct task *task = task_open(config, error);
@@ -277,6 +312,7 @@ struct source *bench_source_open(const struct source_request *request, struct er
     } else if (ok) {
         source->shape = task_shape(task, config->source.bench.nodes);
     }
+    source->shape.layer = bench->calls.layer;
     if (ok && request->predecessor)
         source->outdates = changes_the_response(
             bench_of(source_driver(request->predecessor))->calls.config, config);

@@ -5,8 +5,10 @@
 
 #include "core/memory.h"
 #include "drivers/framed/drive_open.h"
+#include "drivers/layer.h"
 
 #define USUAL_FRAMES 1000
+#define LAYER_FRAMES 250 /* its weights change only between calls */
 #define USUAL_MOST_VALUES (1 << 22)
 #define CLOCK_TOLERANCE 1e-3
 
@@ -67,6 +69,9 @@ static bool init_states(struct calls *calls, struct task *task, struct error *er
     if (drive_has_bursts(drive) && config->feedback.given)
         return error_input(error, "feedback: a closed loop plays the task without a break, so it "
                                   "cannot have bursts or trials");
+    if (bench->repeats > 1 && calls->layer)
+        return error_input(
+            error, "source.repeats: an analogue layer's output is not averaged; remove this key");
     return bench->repeats == 1 || drive_has_bursts(drive) ||
            error_input(error,
                        "source.repeats: say how many frames are repeated, with source.burst");
@@ -103,7 +108,8 @@ static bool choose_frames(struct calls *calls, const struct task *task, struct e
     calls->frames = bursts                   ? drive->bursts.longest
                     : config->feedback.given ? 1
                     : given                  ? bench->frames
-                            : (uint64_t)fmin(USUAL_FRAMES, ceil(USUAL_MOST_VALUES / values));
+                            : (uint64_t)fmin(calls->layer ? LAYER_FRAMES : USUAL_FRAMES,
+                                             ceil(USUAL_MOST_VALUES / values));
     const double all =
         ((double)calls->frames + (double)(drive->sync_frames + drive->rest)) * values;
     return all <= MAX_CALL_VALUES || error_input(error,
@@ -120,7 +126,7 @@ bool calls_init(struct calls *calls, const struct config *config, struct task *t
                 struct error *error)
 {
     const json_t *attributes = config->source.bench.attributes;
-    *calls = (struct calls){config, config->drive.given};
+    *calls = (struct calls){config, config->drive.given, .layer = layer_is_wanted(config)};
     calls->attributes = attributes ? json_dumps(attributes, JSON_COMPACT) : strdup("{}");
     if (!check_keys(config, error) ||
         !(calls->samples ? init_samples : init_states)(calls, task, error))
@@ -164,7 +170,9 @@ static void size_trace(const struct calls *calls, uint64_t time, uint64_t durati
 struct call calls_describe(const struct calls *calls, uint64_t time, uint64_t *next)
 {
     const struct drive *drive = calls->drive;
-    struct call call = {.attributes = calls->attributes, .fresh = true};
+    struct call call = {.attributes = calls->attributes, .fresh = true, .outputs = calls->layer};
+    if (calls->layer)
+        call.weight_count = calls->samples ? drive->nodes : calls->config->source.bench.nodes;
     uint64_t duration;
     if (drive_has_bursts(drive)) {
         const struct play play = drive_play_at(drive, time);

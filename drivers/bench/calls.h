@@ -8,6 +8,7 @@ struct calls {
     const struct config *config;
     bool samples;        /* come back, and not states */
     struct drive *drive; /* for states it has no mask, and only says when each frame is played */
+    bool layer;          /* weights go out, and a measured output comes back */
     uint64_t frames;     /* of the task, in the longest call */
     double sample_rate;
     float low, high; /* the inputs' limits, for states */
