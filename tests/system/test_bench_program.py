@@ -282,7 +282,7 @@ def test_a_run_can_be_made_longer(tmp_path, config):
     assert (result["frames"], result["dropped_frames"]) == (5000, 0)
 
 
-@pytest.mark.parametrize("kind", ["bench"])
+@pytest.mark.parametrize("kind", ["bench", "stream"])
 def test_over_tcp_only_listed_keys_are_let_in(tmp_path, kind):
     for name in "daemon", "lab", "stranger":
         reservoir("keygen", tmp_path / name)

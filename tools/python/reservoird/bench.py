@@ -133,7 +133,8 @@ class Server:
                 self.park()
             elif "error" in header:
                 raise self.exception or BenchError(header["error"])
-            else:
+            else:  # so that serving again cannot reach the socket that is closing
+                self.connection.await_departure()
                 return
 
 

@@ -1,0 +1,83 @@
+"""A task's trials of unequal length, played as bursts: from a file, simulated, and in calls."""
+import numpy as np
+import pytest
+
+from calls import Loop, recorded, recording, run
+from lab import refusal, reservoir_json, summary, write_config
+from reservoird import Flag
+
+NODES, TRIALS = 30, 60
+LENGTHS = np.random.default_rng(1).integers(5, 90, TRIALS)
+STARTS = np.r_[0, np.cumsum(LENGTHS)]
+INPUTS = np.random.default_rng(2).uniform(-1, 1, (STARTS[-1], 3))
+# With no feedback, a state shows its own frame's inputs and no other's.
+MEMORYLESS = {"feedback": 0, "swing": 0.3}
+
+
+@pytest.fixture
+def config(tmp_path):
+    trial = np.repeat(np.arange(TRIALS), LENGTHS)
+    np.savetxt(tmp_path / "trials.csv", np.c_[INPUTS, INPUTS @ [1, -2, 3], trial], delimiter=",",
+               header="a,b,c,y,take", comments="")
+    return {"task": {"kind": "file", "path": f"{tmp_path}/trials.csv", "input": ["a", "b", "c"],
+                     "target": "y", "trial": "take"},
+            "drive": {"nodes": NODES}, "source": {"kind": "bench"},
+            "readouts": {"main": {"rule": "ridge"}}, "run": {"train": 1500}}
+
+
+def assert_in_step(folder, result, missing=()):
+    record = recorded(folder)
+    kept = [i for i in range(TRIALS) if i not in missing]
+    assert list(record.frames) == [n for i in kept for n in range(STARTS[i], STARTS[i + 1])]
+    assert list(record.frames[record.flags & Flag.TRIAL != 0]) == list(STARTS[kept])
+    assert result["readouts"]["main"]["skipped_frames"] == 0
+    assert result["readouts"]["main"]["test"]["nmse"] < 1e-3
+
+
+@pytest.mark.parametrize("overrides", [[], ["drive.sync=true"], ["drive.repeats=2"],
+                                       ["drive=null", f"source.nodes={NODES}"]])
+def test_each_trial_is_a_call(tmp_path, config, overrides):
+    loop, calls = Loop(NODES, **MEMORYLESS), {}
+
+    def bench(request):
+        calls[request.first_frame] = request.frames
+        return (loop.samples if request.rate else loop.states)(request)
+
+    assert_in_step(tmp_path, run(tmp_path, config, bench, recording(tmp_path), *overrides))
+    assert calls == dict(zip(STARTS, LENGTHS))
+
+
+@pytest.mark.parametrize("overrides", [
+    [], ["source.clock_ppm=-150", "source.latency=0.00123"], ["drive.sync=true"],
+    ["drive.repeats=2", "drive.rest=3"]])
+def test_the_simulated_bench_plays_them(tmp_path, config, overrides):
+    config["source"] = {"kind": "optoelectronic", "feedback_gain": 0}
+    assert_in_step(tmp_path, summary(config, recording(tmp_path), *overrides))
+
+
+@pytest.mark.parametrize("timing, missing", [
+    ("sync", []), ("marker", []), ("segments", []), ("sync", [24, 25]), ("marker", [24, 25])])
+def test_a_written_drive_is_cut_into_the_same_trials(tmp_path, config, timing, missing):
+    config["drive"]["sync"] = timing == "sync"
+    written = reservoir_json("drive", write_config(tmp_path, config), "-o", tmp_path / "drive.npy",
+                             "--marker", tmp_path / "marker.npy")
+    drive, marker = (np.load(tmp_path / f"{name}.npy") for name in ("drive", "marker"))
+    edges = np.r_[0, np.cumsum(written["burst_samples"])]
+    assert list(np.flatnonzero(np.diff(marker, prepend=0) > 0)) == list(edges[:-1])
+    assert len(set(np.diff(edges) - 4 * NODES * LENGTHS)) == 1 and edges[-1] == len(drive)
+    capture = np.c_[Loop(NODES, **MEMORYLESS).run(drive[::4], True).repeat(4), marker]
+    for i in missing:  # the light and the marker fail for a while
+        capture[edges[i]:edges[i + 1]] = capture[edges[i] - 1]
+    config["source"] = {"kind": "file", "path": f"{tmp_path}/shot*.npy", "rate": 1e6, "states": 0,
+                        **{"marker": {"marker": 1}, "segments": {"start": 50}}.get(timing, {})}
+    for i, shot in enumerate(np.split(capture, edges[1:-1] if timing == "segments" else [])):
+        np.save(tmp_path / f"shot{i}.npy", np.r_[np.tile(capture[-1], (50, 1)), shot])
+    assert_in_step(tmp_path, summary(config, recording(tmp_path)), missing)
+
+
+@pytest.mark.parametrize("overrides, message", [
+    (["drive.burst=10"], "each of the task's trials is a burst"),
+    (["source={kind: optoelectronic, lose_every: 1000}"], "triggers a capture of its own"),
+])
+def test_trials_that_cannot_be_played_are_refused(config, overrides, message):
+    assert message in refusal(config, *overrides)
