@@ -20,6 +20,8 @@ elif cc.get_define('__AVX2__', args: processor) != ''
   test_environment += {'OPENBLAS_CORETYPE': 'Haswell', 'RESERVOIRD_ISA': 'avx2'}
 endif
 
+subdir('calls')
+subdir('capacity')
 subdir('dashboard')
 subdir('files')
 subdir('framing')
