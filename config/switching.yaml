@@ -18,3 +18,4 @@ readouts:
 run:
   washout: 100
   frames: 120000
+  rate: 5000            # slow enough to watch; `max` takes a moment

@@ -71,7 +71,7 @@ void reasons_note(json_t *reasons, const json_t *event)
 static bool is_over(const json_t *reason, const json_t *metrics)
 {
     return (is_kind(reason, "clipping") && !(number_at(metrics, "framer.clipping") > 0)) ||
-           (is_kind(reason, "call_failed") && !text_at(metrics, "source.error"));
+           (is_kind(reason, "call_failed") && !is_true_at(metrics, "source.waiting"));
 }
 
 json_t *reasons_in_force(const json_t *reasons, const json_t *metrics)

@@ -17,6 +17,7 @@
 #define RECONNECT_MS 20
 #define ASK_EVERY 0.2
 #define KEEPALIVE_SECONDS 5
+#define REFUSALS 3 /* a daemon that is being killed may break off a handshake too */
 #define STALE_AFTER 2.0
 #define STALE_AFTER_INTERVALS 2.5
 
@@ -33,12 +34,13 @@ struct subscriber {
     /* Previews come in bursts, which on a shared connection would crowd out the other blocks. */
     struct subscription telemetry, blocks, previews;
 
-    bool answered;  /* the control socket, at least once */
-    bool connected; /* the telemetry */
-    bool greeted;   /* by metrics, so that the stream is known to be of the same run */
+    bool answered;     /* the control socket, when it was last asked */
+    bool connected;    /* the telemetry */
+    bool greeted;      /* by metrics, so that the stream is known to be of the same run */
+    unsigned refusals; /* in a row */
     struct error problem;
-    double asked_at, connected_at, heard_at, block_at, timestamp;
-    double configured_interval, observed_interval;
+    double asked_at, connected_at, heard_at, block_at;
+    double interval; /* as the latest metrics give it */
 
     zmq_msg_t parts[MAX_PARTS + 1]; /* the last takes whatever is too many */
     char topic[256];
@@ -72,7 +74,8 @@ static void monitor_connection(struct subscriber *subscriber)
     /* libzmq frees a name some time after its socket closes, so each monitor has a new one. */
     g_autofree char *name = g_strdup_printf("inproc://%" G_GINT64_FORMAT, g_get_monotonic_time());
     zmq_socket_monitor(subscriber->telemetry.socket, name,
-                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED);
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+                           ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_DISCONNECTED);
     subscriber->monitor = socket_new(subscriber->context, ZMQ_PAIR, -1);
     socket_set(subscriber->monitor, ZMQ_RCVHWM, 0);
     zmq_connect(subscriber->monitor, name);
@@ -159,11 +162,10 @@ static bool ask(struct subscriber *subscriber, struct error *error)
     json_auto_t *reply =
         control_request(&settings->control, json_pack("{ss}", "command", "config"), error);
     subscriber->asked_at = now();
+    subscriber->answered = reply;
     if (!reply)
         return false;
     const json_t *publish = value_at(reply, "config.publish");
-    subscriber->answered = true;
-    subscriber->configured_interval = json_number_value(value_at(publish, "interval"));
     g_autofree char *control = g_strdup(settings->control.endpoint) ?: endpoint_default_control();
     g_autofree char *telemetry = publishers_reach(text_at(publish, "telemetry") ?: "off", control);
     g_autofree char *stream = publishers_reach(text_at(publish, "stream") ?: "off", control);
@@ -211,7 +213,7 @@ static bool check_keys(struct subscriber *subscriber, struct error *error)
 struct subscriber *subscriber_open(const struct subscriber_settings *settings, struct error *error)
 {
     struct subscriber *subscriber = g_new(struct subscriber, 1);
-    *subscriber = (struct subscriber){*settings, zmq_ctx_new(), .heard_at = NAN, .timestamp = NAN};
+    *subscriber = (struct subscriber){*settings, zmq_ctx_new(), .heard_at = NAN};
     for (size_t i = 0; i < LENGTH_OF(subscriber->parts); i++)
         zmq_msg_init(&subscriber->parts[i]);
     subscriber->telemetry.topics = g_strdupv((char **)settings->topics);
@@ -259,11 +261,16 @@ static void follow_connection(struct subscriber *subscriber)
     uint16_t event = 0;
     while (zmq_recv(subscriber->monitor, &event, sizeof event, ZMQ_DONTWAIT) > 0) {
         zmq_recv(subscriber->monitor, NULL, 0, 0); /* the address */
-        if (event == ZMQ_EVENT_DISCONNECTED)
+        subscriber->refusals = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED ? 0
+                               : event == ZMQ_EVENT_DISCONNECTED
+                                   ? subscriber->refusals + !subscriber->connected
+                                   : REFUSALS;
+        if (subscriber->refusals >= REFUSALS)
             error_runtime(&subscriber->problem,
-                          subscriber->connected
-                              ? "the daemon at %s has gone"
-                              : "%s refused the connection; check --key and --server-key",
+                          "%s refused the connection; check --key and --server-key",
+                          subscriber->telemetry.endpoint);
+        else if (subscriber->connected)
+            error_runtime(&subscriber->problem, "the daemon at %s has gone",
                           subscriber->telemetry.endpoint);
         subscriber->connected = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
         subscriber->connected_at = now();
@@ -291,9 +298,7 @@ static size_t receive(struct subscriber *subscriber, const struct subscription *
 
 static void note_metrics(struct subscriber *subscriber)
 {
-    const double timestamp = json_number_value(json_object_get(subscriber->body, "timestamp"));
-    subscriber->observed_interval = subscriber->greeted ? timestamp - subscriber->timestamp : 0;
-    subscriber->timestamp = timestamp;
+    subscriber->interval = number_at(subscriber->body, "interval");
     subscriber->heard_at = now();
     subscriber->greeted = subscriber->connected;
 }
@@ -340,7 +345,7 @@ static void ask_again(struct subscriber *subscriber)
         (subscriber->connected && subscriber->asked_at > subscriber->connected_at))
         return;
     struct error problem;
-    /* While the default ports are being tried, their silence is the more useful news. */
+    /* That the telemetry is silent, or has gone, says more than that nobody answers. */
     if (!ask(subscriber, &problem) && (subscriber->answered || !subscriber->telemetry.socket))
         subscriber->problem = problem;
 }
@@ -368,9 +373,8 @@ bool subscriber_next(struct subscriber *subscriber, struct message *message)
 
 struct subscriber_status subscriber_status(const struct subscriber *subscriber)
 {
-    const double interval = fmax(subscriber->configured_interval, subscriber->observed_interval);
     const double silence = now() - subscriber->heard_at;
-    const bool overdue = silence > fmax(STALE_AFTER, STALE_AFTER_INTERVALS * interval);
+    const bool overdue = silence > fmax(STALE_AFTER, STALE_AFTER_INTERVALS * subscriber->interval);
     return (struct subscriber_status){
         .state = !subscriber->greeted ? LINK_WAITING
                  : overdue            ? LINK_STALE

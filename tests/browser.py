@@ -1,15 +1,44 @@
 """A dashboard process, and a headless browser to look at it."""
 
+import base64
+import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
+import numpy as np
 import pytest
 
 from lab import PATIENCE, RESERVOIR, wait_for
+
+ODD_NAME = "<img src> \"é\\n\" 光 &amp;"
+RING = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 20},
+        "readouts": {ODD_NAME: {"rule": "rls"}, "2": {"rule": "lms"}},
+        "run": {"rate": 2000, "window": 100}}
+
+# Axes and grids are grey, so colour is data. Reading one canvas twice would draw a warning.
+COLOURED_PIXELS = """
+    const [id, colour, top, bottom] = arguments;
+    const canvas = document.querySelector(`#${id} canvas`);
+    if (!canvas?.width || !canvas.checkVisibility({visibilityProperty: true})) return 0;
+    const {width, height} = canvas, copy = new OffscreenCanvas(width, height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, top * height, width, (bottom - top) * height);
+    let count = 0;
+    for (let i = 0; i < data.length; i += 4) {
+        count += data[i + 3] > 100 && (colour?.every((c, k) => Math.abs(data[i + k] - c) < 25) ??
+                                       Math.abs(data[i] - data[i + 2]) > 60);
+    }
+    return count;"""
+
+
+def unpack(text, dtype, columns):
+    return np.frombuffer(base64.b64decode(text), dtype).reshape(-1, columns)
 
 
 class Dashboard:
@@ -40,6 +69,9 @@ class Dashboard:
     def view(self, query=""):
         return json.loads(self.get("view?" + query)[1])
 
+    def marks(self, kind):
+        return unpack(self.view()["marks"][kind], "<f8", 2)
+
     def until(self, condition, query=""):
         """The first view that meets the condition."""
         return wait_for(lambda: condition(view := self.view(query)) and view)
@@ -61,3 +93,73 @@ def open_browser():
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
     return webdriver.Chrome(service=service, options=options)
+
+
+class Page:
+    """What a user sees of a dashboard, and does with it."""
+
+    def __init__(self, browser, dashboard):
+        self.browser, self.dashboard = browser, dashboard
+
+    def open(self):
+        self.browser.get(self.dashboard.url)
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def click(self, selector):
+        self.browser.execute_script("document.querySelector(arguments[0]).click()", selector)
+
+    def text(self, selector):
+        """Of the elements that are shown, with commas between them."""
+        return self.browser.execute_script(
+            """return [...document.querySelectorAll(arguments[0])]
+                   .filter(e => e.checkVisibility({visibilityProperty: true}))
+                   .map(e => e.textContent).join()""", selector)
+
+    def until(self, condition, what="the page"):
+        """Looks seldom, since each look costs the browser."""
+        return wait_for(lambda: condition() or time.sleep(0.1), what)
+
+    def see(self, selector, pattern):
+        return self.until(lambda: re.search(pattern, self.text(selector)),
+                          f"{pattern} in {selector}")
+
+    def pixels(self, plot, colour=None, top=0, bottom=1):
+        return self.browser.execute_script(COLOURED_PIXELS, plot, colour and list(
+            bytes.fromhex(colour)), top, bottom)
+
+    def see_plots(self, *plots):
+        for plot in plots:
+            self.until(lambda: self.pixels(plot) > 100, plot)
+
+    def choose_target(self, index):
+        self.browser.execute_script("""const select = document.getElementById("target");
+            select.value = arguments[0];
+            select.dispatchEvent(new Event("change"));""", index)
+
+    def place(self, share):
+        """The point at this share of the way along the learning curve."""
+        box = self.browser.execute_script(
+            "return document.getElementById('curves').getBoundingClientRect()")
+        return {"x": box["x"] + 80 + share * (box["width"] - 95), "y": box["y"] + 100}
+
+    def mouse(self, action, share):
+        button = {} if action == "Moved" else {"button": "left", "clickCount": 1}
+        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent",
+                                     {"type": "mouse" + action, **self.place(share), **button})
+
+    @contextlib.contextmanager
+    def tablet(self):
+        emulate = self.browser.execute_cdp_cmd
+        emulate("Emulation.setDeviceMetricsOverride",
+                {"width": 800, "height": 1100, "deviceScaleFactor": 1, "mobile": True})
+        try:
+            yield
+        finally:
+            emulate("Emulation.clearDeviceMetricsOverride", {})
+
+    def zoom(self):
+        for action, share in [("Pressed", 0.3), ("Moved", 0.6), ("Released", 0.6)]:
+            self.mouse(action, share)
+        self.see("#unzoom", "Zoomed in")

@@ -1,10 +1,8 @@
-"""`reservoir dashboard`: the page in a real browser, the server, and /metrics."""
+"""`reservoir dashboard`: the server, and /metrics. test_page.py has the page."""
 
-import base64
 import json
 import os
 import shutil
-import signal
 import struct
 import urllib.parse
 
@@ -12,111 +10,14 @@ import numpy as np
 import pytest
 import zmq
 
-from browser import Dashboard, open_browser
-from lab import CONFIGS, PATIENCE, Daemon, call, only_recording, reservoir, summary, wait_for
+from browser import ODD_NAME, RING, Dashboard, unpack
+from lab import PATIENCE, Daemon, call, only_recording, reservoir, summary
 
-ODD_NAME = "<img src> \"é\\n\" 光 &amp;"
-RING = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 20},
-        "readouts": {ODD_NAME: {"rule": "rls"}, "2": {"rule": "lms"}},
-        "run": {"rate": 2000, "window": 100}}
 PROMTOOL = shutil.which(os.environ.get("PROMTOOL", "promtool"))
-
-# Axes and grids are grey, so colour is data. Reading one canvas twice would draw a warning.
-COLOURED_PIXELS = """
-    const canvas = document.querySelector(`#${arguments[0]} canvas`);
-    if (!canvas?.width || !canvas.checkVisibility({visibilityProperty: true})) return 0;
-    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-    copy.drawImage(canvas, 0, 0);
-    const {data} = copy.getImageData(0, 0, canvas.width, canvas.height);
-    let count = 0;
-    for (let i = 0; i < data.length; i += 4) {
-        count += data[i + 3] > 100 && Math.abs(data[i] - data[i + 2]) > 60;
-    }
-    return count;"""
-
-
-def unpack(text, dtype, columns):
-    return np.frombuffer(base64.b64decode(text), dtype).reshape(-1, columns)
 
 
 def windows(view):
     return unpack(view["readouts"][0]["windows"] if view["readouts"] else "", "<f8", 7)
-
-
-def noise_with_levels(folder):
-    random = np.random.default_rng(1)
-    np.save(folder / "noise.npy", np.column_stack([random.choice([10.1, 20, 35, 50], 100_000),
-                                                   random.normal(size=(100_000, 2))]))
-    return {"source": {"kind": "file", "path": f"{folder}/noise.npy", "target": "0",
-                       "symbols": True}, "run": {"rate": 500, "train": 200, "window": 100}}
-
-
-def test_the_page_in_a_browser(tmp_path):
-    control = f"ipc://{tmp_path}/c"
-    bench = [CONFIGS / "optoelectronic.yaml", f"control.endpoint={control}", "run.rate=2000",
-             "run.frames=1e9", "run.window=100",
-             "readouts=" + json.dumps(RING["readouts"], ensure_ascii=False)]
-
-    def text(selector):
-        return page.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent).join()",
-            selector)
-
-    def see(selector, words):
-        wait_for(lambda: page.execute_async_script("setTimeout(arguments[0], 100)") or
-                 words in text(selector), f"{words} in {selector}")
-
-    def see_plots(*plots):
-        for plot in plots:
-            wait_for(lambda: page.execute_script(COLOURED_PIXELS, plot) > 100, plot)
-
-    with open_browser() as page, Dashboard("--control", control) as dashboard:
-        page.get(dashboard.url)
-        see("#state", "Waiting")
-        with Daemon(*bench, wait=False) as daemon:
-            see("#glance", "Locked")
-            see_plots("curves", "steps", "outputs", "histogram", "weights", "states", "trace")
-            assert text("#readouts td:first-child") == f"{ODD_NAME},2,linear baseline"
-            assert not page.find_elements("css selector", "main img")
-
-            reservoir("set", "readouts.2.step=0.002", "--control", control)
-            see("#events", "readouts.2.step")
-            page.find_element("css selector", "[data-readout='2']").click()
-            see("#glance", "SER · 2")
-            page.refresh()
-            see("#events", "readouts.2.step")
-
-            daemon.process.send_signal(signal.SIGSTOP)
-            see("#state", "Stale")
-            assert "reservoird_up 0" in dashboard.get("metrics")[1]
-
-        looped = {**RING, "task": {"period": 200}, "readouts": {"loop": {}}}
-        with Daemon(looped, f"control.endpoint={control}", "run.train=200", wait=False) as daemon:
-            see("#glance", "Test SER · loop")
-            see("#glance", "60 frames, each")
-            see("#histogram-note", "a loop")
-            assert "chance" not in text("#glance") and "BER" in text("#headings")
-
-        with Daemon(noise_with_levels(tmp_path), f"control.endpoint={control}", wait=False):
-            see("#glance", "no better than chance · BER 0.")
-            see("#readouts", "mainat chance")
-            see_plots("outputs", "histogram")
-            see("#histogram .dygraph-axis-label-x", "10.1,20,35,50")
-
-        memory = {**RING, "task": {"kind": "memory"}, "readouts": {"recall": {}}}
-        with Daemon(memory, f"control.endpoint={control}", wait=False) as daemon:
-            see("#glance", "NMSE · recall")
-            see("#state", "Live")
-            see_plots("curves", "outputs", "histogram")
-            assert page.find_element("id", "target").is_displayed()
-            daemon.stop()
-            see("#state", "Finished")
-        # Some builds of dygraphs remark on points beyond an axis, which we fix on purpose.
-        assert [entry for entry in page.get_log("browser")
-                if "points out of Y bounds" not in entry["message"]] == []
-
-        dashboard.process.terminate()
-        see("#notice", "the dashboard does not answer")
 
 
 def test_the_view_holds_what_the_daemon_recorded(tmp_path):

@@ -34,6 +34,22 @@ def test_a_late_joiner_gets_the_current_state_at_once():
             assert bodies["outputs"]["readouts"]["main"]["target"][0] in (-3, -1, 1, 3)
 
 
+def test_a_late_joiner_gets_the_reasons_that_still_stand():
+    def reasons():
+        now = daemon.subscribe("metrics").json()[1]["reasons"]
+        return {(event["kind"], event["readout"]) for event in now}
+
+    with Daemon(RING, "readouts={calm: {}, wild: {rule: lms, step: 1e9}}") as daemon:
+        daemon.until(lambda now: now["readouts"]["wild"]["divergences"] > 1)
+        daemon.set("run.nonsense=1", ok=False)
+        wait_for(lambda: reasons() == {("diverged", "wild"), ("reload_failed", None)})
+        greeting = daemon.subscribe("events").event("running")
+        assert any("run.nonsense" in event["message"] for event in greeting["reasons"])
+        daemon.set("readouts.wild={rule: rls}")
+        assert reasons() == set()
+        assert not {"reasons", "interval", "switching"} & set(daemon.stop())
+
+
 def test_telemetry_counts_its_messages_and_ends_with_the_summary():
     with Daemon(RING, "publish.interval=0.01") as daemon:
         metrics, events = daemon.subscribe("metrics"), daemon.subscribe("events")

@@ -1,11 +1,12 @@
-"""The rules that PlotJuggler and GNU Radio read by."""
+"""The rules that PlotJuggler, GNU Radio and a subscriber with ZMQ_CONFLATE read by."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
-from lab import Daemon, only_recording, wait_for
+from lab import ROOT, Daemon, only_recording, wait_for
 
 RING = {"source": {"kind": "ring", "nodes": 18}, "run": {"rate": 5000}}
 BARE = {"bare/states": ("states", 18), "bare/readouts/main/outputs": ("outputs-main", 1)}
@@ -60,3 +61,21 @@ def test_the_real_gnu_radio_reads_states_and_outputs(tmp_path):
         recorded = np.load(only_recording(tmp_path) / f"{name}.npy")
         assert len(sink.data()) == 1000 * recorded.shape[1]
         assert recorded.tobytes().index(np.float32(sink.data()).tobytes()) % recorded[0].nbytes == 0
+
+
+def test_the_manual_s_conflating_subscriber_gets_the_latest_metrics(tmp_path):
+    code = re.search(r"```python\n(import zmq.*?)```", (ROOT / "docs/subscribers.md").read_text(),
+                     re.S)[1]
+    latest, names = f"ipc://{tmp_path}/l", {}
+    with Daemon(RING, f"publish.latest={latest}", "publish.interval=0.01") as daemon:
+        everything = daemon.subscribe()
+        exec(code.replace("tcp://127.0.0.1:9876", latest), names)
+        with names["socket"] as socket:
+            first = names["metrics"]["seq"]
+            everything.until(lambda body: "rate" in body and body["seq"] > first + 50)
+            daemon.stop()
+            last = everything.event("finished")["frame"]
+            reads = 1
+            while socket.recv_json()["frame"] < last:
+                reads += 1
+    assert reads < 10

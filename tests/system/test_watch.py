@@ -80,16 +80,33 @@ def test_a_terminal_gets_a_view_that_fits():
     assert any(row.startswith("<\"光\\ %s > ") for view in views for row in view)
 
 
-def test_a_terminal_is_told_of_chance_and_of_repeats():
+def on_screen(daemon, pattern):
+    """All that a terminal is sent, up to the end of the first view that has the pattern."""
     ours, theirs = pty.openpty()
-    with Daemon(RING, "source.input_gain=0", "task.period=200", "run.train=200") as daemon, \
-            watching("--control", daemon.control, stdout=theirs), open(ours, "rb", 0) as screen:
+    termios.tcsetwinsize(theirs, (50, 200))
+    with watching("--control", daemon.control, stdout=theirs), open(ours, "rb", 0) as screen:
         os.close(theirs)
         text = b""
-        while b"times over" not in text:
+        while not (re.search(pattern, text) and text.endswith(b"\033[J")):
             text += screen.read(4096)
+    return text
+
+
+def test_a_late_terminal_gets_the_reasons_and_whole_names():
+    names = [f"the_equaliser_with_a_step_of_{step}" for step in ["one", "two"]]
+    wild = {name: {"rule": "lms", "step": 1e9} for name in names}
+    with Daemon({**RING, "readouts": wild}) as daemon:
+        daemon.until(lambda now: now["readouts"][names[1]]["divergences"])
+        daemon.ask("freeze")
+        text = on_screen(daemon, b"two: the output blew up")
+    assert all(f"\033[K{name}\r\n".encode() in text for name in names)
+
+
+def test_a_terminal_is_told_of_chance_and_of_repeats():
+    with Daemon(RING, "source.input_gain=0", "task.period=200", "run.train=200") as daemon:
+        text = on_screen(daemon, b"times over")
     assert b"no better than chance" in text
-    assert re.search(rb"test BER.*main +testing( +\S+){3}( +\d\.\d\de-01){2}", text, re.S)
+    assert re.search(rb"so far +BER.*main +testing( +\S+){3}( +\d\.\d\de-01){2}", text, re.S)
 
 
 def test_curve(tmp_path):

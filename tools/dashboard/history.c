@@ -2,43 +2,10 @@
 
 #include <math.h>
 
-const char *text_or_empty(const json_t *object, const char *path)
-{
-    return text_at(object, path) ?: "";
-}
-
-bool note_new_run(json_t *events, size_t limit, const json_t *before, const json_t *after)
-{
-    const double start = number_at(after, "timestamp") - number_at(after, "seconds");
-    const double missed = number_at(after, "seq") - number_at(before, "seq") - 1;
-    /* The clock alone does not tell, since it may be set during a run. */
-    const bool another = missed < 0 || number_at(after, "seconds") < number_at(before, "seconds") ||
-                         (missed > 0 && start > number_at(before, "timestamp"));
-    if (another) {
-        json_auto_t *event =
-            json_pack("{so si ss ss ss}", "timestamp", json_number_or_null(start), "frame", 0,
-                      "kind", "new_run", "level", "info", "message", "a new run began");
-        append_keeping(events, event, limit);
-    }
-    return another;
-}
-
-bool is_news(const json_t *event)
-{
-    return !g_str_equal(text_or_empty(event, "kind"), "running");
-}
-
-void append_keeping(json_t *list, json_t *item, size_t limit)
-{
-    json_array_append(list, item);
-    if (json_array_size(list) > limit)
-        json_array_remove(list, 0);
-}
-
 #define MAX_EVENTS 100
+#define FEW_WINDOWS 4
 #define STATE_ROWS 100
 #define STATE_COLUMNS 200
-#define OUTPUT_COLUMNS 128
 
 static void free_readout(void *pointer)
 {
@@ -51,7 +18,7 @@ static void free_readout(void *pointer)
 struct history *history_new(void)
 {
     struct history *history = g_new0(struct history, 1);
-    history->events = json_array();
+    history->news.limit = MAX_EVENTS;
     history->readouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_readout);
     history->states = (struct tail){STATE_ROWS, STATE_COLUMNS};
     return history;
@@ -66,13 +33,14 @@ static void forget_run(struct history *history)
     tail_clear(&history->states);
     history->trace.count = history->next_trace.count = 0;
     history->ending = NULL;
+    history->next_colour = 0;
 }
 
 void history_free(struct history *history)
 {
     forget_run(history);
     g_hash_table_unref(history->readouts);
-    json_decref(history->events);
+    news_release(&history->news);
     g_free((char *)history->status.problem);
     g_free(history);
 }
@@ -105,6 +73,22 @@ static gboolean is_gone(void *name, void *readout, void *reports)
     return !json_object_get(reports, name);
 }
 
+static gboolean has_colour(void *name, void *readout, void *colour)
+{
+    (void)name;
+    return ((struct readout_history *)readout)->colour == *(unsigned *)colour;
+}
+
+/* In turn, so that a new readout is not taken for one that has just gone. */
+static unsigned take_colour(struct history *history)
+{
+    for (unsigned tried = 0;; tried++) {
+        unsigned colour = history->next_colour++ % COLOURS;
+        if (tried == COLOURS || !g_hash_table_find(history->readouts, has_colour, &colour))
+            return colour;
+    }
+}
+
 static bool match_readouts(struct history *history, json_t *reports)
 {
     bool changed = g_hash_table_foreach_remove(history->readouts, is_gone, reports);
@@ -114,7 +98,8 @@ static bool match_readouts(struct history *history, json_t *reports)
         if (g_hash_table_contains(history->readouts, name))
             continue;
         struct readout_history *readout = g_new0(struct readout_history, 1);
-        readout->outputs = readout->targets = (struct tail){OUTPUT_ROWS, OUTPUT_COLUMNS};
+        readout->colour = take_colour(history);
+        readout->outputs = readout->targets = (struct tail){OUTPUT_ROWS, MAX_TARGETS};
         g_hash_table_insert(history->readouts, g_strdup(name), readout);
         changed = true;
     }
@@ -140,43 +125,91 @@ static void sample_curves(struct history *history, const json_t *metrics)
     }
 }
 
+/* Whether the readout was at work before the first window that we have. A window does not count
+ * the frames that it skips, so those can be allowed for only once a few have shown their length. */
+static bool lacks_start(const struct curve *curve, const json_t *report, double frame)
+{
+    const struct window *first = curve->points[SPAN_FIRST];
+    if (!curve->windows || frame < first->end_frame)
+        return false;
+    const double before = number_at(report, "train.frames") + number_at(report, "test.frames") -
+                          (frame - first->end_frame);
+    double length = first->frames;
+    for (size_t i = 1; i < MIN(curve->windows, FEW_WINDOWS); i++)
+        length = fmax(length, first[i].end_frame - first[i - 1].end_frame);
+    return before > first->frames || (curve->windows >= FEW_WINDOWS &&
+                                      before + number_at(report, "skipped_frames") > 1.5 * length);
+}
+
+static void check_starts(struct history *history)
+{
+    const char *name;
+    json_t *report;
+    json_object_foreach (value_at(history->metrics, "readouts"), name, report) {
+        struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
+        readout->lacks_start |=
+            lacks_start(&readout->curve, report, number_at(history->metrics, "frame"));
+    }
+}
+
+/* By the rule in the latest metrics. */
+static void mark_switches(struct history *history, uint64_t until)
+{
+    const json_t *rule = value_at(history->metrics, "switching");
+    const json_t *gains = value_at(rule, "gains");
+    const uint64_t every = count_at(rule, "every"), count = json_array_size(gains);
+    const uint64_t period = count_at(rule, "period") ?: UINT64_MAX;
+    uint64_t frame = history->switches_until;
+    history->switches_until = MAX(frame, until);
+    for (size_t steps = 0; every && count && frame < until; steps++) {
+        const uint64_t at = (frame + count_at(rule, "offset")) % period;
+        const uint64_t step = MIN(every - at % every, period - at);
+        frame += step;
+        const bool too_many = steps == MAX_MARKS;
+        if (frame <= until &&
+            (too_many || !json_equal(json_array_get(gains, at / every % count),
+                                     json_array_get(gains, (at + step) % period / every % count))))
+            marks_add(&history->marks[MARK_SWITCH], (double)frame,
+                      (double)(too_many ? until : frame));
+        if (too_many)
+            break;
+    }
+}
+
 static bool take_metrics(struct history *history, json_t *metrics)
 {
-    if (note_new_run(history->events, MAX_EVENTS, history->metrics, metrics))
-        forget_run(history);
     const bool changed = match_readouts(history, json_object_get(metrics, "readouts"));
     const double from = number_at(history->metrics, "frame"), to = number_at(metrics, "frame");
     if (number_at(metrics, "dropped_frames") > number_at(history->metrics, "dropped_frames"))
         marks_add(&history->marks[MARK_GAP], from, to);
-    if (json_is_false(value_at(metrics, "framer.locked")) && history->trace.timing.samples_per_node)
-        history->trace.count = 0; /* its windows no longer hold */
     if (!history->status.has_stream && to > from)
         sample_curves(history, metrics);
+    if (!history->metrics)
+        history->switches_until = count_at(metrics, "frame");
     json_decref(history->metrics);
     history->metrics = json_incref(metrics);
+    mark_switches(history, count_at(metrics, "frame"));
+    check_starts(history);
     return changed;
 }
 
-static void take_event(struct history *history, json_t *event)
+static void take_event(struct history *history, const json_t *event)
 {
-    static const char *const marked[] = {
-        [MARK_RELOAD] = "reloaded", [MARK_RETRAIN] = "retrain", [MARK_COMMAND] = "command"};
     const char *kind = text_or_empty(event, "kind");
+    struct readout_history *readout =
+        g_hash_table_lookup(history->readouts, text_or_empty(event, "readout"));
+    struct marks *marks = g_str_equal(kind, "reloaded")             ? &history->marks[MARK_RELOAD]
+                          : g_str_equal(kind, "command")            ? &history->marks[MARK_COMMAND]
+                          : g_str_equal(kind, "retrain") && readout ? &readout->retrains
+                                                                    : NULL;
     const double frame = number_at(event, "frame");
-    for (size_t i = 0; i < LENGTH_OF(marked); i++)
-        if (g_str_equal(kind, marked[i]) && isfinite(frame))
-            marks_add(&history->marks[i], frame, frame);
+    if (marks && isfinite(frame))
+        marks_add(marks, frame, frame);
+    if (g_str_equal(kind, "reloaded"))
+        mark_switches(history, count_at(event, "frame"));
     if (g_str_equal(kind, "finished"))
         history->ending =
             g_str_equal(text_or_empty(event, "level"), "error") ? "failed" : "finished";
-    if (!is_news(event))
-        return;
-    /* Not their details, which can be as large as a configuration. */
-    json_auto_t *kept = json_object();
-    static const char *const keys[] = {"timestamp", "frame", "kind", "level", "readout", "message"};
-    for (size_t i = 0; i < LENGTH_OF(keys); i++)
-        json_object_set(kept, keys[i], json_object_get(event, keys[i]));
-    append_keeping(history->events, kept, MAX_EVENTS);
 }
 
 static bool holds(const struct message *message, const char *array, enum array_kind kind)
@@ -188,11 +221,16 @@ static bool holds(const struct message *message, const char *array, enum array_k
            message->size % row_bytes == 0 && message->size / row_bytes == header->rows;
 }
 
+bool is_unlocked(const struct history *history)
+{
+    return json_is_false(value_at(history->metrics, "framer.locked"));
+}
+
 /* A block's samples may come in several messages, and its timing follows them. */
 static void take_samples(struct history *history, const struct message *message)
 {
     struct excerpt *excerpt = &history->next_trace;
-    const bool unlocked = json_is_false(value_at(history->metrics, "framer.locked"));
+    const bool unlocked = is_unlocked(history);
     const bool continues = excerpt->count && message->header.first == history->next_sample;
     history->next_sample = message->header.first + message->header.rows;
     if (continues && !unlocked)
@@ -209,12 +247,14 @@ static void take_timing(struct history *history, const struct message *message)
 {
     struct excerpt *excerpt = &history->next_trace;
     memcpy(&excerpt->timing, message->rows, MIN(message->size, sizeof excerpt->timing));
-    if (fabs(excerpt->timing.first_sample - (double)excerpt->first) < (double)excerpt->count)
+    if (!is_unlocked(history) &&
+        fabs(excerpt->timing.first_sample - (double)excerpt->first) < (double)excerpt->count)
         history->trace = *excerpt;
     excerpt->count = 0;
 }
 
-static void take_windows(struct readout_history *readout, const struct message *message)
+static void take_windows(struct history *history, struct readout_history *readout,
+                         const struct message *message)
 {
     const size_t row_bytes = message->size / message->header.rows;
     for (size_t row = 0; row_bytes >= sizeof(struct window) && row < message->header.rows; row++) {
@@ -224,6 +264,8 @@ static void take_windows(struct readout_history *readout, const struct message *
             curve_break(&readout->curve, &window);
         curve_add(&readout->curve, &window);
     }
+    if (!readout->next_seq) /* the run's last metrics may have overtaken them */
+        check_starts(history);
     readout->next_seq = message->header.seq + 1;
 }
 
@@ -246,16 +288,20 @@ static void take_block(struct history *history, const struct message *message)
     else if (readout && holds(message, path[3], ARRAY_ALIGNED_TARGETS))
         tail_add(&readout->targets, message);
     else if (readout && holds(message, path[3], ARRAY_WINDOWS))
-        take_windows(readout, message);
+        take_windows(history, readout, message);
 }
 
 bool history_take(struct history *history, const struct message *message)
 {
     if (!message->body) {
         take_block(history, message);
-    } else if (g_str_equal(message->topic, "metrics")) {
+        return false;
+    }
+    if (news_take(&history->news, message))
+        forget_run(history);
+    if (g_str_equal(message->topic, "metrics"))
         return take_metrics(history, message->body);
-    } else if (g_str_equal(message->topic, "events")) {
+    if (g_str_equal(message->topic, "events")) {
         take_event(history, message->body);
     } else if (g_str_equal(message->topic, "weights")) {
         json_decref(history->weights);

@@ -1,4 +1,4 @@
-tool_sources += files('history.c', 'prometheus.c', 'series.c', 'view.c')
+tool_sources += files('history.c', 'news.c', 'prometheus.c', 'series.c', 'view.c')
 
 # The page is built into the program, so that it works the same from the build folder and installed.
 xxd = find_program('xxd')
@@ -6,14 +6,15 @@ page_files = []
 foreach file : [
   'chart.js',
   'dom.js',
-  'glance.js',
   'icon.svg',
   'index.html',
   'learning.js',
+  'lists.js',
   'main.js',
   'readout.js',
   'reservoir.js',
   'style.css',
+  'tiles.js',
 ]
   name = 'page_' + file.underscorify()
   page_files += 'X("/@0@", @1@)'.format(file, name)

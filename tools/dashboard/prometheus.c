@@ -21,11 +21,15 @@ static const struct family of_run[] = {
     {"source_lost_samples_total", "source.lost_samples", "Samples that the source lost."},
     {"source_underruns_total", "source.underruns", "Times that the DAC ran dry."},
     {"source_reconnects_total", "source.reconnects", "Times that the instrument came back."},
+    {"source_calls_total", "source.calls", "Calls that a bench's program has answered."},
+    {"source_failed_calls_total", "source.failed_calls", "Calls to a bench's program that failed."},
     {"framer_locked", "framer.locked", "1 while the framer follows the drive."},
     {"framer_latency_seconds", "framer.latency", "From the drive to the trace."},
     {"framer_clock_offset_ppm", "framer.ppm", "Of the ADC's clock against the DAC's."},
     {"framer_correlation", "framer.correlation", "Of the trace with the drive."},
     {"framer_clipping_ratio", "framer.clipping", "The share of recent frames that are clipped."},
+    {"framer_clipped_samples_ratio", "framer.clipped_samples",
+     "The share of recent samples that are clipped."},
     {"recording_frames_total", "recording.frames", "Frames in the present recording."},
     {"recording_lost_frames_total", "recording.lost_frames", "Frames missing from it."},
     {"baseline_ser", "baseline.ser", "Symbol error rate of the linear baseline's latest window."},
@@ -39,6 +43,8 @@ static const struct family of_readout[] = {
     {"readout_step", "step", "Step size of gradient descent."},
     {"readout_train_frames", "train.frames", "Frames scored in training."},
     {"readout_train_errors", "train.errors", "Symbol errors in training."},
+    {"readout_train_ser", "train.ser", "Symbol error rate over all of training."},
+    {"readout_train_ber", "train.ber", "Bit error rate over all of training, in a Gray code."},
     {"readout_train_nmse", "train.nmse", "NMSE over all of training."},
     {"readout_test_frames", "test.frames", "Frames scored in the test."},
     {"readout_test_errors", "test.errors", "Symbol errors in the test."},
@@ -48,6 +54,7 @@ static const struct family of_readout[] = {
     {"readout_at_chance", "at_chance", "1 while the scores are no better than chance."},
     {"readout_verified", "verified", "0 if the weights may have been learned from the test."},
     {"readout_test_nmse", "test.nmse", "NMSE over all of the test."},
+    {"readout_test_memory_capacity", "test.memory_capacity", "Memory capacity in the test."},
     {"readout_skipped_frames_total", "skipped_frames", "Frames neither learned from nor scored."},
     {"readout_divergences_total", "divergences", "Times that the readout blew up."},
     {"readout_retrains_total", "retrains", "Times that training started over by itself."},
@@ -55,6 +62,7 @@ static const struct family of_readout[] = {
 
 static const struct family up = {"up", NULL, "1 while fresh metrics come from a daemon."};
 static const struct family training = {"readout_training", NULL, "1 while in training."};
+static const struct family reason = {"reason", NULL, "1 for each warning or error that stands."};
 
 static void put_heading(GString *out, const struct family *family)
 {
@@ -63,18 +71,23 @@ static void put_heading(GString *out, const struct family *family)
                            g_str_has_suffix(family->name, "_total") ? "counter" : "gauge");
 }
 
-static void put_sample(GString *out, const struct family *family, const char *readout, double value)
+/* Names and values by turns. */
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void put_sample(GString *out, const struct family *family, const char *const *labels,
+                       double value)
 {
     if (isnan(value))
         return;
     g_string_append_printf(out, "reservoird_%s", family->name);
-    if (readout) {
-        g_autoptr(GString) label = g_string_new(readout);
-        g_string_replace(label, "\\", "\\\\", 0);
-        g_string_replace(label, "\"", "\\\"", 0);
-        g_string_append_printf(out, "{readout=\"%s\"}", label->str);
+    for (size_t i = 0; labels && labels[i]; i += 2) {
+        g_autoptr(GString) text = g_string_new(labels[i + 1]);
+        g_string_replace(text, "\\", "\\\\", 0);
+        g_string_replace(text, "\"", "\\\"", 0);
+        g_string_replace(text, "\n", "\\n", 0);
+        g_string_append_printf(out, "%c%s=\"%s\"", i ? ',' : '{', labels[i], text->str);
     }
-    g_string_append_printf(out, " %.16g\n", value);
+    g_string_append_printf(out, "%s %.16g\n", labels ? "}" : "", value);
 }
 
 static double value_of(const json_t *object, const struct family *family)
@@ -91,7 +104,20 @@ static void put_readouts(GString *out, const struct family *family, const json_t
     json_t *report;
     put_heading(out, family);
     json_object_foreach (value_at(metrics, "readouts"), name, report)
-        put_sample(out, family, name, value_of(report, family));
+        put_sample(out, family, LABELS("readout", name), value_of(report, family));
+}
+
+static void put_reasons(GString *out, const json_t *metrics)
+{
+    size_t index;
+    json_t *event;
+    put_heading(out, &reason);
+    json_array_foreach (value_at(metrics, "reasons"), index, event)
+        if (!g_str_equal(text_or_empty(event, "level"), "info"))
+            put_sample(out, &reason,
+                       LABELS("kind", text_or_empty(event, "kind"), "readout",
+                              text_or_empty(event, "readout")),
+                       1);
 }
 
 char *prometheus_text(const struct history *history)
@@ -107,6 +133,7 @@ char *prometheus_text(const struct history *history)
         put_heading(out, &of_run[i]);
         put_sample(out, &of_run[i], NULL, value_of(history->metrics, &of_run[i]));
     }
+    put_reasons(out, history->metrics);
     put_readouts(out, &training, history->metrics);
     for (size_t i = 0; i < LENGTH_OF(of_readout); i++)
         put_readouts(out, &of_readout[i], history->metrics);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#define TAIL_VALUES (1 << 18)
+
 static double pooled_mean(double a, double a_frames, double b, double b_frames)
 {
     return isnan(a) ? b : isnan(b) ? a : (a * a_frames + b * b_frames) / (a_frames + b_frames);
@@ -109,7 +111,7 @@ void tail_clear(struct tail *tail)
 {
     g_free(tail->frames);
     g_free(tail->values);
-    *tail = (struct tail){tail->capacity, tail->max_columns};
+    *tail = (struct tail){tail->max_rows, tail->max_columns};
 }
 
 static void reshape(struct tail *tail, size_t width)
@@ -118,6 +120,7 @@ static void reshape(struct tail *tail, size_t width)
     tail->width = width;
     tail->stride = (width + tail->max_columns - 1) / tail->max_columns;
     tail->columns = (width + tail->stride - 1) / tail->stride;
+    tail->capacity = MIN(tail->max_rows, TAIL_VALUES / tail->columns);
     tail->frames = g_new(uint64_t, tail->capacity);
     tail->values = g_new(float, (tail->capacity * tail->columns));
 }

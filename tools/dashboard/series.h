@@ -27,7 +27,7 @@ void curve_break(struct curve *curve, const struct window *next);
 /* Oldest first; gives their number. */
 size_t curve_read(const struct curve *curve, enum curve_span span, struct window out[CURVE_POINTS]);
 
-#define MAX_MARKS 128
+#define MAX_MARKS 512
 
 /* Where things of one kind happened in a run. None is forgotten: when there are too many, the two
  * nearest become one interval. */
@@ -43,7 +43,8 @@ void marks_add(struct marks *marks, double from, double to);
 
 /* The latest rows of a float32 array of the stream. They need not be consecutive frames. */
 struct tail {
-    size_t capacity, max_columns; /* set by its owner */
+    size_t max_rows, max_columns; /* set by its owner */
+    size_t capacity;              /* fewer rows, if they are wide */
     size_t width;                 /* of the array, */
     size_t stride, columns;       /* of which evenly spaced columns are kept */
     uint64_t added;

@@ -9,20 +9,23 @@ static json_t *packed(const void *data, size_t bytes)
     return json_string_nocheck(text);
 }
 
-/* Without the scores of each target, which the page does not show. */
-static json_t *brief_report(const json_t *report)
+static const char *const phases[] = {"train", "test"};
+
+/* Without the scores of each target, which may be a thousand. */
+static json_t *brief_report(json_t *report)
 {
-    json_t *brief = json_object();
-    static const char *const keys[] = {"state", "ser", "nmse", "symbols", "at_chance", "verified"};
-    static const char *const phases[] = {"train", "test"};
-    for (size_t i = 0; i < LENGTH_OF(keys); i++)
-        json_object_set(brief, keys[i], value_at(report, keys[i]));
+    json_t *brief = json_copy(report);
     for (size_t i = 0; i < LENGTH_OF(phases); i++) {
         json_t *scores = json_copy(value_at(report, phases[i]));
         json_object_del(scores, "targets");
         json_object_set_new(brief, phases[i], scores);
     }
     return brief;
+}
+
+static json_t *packed_marks(const struct marks *marks)
+{
+    return packed(marks->items, marks->count * sizeof *marks->items);
 }
 
 static json_t *curves_json(const struct history *history, enum curve_span span)
@@ -33,22 +36,22 @@ static json_t *curves_json(const struct history *history, enum curve_span span)
         const struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
         struct window points[CURVE_POINTS];
         const size_t count = curve_read(&readout->curve, span, points);
-        json_array_append_new(curves,
-                              json_pack("{ss so so}", "name", name, "report", brief_report(report),
-                                        "windows", packed(points, count * sizeof *points)));
+        const bool cut_short =
+            readout->lacks_start && (span != SPAN_LATEST || readout->curve.windows < CURVE_POINTS);
+        json_array_append_new(curves, json_pack("{ss si so so sb}", "name", name, "colour",
+                                                readout->colour, "report", brief_report(report),
+                                                "windows", packed(points, count * sizeof *points),
+                                                "lacks_start", cut_short));
     }
     return curves;
 }
 
 static json_t *marks_json(const struct history *history)
 {
-    static const char *const names[MARK_KINDS] = {"reload", "retrain", "command", "gap"};
+    static const char *const names[MARK_KINDS] = {"reload", "command", "gap", "switch"};
     json_t *kinds = json_object();
-    for (size_t kind = 0; kind < MARK_KINDS; kind++) {
-        const struct marks *marks = &history->marks[kind];
-        json_object_set_new(kinds, names[kind],
-                            packed(marks->items, marks->count * sizeof *marks->items));
-    }
+    for (size_t kind = 0; kind < MARK_KINDS; kind++)
+        json_object_set_new(kinds, names[kind], packed_marks(&history->marks[kind]));
     return kinds;
 }
 
@@ -62,7 +65,7 @@ struct consecutive {
 static json_t *pairs_json(const struct readout_history *readout, size_t target)
 {
     const struct tail *outputs = &readout->outputs, *targets = &readout->targets;
-    if (target >= outputs->width || outputs->width != targets->width || target % outputs->stride)
+    if (target >= outputs->width || outputs->width != targets->width)
         return json_null();
     float pairs[OUTPUT_ROWS][2];
     size_t count = 0;
@@ -71,8 +74,8 @@ static json_t *pairs_json(const struct readout_history *readout, size_t target)
     for (size_t i = 0, j = 0; i < tail_length(outputs) && j < tail_length(targets);) {
         const uint64_t frame = tail_frame(outputs, i), target_frame = tail_frame(targets, j);
         if (frame == target_frame) {
-            pairs[count][0] = tail_row(outputs, i)[target / outputs->stride];
-            pairs[count++][1] = tail_row(targets, j)[target / outputs->stride];
+            pairs[count][0] = tail_row(outputs, i)[target];
+            pairs[count++][1] = tail_row(targets, j)[target];
             const size_t length = frame == latest.last_frame + 1 ? latest.length + 1 : 1;
             latest = (struct consecutive){count, MIN(length, STRETCH_FRAMES), frame};
             best = latest.length >= best.length ? latest : best;
@@ -99,6 +102,14 @@ static json_t *weights_json(const json_t *weights, size_t target)
                      json_array_get(value_at(weights, "intercept"), target));
 }
 
+/* Null if the readout has only one. */
+static json_t *target_scores(const json_t *report, size_t target)
+{
+    return json_pack("{sO sO}", "train", json_array_get(value_at(report, "train.targets"), target),
+                     "test", json_array_get(value_at(report, "test.targets"), target))
+               ?: json_null();
+}
+
 static json_t *chosen_json(const struct history *history, const struct view_choice *choice)
 {
     const char *name =
@@ -110,9 +121,13 @@ static json_t *chosen_json(const struct history *history, const struct view_choi
     const json_t *weights = json_object_get(value_at(history->weights, "readouts"), name);
     const size_t target =
         choice->target < json_array_size(value_at(weights, "targets")) ? choice->target : 0;
-    return json_pack("{ss so sO? so so}", "name", name, "target", json_count(target), "targets",
-                     value_at(weights, "targets"), "weights", weights_json(weights, target),
-                     "pairs", pairs_json(g_hash_table_lookup(history->readouts, name), target));
+    const struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
+    const json_t *report = json_object_get(value_at(history->metrics, "readouts"), name);
+    return json_pack("{ss so sO? so so so so}", "name", name, "target", json_count(target),
+                     "targets", value_at(weights, "targets"), "scores",
+                     target_scores(report, target), "weights", weights_json(weights, target),
+                     "pairs", pairs_json(readout, target), "retrains",
+                     packed_marks(&readout->retrains));
 }
 
 static json_t *states_json(const struct tail *states)
@@ -128,9 +143,11 @@ static json_t *states_json(const struct tail *states)
                      json_count(states->width));
 }
 
-static json_t *trace_json(const struct excerpt *trace)
+static json_t *trace_json(const struct history *history)
 {
-    const struct timing_row *timing = &trace->timing;
+    const struct excerpt *trace = &history->trace;
+    const struct timing_row *timing =
+        is_unlocked(history) ? &(struct timing_row){0} : &trace->timing;
     if (!trace->count)
         return json_null();
     return json_pack(
@@ -155,9 +172,13 @@ json_t *view_json(const struct history *history, const struct view_choice *choic
 {
     json_t *metrics = json_copy(history->metrics);
     json_object_del(metrics, "readouts"); /* they go in a list, since JavaScript reorders keys */
-    return json_pack("{so so? so so so so so sO}", "link", link_json(history), "metrics", metrics,
-                     "readouts", curves_json(history, choice->span), "marks", marks_json(history),
-                     "chosen", chosen_json(history, choice), "states",
-                     states_json(&history->states), "trace", trace_json(&history->trace), "events",
-                     history->events);
+    if (!json_is_array(value_at(metrics, "reasons")))
+        json_object_set_new(metrics, "reasons", json_array());
+    json_object_set_new(metrics, "baseline", brief_report(value_at(metrics, "baseline")));
+    return json_pack("{sf so so? so so so so so so}", "started", history->news.started, "link",
+                     link_json(history), "metrics", metrics, "readouts",
+                     curves_json(history, choice->span), "marks", marks_json(history), "chosen",
+                     chosen_json(history, choice), "states", states_json(&history->states), "trace",
+                     trace_json(history), "events",
+                     json_incref(history->news.events) ?: json_array());
 }

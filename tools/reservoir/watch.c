@@ -7,8 +7,7 @@
 #include "drivers/os/clock.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
-#include "proto/json.h"
-#include "tools/dashboard/history.h"
+#include "tools/dashboard/news.h"
 #include "tools/reservoir/command.h"
 
 #define DRAW_EVERY 0.25
@@ -16,6 +15,7 @@
 #define TREND_POINTS 12 /* so that a line fits 80 columns */
 #define EVENTS_SHOWN 5
 #define MAX_NAME_WIDTH 20
+#define HOPELESS_NMSE 10
 
 #define PLAIN "\033[0m"
 #define FAINT "\033[2m"
@@ -27,7 +27,7 @@
 struct terminal {
     json_t *metrics;
     json_t *trends; /* readout's name -> its latest scores */
-    json_t *events;
+    struct news news;
     double drawn_at, trend_at;
     char *drawn;
     unsigned rows; /* that the view takes up */
@@ -49,13 +49,12 @@ static void extend_trends(struct terminal *terminal)
 
 static void terminal_take(struct terminal *terminal, const struct message *message)
 {
-    if (g_str_equal(message->topic, "events")) {
-        if (is_news(message->body))
-            append_keeping(terminal->events, message->body, EVENTS_SHOWN);
-        return;
-    }
-    if (note_new_run(terminal->events, EVENTS_SHOWN, terminal->metrics, message->body))
+    if (news_take(&terminal->news, message)) {
+        g_clear_pointer(&terminal->metrics, json_decref);
         g_clear_pointer(&terminal->trends, json_decref);
+    }
+    if (!g_str_equal(message->topic, "metrics"))
+        return;
     json_decref(terminal->metrics);
     terminal->metrics = json_incref(message->body);
     if (monotonic_seconds() - terminal->trend_at >= TREND_EVERY)
@@ -65,6 +64,14 @@ static void terminal_take(struct terminal *terminal, const struct message *messa
 static int columns_of(gunichar letter)
 {
     return g_unichar_iswide(letter) ? 2 : !g_unichar_iszerowidth(letter);
+}
+
+static int text_columns(const char *text)
+{
+    int columns = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        columns += columns_of(g_utf8_get_char(text));
+    return columns;
 }
 
 /* Users' text must not steer the terminal. Cuts or pads it to `width` columns, unless that is 0. */
@@ -97,7 +104,7 @@ static void put_trend(GString *view, const json_t *trend)
     double scores[TREND_POINTS], low = INFINITY, high = -INFINITY;
     const size_t count = MIN(json_array_size(trend), TREND_POINTS);
     for (size_t i = 0; i < count; i++) {
-        scores[i] = log2(json_number_value(json_array_get(trend, i)));
+        scores[i] = log2(fmin(json_number_value(json_array_get(trend, i)), HOPELESS_NMSE));
         low = isfinite(scores[i]) ? fmin(low, scores[i]) : low;
         high = fmax(high, scores[i]);
     }
@@ -110,17 +117,30 @@ static void put_trend(GString *view, const json_t *trend)
 static void put_readout(GString *view, const char *name, int width, const json_t *report,
                         const json_t *trend)
 {
+    if (text_columns(name) > width) { /* cut short, it might pass for another */
+        put_text(view, name, 0);
+        g_string_append_c(view, '\n');
+        name = "";
+    }
     put_text(view, name, width);
     g_string_append_c(view, ' ');
     put_text(view, text_or_empty(report, "state"), strlen("training"));
     put_figure(view, report, "ser");
     put_figure(view, report, "nmse");
     put_figure(view, report, "step");
-    put_figure(view, report, isfinite(number_at(report, "test.ser")) ? "test.ser" : "test.nmse");
-    put_figure(view, report, "test.ber");
+    const json_t *so_far =
+        value_at(report, g_str_equal(text_or_empty(report, "state"), "testing") ? "test" : "train");
+    put_figure(view, so_far, isfinite(number_at(so_far, "ser")) ? "ser" : "nmse");
+    put_figure(view, so_far, "ber");
     g_string_append(view, "  ");
     put_trend(view, trend);
     g_string_append_c(view, '\n');
+    if (json_array_size(value_at(so_far, "targets")))
+        g_string_append_printf(view, FAINT "  means of %zu targets" PLAIN "\n",
+                               json_array_size(value_at(so_far, "targets")));
+    if (isfinite(number_at(so_far, "memory_capacity")))
+        g_string_append_printf(view, "  memory capacity %.3g\n",
+                               number_at(so_far, "memory_capacity"));
     if (is_true_at(report, "at_chance"))
         g_string_append(view, RED "  no better than chance" PLAIN "\n");
     if (json_is_false(value_at(report, "verified")))
@@ -137,9 +157,9 @@ static void put_readouts(GString *view, const struct terminal *terminal)
     const char *name;
     int width = strlen("(baseline)");
     json_object_foreach (readouts, name, report)
-        width = MIN(MAX(width, (int)strlen(name)), MAX_NAME_WIDTH);
+        width = MIN(MAX(width, text_columns(name)), MAX_NAME_WIDTH);
     g_string_append_printf(view, FAINT "%-*s %-8s %8s %8s %8s %8s %8s  %s" PLAIN "\n", width,
-                           "readout", "state", "SER", "NMSE", "step", "test", "test BER", "trend");
+                           "readout", "state", "SER", "NMSE", "step", "so far", "BER", "trend");
     json_object_foreach (readouts, name, report)
         put_readout(view, name, width, report, json_object_get(terminal->trends, name));
     if (json_is_object(baseline))
@@ -155,12 +175,21 @@ static void put_health(GString *view, const json_t *metrics)
                                1e3 * number_at(metrics, "latency.p99"));
     if (is_true_at(metrics, "source.waiting"))
         g_string_append(view, " | " RED "WAITING for the source" PLAIN);
+    if (count_at(metrics, "source.calls") || count_at(metrics, "source.failed_calls"))
+        g_string_append_printf(view, " | bench: %.0f calls answered, %s%.0f failed" PLAIN,
+                               number_at(metrics, "source.calls"),
+                               count_at(metrics, "source.failed_calls") ? YELLOW : "",
+                               number_at(metrics, "source.failed_calls"));
     if (json_is_false(value_at(metrics, "framer.locked")))
         g_string_append(view, " | " RED "UNLOCKED" PLAIN);
     if (is_true_at(metrics, "framer.locked"))
-        g_string_append_printf(view, " | locked, %+.1f ppm", number_at(metrics, "framer.ppm"));
+        g_string_append(view, " | locked");
+    if (is_true_at(metrics, "framer.locked") && isfinite(number_at(metrics, "framer.ppm")))
+        g_string_append_printf(view, ", %+.1f ppm", number_at(metrics, "framer.ppm"));
     if (number_at(metrics, "framer.clipping") > 0)
-        g_string_append_printf(view, " | " YELLOW "%.2g%% clipped" PLAIN,
+        g_string_append_printf(view,
+                               " | " YELLOW "%.3g%% of samples clip, in %.3g%% of frames" PLAIN,
+                               100 * number_at(metrics, "framer.clipped_samples"),
                                100 * number_at(metrics, "framer.clipping"));
     if (json_is_object(value_at(metrics, "recording")))
         g_string_append(view, *text_or_empty(metrics, "recording.error") ? " | " RED
@@ -193,8 +222,9 @@ static void put_event(GString *view, const json_t *event)
 {
     const char *level = text_or_empty(event, "level"), *readout = text_or_empty(event, "readout");
     g_autofree char *text =
-        g_strdup_printf("frame %.0f: %s%s%s", number_at(event, "frame"), readout,
-                        *readout ? ": " : "", text_or_empty(event, "message"));
+        g_strdup_printf("frame %.0f: %s%s%s%s%s", number_at(event, "frame"), readout,
+                        *readout ? ": " : "", text_or_empty(event, "message"),
+                        text_at(event, "error") ? ": " : "", text_or_empty(event, "error"));
     g_string_append(view, g_str_equal(level, "info")      ? FAINT
                           : g_str_equal(level, "warning") ? YELLOW
                                                           : RED);
@@ -212,7 +242,11 @@ static char *compose(const struct terminal *terminal, const struct subscriber_st
     }
     size_t index;
     json_t *event;
-    json_array_foreach (terminal->events, index, event)
+    json_array_foreach (terminal->news.reasons, index, event)
+        if (!has_event(terminal->news.events, event) &&
+            !g_str_equal(text_or_empty(event, "level"), "info"))
+            put_event(view, event);
+    json_array_foreach (terminal->news.events, index, event)
         put_event(view, event);
     return g_string_free(view, false);
 }
@@ -290,7 +324,7 @@ static bool should_go_on(gint64 messages)
 
 static void show_view(struct subscriber *subscriber)
 {
-    struct terminal terminal = {.events = json_array()};
+    struct terminal terminal = {.news.limit = EVENTS_SHOWN};
     gint64 messages = 0;
     for (bool last = false; !last;) {
         struct message message;
@@ -304,7 +338,7 @@ static void show_view(struct subscriber *subscriber)
     }
     json_decref(terminal.metrics);
     json_decref(terminal.trends);
-    json_decref(terminal.events);
+    news_release(&terminal.news);
     g_free(terminal.drawn);
 }
 

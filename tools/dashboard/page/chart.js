@@ -58,6 +58,10 @@ export class Chart {
    */
   draw(rows, { x, y, ...options } = {}, style = "") {
     this.box.classList.toggle("empty", rows.length === 0);
+    if (!rows.length && this.graph) {
+      this.graph.destroy();
+      this.graph = null;
+    }
     if (!rows.length || !this.box.clientWidth) return;
     const line = themeColour("line");
     const axis = { axisLineColor: line, gridLineColor: line, axisLabelFormatter: valueLabel };

@@ -1,16 +1,18 @@
 // Asks the server for a view a few times a second, and hands it to the panels.
 import { byId, duration, press, say, whole } from "./dom.js";
-import { drawEvents, drawTable, drawTargetChoice, drawTiles } from "./glance.js";
 import { drawLearning, resetZoom } from "./learning.js";
+import { drawEvents, drawTable, drawTargetChoice } from "./lists.js";
 import { drawReadout } from "./readout.js";
 import { drawStates, drawTrace } from "./reservoir.js";
+import { drawTiles } from "./tiles.js";
 
 const ASK_EVERY_MS = 200;
 const PATIENCE_MS = 4000;
 const NO_STREAM = "Outputs, states and the trace need the stream: see publish.stream and --stream.";
 
 /** @type {Choice} */
-const choice = { readout: "", target: "0", span: "whole", score: "ser", scale: "common" };
+const FIRST_CHOICE = { readout: "", target: "0", span: "whole", score: "ser", scale: "common" };
+const choice = { ...FIRST_CHOICE };
 /** @type {View | null} */
 let shown = null;
 let paused = false;
@@ -29,14 +31,15 @@ function showState(state, notice) {
 }
 
 /** @param {View} view */
-function showLink({ link, metrics }) {
+function showLink({ link, metrics, events }) {
   const age = duration(link.silence || 0);
   if (!metrics) {
     showState("waiting", `Waiting for a daemon: ${link.problem || "no metrics yet"}.`);
   } else if (link.state === "finished") {
     showState("finished", `The run ended ${age} ago. The next one will appear here.`);
   } else if (link.state === "failed") {
-    showState("failed", `The run failed ${age} ago. The daemon's log says why.`);
+    const why = events.map(({ error }) => error).find(Boolean) || "the daemon's log says why";
+    showState("failed", `The run failed ${age} ago: ${why}.`);
   } else if (link.state !== "live") {
     showState("stale", `What you see is ${age} old: ${link.problem || "the daemon is silent"}.`);
   } else {
@@ -46,10 +49,12 @@ function showLink({ link, metrics }) {
 
 function draw() {
   byId("panels").hidden = !shown || !shown.chosen;
-  if (!shown || !shown.metrics || !shown.chosen) return;
+  if (!shown || !shown.metrics || !shown.chosen) {
+    say("progress", "");
+    return;
+  }
   const { metrics, readouts, chosen } = shown;
-  const index = readouts.findIndex(({ name }) => name === chosen.name);
-  const { report } = readouts[index];
+  const { report, colour } = readouts[readouts.findIndex(({ name }) => name === chosen.name)];
   const { symbols } = report;
   const score = symbols && choice.score === "ser" ? "ser" : "nmse";
   byId("score").hidden = !symbols;
@@ -57,12 +62,13 @@ function draw() {
   press("span", choice.span);
   press("scale", choice.scale);
   say("progress", `frame ${whole(metrics.frame)} · ${duration(metrics.seconds)} · generation ${metrics.generation}`);
-  drawTiles(metrics, readouts[index], score);
-  drawTable(shown, score, index);
-  drawTargetChoice(chosen);
-  drawEvents(shown.events);
-  drawLearning(shown, score, index, draw);
-  drawReadout(chosen, index, report);
+  drawEvents("reasons", metrics.reasons.filter(({ level }) => level !== "info"));
+  drawTiles(metrics, chosen, report, score);
+  drawTable(shown, chosen, score);
+  drawTargetChoice(chosen, report);
+  drawEvents("events", shown.events);
+  drawLearning(shown, chosen, score, draw);
+  drawReadout(chosen, colour, report);
   drawStates(shown.states, choice.scale === "own");
   drawTrace(shown);
 }
@@ -83,7 +89,15 @@ async function fetchView() {
 async function refresh() {
   const view = await fetchView();
   if (paused) return;
-  if (view) {
+  if (view && shown && view.started !== shown.started) {
+    // It was asked for with the last run's choices, so it is not drawn.
+    Object.assign(choice, FIRST_CHOICE);
+    byId("target").blur();
+    resetZoom();
+    shown = null;
+    draw();
+    await refresh();
+  } else if (view) {
     showLink(view);
     shown = view;
     draw();
@@ -133,5 +147,9 @@ for (const key of /** @type {const} */ (["score", "span", "scale"])) {
 byId("readouts").onclick = chooseReadout;
 byId("readouts").addEventListener("keydown", (event) => event.key === "Enter" && chooseReadout(event));
 byId("target").onchange = (event) => choose("target", /** @type {HTMLSelectElement} */ (event.target).value);
+byId("unzoom").onclick = () => {
+  resetZoom();
+  draw();
+};
 byId("pause").onclick = () => pause(!paused);
 keepRefreshing();

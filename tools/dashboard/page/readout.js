@@ -75,7 +75,9 @@ function drawHistogram(pairs, symbols, colour, looped) {
   const groups = symbols
     ? symbols.map((symbol) => scored.filter((pair) => pair[1] === Math.fround(symbol)).map((pair) => pair[0]))
     : [scored.map(([output, target]) => output - target)];
-  const reach = extent(groups[0].map(Math.abs))[1] * 1.05 || 1;
+  // A few wild outputs must not squeeze the rest into one bin.
+  const sizes = groups[0].map(Math.abs).sort((a, b) => a - b);
+  const reach = Math.min(1.05 * sizes[sizes.length - 1], 3 * sizes[Math.floor(0.9 * sizes.length)]) || 1;
   const range = symbols ? symbolAxis(symbols).valueRange : [-reach, reach];
   histogram.draw(scored.length ? countInBins(groups, range) : [], {
     colors: symbols ? symbols.map((_, index) => SYMBOL_COLOURS[index % SYMBOL_COLOURS.length]) : [colour],
@@ -141,7 +143,7 @@ function drawWeights(chosen, colour) {
 
 /**
  * @param {Chosen} chosen
- * @param {number} index among the readouts
+ * @param {number} index of its colour
  * @param {ReadoutReport} report
  */
 export function drawReadout(chosen, index, { symbols, test }) {

@@ -38,7 +38,10 @@ function paint(id, width, height, level) {
  */
 export function drawStates(states, ownScales) {
   byId("states").classList.toggle("empty", !states);
-  if (!states) return;
+  if (!states) {
+    say("states-note", "");
+    return;
+  }
   const { columns, stride, nodes } = states;
   const values = floats(states.values);
   const frames = values.length / columns;

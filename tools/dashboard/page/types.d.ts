@@ -11,6 +11,8 @@ interface Scores {
   nmse: Figure;
   /** How often each distinct frame of a looped task was scored. */
   repeats: Figure;
+  /** Only if the targets are past inputs. */
+  memory_capacity?: Figure;
 }
 
 interface ReadoutReport {
@@ -33,18 +35,22 @@ interface Metrics {
   rate: Figure;
   dropped_frames: number;
   baseline: ReadoutReport | null;
+  reasons: RunEvent[];
   latency: { p50: Figure; p99: Figure };
-  source: { waiting: boolean; lost_samples: number; underruns: number };
-  framer: { locked: boolean; ppm: Figure; latency: Figure; clipping: Figure } | null;
+  source: { waiting: boolean; lost_samples: number; underruns: number; calls: number; failed_calls: number };
+  framer: { locked: boolean; ppm: Figure; latency: Figure; clipping: Figure; clipped_samples: Figure } | null;
   recording: { frames: number; lost_frames: number; error: string | null } | null;
 }
 
 interface RunEvent {
   timestamp: number;
   frame: number;
+  kind: string;
   level: string;
   readout?: string | null;
   message: string;
+  /** Why the run failed. */
+  error?: string | null;
 }
 
 interface Chosen {
@@ -52,6 +58,10 @@ interface Chosen {
   /** An index into `targets`. */
   target: number;
   targets: number[] | null;
+  /** That target's own, if there are several. */
+  scores: { train: Scores; test: Scores } | null;
+  /** As the marks. */
+  retrains: Packed;
   weights: { values: Packed; intercept: Figure } | null;
   /** Output and target by turns. The `length` pairs before index `end` are consecutive, up to `frame`. */
   pairs: { values: Packed; stretch: { end: number; length: number; frame: number } } | null;
@@ -69,10 +79,12 @@ interface Trace {
 
 /** The answer to GET /view. */
 interface View {
+  /** Differs from run to run. */
+  started: number;
   link: { state: string; problem: string; silence: Figure; has_stream: boolean };
   metrics: Metrics | null;
   /** Windows are float64 rows, as on the stream. */
-  readouts: { name: string; report: ReadoutReport; windows: Packed }[];
+  readouts: { name: string; colour: number; report: ReadoutReport; windows: Packed; lacks_start: boolean }[];
   /** For each kind, float64 pairs of first and last frame. */
   marks: Record<string, Packed>;
   chosen: Chosen | null;
@@ -103,6 +115,7 @@ declare class Dygraph {
   updateOptions(options: object): void;
   resize(): void;
   destroy(): void;
+  xAxisRange(): [number, number];
   toDomXCoord(x: number): number;
   toDomYCoord(y: number): number;
 }

@@ -1,0 +1,73 @@
+#include "tools/dashboard/news.h"
+
+#include <glib.h>
+
+const char *text_or_empty(const json_t *object, const char *path)
+{
+    return text_at(object, path) ?: "";
+}
+
+void append_keeping(json_t *list, json_t *item, size_t limit)
+{
+    json_array_append(list, item);
+    if (json_array_size(list) > limit)
+        json_array_remove(list, 0);
+}
+
+bool has_event(const json_t *events, const json_t *event)
+{
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *other = json_array_get(events, i);
+        if (number_at(other, "timestamp") == number_at(event, "timestamp") &&
+            g_str_equal(text_or_empty(other, "readout"), text_or_empty(event, "readout")) &&
+            g_str_equal(text_or_empty(other, "kind"), text_or_empty(event, "kind")))
+            return true;
+    }
+    return false;
+}
+
+/* Not its details, which can be as large as a configuration. */
+static void add_event(struct news *news, const json_t *event)
+{
+    static const char *const keys[] = {"timestamp", "frame",   "kind", "level",
+                                       "readout",   "message", "error"};
+    json_auto_t *kept = json_object();
+    for (size_t i = 0; i < LENGTH_OF(keys); i++)
+        json_object_set(kept, keys[i], json_object_get(event, keys[i]));
+    append_keeping(news->events, kept, news->limit);
+}
+
+static void take_reasons(struct news *news, json_t *reasons)
+{
+    size_t index;
+    json_t *reason;
+    json_array_foreach (reasons, index, reason)
+        if (!has_event(news->reasons, reason) && !has_event(news->events, reason))
+            add_event(news, reason);
+    json_decref(news->reasons);
+    news->reasons = json_incref(reasons);
+}
+
+bool news_take(struct news *news, const struct message *message)
+{
+    const double started = json_number_value(value_at(message->body, "started"));
+    const bool another = !news->events || started != news->started;
+    if (another) {
+        news_release(news);
+        news->events = json_array();
+        news->started = started;
+    }
+    if (g_str_equal(message->topic, "metrics"))
+        take_reasons(news, value_at(message->body, "reasons"));
+    /* Everyone gets the greeting whenever anyone subscribes. */
+    if (g_str_equal(message->topic, "events") &&
+        !g_str_equal(text_or_empty(message->body, "kind"), "running"))
+        add_event(news, message->body);
+    return another;
+}
+
+void news_release(struct news *news)
+{
+    g_clear_pointer(&news->events, json_decref);
+    g_clear_pointer(&news->reasons, json_decref);
+}
