@@ -125,6 +125,25 @@ static int in_order(const void *first, const void *second)
     return strverscmp(one, other);
 }
 
+/* "Up" and "up." beside "up" are more likely slips than classes or speakers of their own. */
+static bool check_spelling(const struct texts *names, const char *section, const char *key,
+                           const char *cure, struct error *error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; names && i < names->count; i++) {
+        g_autofree char *plain = g_utf8_normalize(names->values[i], -1, G_NORMALIZE_NFKC);
+        char *folded = g_utf8_casefold(plain, (gssize)strlen(plain) - g_str_has_suffix(plain, "."));
+        const char *other = g_hash_table_lookup(seen, folded);
+        g_hash_table_insert(seen, folded, (void *)names->values[i]);
+        if (other)
+            return error_input(
+                error,
+                "%s.%s: \"%.60s\" and \"%.60s\" differ only in spelling; write them alike, or %s",
+                section, key, other, names->values[i], cure);
+    }
+    return true;
+}
+
 static const struct texts *settle(struct levels *levels)
 {
     qsort(levels->values, levels->count, sizeof *levels->values, in_order);
@@ -140,6 +159,12 @@ bool labels_settle(struct labels *labels, const struct row_reader *reader,
     labels->fixed = true;
     shape->classes = settle(&labels->classes);
     shape->groups = settle(&labels->groups);
+    const char *section = use_section(reader->use);
+    if (!check_spelling(shape->groups, section, "group", "rename one", error) ||
+        (!reader->columns->classes.count &&
+         !check_spelling(shape->classes, section, "label", "list all the labels as classes",
+                         error)))
+        return false;
     if (!reader->roles.label.count)
         return true;
     shape->targets = labels->classes.count;
@@ -147,5 +172,5 @@ bool labels_settle(struct labels *labels, const struct row_reader *reader,
            error_input(error,
                        "%s.label: the data has fewer than two different labels; to test saved "
                        "weights on one class, list them all as classes",
-                       use_section(reader->use));
+                       section);
 }

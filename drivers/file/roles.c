@@ -49,8 +49,6 @@ static bool same_but_for_digits(const char *a, const char *b)
 /* A column that is named like a target, or unlike the numbered ones around it; else NULL. */
 static const char *find_stranger(const struct table *table, const struct selection *states)
 {
-    g_autoptr(GRegex) target_name =
-        g_regex_new("target|label|desired|teacher|^[yd]($|_)", G_REGEX_CASELESS, 0, NULL);
     const char *numbered = NULL;
     for (size_t i = 0; i < states->count && !numbered; i++) {
         const char *name =
@@ -59,7 +57,7 @@ static const char *find_stranger(const struct table *table, const struct selecti
     }
     for (size_t i = 0; i < states->count; i++) {
         const char *name = table->columns[states->indices[i]].name;
-        if (g_regex_match(target_name, name, 0, NULL) ||
+        if (regex_matches("(?i)target|label|desired|teacher|^[yd]($|_)", name) ||
             (numbered && !same_but_for_digits(name, numbered)))
             return name;
     }

@@ -207,18 +207,17 @@ static struct table *open_sheet(struct container *container, const struct table_
                                 struct error *error)
 {
     struct array *sheet = variables_choose_sheet(container, settings, error);
-    if (!sheet || !container->load(container, sheet, error))
+    if (!sheet)
         return NULL;
     g_autofree char *text = g_steal_pointer(&sheet->values);
     const int descriptor = memfd_create("sheet", MFD_CLOEXEC);
-    if (descriptor < 0 || pwrite(descriptor, text, sheet->shape[0], 0) < (ssize_t)sheet->shape[0]) {
+    if (descriptor < 0 || pwrite(descriptor, text, sheet->place, 0) < (ssize_t)sheet->place) {
         error_runtime(error, "the sheet cannot be held in memory: %s", g_strerror(errno));
         close(descriptor);
         return NULL;
     }
     struct table_settings as_text = *settings;
     as_text.delimiter = DELIMITER_TAB;
-    as_text.decimal = DECIMAL_POINT;
     struct input *input = input_new(descriptor);
     struct table *table = input_require(input, 1, error) ? text_open(input, &as_text, error) : NULL;
     if (!table) {

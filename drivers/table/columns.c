@@ -28,6 +28,19 @@ void table_name_column(struct table *table, size_t index, const char *name)
     column->named = true;
 }
 
+bool regex_matches(const char *expression, const char *text)
+{
+    static GMutex lock;
+    static GHashTable *compiled;
+    g_mutex_lock(&lock);
+    compiled = compiled ?: g_hash_table_new(NULL, NULL);
+    GRegex *regex =
+        g_hash_table_lookup(compiled, expression) ?: g_regex_new(expression, 0, 0, NULL);
+    g_hash_table_insert(compiled, (void *)expression, regex);
+    g_mutex_unlock(&lock);
+    return text && g_regex_match(regex, text, 0, NULL);
+}
+
 static bool rises_evenly(const double *values, size_t count)
 {
     if (count < 8)
@@ -48,14 +61,12 @@ void table_find_time(struct table *table, const double *first_column, size_t cou
 {
     if (table->width < 2)
         return;
-    g_autoptr(GRegex) time_name =
-        g_regex_new("^(t|n|time(stamp)?|date(time)?|elapsed|seconds?|index|sequence|sample|frame|"
-                    "step|row|x-axis)([^a-z0-9]\\D*)?$",
-                    G_REGEX_CASELESS, 0, NULL);
-    g_autoptr(GRegex) temperature = g_regex_new("^T\\W+(m?K|(deg)?C)\\W*$", 0, 0, NULL);
+    const char *time = "(?i)^(t|n|time(stamp)?|date(time)?|elapsed|seconds?|index|sequence|sample|"
+                       "frame|step|row|x-axis)([^a-z0-9]\\D*)?$";
+    const char *temperature = "^T\\W+(m?K|(deg)?C)\\W*$";
     for (size_t i = 0; i < table->width; i++)
-        table->columns[i].time = g_regex_match(time_name, table->columns[i].name, 0, NULL) &&
-                                 !g_regex_match(temperature, table->columns[i].name, 0, NULL);
+        table->columns[i].time = regex_matches(time, table->columns[i].name) &&
+                                 !regex_matches(temperature, table->columns[i].name);
     /* A name such as x0 is that of a state, whatever its values. */
     struct table_column *first = &table->columns[0];
     if (!(first->named && strpbrk(first->name, "0123456789")) && rises_evenly(first_column, count))

@@ -12,7 +12,8 @@
 enum array_kind {
     ARRAY_NUMBERS,
     ARRAY_WORDS, /* loaded as float64, from word_value() */
-    ARRAY_SHEET, /* loaded as text with tabs, of shape[0] bytes */
+    ARRAY_SHEET, /* loaded as text with tabs, of `place` bytes; its type then says if it has numbers
+                  */
     ARRAY_LIST,  /* of other arrays, each a trial */
 };
 
@@ -31,6 +32,7 @@ struct array {
     void *values;   /* once loaded; freed with g_free */
 
     GPtrArray *parts; /* of an array that stands for a list */
+    bool hidden;      /* of a sheet */
     bool listed;      /* it is a part of a list that can be read */
 };
 

@@ -146,11 +146,11 @@ bool dialect_find(struct head head, const struct table_settings *settings, struc
 bool cell_is_unit(const struct cell *cell)
 {
     g_autofree char *text = cell_text(cell);
-    return g_regex_match_simple("^([(\\[].*[)\\]]|[pnuµμ\\x{fffd}mkMG]?(s|V|A|W|Hz|m|Ω|Ohm)|(?i:("
-                                "milli|micro|nano)?(volt|second|"
-                                "sec|amp|ampere|watt)s?|sequence|counts?|a\\.?u\\.?|arb\\.?|dBm?|"
-                                "rad|deg|units?|°?C|K|%|-))$",
-                                text, 0, 0);
+    return regex_matches("^([(\\[].*[)\\]]|[pnuµμ\\x{fffd}mkMG]?(s|V|A|W|Hz|m|Ω|Ohm)|(?i:("
+                         "milli|micro|nano)?(volt|second|"
+                         "sec|amp|ampere|watt)s?|sequence|counts?|a\\.?u\\.?|arb\\.?|dBm?|"
+                         "rad|deg|units?|°?C|K|%|-))$",
+                         text);
 }
 
 /* Units are mostly well known, or all alike, which names never are. */

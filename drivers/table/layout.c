@@ -194,8 +194,7 @@ static size_t first_clean_row(const struct text_sample *sample)
 static bool is_garbled(struct span span)
 {
     g_autofree char *text = cell_text(&(struct cell){span});
-    return g_regex_match_simple("^(#.*[!?]|(?=.*\\pN)(\\PL++|(?<=\\d)e(?=[-+]?\\d)|nan)*+)$", text,
-                                G_REGEX_CASELESS, 0);
+    return regex_matches("(?i)^(#.*[!?]|(?=.*\\pN)(\\PL++|(?<=\\d)e(?=[-+]?\\d)|nan)*+)$", text);
 }
 
 /* An instrument that has no reading writes a mark, and the same in each column, as names never are.
@@ -214,8 +213,7 @@ static bool has_no_readings(const struct text_sample *sample, const GArray *cell
         marks++;
     }
     return (marks > 1 && index > 0) ||
-           g_regex_match_simple("^([-*#?]+|[-+]?(ovld|over(load|flow| ?range)?|OL))$", mark,
-                                G_REGEX_CASELESS, 0);
+           regex_matches("(?i)^([-*#?]+|[-+]?(ovld|over(load|flow| ?range)?|OL))$", mark);
 }
 
 static bool follows_names(const struct text_sample *sample, size_t index)
@@ -242,8 +240,10 @@ static bool is_damaged_row(const struct text_sample *sample, size_t index)
         return false;
     if (!match.starts_with_word)
         return sample->delimiter != ' ' || match.numbers >= match.words;
-    if (match.absent > 0 || match.numbers < match.words)
+    if (match.absent > 0)
         return false;
+    if (match.numbers < match.words)
+        return sample->fields[0].numeric && is_garbled(CELL(cells, 0)->text);
     /* Unless it is "Points,1000" or "time,1,2,4". */
     return follows_names(sample, index) || count_channels(cells, INFINITY) == 0;
 }

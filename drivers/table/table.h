@@ -69,6 +69,9 @@ void table_close(struct table *table);
 bool table_select(const struct table *table, struct texts items, const struct selection *taken,
                   struct selection *selection, struct error *error);
 
+/* `expression` is a literal, and is compiled once: a folder may have thousands of files. A text of
+ * NULL matches nothing. */
+bool regex_matches(const char *expression, const char *text);
 /* Only * is special. */
 bool name_matches(const char *pattern, const char *name);
 bool selection_has(const struct selection *selection, size_t index);

@@ -333,12 +333,24 @@ struct array *variables_choose_sheet(struct container *container,
 {
     const struct texts names = settings->variables;
     g_autofree char *all = list_arrays(container, NULL, 0);
-    if (names.count == 0 && container->arrays->len > 1)
-        container->warning = g_strdup_printf(
-            "only the first of the sheets is read (%s); `variables` names another", all);
-    for (size_t i = 0; i < container->arrays->len && names.count <= 1; i++)
-        if (names.count == 0 || g_str_equal(names.values[0], ARRAY(container->arrays, i)->name))
-            return ARRAY(container->arrays, i);
+    struct array *chosen = NULL;
+    bool rival = false;
+    for (size_t i = 0; i < container->arrays->len && names.count <= 1 && !rival; i++) {
+        struct array *sheet = ARRAY(container->arrays, i);
+        if (names.count ? !g_str_equal(names.values[0], sheet->name) : sheet->hidden)
+            continue;
+        if (!container->load(container, sheet, error))
+            return NULL;
+        rival = chosen && chosen->type.size && sheet->type.size;
+        if (!chosen || (sheet->type.size && !rival))
+            chosen = sheet;
+        else
+            g_clear_pointer(&sheet->values, g_free);
+    }
+    if (rival)
+        container->warning = g_strdup("several sheets have numbers, so a run needs `variables`");
+    if (chosen && (!rival || settings->survey))
+        return chosen;
     error_input(error, "`variables` must name one of the workbook's sheets, which are %s", all);
     return NULL;
 }

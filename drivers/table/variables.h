@@ -27,6 +27,6 @@ bool variables_choose(struct variables *variables, struct container *container,
 /* The axes of one trial's array. */
 struct axes variable_axes(const struct variable *variable, size_t trial, bool transpose);
 
-/* The sheet of a workbook that is to be read. */
+/* The sheet of a workbook that is to be read, which is then loaded. */
 struct array *variables_choose_sheet(struct container *container,
                                      const struct table_settings *settings, struct error *error);

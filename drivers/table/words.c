@@ -19,7 +19,9 @@ double word_value(const char *text)
         return number;
     for (char *c = word; *c; c++)
         *c = g_ascii_iscntrl(*c) ? ' ' : *c; /* they are shown on terminals */
-    return FIRST_WORD + WORD_STEP * g_quark_from_string(word);
+    g_autofree char *composed =
+        g_str_is_ascii(word) ? NULL : g_utf8_normalize(word, -1, G_NORMALIZE_NFC);
+    return FIRST_WORD + WORD_STEP * g_quark_from_string(composed ?: word);
 }
 
 static const char *word_of(double value)

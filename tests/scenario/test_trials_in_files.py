@@ -188,6 +188,8 @@ def test_a_label_may_be_given_once_a_trial_or_not_at_all(tmp_path):
     ({"label": "many"}, "more than 256 different labels"),
     ({"states": ["x", "y"]}, "given the answer"),
     ({"states": "word"}, "holds words"),
+    ({"label": "slips"}, '"Up" and "up" differ only in spelling'),
+    ({"group": "slips"}, "differ only in spelling"),
     ({"group": "holes"}, "the group is missing"),
     ({"target": "x"}, "give one of the two"),
     ({"file_name": "{a}_{b}"}, "does not end like file_name"),
@@ -195,8 +197,14 @@ def test_a_label_may_be_given_once_a_trial_or_not_at_all(tmp_path):
 def test_refusals(tmp_path, keys, message):
     many = np.arange(300.0)
     np.savez(tmp_path / "a.npz", x=np.sin(many), y=many % 3, one=many * 0, many=many,
-             word=["a"] * 300, holes=many * np.nan)
+             word=["a"] * 300, holes=many * np.nan, slips=["up", "Up"] * 150)
     assert message in refusal(source(tmp_path / "a.npz", **{"states": "x", "label": "y", **keys}))
+
+
+def test_labels_are_the_same_however_their_accents_are_stored(tmp_path):
+    np.savez(tmp_path / "a.npz", x=EQUAL[0], y=["\u00e9", "e\u0301", " \u00e9 ", "a", "A"])
+    found = frames_of(tmp_path, source(tmp_path / "a.npz", label="y", classes=["\u00e9", "a", "A"]))
+    assert list(found.targets.argmax(axis=1)) == [2, 2, 2, 1, 0]
 
 
 def test_a_prediction_does_not_reach_into_the_next_trial(tmp_path):

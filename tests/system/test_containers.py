@@ -149,22 +149,23 @@ def test_a_workbook_reads_as_its_text_would(tmp_path):
     values = RANDOM.normal(size=(40, 2)).round(12)
     book = openpyxl.Workbook()
     book.active.sheet_state = "hidden"
+    book.active.append([1, 2])
+    book.create_sheet("Notes").append(["Measured in May"])
     sheet = book.create_sheet("Run 7")
     for row in [["Run 7"], [], [None, "a", 'b\t"2"', "y"], [None, "V", "V"],
                 *([None, *row, ["up", "down"][i % 2]] for i, row in enumerate(values))]:
         sheet.append(row)
-    book.create_sheet("other").append([1.5, "=1+1"])
-    book["other"].append([2.5, 3])
     book.save(path := tmp_path / "a.xlsx")
     report = inspect(path)
     assert [column["name"] for column in report["columns"]] == ["a", 'b "2"', "y"]
-    assert "other" in report["warning"]
     assert_holds({**report, "columns": report["columns"][:2]}, values)
     assert frames_of(path, states="0..1", label="y").targets[:2].tolist() == [[0, 1], [1, 0]]
-    assert "a.xlsx:1:2: " in refused(path, "variables=other")
-    assert "Run 7" in refused(path, "variables=third")
     sheet["B9"] = sheet["C9"] = sheet["D9"] = sheet["B10"] = None
+    book.create_sheet("other").append([1.5, "=1+1"])
+    book["other"].append([2.5, 3])
     book.save(path)
+    assert "Notes, Run 7, other" in refusal(source(path, states="a", label="y"))
+    assert "a.xlsx:1:2: " in refused(path, "variables=other")
     assert [column["missing"] for column in inspect(path)["columns"]] == [2, 1, 40]
 
 

@@ -126,7 +126,8 @@ def test_missing_cells_keep_their_row(save, cell, row):
 
 @pytest.mark.parametrize("row", [0, 1, 30, 59])
 @pytest.mark.parametrize("line, column", [("oops,1,2", 1), ("1,1.2.3,2", 2), ("1.5,2", 3),
-                                          ("1,2,3,4", 4), ("#DIV/0!,1.5,2", 1)])
+                                          ("1,2,3,4", 4), ("#DIV/0!,1.5,2", 1),
+                                          ("(0.5),1.5,(2)", 1)])
 def test_a_bad_row_is_located(save, row, line, column):
     lines = rows(VALUES).splitlines()
     lines[row] = line

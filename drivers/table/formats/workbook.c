@@ -25,7 +25,7 @@ struct pass {
 
     GString *text;
     size_t row, column, tabs, width; /* from 1; the tabs are those of this row so far */
-    bool shared, quoted, formula;
+    bool shared, quoted, formula, numbers;
 };
 
 #define FAIL(pass, ...) \
@@ -133,7 +133,6 @@ static void note_relation(struct pass *pass, const char *tag, const char **attri
                                            : g_strconcat("xl/", target, NULL));
 }
 
-/* Hidden sheets go last, so that the first is the one that the user sees first. */
 static void note_sheet(struct pass *pass, const char *tag, const char **attributes)
 {
     const char *id = attribute(attributes, "id");
@@ -143,14 +142,9 @@ static void note_sheet(struct pass *pass, const char *tag, const char **attribut
     struct array *sheet = container_add(pass->container, attribute(attributes, "name"));
     sheet->kind = ARRAY_SHEET;
     sheet->handle = (void *)g_intern_string(file);
-    sheet->place = strstr(attribute(attributes, "state"), "idden") != NULL;
+    sheet->hidden = strstr(attribute(attributes, "state"), "idden");
     if (!container_check_count(pass->container, pass->error))
         pass->failed = XML_StopParser(pass->parser, false);
-}
-
-static int by_place(const void *a, const void *b)
-{
-    return (int)(*(struct array *const *)a)->place - (int)(*(struct array *const *)b)->place;
 }
 
 static void end_string(struct pass *pass, const char *tag)
@@ -211,6 +205,7 @@ static void end_cell(struct pass *pass, const char *tag)
         return;
     for (; pass->tabs + 1 < pass->column; pass->tabs++)
         g_string_append_c(pass->text, '\t');
+    pass->numbers |= !pass->quoted;
     pass->width = max_count(pass->width, pass->column);
     const bool quoted =
         pass->quoted && (pass->column > 1 || !strchr("#%", *value) || strchr(value, '"'));
@@ -237,9 +232,13 @@ static void pad_rows(const struct pass *pass, struct array *sheet)
         for (cells += *c == '\t'; (c == end || *c == '\n') && cells < pass->width; cells++)
             g_string_append_c(padded, '\t');
         cells = *c == '\n' ? 1 : cells;
+        sheet->shape[0] += pass->width && (c == end || *c == '\n');
         g_string_append_c(padded, c == end ? '\n' : *c);
     }
-    sheet->shape[0] = padded->len;
+    sheet->place = padded->len;
+    sheet->type = (struct dtype){'f', pass->numbers ? sizeof(double) : 0};
+    sheet->rank = 2;
+    sheet->shape[1] = pass->width;
     sheet->values = g_string_free(padded, false);
 }
 
@@ -257,10 +256,7 @@ static bool load_sheet(struct container *container, struct array *sheet, struct 
         !parse(&pass, sheet->handle, start_row_or_cell, end_cell))
         return false;
     pad_rows(&pass, sheet);
-    return pass.width || error_input(error,
-                                     "there is no data: the sheet \"%s\" is empty; "
-                                     "`variables` names another",
-                                     sheet->name);
+    return true;
 }
 
 bool workbook_list(struct container *container, struct error *error)
@@ -273,6 +269,5 @@ bool workbook_list(struct container *container, struct error *error)
     if (!parse(&pass, "xl/_rels/workbook.xml.rels", note_relation, NULL) ||
         !parse(&pass, "xl/workbook.xml", note_sheet, NULL))
         return false;
-    g_ptr_array_sort(container->arrays, by_place);
     return container->arrays->len || error_input(error, "there is no data: it has no worksheet");
 }
