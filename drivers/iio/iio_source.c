@@ -400,8 +400,8 @@ static bool prepare_task(struct iio_source *iio, struct error *error)
     iio->source.shape.may_slip = settings->input.count > 0;
     if (settings->input.count) {
         iio->scratch = lock_scratch_new(task);
-        iio->source.status =
-            (struct source_status){.framed = true, .latency = NAN, .ppm = NAN, .clipping = NAN};
+        iio->source.status = (struct source_status){
+            .framed = true, .latency = NAN, .ppm = NAN, .clipping = NAN, .clipped_samples = NAN};
     }
     return !settings->dac.channels.count || (iio->waveform = waveform_new(config, task, error));
 }

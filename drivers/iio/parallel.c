@@ -156,6 +156,7 @@ static void deliver(struct parallel *parallel, const struct parallel_context *co
     const struct iio_adc *adc = context->adc;
     struct task *task = context->source->task;
     block->first = parallel->position;
+    context->source->status.task_offset = (int64_t)parallel->origin;
     if (task) {
         const uint64_t first = min_count(parallel->origin + block->first, task->length);
         scans.count = min_count(scans.count, task->length - first);
