@@ -7,6 +7,7 @@
 struct rule *lms_new(const struct rule_settings *settings, size_t features, size_t targets);
 struct rule *fixed_lms_new(const struct rule_settings *settings, size_t features, size_t targets);
 struct rule *rls_new(const struct rule_settings *settings, size_t features, size_t targets);
+struct rule *analogue_rule_new(size_t features, const struct host *host);
 /* An error starts with the key at fault. */
 struct rule *ridge_rule_new(const struct rule_settings *settings, size_t features, size_t targets,
                             const struct host *host, struct error *error);

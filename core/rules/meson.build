@@ -1,4 +1,11 @@
 core_sources += files(
+  'analogue/analogue_rule.c',
+  'analogue/arrival.c',
+  'analogue/curves.c',
+  'analogue/improve.c',
+  'analogue/probes.c',
+  'analogue/response.c',
+  'analogue/trainer.c',
   'fixed.c',
   'lms.c',
   'prior.c',

@@ -52,6 +52,8 @@ struct rule *rule_new(const struct rule_settings *settings, size_t features, siz
         return NULL;
     if (settings->kind == RULE_RIDGE)
         return ridge_rule_new(settings, features, targets, host, error);
+    if (settings->kind == RULE_ANALOGUE)
+        return analogue_rule_new(features, host);
     if (settings->kind == RULE_RLS)
         return rls_new(settings, features, targets);
     if (settings->kind == RULE_LMS && settings->fixed_point)

@@ -1,0 +1,47 @@
+#include "core/rules/analogue/arrival.h"
+
+#include <cblas.h>
+#include <math.h>
+
+/* Page's test on the residual's square, in units of the usual. The evidence falls by 2 a frame
+ * until the weights change, and then rises by up to 6. The cap keeps a few outliers from passing
+ * it. */
+#define ALLOWANCE 3
+#define CAP 9
+#define PROOF 72
+
+void arrival_expect(struct arrival *arrival)
+{
+    arrival->evidence = 0;
+    arrival->last_residual = NAN;
+}
+
+/* It compares changes from frame to frame, so the output's offset may drift. */
+bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const double *row)
+{
+    const size_t nodes = before->nodes;
+    const double residual =
+        row ? row[nodes + ROW_OUTPUT] - cblas_ddot((int)nodes, before->effective, 1, row, 1) : NAN;
+    const double square = pow(residual - arrival->last_residual, 2);
+    arrival->last_residual = residual;
+    if (!isnan(square)) {
+        const double score = square > 0 ? fmin(square / before->change_residual, CAP) : 0;
+        arrival->evidence = fmax(arrival->evidence + score - ALLOWANCE, 0);
+    }
+    return arrival->evidence > PROOF;
+}
+
+void arrival_note(struct arrival *arrival, uint64_t sent, uint64_t now)
+{
+    arrival->longest = max_count(arrival->longest, now - sent);
+    arrival->shortest = min_count(arrival->shortest ?: COUNT_UNSET, now - sent);
+    if (arrival->last)
+        arrival->interval = min_count(arrival->interval ?: COUNT_UNSET, now - arrival->last);
+    arrival->last = now;
+}
+
+uint64_t arrival_longest_wait(const struct arrival *arrival)
+{
+    return max_count(arrival->longest + arrival->longest / 4,
+                     arrival->shortest + arrival->interval);
+}

@@ -1,0 +1,24 @@
+/* When weights that were sent have reached the layer. Nobody says so, but its output stops doing
+ * what it did. Not real-time. */
+#pragma once
+
+#include "core/rules/analogue/response.h"
+
+/* Plain data; all zeros is a fresh one. Times are in frames. */
+struct arrival {
+    double evidence, last_residual;
+
+    /* What the probes have shown. */
+    uint64_t shortest, longest; /* from sending to arriving */
+    uint64_t interval; /* the least between two arrivals, which the layer's own cannot exceed */
+    uint64_t last;     /* the frame of the latest, or 0 */
+};
+
+/* Weights have just been sent. */
+void arrival_expect(struct arrival *arrival);
+/* Takes the next filtered row, or NULL for one that has not settled, and the fit to the old
+ * weights. */
+bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const double *row);
+void arrival_note(struct arrival *arrival, uint64_t sent, uint64_t now);
+/* By then any weights have arrived, whenever they were sent. */
+uint64_t arrival_longest_wait(const struct arrival *arrival);
