@@ -26,6 +26,9 @@ static const struct option_table dac_options = {
         {OPTION(TEXTS, channels),
          .help = "The channel that plays the drive. Without a drive section, one for each input of "
                  "the task."},
+        {OPTION(TEXT, weights),
+         .help = "For the rule analogue: the channel that plays each node's weight, in step with "
+                 "the drive. Weights of -1 and 1 play min and max."},
         {OPTION(REAL, min), .required = true, .min = -1e6, .max = 1e6, .unit = "V",
          .reload = RELOAD_SOURCE,
          .help = "No channel ever goes below this. A drive of -1, or the task's lowest input, "
@@ -110,6 +113,8 @@ const struct option_table iio_options = {
                  "with the task. With `target`, the channels that hold the inputs."},
         {OPTION(TEXTS, target), .help = "Channels that hold the targets, in place of a task."},
         {OPTION(TEXT, marker), .help = "A channel that rises where the drive's sequence starts."},
+        {OPTION(TEXT, output), .help = "For the rule analogue: the channel that holds the layer's "
+                                       "output. It is read during each frame's last node."},
         {OPTION(TEXT, counter), "auto",
          .help = "The timestamp or counter channel that shows lost samples. `auto` takes the "
                  "timestamp if there is one, and `none` leaves it to the clock."},
@@ -164,8 +169,9 @@ const struct option_table feedback_options = {
                  "range. It teaches the readout to steer back to the orbit. `auto` is 0.001 for "
                  "each frame of delay, up to 0.02."},
         {OPTION(REAL, tolerance), "0.4", .min = 1e-9, .max = 1e3,
-         .help = "A prediction is valid until its error exceeds this many of the teacher's standard "
-                 "deviations."},
+         .help =
+             "A prediction is valid until its error exceeds this many of the teacher's standard "
+             "deviations."},
         {OPTION(COUNT, starts), "1", .min = 1, .max = 1e9,
          .help = "How often the valid prediction time is measured. After each start but the last, "
                  "the teacher brings the loop back."},

@@ -9,7 +9,7 @@
 
 struct dac_config {
     bool given;
-    const char *device, *trigger;
+    const char *device, *trigger, *weights;
     struct texts channels;
     double min, max, park, scale;
     bool lockstep;
@@ -18,7 +18,7 @@ struct dac_config {
 struct iio_config {
     const char *uri, *device, *trigger;
     struct texts states, input, target;
-    const char *marker, *counter;
+    const char *marker, *output, *counter;
     double rate, scale, timeout;
     uint64_t block, kernel_buffers;
     json_t *attributes; /* NAME: value for the ADC, and DEVICE: {NAME: value} for any device */

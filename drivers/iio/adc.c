@@ -19,12 +19,13 @@ static const char *counter_name(const struct iio_adc *adc, const struct iio_conf
 static void make_columns(struct iio_adc *adc, const struct iio_config *iio, bool counted)
 {
     const size_t values = iio->states.count + iio->input.count + iio->target.count;
-    adc->column_count = values + !!iio->marker + counted;
+    adc->column_count = values + !!iio->marker + !!iio->output + counted;
     adc->states = g_new0(struct column, adc->column_count);
     adc->staged = g_new0(struct column, adc->column_count);
     adc->inputs = adc->states + iio->states.count;
     adc->targets = adc->inputs + iio->input.count;
     adc->marker = iio->marker ? adc->states + values : NULL;
+    adc->output = iio->output ? adc->states + values + !!iio->marker : NULL;
     adc->counter = counted ? adc->states + adc->column_count - 1 : NULL;
     adc->low_rails = g_new0(float, iio->states.count);
     adc->high_rails = g_new0(float, iio->states.count);
@@ -33,9 +34,13 @@ static void make_columns(struct iio_adc *adc, const struct iio_config *iio, bool
 bool adc_find_columns(struct iio_adc *adc, const struct iio_config *iio, struct error *error)
 {
     const char *counter = counter_name(adc, iio);
-    const char *const keys[] = {"states", "input", "target", "marker", "counter"};
-    const struct texts names[] = {
-        iio->states, iio->input, iio->target, {!!iio->marker, &iio->marker}, {!!counter, &counter}};
+    const char *const keys[] = {"states", "input", "target", "marker", "output", "counter"};
+    const struct texts names[] = {iio->states,
+                                  iio->input,
+                                  iio->target,
+                                  {!!iio->marker, &iio->marker},
+                                  {!!iio->output, &iio->output},
+                                  {!!counter, &counter}};
     if (!adc->states)
         make_columns(adc, iio, counter);
     struct column *column = adc->staged;
@@ -150,6 +155,10 @@ struct samples adc_trace(struct iio_adc *adc, struct scans scans)
         samples.clip_high = fminf(samples.clip_high, adc->high_rails[i]);
         if (i > 0)
             samples.others[i - 1] = adc->trace[i];
+    }
+    if (adc->output) { /* there is then one photodiode */
+        column_decode(adc->output, scans, adc->trace[1], 1);
+        samples.others[0] = adc->trace[1];
     }
     if (adc->marker) {
         column_decode(adc->marker, scans, adc->trace[MAX_TRACE_CHANNELS], 1);

@@ -12,13 +12,13 @@ struct iio_adc {
     struct device device;
     struct iio_stream *stream;
 
-    /* Parts of one array, in this order. The last two may be NULL. */
-    struct column *states, *inputs, *targets, *marker, *counter;
+    /* Parts of one array, in this order. The last three may be NULL. */
+    struct column *states, *inputs, *targets, *marker, *output, *counter;
     struct column *staged; /* the same, with the scales as last read */
     size_t column_count;
     float *low_rails, *high_rails; /* of each state */
 
-    float trace[MAX_TRACE_CHANNELS + 1][TRACE_SAMPLES]; /* the states and the marker, decoded */
+    float trace[MAX_TRACE_CHANNELS + 1][TRACE_SAMPLES]; /* the states, any output, and the marker */
 
     struct loss loss;
     struct scans unread;     /* of the latest transfer */

@@ -40,7 +40,8 @@ static bool find_column(struct iio_dac *dac, const struct dac_config *settings, 
 bool dac_find_columns(struct iio_dac *dac, const struct config *config, struct error *error)
 {
     const struct dac_config *settings = &config->source.iio.dac;
-    const size_t driven = settings->channels.count, count = driven + !!config->feedback.channel;
+    const char *extra = settings->weights ?: config->feedback.channel;
+    const size_t driven = settings->channels.count, count = driven + !!extra;
     dac->columns = g_new0(struct column, count);
     dac->limits = (struct volt_range){(float)settings->min, (float)settings->max};
     if (adalm2000_has(dac->device)) {
@@ -49,9 +50,11 @@ bool dac_find_columns(struct iio_dac *dac, const struct config *config, struct e
     }
     dac->park = (float)settings->park;
     for (size_t i = 0; i < count; i++) {
-        const char *name = i < driven ? settings->channels.values[i] : config->feedback.channel;
+        const char *name = i < driven ? settings->channels.values[i] : extra;
         if (!find_column(dac, settings, name, &dac->columns[i], error)) {
-            error_prefix(error, i < driven ? "source.dac.channels: " : "feedback.channel: ");
+            error_prefix(error, i < driven          ? "source.dac.channels: "
+                                : settings->weights ? "source.dac.weights: "
+                                                    : "feedback.channel: ");
             return false;
         }
     }

@@ -9,7 +9,7 @@
 struct iio_dac {
     struct device device;
     struct iio_stream *stream; /* NULL until it has started */
-    struct column *columns;    /* those of the drive, then any for the readout's output */
+    struct column *columns;    /* those of the drive, then any for an output or for weights */
     size_t drive_columns, column_count;
     struct volt_range limits;
     float park;

@@ -57,7 +57,9 @@ static struct playback_signal signal_of(const struct iio_source *iio)
 {
     if (iio->now.parked)
         return (struct playback_signal){0};
-    return (struct playback_signal){iio->waveform, iio->source.task, &iio->config->feedback};
+    return (struct playback_signal){iio->waveform, iio->source.task, &iio->config->feedback,
+                                    iio->source.shape.layer ? supervisor_weights(iio->supervisor)
+                                                            : NULL};
 }
 
 /* All that is in the queues now was played or sampled before a change. */
@@ -311,6 +313,9 @@ static enum source_result iio_read_samples(struct source *source, struct samples
     struct iio_source *iio = iio_of(source);
     bool resumed = false;
     *samples = (struct samples){0};
+    if (source->shape.layer)
+        weights_exchange_put(supervisor_weights(iio->supervisor), source->weights,
+                             iio->config->drive.settings.nodes);
     const enum source_result result = await_scans(iio, &resumed, error);
     if (result != SOURCE_MORE || !iio->now.connection)
         return result;
@@ -397,6 +402,7 @@ static bool prepare_task(struct iio_source *iio, struct error *error)
     if (!task)
         return false;
     iio->source.shape = task_shape(task, settings->states.count);
+    iio->source.shape.layer = settings->output;
     iio->source.shape.may_slip = settings->input.count > 0;
     if (settings->input.count) {
         iio->scratch = lock_scratch_new(task);

@@ -6,6 +6,7 @@
 
 #include "core/framing/samples.h"
 #include "drivers/iio/adalm2000.h"
+#include "drivers/layer.h"
 
 #define BLOCK_SECONDS 0.01
 #define LONGEST_AUTO_BLOCK (1 << 18)
@@ -75,6 +76,28 @@ static bool check_dac(const struct config *config, struct error *error)
     return true;
 }
 
+static bool check_layer(const struct config *config, struct error *error)
+{
+    const struct iio_config *iio = &config->source.iio;
+    const bool wanted = layer_is_wanted(config);
+    if (!wanted && !iio->output && !iio->dac.weights)
+        return true;
+    if (!iio->output)
+        return error_input(error,
+                           "source.output: name the ADC's channel that holds the layer's output");
+    if (!iio->dac.weights)
+        return error_input(
+            error, "source.dac.weights: name the DAC's channel that plays the layer's weights");
+    if (!config->drive.given || iio->states.count > 1 || config->feedback.given)
+        return error_input(error, "source.dac.weights: they are played node by node, which needs a "
+                                  "drive section, one channel of source.states, and no feedback");
+    if (g_strv_contains(iio->dac.channels.values, iio->dac.weights))
+        return error_input(error, "source.dac.weights: %s plays the drive; choose another",
+                           iio->dac.weights);
+    return !g_str_equal(iio->output, iio->states.values[0]) ||
+           error_input(error, "source.output: %s holds the states; choose another", iio->output);
+}
+
 bool iio_plan_check(const struct config *config, struct error *error)
 {
     const struct iio_config *iio = &config->source.iio;
@@ -83,7 +106,7 @@ bool iio_plan_check(const struct config *config, struct error *error)
         return false;
     }
     return (config->drive.given ? check_trace(iio, error) : check_parallel(config, error)) &&
-           check_dac(config, error) &&
+           check_dac(config, error) && check_layer(config, error) &&
            (!iio->dac.given || adalm2000_check_attributes(iio->attributes, error));
 }
 

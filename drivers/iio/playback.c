@@ -1,12 +1,15 @@
 #include "drivers/iio/playback.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "drivers/framed/drive_open.h"
 
 #define FLOATS_AT_ONCE 4096
+#define FRESH_SET 4U /* beside the number of the third set */
 
 struct dac_waveform {
     struct drive *drive;               /* NULL for parallel channels */
@@ -70,9 +73,44 @@ static void make_levels(struct dac_waveform *waveform, const struct task *task, 
     }
 }
 
+void weights_exchange_init(struct weights_exchange *exchange)
+{
+    exchange->sets[0].parked = true;
+    exchange->writing = 1;
+    exchange->third = 2;
+}
+
+void weights_exchange_put(struct weights_exchange *exchange, const float *weights, size_t nodes)
+{
+    struct weight_set *set = &exchange->sets[exchange->writing];
+    set->parked = !weights;
+    if (weights)
+        memcpy(set->weights, weights, nodes * sizeof *weights);
+    exchange->writing =
+        atomic_exchange(&exchange->third, exchange->writing | FRESH_SET) & ~FRESH_SET;
+}
+
+static float volts_of(const struct iio_dac *dac, float level)
+{
+    const float middle = (dac->limits.high + dac->limits.low) / 2;
+    return middle + (dac->limits.high - middle) * level;
+}
+
+static void play_weights(struct playback_signal signal, struct iio_dac *dac, size_t frames)
+{
+    struct weights_exchange *exchange = signal.weights;
+    if (exchange->third & FRESH_SET)
+        exchange->playing = atomic_exchange(&exchange->third, exchange->playing) & ~FRESH_SET;
+    const struct weight_set *set = &exchange->sets[exchange->playing];
+    const size_t nodes = signal.waveform->levels_per_frame;
+    for (size_t i = 0; i < nodes; i++)
+        signal.waveform->levels[i] = volts_of(dac, set->weights[i]);
+    for (size_t frame = 0; frame < frames && !set->parked; frame++)
+        dac_write(dac, dac->drive_columns, frame, 1, signal.waveform->levels, nodes);
+}
+
 void playback_prepare(struct playback_signal signal, struct iio_dac *dac, size_t frames)
 {
-    const float middle = (dac->limits.high + dac->limits.low) / 2, half = dac->limits.high - middle;
     struct dac_waveform *waveform = signal.waveform;
     size_t done = 0;
     while (waveform && done < frames && dac->next_frame + done < signal.task->length) {
@@ -83,13 +121,15 @@ void playback_prepare(struct playback_signal signal, struct iio_dac *dac, size_t
         for (size_t column = 0; column < dac->drive_columns; column++) {
             make_levels(waveform, signal.task, column, count);
             for (size_t i = 0; i < count * waveform->levels_per_frame; i++)
-                waveform->levels[i] = middle + half * waveform->levels[i];
+                waveform->levels[i] = volts_of(dac, waveform->levels[i]);
             dac_write(dac, column, done, count, waveform->levels,
                       count * waveform->levels_per_frame);
         }
         done += count;
     }
     dac_complete(dac, done, frames);
+    if (signal.weights && done)
+        play_weights(signal, dac, done);
 }
 
 static void set_outputs(const struct pacer *pacer, const struct feedback_config *feedback,

@@ -9,11 +9,28 @@ struct dac_waveform *waveform_new(const struct config *config, const struct task
                                   struct error *error);
 void waveform_free(struct dac_waveform *waveform);
 
+/* An analogue layer's weights, on their way from the thread that reads to the one that plays.
+ * Neither waits, and a set is never torn: each owns one of three, and swaps it for the third. */
+struct weights_exchange {
+    struct weight_set {
+        bool parked;
+        float weights[MAX_LAYER_NODES];
+    } sets[3];
+    unsigned writing, playing;
+    _Atomic unsigned third;
+};
+
+void weights_exchange_init(struct weights_exchange *exchange);
+/* NULL parks them. */
+REALTIME void weights_exchange_put(struct weights_exchange *exchange, const float *weights,
+                                   size_t nodes);
+
 /* Without a waveform, and after the task's end, the drive is parked. */
 struct playback_signal {
     struct dac_waveform *waveform;
     struct task *task;
     const struct feedback_config *feedback; /* NULL parks the output's channel */
+    struct weights_exchange *weights;       /* NULL without a layer */
 };
 
 /* Begins a transfer of at most dac->block - dac->filled frames. */

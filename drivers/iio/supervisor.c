@@ -49,6 +49,7 @@ struct supervisor {
     struct event events[QUEUED_EVENTS];
     _Atomic size_t events_added, events_passed;
 
+    struct weights_exchange weights;
     struct bench_state bench;
     bool ever_started;
 };
@@ -206,7 +207,9 @@ enum reconfigured supervisor_configure(struct supervisor *self, const struct con
 {
     const bool drives = config->source.iio.dac.channels.count,
                plays = drives && !dac_follows_adc(config);
-    struct playback_signal signal = {.task = plays ? task_open(config, error) : NULL};
+    struct playback_signal signal = {.task = plays ? task_open(config, error) : NULL,
+                                     .weights =
+                                         config->source.iio.dac.weights ? &self->weights : NULL};
     signal.waveform = signal.task ? waveform_new(config, signal.task, error) : NULL;
     enum reconfigured result = plays && !signal.waveform ? RECONFIGURE_REFUSED : RECONFIGURED;
     pthread_mutex_lock(&self->editing);
@@ -235,10 +238,16 @@ uint64_t supervisor_revision(const struct supervisor *self)
     return self->bench.revision;
 }
 
+struct weights_exchange *supervisor_weights(struct supervisor *self)
+{
+    return &self->weights;
+}
+
 struct supervisor *supervisor_start(const struct config *config, double *rate, struct error *error)
 {
     struct supervisor *self = g_new0(struct supervisor, 1);
     self->bench = (struct bench_state){json_object(), .events = {queue_event, self}};
+    weights_exchange_init(&self->weights);
     wakeup_init(&self->wakeup);
     wakeup_init(&self->caller_wakeup);
     pthread_mutex_init(&self->editing, NULL);

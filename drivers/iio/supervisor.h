@@ -28,6 +28,9 @@ REALTIME void supervisor_return(struct supervisor *supervisor, bool worked, stru
 REALTIME void supervisor_pass_events(struct supervisor *supervisor, const struct event_sink *sink,
                                      uint64_t frame);
 
+/* It outlasts connections and reloads. */
+REALTIME struct weights_exchange *supervisor_weights(struct supervisor *supervisor);
+
 /* From any other thread: makes the ADC's transfers fail, now and for good. */
 void supervisor_interrupt(struct supervisor *supervisor);
 REALTIME bool supervisor_interrupted(const struct supervisor *supervisor);

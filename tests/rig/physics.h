@@ -12,6 +12,7 @@ enum physics_kind {
     PHYSICS_TABLE,   /* the ADC reads rows of codes from a file, round and round */
     PHYSICS_RING,    /* a channel for each node of a sine ring, and the last wired to the DAC */
     PHYSICS_OPTICAL, /* a Mach-Zehnder modulator in a delay loop, seen on every channel */
+    PHYSICS_LAYER, /* the same, but the second channels are the weights and the output of a layer */
 };
 
 struct physics {
@@ -19,7 +20,8 @@ struct physics {
     const int64_t *table;
     size_t table_size;
 
-    double level; /* of the DAC, in [-1, 1] */
+    double level, weight; /* of the DAC's first channel and its last, in [-1, 1] */
+    double sum;           /* on the layer's capacitor */
     double nodes[MOST_VALUES], wrapped;
     double loop[LONGEST_DELAY], light;
     size_t loop_at, delay; /* in samples of the DAC */

@@ -158,6 +158,7 @@ static void play(struct stand_in *rig)
     rig->in_at += rig->dac.step;
     fwrite(codes, sizeof *codes, rig->dac.count, rig->played);
     rig->physics.level = ldexp((double)codes[0], 1 - (int)first->bits) - (first->sign == 'u');
+    rig->physics.weight = ldexp((double)codes[rig->dac.count - 1], 1 - (int)first->bits);
     rig->dac_dma->played += rig->dac.step;
     if (!rig->adalm2000)
         return;
@@ -336,8 +337,8 @@ int main(int count, char **arguments)
     rig.adc = (struct converter){SETTING(string, "adc"), -1, rig.adalm2000,
                                  SETTING(boolean, "multiplexed")};
     rig.dac.id = SETTING(string, "dac");
-    rig.physics.kind =
-        choose(SETTING(string, "physics"), (const char *[]){"table", "ring", "optical", NULL});
+    rig.physics.kind = choose(SETTING(string, "physics"),
+                              (const char *[]){"table", "ring", "optical", "layer", NULL});
     rig.physics.delay = SETTING(uint64, "delay");
     rig.pace = choose(SETTING(string, "pace"),
                       (const char *[]){"clock", "lockstep", "free", "flood", "probe", NULL});
