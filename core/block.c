@@ -40,6 +40,14 @@ const struct texts *texts_intern(const char *const *values, size_t count)
     return &found->texts;
 }
 
+size_t texts_find(const struct texts *texts, const char *text)
+{
+    size_t index = 0;
+    while (index < texts->count && strcmp(texts->values[index], text) != 0)
+        index++;
+    return index;
+}
+
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity)
 {
     struct block *block = NEW(struct block);

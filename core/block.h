@@ -59,6 +59,8 @@ enum recurrence {
 
 /* A copy of the names that lasts as long as the process. Equal lists give the same pointer. */
 const struct texts *texts_intern(const char *const *values, size_t count);
+/* The index of `text`, or their count. */
+size_t texts_find(const struct texts *texts, const char *text);
 
 struct frame_shape {
     size_t nodes, inputs, targets;

@@ -110,9 +110,8 @@ static void publish(struct monitor *monitor, const struct snapshot *snapshot, co
         telemetry_send_readouts(telemetry, TOPIC_WEIGHTS, snapshot);
         monitor->next_weights = monotonic_ns();
         for (size_t i = 0; i < snapshot->experiment->config->readouts.count; i++)
-            monitor->next_weights +=
-                NANOSECONDS_A_WEIGHT_BYTE *
-                (int64_t)readout_weights_size(snapshot->experiment->lanes[i]->readout);
+            monitor->next_weights += NANOSECONDS_A_WEIGHT_BYTE *
+                                     (int64_t)weights_used(snapshot->experiment->lanes[i]->weights);
     }
     if (monitor->greeting) {
         const struct event event = {EVENT_INFO, "running", snapshot->progress.frames,

@@ -5,11 +5,12 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays leave as they lie in memory");
 
 const struct array_type array_types[ARRAY_KINDS] = {
-    [ARRAY_STATES] = {"states", "f4", 4},   [ARRAY_INPUTS] = {"inputs", "f4", 4},
-    [ARRAY_TARGETS] = {"targets", "f4", 4}, [ARRAY_FLAGS] = {"flags", "u1", 1},
-    [ARRAY_SAMPLES] = {"samples", "f4", 4}, [ARRAY_TIMING] = {"timing", "f8", 8},
-    [ARRAY_OUTPUTS] = {"outputs", "f4", 4}, [ARRAY_ALIGNED_TARGETS] = {"targets", "f4", 4},
-    [ARRAY_WINDOWS] = {"windows", "f8", 8}, [ARRAY_MEASURED] = {"measured", "f4", 4},
+    [ARRAY_STATES] = {"states", "f4", 4},     [ARRAY_INPUTS] = {"inputs", "f4", 4},
+    [ARRAY_TARGETS] = {"targets", "f4", 4},   [ARRAY_FLAGS] = {"flags", "u1", 1},
+    [ARRAY_SAMPLES] = {"samples", "f4", 4},   [ARRAY_TIMING] = {"timing", "f8", 8},
+    [ARRAY_OUTPUTS] = {"outputs", "f4", 4},   [ARRAY_ALIGNED_TARGETS] = {"targets", "f4", 4},
+    [ARRAY_WINDOWS] = {"windows", "f8", 8},   [ARRAY_DECISIONS] = {"decisions", "f8", 8},
+    [ARRAY_MEASURED] = {"measured", "f4", 4},
 };
 
 void array_pack(const struct array_view *view, size_t first, size_t rows, void *out)
@@ -61,6 +62,9 @@ struct array_view block_array(enum array_kind kind, const struct block *block,
         return rows_of(kind, first, block->count, result->columns, result->outputs);
     case ARRAY_ALIGNED_TARGETS:
         return rows_of(kind, first, block->count, result->columns, result->targets);
+    case ARRAY_DECISIONS:
+        return rows_of(kind, first, result->decision_count,
+                       sizeof(struct decision) / sizeof(double), result->decisions);
     default:
         return rows_of(kind, first, result->window_count, sizeof(struct window) / sizeof(double),
                        result->windows);

@@ -15,6 +15,7 @@ enum array_kind {
     ARRAY_OUTPUTS,
     ARRAY_ALIGNED_TARGETS,
     ARRAY_WINDOWS,
+    ARRAY_DECISIONS,
     ARRAY_KINDS,
 };
 
@@ -46,6 +47,12 @@ struct array_view {
 REALTIME struct array_view block_array(enum array_kind kind, const struct block *block,
                                        const struct readout_result *result,
                                        struct timing_row *scratch);
+
+/* A block of samples alone has not been through the readouts. One with nothing ends the run. */
+static inline bool block_has_results(const struct block *block)
+{
+    return block->count || !block->trace.count;
+}
 
 static inline size_t array_row_bytes(const struct array_view *view)
 {

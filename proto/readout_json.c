@@ -27,8 +27,41 @@ static json_t *figures_to_json(const struct figures *figures)
     return object;
 }
 
+static json_t *confusion_to_json(const struct confusion *confusion, size_t classes)
+{
+    json_t *rows = json_array();
+    for (size_t label = 0; label < classes; label++) {
+        json_t *row = json_array();
+        for (size_t decision = 0; decision < classes; decision++)
+            json_array_append_new(row, json_count(confusion->counts[label * classes + decision]));
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+static json_t *class_score_to_json(const struct readout_report *report, enum phase phase)
+{
+    const struct confusion *confusion = report_confusion(report, phase);
+    const struct figures figures = report_figures(report, phase);
+    const uint64_t count = figures.frames;
+    const struct interval right =
+        count ? error_rate_interval(count - figures.errors, count) : (struct interval){0};
+    json_t *object = figures_to_json(&figures);
+    json_object_update_new(
+        object,
+        json_pack("{so so so so so}", "frames",
+                  json_count(report->pooled ? confusion->frames : count), "trials",
+                  json_count(report->pooled ? count : COUNT_UNSET), "accuracy",
+                  json_number_or_null((double)(count - figures.errors) / (double)count),
+                  "accuracy_ci95", count ? json_pack("[ff]", right.low, right.high) : json_null(),
+                  "confusion", confusion_to_json(confusion, report->targets)));
+    return object;
+}
+
 json_t *score_to_json(const struct readout_report *report, enum phase phase)
 {
+    if (report->classes)
+        return class_score_to_json(report, phase);
     const struct moments *moments = report_moments(report, phase);
     const size_t targets = report->targets;
     const uint64_t distinct = phase == PHASE_TESTING ? report->distinct : COUNT_UNSET;
@@ -59,6 +92,27 @@ json_t *alphabet_to_json(const struct alphabet *alphabet)
     return levels;
 }
 
+json_t *texts_to_json(const struct texts *texts)
+{
+    json_t *list = texts ? json_array() : json_null();
+    for (size_t i = 0; texts && i < texts->count; i++)
+        json_array_append_new(list, json_text(texts->values[i]));
+    return list;
+}
+
+const struct texts *classes_from_json(const json_t *list)
+{
+    const char *names[MAX_CLASSES];
+    struct texts read = {0, names};
+    for (; read.count < min_count(json_array_size(list), MAX_CLASSES); read.count++) {
+        const char *name = names[read.count] = json_string_value(json_array_get(list, read.count));
+        if (!name || texts_find(&read, name) < read.count)
+            return NULL;
+    }
+    return read.count && read.count == json_array_size(list) ? texts_intern(names, read.count)
+                                                             : NULL;
+}
+
 json_t *report_to_json(const struct readout_report *report)
 {
     static const char *const phases[] = {[PHASE_WASHOUT] = "washout",
@@ -73,8 +127,12 @@ json_t *report_to_json(const struct readout_report *report)
     json_object_set_new(object, "nmse", json_number_or_null(report->latest.nmse));
     json_object_set_new(object, "step", json_number_or_null(report->step));
     json_object_set_new(object, "lag", lag_to_json(report->lag));
-    json_object_set_new(object, "skipped_frames", json_count(report->skipped));
-    json_object_set_new(object, "known_frames", json_count(report->known));
+    json_object_set_new(object, report->pooled ? "skipped_trials" : "skipped_frames",
+                        json_count(report->skipped));
+    json_object_set_new(object, report->pooled ? "known_trials" : "known_frames",
+                        json_count(report->known));
+    if (report->classes)
+        json_object_set_new(object, "classes", texts_to_json(report->classes));
     json_object_set_new(object, "verified", json_boolean(report->verified));
     json_object_set_new(object, "at_chance", json_boolean(report_at_chance(report)));
     json_object_set_new(object, "symbols", alphabet_to_json(&report->symbols));

@@ -11,6 +11,10 @@ json_t *report_to_json(const struct readout_report *report);
 json_t *score_to_json(const struct readout_report *report, enum phase phase);
 /* The levels, or null if there are none. */
 json_t *alphabet_to_json(const struct alphabet *alphabet);
+/* A list, or null for NULL. */
+json_t *texts_to_json(const struct texts *texts);
+/* NULL unless it is a list of distinct names. */
+const struct texts *classes_from_json(const json_t *list);
 /* LAG_UNKNOWN gives null. */
 json_t *lag_to_json(int64_t lag);
 json_t *weights_to_json(const struct weights *weights);

@@ -11,7 +11,7 @@
 
 #define FORMAT "reservoird-recording"
 #define VERSION 2
-#define MAX_MANIFEST_SIZE (64U << 10)
+#define MAX_MANIFEST_SIZE (1U << 20)
 
 static const char *const target_kinds[] = {[TARGETS_OWN] = "own",
                                            [TARGETS_ESTIMATED] = "estimated",
@@ -30,6 +30,11 @@ char *manifest_format(const struct manifest *manifest)
                   "period", json_count(shape->period ?: COUNT_UNSET), "may_slip", shape->may_slip,
                   "live", manifest->live);
     json_object_set_new(json, "layer", json_boolean(shape->layer));
+    json_object_update_new(json,
+                           json_pack("{so sb so so}", "classes", texts_to_json(shape->classes),
+                                     "trials", shape->trials, "longest_trial",
+                                     json_count(shape->longest_trial ?: COUNT_UNSET), "test_from",
+                                     json_count(shape->test_from ?: COUNT_UNSET)));
     char *fixed = json_dumps(json, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
     char *text = g_strdup_printf("{\n \"first_frame\": %20" PRIu64 ",\n \"frames\": %20" PRIu64
                                  ",\n \"lost_frames\": %20" PRIu64 ",\n \"complete\": %5s,%s\n",
@@ -48,6 +53,13 @@ static bool parse_targets(const json_t *json, struct frame_shape *shape)
             return false;
     }
     shape->layer = is_true_at(json, "layer");
+    const json_t *classes = json_object_get(json, "classes");
+    shape->classes = classes_from_json(classes);
+    if (json_is_array(classes) && (!shape->classes || shape->classes->count != shape->targets))
+        return false;
+    shape->trials = is_true_at(json, "trials");
+    shape->longest_trial = count_at(json, "longest_trial");
+    shape->test_from = count_at(json, "test_from");
     shape->from_task = is_true_at(json, "from_task");
     shape->period = count_at(json, "period");
     for (size_t kind = 0; kind < LENGTH_OF(target_kinds); kind++) {
@@ -91,7 +103,7 @@ static bool manifest_parse(const char *text, size_t size, struct manifest *manif
     if (version == 1 && is_true_at(json, "symbols"))
         manifest->shape.symbols = CHANNEL_ALPHABET;
     return version == 1 || parse_targets(json, &manifest->shape) ||
-           error_input(error, "damaged: symbols, target_kind or period cannot be read");
+           error_input(error, "damaged: symbols, classes, target_kind or period cannot be read");
 }
 
 bool recording_exists(const char *folder)

@@ -59,6 +59,16 @@ static json_t *record_to_json(const struct training_record *record)
     return json_pack("{sb so}", "complete", record->complete, "spans", spans);
 }
 
+#define MARK_DIGITS 16
+
+static json_t *marks_to_json(const struct trial_marks *marks)
+{
+    g_autofree char *text = g_malloc0(marks->count * MARK_DIGITS + 1);
+    for (size_t i = 0; i < marks->count; i++)
+        snprintf(text + i * MARK_DIGITS, MARK_DIGITS + 1, "%016" PRIx64, marks->values[i]);
+    return json_string(text);
+}
+
 static json_t *cut_to_json(const struct node_cut *cut)
 {
     return json_pack("{so s[ff] so}", "mask", hash_to_json(cut->mask), "window", cut->window_start,
@@ -75,8 +85,16 @@ json_t *weights_to_json(const struct weights *weights)
         json_pack("{ss sI sI sb so so}", "from", feature_source_name(layout->from), "width",
                   (json_int_t)layout->width, "history", (json_int_t)layout->history, "squares",
                   layout->squares, "lag", lag_to_json(weights->lag), "targets", columns);
+    json_t *record = record_to_json(&weights->record);
+    if (weights->classes)
+        json_object_set_new(object, "classes", texts_to_json(weights->classes));
+    if (layout->parts) {
+        json_object_set_new(object, "pool", json_string(pooling_name(layout->pooling)));
+        json_object_set_new(object, "parts", json_count(layout->parts));
+        json_object_set_new(record, "trials", marks_to_json(weights_marks(weights)));
+    }
     add_values(object, weights, json_number_or_null);
-    json_object_set_new(object, "learned_from", record_to_json(&weights->record));
+    json_object_set_new(object, "learned_from", record);
     if (weights->cut.mask)
         json_object_set_new(object, "cut", cut_to_json(&weights->cut));
     if (weights->fixed_point) {
@@ -126,6 +144,22 @@ static bool check_header(json_t *file, struct error *error)
     return true;
 }
 
+static bool read_pooling(const json_t *file, struct feature_layout *layout, struct error *error)
+{
+    if (!json_object_get(file, "pool"))
+        return true;
+    layout->parts = count_at(file, "parts");
+    while (layout->pooling < POOL_LAST &&
+           g_strcmp0(text_at(file, "pool"), pooling_name(layout->pooling)))
+        layout->pooling++;
+    return (!g_strcmp0(text_at(file, "pool"), pooling_name(layout->pooling)) &&
+            layout->parts >= 1 && layout->parts <= MAX_TRIAL_PARTS &&
+            json_object_get(file, "classes")) ||
+           error_input(error,
+                       "pool: must be mean, vote or last, and come with classes and 1 to %d parts",
+                       MAX_TRIAL_PARTS);
+}
+
 static bool read_layout(json_t *file, struct feature_layout *layout, struct error *error)
 {
     const char *from = NULL;
@@ -140,6 +174,8 @@ static bool read_layout(json_t *file, struct feature_layout *layout, struct erro
         if (source++ == FROM_LAYER)
             return error_input(error, "from: must be \"states\", \"inputs\" or \"layer\"");
     *layout = (struct feature_layout){source, width, history, squares};
+    if (!read_pooling(file, layout, error))
+        return false;
     if (width < 1 || width > MAX_NODES || history < 1 || history > MAX_HISTORY ||
         feature_count(layout) > MAX_FEATURES)
         return error_input(error, "width and history: must make 1 to %d features", MAX_FEATURES);
@@ -232,6 +268,30 @@ static bool read_record(const json_t *object, struct training_record *record, st
     return good || error_input(error, "learned_from: damaged; it must stay as it was saved");
 }
 
+static bool read_marks(const char *text, struct weights *weights, struct error *error)
+{
+    struct trial_marks *marks = weights_marks(weights);
+    if (!marks)
+        return true;
+    weights->record.complete &= text != NULL;
+    for (; text && *text; text += MARK_DIGITS) {
+        char digits[MARK_DIGITS + 1] = "";
+        memcpy(digits, text, strnlen(text, MARK_DIGITS));
+        if (marks->count == MAX_TRIAL_MARKS || strspn(digits, "0123456789abcdef") != MARK_DIGITS)
+            return error_input(error, "learned_from: damaged; it must stay as it was saved");
+        marks->values[marks->count++] = g_ascii_strtoull(digits, NULL, 16);
+    }
+    return true;
+}
+
+static bool read_classes(const json_t *list, struct weights *weights, struct error *error)
+{
+    weights->classes = json_array_size(list) == weights->targets ? classes_from_json(list) : NULL;
+    return !list || weights->classes ||
+           error_input(error, "classes: must be %zu distinct names, one a target",
+                       weights->targets);
+}
+
 static bool read_cut(json_t *object, struct node_cut *cut, struct error *error)
 {
     const char *mask = NULL;
@@ -256,7 +316,9 @@ struct weights *weights_from_json(json_t *file, struct error *error)
     struct weights *weights = weights_new(&layout, targets);
     if (read_values(file, weights, error) &&
         read_cut(json_object_get(file, "cut"), &weights->cut, error) &&
-        read_record(json_object_get(file, "learned_from"), &weights->record, error))
+        read_record(json_object_get(file, "learned_from"), &weights->record, error) &&
+        read_marks(text_at(file, "learned_from.trials"), weights, error) &&
+        read_classes(json_object_get(file, "classes"), weights, error))
         return weights;
     free(weights);
     return NULL;

@@ -127,6 +127,21 @@ static const struct option_choice sources[] = {
     {0},
 };
 
+static const struct option_choice poolings[] = {
+    [POOL_MEAN] = {"mean", "Learns on the trial's mean, or on the means of its parts."},
+    [POOL_VOTE] = {"vote", "Learns on every frame, and sums the outputs over the trial."},
+    [POOL_LAST] = {"last", "Learns on the trial's last frame."},
+    {0},
+};
+
+static bool check_readout(void *context, struct error *error)
+{
+    const struct readout_settings *settings = context;
+    if (settings->parts > 1 && settings->pool != POOL_MEAN)
+        return error_input(error, "parts: needs pool: mean; remove one of the two");
+    return read_lag(context, error);
+}
+
 const struct option_table readout_options = {
     (const struct option_spec[]){
         {OPTION(INCLUDE, rule), .table = &rule_options},
@@ -136,6 +151,10 @@ const struct option_table readout_options = {
          .reload = RELOAD_READOUT, .help = "Frames in the features, the present one included."},
         {OPTION(BOOL, squares), "false", .reload = RELOAD_READOUT,
          .help = "Adds the square of every feature."},
+        {OPTION(CHOICE, pool), "mean", .choices = poolings, .reload = RELOAD_READOUT,
+         .help = "How a labelled trial becomes one decision."},
+        {OPTION(COUNT, parts), "1", .min = 1, .max = MAX_TRIAL_PARTS, .reload = RELOAD_READOUT,
+         .help = "Cuts a labelled trial into equal parts, each with its own mean and weights."},
         {OPTION(REALS, targets), .min = 0, .max = MAX_TARGETS - 1, .reload = RELOAD_READOUT,
          .help = "Which of the task's targets to learn, counted from 0. Left out, all."},
         {"lag", OPTION_ANY, offsetof(SETTINGS, lag_as_written), .unit = "frames",
@@ -155,5 +174,5 @@ const struct option_table readout_options = {
         {0},
     },
     .size = sizeof(SETTINGS),
-    .check = read_lag,
+    .check = check_readout,
 };

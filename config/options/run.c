@@ -14,6 +14,8 @@ static const struct option_table schedule_options = {(const struct option_spec[]
          "Frames ignored first, while the reservoir forgets its start, and again in each trial."},
     {OPTION(COUNT, train), "always", .max = MAX_RUN_FRAMES, .word = "always", .unit = "frames",
      .reload = RELOAD_LIVE, .help = "Frames learned from next. The rest are the test."},
+    {OPTION(COUNT, train_trials), "all", .min = 1, .max = MAX_RUN_FRAMES, .word = "all",
+     .unit = "trials", .help = "Training also ends after this many trials."},
     {OPTION(COUNT, window), "1000", .min = 1, .max = 1e9, .unit = "frames",
      .help = "Frames in each point of the learning curve."},
     {OPTION(BOOL, validate), "false", .reload = RELOAD_LIVE,
@@ -36,7 +38,8 @@ const struct option_table run_options = {(const struct option_spec[]){
      .help = "The most frames that travel together. It trades delay for speed, and never changes "
              "a result."},
     {OPTION(BOOL, baseline), "true", .reload = RELOAD_READOUT,
-     .help = "Also score a linear filter on the input alone, to compare the reservoir with."},
+     .help = "Also score a linear filter on the input alone, or with labels the same classifier, "
+             "to compare the reservoir with."},
     {0},
 }};
 #undef SETTINGS

@@ -48,13 +48,16 @@ static void line_advance(struct delay_line *line, size_t count)
     line->head = line->depth;
 }
 
-struct aligner *aligner_new(const struct weights *description, int64_t min_lag, int64_t max_lag)
+struct aligner *aligner_new(const struct weights *description, const struct texts *labels,
+                            int64_t min_lag, int64_t max_lag)
 {
     const struct feature_layout *layout = &description->layout;
     struct aligner *aligner = NEW(struct aligner);
     aligner->layout = *layout;
     aligner->targets = description->targets;
     aligner->columns = memory_copy(description->columns, aligner->targets, sizeof(uint16_t));
+    for (size_t i = 0; labels && i < aligner->targets; i++)
+        aligner->columns[i] = (uint16_t)texts_find(labels, description->classes->values[i]);
     aligner->leading_columns = true;
     for (size_t i = 0; i < aligner->targets; i++)
         aligner->leading_columns &= aligner->columns[i] == i;
@@ -63,7 +66,7 @@ struct aligner *aligner_new(const struct weights *description, int64_t min_lag, 
     line_init(&aligner->frame_line, layout->width * sizeof(float), layout->history - 1 - min_lag);
     line_init(&aligner->target_line, aligner->targets * sizeof(float), max_lag);
     line_init(&aligner->flag_line, sizeof(uint8_t), max_lag);
-    aligner->features = NEW_ARRAY(float, (MAX_STRETCH * row_stride(feature_count(layout))));
+    aligner->features = NEW_ARRAY(float, (MAX_STRETCH * row_stride(frame_features(layout))));
     return aligner;
 }
 
@@ -122,7 +125,8 @@ static void keep_targets(struct aligner *aligner, const struct block *block, siz
     else if (all)
         for (size_t i = 0; i < count; i++)
             for (size_t k = 0; k < ours; k++)
-                to[i * ours + k] = from[i * all + aligner->columns[k]];
+                to[i * ours + k] =
+                    aligner->columns[k] < all ? from[i * all + aligner->columns[k]] : 0;
     memset(line_head(&aligner->flag_line), aligner->flags, count);
 }
 

@@ -18,8 +18,9 @@ struct stretch {
 struct aligner;
 
 /* It can be set to any lag from `min_lag` <= 0 to `max_lag` >= 0. It copies what it needs of
- * `description`. */
-struct aligner *aligner_new(const struct weights *description, int64_t min_lag, int64_t max_lag);
+ * `description`, whose classes it matches by name with any `labels` of the frames. */
+struct aligner *aligner_new(const struct weights *description, const struct texts *labels,
+                            int64_t min_lag, int64_t max_lag);
 void aligner_free(struct aligner *aligner);
 
 /* Under a negative lag a state waits for its target. */

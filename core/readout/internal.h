@@ -1,9 +1,10 @@
-/* The inside of a readout. readout.c builds and steers it, step.c takes it through the frames, and
- * rewind.c takes it back after a slip. */
+/* The inside of a readout. readout.c builds and steers it, step.c takes it through the frames,
+ * classes.c through labelled trials, and rewind.c takes it back after a slip. */
 #pragma once
 
 #include "core/readout/guard.h"
 #include "core/readout/lag_search.h"
+#include "core/readout/pool.h"
 #include "core/readout/readout.h"
 #include "core/readout/schedule.h"
 
@@ -17,12 +18,18 @@ struct readout_progress {
     uint64_t learned; /* frames */
 };
 
+/* Of a tally. */
+struct totals {
+    struct moments *moments;
+    struct confusion *confusion; /* or NULL */
+};
+
 struct readout_snapshot {
     uint64_t frame;
     struct rule *rule; /* only if the source may slip */
     struct readout_progress progress;
     size_t kept; /* by the lag search */
-    struct moments *train, *test;
+    struct totals train, test;
 };
 
 /* The latest frames that were scored, which reach back to the older snapshot. */
@@ -33,6 +40,21 @@ struct recent_scores {
         struct tally *tally;
     } * frames;
     float *outputs, *targets;
+};
+
+/* The labelled trial that is under way. */
+struct trial {
+    bool open;
+    bool sound;   /* it can still be judged */
+    bool running; /* every frame gets an output */
+    struct slot slot;
+    struct decision about;
+    struct fingerprint print;
+    struct pool *pool;
+    struct mark_index *learned;
+    uint64_t examples;  /* trials learned from */
+    uint64_t test_from; /* the time at which the test began */
+    float *features, *targets, *outputs;
 };
 
 struct readout {
@@ -52,6 +74,7 @@ struct readout {
     bool conclusion_owed;      /* learning stopped while the search was under way */
     struct timetable timetable;
     struct holdout *holdout;
+    struct trial *trial; /* NULL unless trials are pooled; their marks then replace the holdout */
     struct node_cut cut; /* that the weights suit */
     bool cut_differs;
     double retrain_above;
@@ -82,9 +105,31 @@ struct readout {
     float *outputs, *targets;
     struct window *windows;
     size_t window_count; /* that no step has handed out yet */
+    bool *held_out;
+    struct decision *decisions;
+    float *verdicts;
+    size_t decision_count;
 };
 
+static inline uint64_t readout_next_frame(const struct readout *readout)
+{
+    return readout->origin + readout->time;
+}
+
+/* A training that came to nothing leaves nothing to test. */
+static inline bool readout_is_untrained(const struct readout *readout)
+{
+    return readout->offered[PHASE_TRAINING] && !readout->progress.learned && !readout->has_weights;
+}
+
 /* step.c */
+/* Returns how many frames came out sane; if not all, the one after those blew up. */
+REALTIME size_t readout_run_rule(struct readout *readout, enum activity activity,
+                                 const struct batch *batch);
+/* Writes the frames' values, or NAN if there are none, into an array of the result. */
+REALTIME void readout_show(const struct readout *readout, float *array, size_t row,
+                           const float *values, size_t count);
+REALTIME const struct readout_result *readout_hand_out(struct readout *readout);
 REALTIME void readout_set_lag(struct readout *readout, int64_t lag);
 /* The timetable's time: that of the state which is paired with the next frame's target. */
 REALTIME uint64_t readout_state_time(const struct readout *readout);
@@ -96,6 +141,20 @@ REALTIME struct slot readout_arrive(struct readout *readout);
 REALTIME void readout_restart_test(struct readout *readout);
 REALTIME void readout_open_window(struct readout *readout);
 REALTIME struct window readout_window(const struct readout *readout, const struct moments *moments);
+
+/* classes.c */
+/* The fold of the example with this number, as in struct batch, which holds for `left` of them. */
+REALTIME unsigned class_fold(uint64_t example, uint64_t *left);
+REALTIME void classes_decide_frames(struct readout *readout, size_t row, size_t count, bool tested);
+bool trial_init(struct readout *readout, const struct readout_settings *settings,
+                struct error *error);
+void trial_release(struct readout *readout);
+REALTIME void trial_begin(struct readout *readout);
+REALTIME void trial_take(struct readout *readout, const struct stretch *stretch,
+                         const struct block *block, size_t row);
+/* These two do nothing if there is none. A spoiled trial gets no decision. */
+REALTIME void trial_spoil(struct readout *readout);
+REALTIME void trial_finish(struct readout *readout);
 
 /* rewind.c */
 bool rewind_init(struct readout *readout, const struct rule_settings *settings,

@@ -19,7 +19,8 @@ static bool build_alignment(struct readout *readout, const struct readout_settin
     /* Unless the lag is given, loaded weights may bring any. */
     const bool given = settings->lag_choice == LAG_GIVEN, sought = settings->lag_choice == LAG_AUTO;
     const int64_t behind = settings->lag > 0 ? settings->lag : 0, ahead = settings->lag - behind;
-    readout->aligner = aligner_new(description, given ? ahead : MIN_LAG, given ? behind : MAX_LAG);
+    readout->aligner = aligner_new(description, readout->shape.classes, given ? ahead : MIN_LAG,
+                                   given ? behind : MAX_LAG);
     readout->first_lag = settings->lag;
     if (sought || schedule->validation) {
         readout->search = lag_search_new(
@@ -54,8 +55,21 @@ static void build_results(struct readout *readout, size_t block_capacity)
     readout->outputs = NEW_ARRAY(float, (block_capacity * columns));
     readout->targets = NEW_ARRAY(float, (block_capacity * columns));
     readout->windows = NEW_ARRAY(struct window, block_capacity + SPARE_WINDOWS);
-    readout->result =
-        (struct readout_result){columns, readout->outputs, readout->targets, readout->windows};
+    readout->held_out = NEW_ARRAY(bool, block_capacity);
+    if (readout->description->classes) {
+        readout->train.confusion = memory_new(1, confusion_size(columns));
+        readout->test.confusion = memory_new(1, confusion_size(columns));
+        readout->repeated.confusion = memory_new(1, confusion_size(columns));
+        readout->decisions = NEW_ARRAY(struct decision, block_capacity);
+        readout->verdicts = NEW_ARRAY(float, (block_capacity * columns));
+    }
+    readout->result = (struct readout_result){columns,
+                                              readout->outputs,
+                                              readout->targets,
+                                              readout->windows,
+                                              .held_out = readout->held_out,
+                                              .decisions = readout->decisions,
+                                              .verdicts = readout->verdicts};
 }
 
 /* As at the end of a washout, with no scores. */
@@ -88,7 +102,8 @@ struct readout *readout_new(const struct readout_settings *settings,
     }
     readout->description = readout_describe(settings, shape, error);
     if (!readout->description || !build_learning(readout, settings, host, error) ||
-        !build_alignment(readout, settings, schedule, error)) {
+        !build_alignment(readout, settings, schedule, error) ||
+        !trial_init(readout, settings, error)) {
         readout_free(readout);
         return NULL;
     }
@@ -108,6 +123,7 @@ void readout_free(struct readout *readout)
     if (readout->rule)
         readout->rule->ops->free(readout->rule);
     rewind_release(readout);
+    trial_release(readout);
     guard_release(&readout->guard);
     aligner_free(readout->aligner);
     lag_search_free(readout->search);
@@ -119,13 +135,21 @@ void readout_free(struct readout *readout)
     free(readout->outputs);
     free(readout->targets);
     free(readout->windows);
+    free(readout->held_out);
+    free(readout->decisions);
+    free(readout->verdicts);
     free(readout);
 }
 
-void readout_finish(struct readout *readout)
+const struct readout_result *readout_finish(struct readout *readout)
 {
+    if (readout->shape.period) /* a loop was stopped, perhaps within a trial that is known */
+        trial_spoil(readout);
+    trial_finish(readout);
     readout_conclude(readout);
     readout->finished = true;
+    readout->window_count = 0;
+    return readout_hand_out(readout);
 }
 
 static void forget_learning(struct readout *readout)
@@ -136,6 +160,8 @@ static void forget_learning(struct readout *readout)
     readout->has_weights = false;
     readout->cut.mask = 0;
     holdout_inherit(readout->holdout, NULL);
+    if (readout->trial)
+        trial_marks_inherit(readout->trial->learned, NULL);
     readout->progress = (struct readout_progress){.changes = readout->progress.changes + 1};
     if (readout->search)
         readout->search->count = 0;
@@ -144,6 +170,7 @@ static void forget_learning(struct readout *readout)
 
 void readout_command(struct readout *readout, enum readout_command command, uint64_t frames)
 {
+    trial_spoil(readout);
     if (command == READOUT_FREEZE) {
         timetable_freeze(&readout->timetable, readout_state_time(readout));
         readout_arrive(readout);
@@ -176,6 +203,11 @@ void readout_tune(struct readout *readout, const struct readout_settings *settin
     timetable_tune(&readout->timetable, readout_state_time(readout), schedule);
 }
 
+const struct weights *readout_description(const struct readout *readout)
+{
+    return readout->description;
+}
+
 size_t readout_columns(const struct readout *readout)
 {
     return readout->description->targets;
@@ -183,7 +215,9 @@ size_t readout_columns(const struct readout *readout)
 
 size_t readout_report_size(const struct readout *readout)
 {
-    return sizeof(struct readout_report) + 2 * readout_columns(readout) * sizeof(struct moments);
+    const size_t columns = readout_columns(readout);
+    return sizeof(struct readout_report) + 2 * columns * sizeof(struct moments) +
+           (readout->description->classes ? 2 * confusion_size(columns) : 0);
 }
 
 size_t readout_weights_size(const struct readout *readout)
@@ -224,14 +258,20 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
         .finished = readout->finished,
         .verified = holdout_is_complete(readout->holdout),
         .has_weights = readout->has_weights || readout->progress.learned,
-        .distinct = readout->shape.period ? readout->distinct : COUNT_UNSET,
+        .distinct = readout->shape.period && !readout->trial ? readout->distinct : COUNT_UNSET,
         .known = readout->known,
         .recurred = holdout_recurrence(readout->holdout),
+        .classes = readout->description->classes,
+        .pooled = readout->trial,
+        .given = readout->has_weights,
+        .trials = readout->timetable.trials,
         .targets = columns,
     };
     memcpy(report->offered, readout->offered, sizeof report->offered);
     tally_peek(&readout->train, report->moments);
     tally_peek(&readout->test, report->moments + columns);
+    confusion_copy(report_confusion(report, PHASE_TRAINING), readout->train.confusion, columns);
+    confusion_copy(report_confusion(report, PHASE_TESTING), readout->test.confusion, columns);
     const uint64_t used =
         report->moments[0].frames + report->moments[columns].frames +
         (report->lag == LAG_UNKNOWN || (readout->search && readout->search->validates)
@@ -247,10 +287,15 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
 
 bool report_at_chance(const struct readout_report *report)
 {
-    const struct moments *test = report_moments(report, PHASE_TESTING);
-    if (test->frames)
-        return moments_at_chance(test, report->targets, report->distinct);
-    return report->finished && moments_at_chance(report->moments, report->targets, COUNT_UNSET);
+    const enum phase phase =
+        report_moments(report, PHASE_TESTING)->frames ? PHASE_TESTING : PHASE_TRAINING;
+    const struct moments *moments = report_moments(report, phase);
+    const uint64_t distinct = phase == PHASE_TESTING ? report->distinct : COUNT_UNSET;
+    if (phase == PHASE_TRAINING && !report->finished)
+        return false;
+    return report->classes ? confusion_at_chance(report_confusion(report, phase), moments,
+                                                 report->targets, distinct)
+                           : moments_at_chance(moments, report->targets, distinct);
 }
 
 const float *readout_layer_weights(const struct readout *readout)
@@ -266,6 +311,10 @@ void readout_get_weights(struct readout *readout, struct weights *weights)
     weights->cut = readout->cut;
     holdout_export(readout->holdout, &weights->record);
     readout->rule->ops->get_weights(readout->rule, weights->values);
+    if (readout->trial) {
+        trial_marks_export(readout->trial->learned, weights_marks(weights));
+        weights->record.complete &= !readout->trial->learned->overflowed;
+    }
 }
 
 struct regression readout_regression(const struct readout *readout)
@@ -301,6 +350,8 @@ void readout_set_weights(struct readout *readout, const struct weights *weights)
         readout_set_lag(readout, weights->lag);
     readout->cut = weights->cut;
     holdout_inherit(readout->holdout, &weights->record);
+    if (readout->trial)
+        trial_marks_inherit(readout->trial->learned, weights_marks(weights));
     readout_restart_test(readout);
     rewind_forget(readout);
 }

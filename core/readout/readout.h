@@ -20,7 +20,10 @@ struct readout_settings {
     enum feature_source from;
     uint64_t history; /* frames in the features, the present one included */
     bool squares;
-    struct reals targets; /* which of the task's, from 0; none means all */
+    enum pooling pool;
+    uint64_t parts;
+    const struct texts *classes; /* of loaded weights, in place of the data's; or NULL */
+    struct reals targets;        /* which of the task's, from 0; none means all */
 
     void *lag_as_written; /* the option table's, which turns it into the next two */
     enum lag_choice lag_choice;
@@ -37,6 +40,13 @@ struct window {
     double end_frame, frames, errors, ser, nmse, step, learning;
 };
 
+/* On a trial, or on a frame if there are none. It is carried as a window is. Classes count from 0,
+ * and are NAN if there is none. */
+struct decision {
+    double first_frame, frames, label, decision;
+    double tested; /* 1 if it counts in the test */
+};
+
 /* What one step gave. It is valid until the next call on the readout. */
 struct readout_result {
     size_t columns;
@@ -44,8 +54,12 @@ struct readout_result {
     const float *targets; /* what each output was compared with, after any lag; NAN if unknown */
     const struct window *windows; /* those that ended in this block */
     size_t window_count;
-    bool diverged; /* it blew up in this block, and went back to its last good weights */
-    bool learning; /* the next frame is still one of the washout or of training */
+    bool diverged;        /* it blew up in this block, and went back to its last good weights */
+    bool learning;        /* the next frame is still one of the washout or of training */
+    const bool *held_out; /* [block->count]: the frame is one for the test */
+    const struct decision *decisions; /* with classes: on what ended in this block */
+    const float *verdicts;            /* [decision_count][columns]: the outputs that decided */
+    size_t decision_count;
 };
 
 enum readout_command {
@@ -72,8 +86,13 @@ struct readout_report {
     uint64_t distinct; /* test frames of a looped task that differ; otherwise COUNT_UNSET */
     uint64_t known;    /* frames that were no test, since the weights were learned from them */
     uint64_t recurred; /* as holdout_recurrence() gives it */
+    const struct texts *classes;
+    bool pooled;     /* `skipped`, `known` and the moments count trials */
+    bool given;      /* it started from weights */
+    uint64_t trials; /* that have begun */
     size_t targets;
-    struct moments moments[]; /* [targets] of training, then [targets] of the test */
+    /* [targets] of training, then [targets] of the test; with classes, then a confusion of each */
+    struct moments moments[];
 };
 
 /* [targets], of PHASE_TRAINING or PHASE_TESTING. */
@@ -83,10 +102,22 @@ static inline const struct moments *report_moments(const struct readout_report *
     return report->moments + (phase == PHASE_TESTING ? report->targets : 0);
 }
 
+/* NULL without classes. */
+static inline struct confusion *report_confusion(const struct readout_report *report,
+                                                 enum phase phase)
+{
+    const size_t offset = phase == PHASE_TESTING ? confusion_size(report->targets) : 0;
+    char *first = (char *)(report->moments + 2 * report->targets);
+    return report->classes ? (struct confusion *)(first + offset) : NULL;
+}
+
 static inline struct figures report_figures(const struct readout_report *report, enum phase phase)
 {
-    return moments_figures(report_moments(report, phase), report->targets, report->symbols.size,
-                           phase == PHASE_TESTING ? report->distinct : COUNT_UNSET);
+    const struct moments *moments = report_moments(report, phase);
+    const uint64_t distinct = phase == PHASE_TESTING ? report->distinct : COUNT_UNSET;
+    return report->classes
+               ? class_figures(moments, report->targets, distinct)
+               : moments_figures(moments, report->targets, report->symbols.size, distinct);
 }
 
 /* By the test or, at the end of a run that had none, by the training. */
@@ -108,8 +139,9 @@ void readout_free(struct readout *readout);
 
 REALTIME const struct readout_result *readout_step(struct readout *readout,
                                                    const struct block *block);
-/* The run is over: ends any training, so that the weights are final. */
-REALTIME void readout_finish(struct readout *readout);
+/* The run is over: ends any training, so that the weights are final. The result is of no frames,
+ * but has the decision on any last trial. */
+REALTIME const struct readout_result *readout_finish(struct readout *readout);
 
 REALTIME void readout_command(struct readout *readout, enum readout_command command,
                               uint64_t frames);
@@ -117,7 +149,8 @@ REALTIME void readout_command(struct readout *readout, enum readout_command comm
 REALTIME void readout_tune(struct readout *readout, const struct readout_settings *settings,
                            const struct schedule *schedule);
 
-/* These four read only what is fixed at creation, so any thread may call them. */
+/* These five read only what is fixed at creation, so any thread may call them. */
+const struct weights *readout_description(const struct readout *readout);
 size_t readout_columns(const struct readout *readout);
 size_t readout_report_size(const struct readout *readout);
 size_t readout_weights_size(const struct readout *readout);
@@ -145,7 +178,7 @@ struct regression {
 /* Of a finished readout whose rule is ridge. */
 struct regression readout_regression(const struct readout *readout);
 
-/* The linear filter on the input alone that the summary sets beside `first`, on the same targets.
- * False if there is nothing to filter. */
+/* The linear filter on the input alone that the summary sets beside `first`, on the same targets;
+ * with classes, the same classifier. False if there is nothing to filter. */
 bool readout_baseline_settings(const struct readout_settings *first,
                                const struct frame_shape *shape, struct readout_settings *baseline);

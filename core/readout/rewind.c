@@ -9,13 +9,39 @@
 
 #define RECENT_FRAMES (2 * SLIP_HORIZON)
 
-static bool snapshot_init(struct readout_snapshot *snapshot, const struct rule *like,
-                          const struct rule_settings *settings, const struct host *host,
-                          bool may_slip, struct error *error)
+static struct totals totals_new(const struct weights *description)
 {
-    snapshot->train = NEW_ARRAY(struct moments, like->targets);
-    snapshot->test = NEW_ARRAY(struct moments, like->targets);
-    return !may_slip ||
+    const size_t targets = description->targets;
+    return (struct totals){NEW_ARRAY(struct moments, targets),
+                           description->classes ? memory_new(1, confusion_size(targets)) : NULL};
+}
+
+static void totals_take(struct totals *totals, const struct tally *tally)
+{
+    tally_peek(tally, totals->moments);
+    confusion_copy(totals->confusion, tally->confusion, tally->columns);
+}
+
+static void totals_restore(const struct totals *totals, struct tally *tally)
+{
+    tally_restart(tally, totals->moments);
+    confusion_copy(tally->confusion, totals->confusion, tally->columns);
+}
+
+static void totals_clear(struct totals *totals, size_t columns)
+{
+    memset(totals->moments, 0, columns * sizeof *totals->moments);
+    confusion_copy(totals->confusion, NULL, columns);
+}
+
+static bool snapshot_init(struct readout_snapshot *snapshot, const struct readout *readout,
+                          const struct rule_settings *settings, const struct host *host,
+                          struct error *error)
+{
+    const struct rule *like = readout->rule;
+    snapshot->train = totals_new(readout->description);
+    snapshot->test = totals_new(readout->description);
+    return !readout->shape.may_slip ||
            (snapshot->rule = rule_new(settings, like->features, like->targets, host, error));
 }
 
@@ -23,8 +49,10 @@ static void snapshot_release(struct readout_snapshot *snapshot)
 {
     if (snapshot->rule)
         snapshot->rule->ops->free(snapshot->rule);
-    free(snapshot->train);
-    free(snapshot->test);
+    free(snapshot->train.moments);
+    free(snapshot->train.confusion);
+    free(snapshot->test.moments);
+    free(snapshot->test.confusion);
 }
 
 bool rewind_init(struct readout *readout, const struct rule_settings *settings,
@@ -33,9 +61,8 @@ bool rewind_init(struct readout *readout, const struct rule_settings *settings,
     const size_t values = RECENT_FRAMES * readout->rule->targets;
     readout->recent = (struct recent_scores){0, NEW_ARRAY(struct scored_frame, RECENT_FRAMES),
                                              NEW_ARRAY(float, values), NEW_ARRAY(float, values)};
-    const bool may_slip = readout->shape.may_slip;
-    return snapshot_init(&readout->older, readout->rule, settings, host, may_slip, error) &&
-           snapshot_init(&readout->newer, readout->rule, settings, host, may_slip, error);
+    return snapshot_init(&readout->older, readout, settings, host, error) &&
+           snapshot_init(&readout->newer, readout, settings, host, error);
 }
 
 void rewind_release(struct readout *readout)
@@ -58,12 +85,13 @@ void rewind_mark(struct readout *readout)
         snapshot->rule->ops->copy(snapshot->rule, readout->rule);
     snapshot->progress = readout->progress;
     snapshot->kept = readout->search ? readout->search->count : 0;
-    tally_peek(&readout->train, snapshot->train);
-    tally_peek(&readout->test, snapshot->test);
+    totals_take(&snapshot->train, &readout->train);
+    totals_take(&snapshot->test, &readout->test);
 }
 
 void rewind_forget(struct readout *readout)
 {
+    trial_spoil(readout); /* whatever cuts the past off also cuts through a trial */
     rewind_mark(readout);
     rewind_mark(readout);
 }
@@ -73,8 +101,8 @@ void rewind_forget_test(struct readout *readout)
     for (size_t i = 0; i < RECENT_FRAMES; i++)
         if (readout->recent.frames[i].tally == &readout->test)
             readout->recent.frames[i].tally = NULL;
-    memset(readout->older.test, 0, readout->test.columns * sizeof(struct moments));
-    memset(readout->newer.test, 0, readout->test.columns * sizeof(struct moments));
+    totals_clear(&readout->older.test, readout->test.columns);
+    totals_clear(&readout->newer.test, readout->test.columns);
 }
 
 void rewind_note(struct readout *readout, struct tally *tally, const struct batch *batch,
@@ -95,14 +123,13 @@ void rewind_note(struct readout *readout, struct tally *tally, const struct batc
 }
 
 /* From the older snapshot, it scores again what came between that and `frame`. */
-static void take_back(struct readout *readout, struct tally *tally, struct moments *older,
-                      struct moments *newer, uint64_t frame)
+static void take_back(struct readout *readout, struct tally *tally, struct totals *older,
+                      struct totals *newer, uint64_t frame)
 {
     const struct recent_scores *recent = &readout->recent;
-    const size_t size = tally->columns * sizeof *older;
     if (frame < readout->older.frame)
-        memset(older, 0, size);
-    tally_restart(tally, older);
+        totals_clear(older, tally->columns);
+    totals_restore(older, tally);
     for (size_t i = recent->count - min_count(recent->count, RECENT_FRAMES); i < recent->count;
          i++) {
         const size_t at = i % RECENT_FRAMES;
@@ -117,14 +144,14 @@ static void take_back(struct readout *readout, struct tally *tally, struct momen
         tally_settle(tally);
     }
     if (frame < readout->newer.frame)
-        memcpy(newer, tally->total, size);
+        totals_take(newer, tally);
 }
 
 void rewind_scores(struct readout *readout, uint64_t frame, bool training)
 {
-    take_back(readout, &readout->test, readout->older.test, readout->newer.test, frame);
+    take_back(readout, &readout->test, &readout->older.test, &readout->newer.test, frame);
     if (training)
-        take_back(readout, &readout->train, readout->older.train, readout->newer.train, frame);
+        take_back(readout, &readout->train, &readout->older.train, &readout->newer.train, frame);
 }
 
 void rewind_tune(struct readout *readout, const struct rule_settings *settings)
@@ -148,8 +175,8 @@ void rewind_slip(struct readout *readout)
     readout_set_lag(readout, snapshot->progress.lag);
     if (readout->search)
         readout->search->count = snapshot->kept;
-    tally_restart(&readout->train, snapshot->train);
-    tally_restart(&readout->test, snapshot->test);
+    totals_restore(&snapshot->train, &readout->train);
+    totals_restore(&snapshot->test, &readout->test);
     readout->guard.trying = false;
     if (readout->phase == PHASE_TESTING
             ? !timetable_has_pilots(&readout->timetable)

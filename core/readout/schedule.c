@@ -8,8 +8,8 @@ bool timetable_has_pilots(const struct timetable *timetable)
 /* With pilots, to keep learning is to learn from them. */
 static uint64_t training_frames(const struct timetable *timetable)
 {
-    return timetable->train == COUNT_UNSET && timetable_has_pilots(timetable) ? 0
-                                                                              : timetable->train;
+    const bool endless = timetable->train == COUNT_UNSET && timetable->trial_limit == COUNT_UNSET;
+    return endless && timetable_has_pilots(timetable) ? 0 : timetable->train;
 }
 
 static struct slot pilot_slot(const struct pilots *pilots, uint64_t elapsed)
@@ -44,19 +44,33 @@ static uint64_t lead_in(const struct schedule *schedule)
 void timetable_begin(struct timetable *timetable, uint64_t time)
 {
     timetable_train(timetable, time + lead_in(&timetable->schedule), timetable->schedule.train);
+    timetable->trial_limit = timetable->schedule.train_trials ?: COUNT_UNSET;
+    timetable->trials = 0;
 }
 
 void timetable_train(struct timetable *timetable, uint64_t time, uint64_t frames)
 {
     timetable->train_from = time;
     timetable->train = frames;
+    timetable->trial_limit = COUNT_UNSET;
     timetable->frozen = false;
+}
+
+static void end_training(struct timetable *timetable, uint64_t time)
+{
+    const uint64_t elapsed = time - min_count(time, timetable->train_from);
+    timetable->train = min_count(training_frames(timetable), elapsed);
+}
+
+void timetable_count_trial(struct timetable *timetable, uint64_t time)
+{
+    if (timetable->trials++ >= timetable->trial_limit)
+        end_training(timetable, time);
 }
 
 void timetable_freeze(struct timetable *timetable, uint64_t time)
 {
-    const uint64_t elapsed = time - min_count(time, timetable->train_from);
-    timetable->train = min_count(training_frames(timetable), elapsed);
+    end_training(timetable, time);
     timetable->frozen = true;
 }
 
@@ -68,7 +82,9 @@ void timetable_tune(struct timetable *timetable, uint64_t time, const struct sch
             timetable->train_from - min_count(lead_in(old), timetable->train_from);
         timetable->train_from = max_count(time, began + lead_in(schedule));
     }
-    if (schedule->train != old->train)
+    if (schedule->train != old->train) {
         timetable_train(timetable, timetable->train_from, schedule->train);
+        timetable->trial_limit = schedule->train_trials ?: COUNT_UNSET;
+    }
     timetable->schedule = *schedule;
 }

@@ -32,6 +32,7 @@ struct schedule {
     uint64_t skip; /* frames after the washout that are ignored too, but not again in each trial */
     bool validate; /* of a looped task, score places that are kept from the training, not the test's
                     */
+    uint64_t train_trials; /* training also ends after so many; 0 or COUNT_UNSET: it does not */
 };
 
 enum activity {
@@ -44,8 +45,10 @@ struct timetable {
     struct schedule schedule;
     struct pilots pilots;
     uint64_t train_from;
-    uint64_t train; /* frames; COUNT_UNSET: keep learning */
-    bool frozen;    /* not even pilots are learned from */
+    uint64_t train;       /* frames; COUNT_UNSET: keep learning */
+    bool frozen;          /* not even pilots are learned from */
+    uint64_t trial_limit; /* as train_trials, but never 0 */
+    uint64_t trials;      /* begun since the washout did */
 };
 
 /* What holds for the next `frames` frames. */
@@ -61,6 +64,7 @@ REALTIME bool timetable_has_pilots(const struct timetable *timetable);
 /* The washout begins at `time`. */
 REALTIME void timetable_begin(struct timetable *timetable, uint64_t time);
 REALTIME void timetable_train(struct timetable *timetable, uint64_t time, uint64_t frames);
+REALTIME void timetable_count_trial(struct timetable *timetable, uint64_t time);
 REALTIME void timetable_freeze(struct timetable *timetable, uint64_t time);
 /* Only what differs from the old schedule overrides the commands given since. */
 REALTIME void timetable_tune(struct timetable *timetable, uint64_t time,

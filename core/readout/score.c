@@ -1,10 +1,9 @@
 #include "core/readout/score.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "core/block.h"
 
 /* The pairwise update of Chan, Golub and LeVeque. */
 void moments_merge(struct moments *moments, const struct moments *more)
@@ -109,17 +108,21 @@ static double neighbour_correlation(const struct moments *moments, double steps,
                : 0;
 }
 
-/* Whether unrelated series like these would hardly be so correlated: Fisher's z, on Bartlett's
- * count of independent frames. */
-static bool is_significant(double squared_correlation, const struct moments *moments,
-                           uint64_t distinct, size_t targets)
+/* Bartlett's count. */
+static double independent_frames(const struct moments *moments, uint64_t distinct)
 {
     const double both =
         neighbour_correlation(moments, moments->output_steps, moments->output_spread) *
         neighbour_correlation(moments, moments->target_steps, moments->target_spread);
     const double frames = (double)min_count(moments->frames, distinct);
-    const double independent =
-        fmax(frames * (1 - both) / (1 + both), fmin(frames, FEWEST_INDEPENDENT));
+    return fmax(frames * (1 - both) / (1 + both), fmin(frames, FEWEST_INDEPENDENT));
+}
+
+/* Whether unrelated series like these would hardly be so correlated, by Fisher's z. */
+static bool is_significant(double squared_correlation, const struct moments *moments,
+                           uint64_t distinct, size_t targets)
+{
+    const double independent = independent_frames(moments, distinct);
     const double z = atanh(sqrt(fmin(squared_correlation, 1))) * sqrt(independent - 3);
     return squared_correlation > 0 && erfc(z / M_SQRT2) / 2 < 1 / (FALSE_ALARMS * (double)targets);
 }
@@ -142,6 +145,68 @@ bool moments_at_chance(const struct moments *each, size_t targets, uint64_t dist
         if (is_significant(1 - moments_nmse(one, 1), one, distinct, targets))
             return false;
     return !isnan(moments_nmse(each, targets));
+}
+
+size_t class_of(const float *outputs, size_t classes)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < classes; i++)
+        best = outputs[i] > outputs[best] ? i : best;
+    return best;
+}
+
+void confusion_copy(struct confusion *to, const struct confusion *from, size_t classes)
+{
+    if (to && from)
+        memcpy(to, from, confusion_size(classes));
+    else if (to)
+        memset(to, 0, confusion_size(classes));
+}
+
+struct figures class_figures(const struct moments *each, size_t classes, uint64_t distinct)
+{
+    struct figures figures = moments_figures(each, classes, 1, distinct);
+    figures.symbols = figures.frames;
+    figures.errors = min_count(figures.errors, figures.frames);
+    figures.ser *= (double)classes;
+    return figures;
+}
+
+/* Chernoff's bound on the logarithm of the chance of so many hits, for each example, if a share
+ * `given[i]` of those hits with the chance `drawn[i]`. */
+static double log_chance(double hits, const double *given, const double *drawn, size_t classes)
+{
+    double least = 0;
+    for (int halving = 0; halving < 24; halving++) {
+        const double tilt = 16 * exp2(-halving / 2.0), growth = expm1(tilt);
+        double bound = -tilt * hits;
+        for (size_t i = 0; i < classes; i++)
+            bound += given[i] * log1p(drawn[i] * growth);
+        least = fmin(least, bound);
+    }
+    return least;
+}
+
+/* Near the threshold, the bound is some ten times the chance itself. */
+#define BOUND_SLACK 10
+
+bool confusion_at_chance(const struct confusion *confusion, const struct moments *each,
+                         size_t classes, uint64_t distinct)
+{
+    double labels[MAX_CLASSES] = {0}, decisions[MAX_CLASSES] = {0}, hits = 0, independent = 0;
+    if (isnan(moments_nmse(each, classes)))
+        return false;
+    for (size_t i = 0; i < classes * classes; i++) {
+        const double share = (double)confusion->counts[i] / (double)each->frames;
+        labels[i / classes] += share;
+        decisions[i % classes] += share;
+        hits += i / classes == i % classes ? share : 0;
+    }
+    for (size_t i = 0; i < classes; i++)
+        independent += labels[i] * independent_frames(each + i, distinct);
+    return independent * fmin(log_chance(hits, labels, decisions, classes),
+                              log_chance(hits, decisions, labels, classes)) >
+           log((double)BOUND_SLACK / FALSE_ALARMS);
 }
 
 #define TAIL 0.025
@@ -196,112 +261,4 @@ struct interval error_rate_interval(uint64_t errors, uint64_t trials)
                                  wilson_bound((double)errors + 0.5, n, NORMAL_QUANTILE)};
     return (struct interval){errors ? rate_with_chance(errors - 1, n, 1 - TAIL) : 0,
                              rate_with_chance(errors, n, TAIL)};
-}
-
-void tally_init(struct tally *tally, size_t columns, const struct alphabet *symbols)
-{
-    *tally = (struct tally){
-        .kernels = SIMD_PICK(readout_kernels),
-        .symbols = symbols,
-        .columns = columns,
-        .outputs = NEW_ARRAY(float, (columns * TALLY_GROUP)),
-        .targets = NEW_ARRAY(float, (columns * TALLY_GROUP)),
-        .total = NEW_ARRAY(struct moments, columns),
-        .window = NEW_ARRAY(struct moments, columns),
-    };
-}
-
-void tally_release(struct tally *tally)
-{
-    free(tally->outputs);
-    free(tally->targets);
-    free(tally->total);
-    free(tally->window);
-}
-
-typedef float quad __attribute__((vector_size(16), aligned(4)));
-
-/* Four rows of four columns, in a quarter of the loads and stores. */
-static void transpose_tile(float *to, const float *from, size_t columns)
-{
-    quad rows[4];
-    for (size_t i = 0; i < 4; i++)
-        rows[i] = *(const quad *)(from + i * columns);
-    const quad left[] = {__builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5),
-                         __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7)};
-    const quad right[] = {__builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5),
-                          __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7)};
-    for (size_t i = 0; i < 2; i++, to += 2 * TALLY_GROUP) {
-        *(quad *)to = __builtin_shufflevector(left[i], right[i], 0, 1, 4, 5);
-        *(quad *)(to + TALLY_GROUP) = __builtin_shufflevector(left[i], right[i], 2, 3, 6, 7);
-    }
-}
-
-static void transpose(float *to, const float *from, size_t count, size_t columns)
-{
-    if (columns == 1) {
-        memcpy(to, from, count * sizeof *to);
-        return;
-    }
-    const size_t tiled_rows = count / 4 * 4, tiled_columns = columns / 4 * 4;
-    for (size_t column = 0; column < tiled_columns; column += 4)
-        for (size_t row = 0; row < tiled_rows; row += 4)
-            transpose_tile(to + column * TALLY_GROUP + row, from + row * columns + column, columns);
-    for (size_t column = 0; column < columns; column++)
-        for (size_t row = column < tiled_columns ? tiled_rows : 0; row < count; row++)
-            to[column * TALLY_GROUP + row] = from[row * columns + column];
-}
-
-void tally_add(struct tally *tally, const float *outputs, const float *targets, size_t count)
-{
-    transpose(tally->outputs + tally->waiting, outputs, count, tally->columns);
-    transpose(tally->targets + tally->waiting, targets, count, tally->columns);
-    tally->waiting += count;
-}
-
-static struct moments measure_waiting(const struct tally *tally, size_t column)
-{
-    return tally->kernels->measure(tally->outputs + column * TALLY_GROUP,
-                                   tally->targets + column * TALLY_GROUP, tally->waiting,
-                                   tally->symbols);
-}
-
-void tally_settle(struct tally *tally)
-{
-    if (!tally->waiting)
-        return;
-    for (size_t column = 0; column < tally->columns; column++) {
-        const struct moments group = measure_waiting(tally, column);
-        moments_merge(&tally->total[column], &group);
-        moments_merge(&tally->window[column], &group);
-        tally->recent.count += group.frames;
-        tally->recent.errors += group.errors;
-        tally->recent.squared_error += group.squared_error;
-        tally->recent.squared_target +=
-            group.target_spread + (double)group.frames * group.target_mean * group.target_mean;
-    }
-    tally->waiting = 0;
-}
-
-void tally_peek(const struct tally *tally, struct moments *total)
-{
-    memcpy(total, tally->total, tally->columns * sizeof *total);
-    for (size_t column = 0; tally->waiting && column < tally->columns; column++) {
-        const struct moments group = measure_waiting(tally, column);
-        moments_merge(&total[column], &group);
-    }
-}
-
-void tally_clear_window(struct tally *tally)
-{
-    memset(tally->window, 0, tally->columns * sizeof *tally->window);
-}
-
-void tally_restart(struct tally *tally, const struct moments *total)
-{
-    for (size_t column = 0; column < tally->columns; column++)
-        tally->total[column] = total ? total[column] : (struct moments){0};
-    tally_clear_window(tally);
-    tally->waiting = 0;
-    tally->recent = (struct outcome){0};
 }

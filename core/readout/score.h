@@ -7,7 +7,7 @@
 /* Of one target. Spreads are sums of squares about the means, so offsets cost no accuracy. */
 struct moments {
     uint64_t frames;
-    uint64_t errors;     /* outputs nearer to another symbol than to their target */
+    uint64_t errors;     /* outputs nearer to another symbol; or those of this class, mistaken */
     uint64_t bit_errors; /* with the symbols in Gray code */
     double squared_error;
     double output_mean, target_mean;
@@ -42,6 +42,28 @@ double moments_squared_correlation(const struct moments *moments);
 double moments_capacity(const struct moments *each, size_t targets, uint64_t distinct);
 /* Whether no target is told better than by its mean, but for chance. */
 bool moments_at_chance(const struct moments *each, size_t targets, uint64_t distinct);
+
+/* Of a classifier, whose `moments` count its examples: trials, or else frames. */
+struct confusion {
+    uint64_t frames;   /* in those examples */
+    uint64_t counts[]; /* [label][decision] */
+};
+
+static inline size_t confusion_size(size_t classes)
+{
+    return sizeof(struct confusion) + classes * classes * sizeof(uint64_t);
+}
+
+/* The first of the largest. */
+REALTIME size_t class_of(const float *outputs, size_t classes);
+/* Unless `to` is NULL. It is cleared if `from` is. */
+REALTIME void confusion_copy(struct confusion *to, const struct confusion *from, size_t classes);
+/* As moments_figures(), with each example one symbol. */
+REALTIME struct figures class_figures(const struct moments *each, size_t classes,
+                                      uint64_t distinct);
+/* Whether decisions that ignore the example, but are as often for each class, may do as well. */
+bool confusion_at_chance(const struct confusion *confusion, const struct moments *each,
+                         size_t classes, uint64_t distinct);
 
 struct interval {
     double low, high;
@@ -87,6 +109,7 @@ struct tally {
     float *outputs, *targets;       /* [columns][TALLY_GROUP] */
     struct moments *total, *window; /* [columns] */
     struct outcome recent;          /* since the caller last cleared it */
+    struct confusion *confusion;    /* if the columns are classes: the caller gives, we free */
 };
 
 void tally_init(struct tally *tally, size_t columns, const struct alphabet *symbols);
@@ -99,5 +122,5 @@ REALTIME void tally_settle(struct tally *tally);
 /* The total with the waiting frames, which go on waiting. */
 REALTIME void tally_peek(const struct tally *tally, struct moments *total);
 REALTIME void tally_clear_window(struct tally *tally);
-/* Starts again from `total`, or from nothing if that is NULL. */
+/* Starts again from `total`, or from nothing if that is NULL; any confusion is then cleared too. */
 REALTIME void tally_restart(struct tally *tally, const struct moments *total);

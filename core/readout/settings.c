@@ -20,6 +20,10 @@ static bool check_features(const struct feature_layout *layout, enum rule_kind r
     const size_t features = feature_count(layout);
     if (!layout->width)
         return error_input(error, "from: the source has no %s", feature_source_name(layout->from));
+    if (features > MAX_FEATURES && layout->parts > 1)
+        return error_input(error,
+                           "parts: %zu of them make %zu features, and the limit is %d; take fewer",
+                           layout->parts, features, MAX_FEATURES);
     if (features > MAX_FEATURES)
         return error_input(error,
                            "history: %zu frames of %zu %s%s make %zu features, and the limit is "
@@ -78,18 +82,42 @@ static bool check_layer(const struct readout_settings *settings, const struct fr
                        "targets: a layer has one output; choose its target, as in targets: [0]");
 }
 
+static bool check_classes(const struct readout_settings *settings, const struct frame_shape *shape,
+                          const struct texts *classes, struct error *error)
+{
+    if (!(classes && shape->trials) && (settings->pool != POOL_MEAN || settings->parts > 1))
+        return error_input(error, "%s: is for labelled trials; name the data's %s, or remove this",
+                           settings->parts > 1 ? "parts" : "pool", classes ? "`trial`" : "`label`");
+    if (classes && settings->targets.count)
+        return error_input(error, "targets: a classifier learns all its classes; remove this");
+    if (classes && shape->trials && settings->lag_choice == LAG_AUTO)
+        return error_input(error, "lag: a label holds for a whole trial, so there is no lag to "
+                                  "find; remove `lag: auto` and fit.max_lag");
+    for (size_t i = 0; shape->classes && i < shape->classes->count; i++)
+        if (texts_find(classes, shape->classes->values[i]) == classes->count)
+            return error_input(error,
+                               "weights: they know no class \"%.100s\", which the data has; name "
+                               "its classes as in training, or train again",
+                               shape->classes->values[i]);
+    return true;
+}
+
 struct weights *readout_describe(const struct readout_settings *settings,
                                  const struct frame_shape *shape, struct error *error)
 {
+    const struct texts *classes = settings->classes ?: shape->classes;
     const bool layer = settings->rule.kind == RULE_ANALOGUE;
     if (layer && !check_layer(settings, shape, error))
         return NULL;
-    const struct feature_layout layout = {layer ? FROM_LAYER : settings->from,
-                                          settings->from == FROM_INPUTS ? shape->inputs
-                                                                        : shape->nodes + layer,
-                                          max_count(settings->history, 1), settings->squares};
+    const struct feature_layout layout = {
+        layer ? FROM_LAYER : settings->from,
+        settings->from == FROM_INPUTS ? shape->inputs : shape->nodes + layer,
+        max_count(settings->history, 1),
+        settings->squares,
+        settings->pool,
+        classes && shape->trials ? max_count(settings->parts, 1) : 0};
     /* Without any targets there is still an output, for loaded weights to drive. */
-    const size_t targets = max_count(target_count(settings, shape), 1);
+    const size_t targets = classes ? classes->count : max_count(target_count(settings, shape), 1);
     if (settings->lag_choice == LAG_AUTO && shape_is_timely(shape)) {
         error_input(error,
                     "lag: the task is to %s the input, and a late answer would be one to an easier "
@@ -98,12 +126,14 @@ struct weights *readout_describe(const struct readout_settings *settings,
                     shape->target_kind == TARGETS_PREDICTED ? "predict" : "recall");
         return NULL;
     }
-    if (!check_targets(&settings->targets, shape->targets ? shape->targets : MAX_TARGETS, error) ||
+    if (!check_classes(settings, shape, classes, error) ||
+        !check_targets(&settings->targets, shape->targets ? shape->targets : MAX_TARGETS, error) ||
         !check_features(&layout, settings->rule.kind, targets, error))
         return NULL;
     struct weights *weights = weights_new(&layout, targets);
     for (size_t i = 0; i < settings->targets.count; i++)
         weights->columns[i] = (uint16_t)settings->targets.values[i];
+    weights->classes = classes;
     weights->lag = settings->lag_choice == LAG_AUTO ? LAG_UNKNOWN : settings->lag;
     weights->fixed_point = settings->rule.fixed_point;
     return weights;
@@ -136,10 +166,12 @@ bool readout_baseline_settings(const struct readout_settings *first,
     if (!shape->inputs || !shape->targets)
         return false;
     *baseline = *first;
-    baseline->rule = baseline_rule(first);
     baseline->from = FROM_INPUTS;
+    baseline->weights = NULL;
+    if (shape->classes)
+        return true;
+    baseline->rule = baseline_rule(first);
     baseline->history = baseline_taps(first, shape);
     baseline->squares = false;
-    baseline->weights = NULL;
     return true;
 }

@@ -10,11 +10,6 @@
 #define REVIEW_EVERY SLIP_HORIZON
 _Static_assert(REVIEW_EVERY <= TALLY_GROUP, "a tally must hold the frames between two reviews");
 
-static uint64_t next_frame(const struct readout *readout)
-{
-    return readout->origin + readout->time;
-}
-
 static bool is_searching(const struct readout *readout)
 {
     return readout->progress.lag == LAG_UNKNOWN;
@@ -41,8 +36,7 @@ void readout_set_lag(struct readout *readout, int64_t lag)
     aligner_set_lag(readout->aligner, aligned_lag(readout));
 }
 
-/* Returns how many frames came out sane; if not all, the one after those blew up. */
-static size_t run_rule(struct readout *readout, enum activity activity, const struct batch *batch)
+size_t readout_run_rule(struct readout *readout, enum activity activity, const struct batch *batch)
 {
     struct rule *rule = readout->rule;
     struct batch given = *batch;
@@ -72,9 +66,9 @@ static void learn_kept_frames(struct readout *readout)
         struct batch batch = lag_search_replay(search, &row, readout->guard.span);
         if (!batch.count)
             break;
-        batch.first = next_frame(readout) - (search->count - row);
+        batch.first = readout_next_frame(readout) - (search->count - row);
         batch.fold = search->kept[row].fold;
-        const size_t sane = run_rule(readout, ACTIVITY_LEARN, &batch);
+        const size_t sane = readout_run_rule(readout, ACTIVITY_LEARN, &batch);
         struct tally *tally = search->kept[row].repeated ? &readout->repeated : &readout->train;
         tally_add(tally, batch.outputs, batch.targets, sane);
         tally_settle(tally);
@@ -87,7 +81,7 @@ static void end_search(struct readout *readout)
 {
     struct lag_search *search = readout->search;
     readout_set_lag(readout, readout->first_lag + (int64_t)search->best);
-    event_raise(&readout->events, EVENT_INFO, "lag", next_frame(readout),
+    event_raise(&readout->events, EVENT_INFO, "lag", readout_next_frame(readout),
                 "chose lag %" PRId64 " of 0 to %zu, from %zu training frames",
                 readout->progress.lag, search->lags - 1, search->job_trained);
     if (search->validates) {
@@ -104,7 +98,8 @@ static void end_search(struct readout *readout)
 static void tend_search(struct readout *readout)
 {
     struct lag_search *search = readout->search;
-    if (search->pending && slow_job_ready(&readout->worker, &search->job, next_frame(readout))) {
+    if (search->pending &&
+        slow_job_ready(&readout->worker, &search->job, readout_next_frame(readout))) {
         search->pending = false;
         if (is_searching(readout) && search->count == search->job_count)
             end_search(readout);
@@ -125,7 +120,7 @@ void readout_conclude(struct readout *readout)
     if (!readout->progress.unconcluded)
         return;
     if (readout->rule->ops->conclude)
-        readout->rule->ops->conclude(readout->rule, next_frame(readout));
+        readout->rule->ops->conclude(readout->rule, readout_next_frame(readout));
     guard_conclude(&readout->guard);
     readout->progress.unconcluded = false;
     readout->progress.changes++;
@@ -134,12 +129,15 @@ void readout_conclude(struct readout *readout)
 struct window readout_window(const struct readout *readout, const struct moments *moments)
 {
     const struct rule *rule = readout->rule;
-    const struct figures figures = moments_figures(
-        moments, rule->targets, readout->shape.symbols.size, readout->distinct ?: COUNT_UNSET);
+    const uint64_t distinct = readout->distinct ?: COUNT_UNSET;
+    const struct figures figures =
+        readout->description->classes
+            ? class_figures(moments, rule->targets, distinct)
+            : moments_figures(moments, rule->targets, readout->shape.symbols.size, distinct);
     return (struct window){
-        .end_frame = (double)next_frame(readout),
+        .end_frame = (double)readout_next_frame(readout),
         .frames = (double)figures.frames,
-        .errors = readout->shape.symbols.size ? (double)figures.errors : NAN,
+        .errors = figures.errors != COUNT_UNSET ? (double)figures.errors : NAN,
         .ser = figures.ser,
         .nmse = figures.nmse,
         .step = rule->ops->step ? rule->ops->step(rule) : NAN,
@@ -177,6 +175,8 @@ void readout_restart_test(struct readout *readout)
     readout->distinct = readout->offered[PHASE_TESTING] = 0;
     tally_restart(&readout->test, NULL);
     rewind_forget_test(readout);
+    if (readout->trial)
+        readout->trial->test_from = readout->time;
 }
 
 static void enter_phase(struct readout *readout, enum phase phase)
@@ -193,7 +193,7 @@ static void enter_phase(struct readout *readout, enum phase phase)
     readout_open_window(readout);
     if (phase == PHASE_TESTING && !readout->progress.learned && !readout->has_weights &&
         !readout->conclusion_owed && !timetable_has_pilots(&readout->timetable))
-        event_raise(&readout->events, EVENT_WARNING, "untrained", next_frame(readout),
+        event_raise(&readout->events, EVENT_WARNING, "untrained", readout_next_frame(readout),
                     "the test begins, but there was no usable frame to learn from; lengthen "
                     "run.train or run.washout, or load weights");
 }
@@ -203,6 +203,8 @@ struct slot readout_arrive(struct readout *readout)
     struct slot slot = timetable_slot(&readout->timetable, readout_state_time(readout));
     if (readout->time < look_ahead(readout))
         slot = (struct slot){PHASE_WASHOUT, ACTIVITY_PREDICT, look_ahead(readout) - readout->time};
+    if (readout->trial && readout->trial->sound)
+        slot = readout->trial->slot;
     if (slot.phase != readout->phase) {
         enter_phase(readout, slot.phase);
     } else if (readout->time >= readout->window_end) {
@@ -223,7 +225,7 @@ static void watch_for_change(struct readout *readout)
                               readout->retrain_above) ||
         !progress->unconcluded || (rule->ops->settled && !rule->ops->settled(rule)))
         return;
-    event_raise(&readout->events, EVENT_INFO, "retrain", next_frame(readout),
+    event_raise(&readout->events, EVENT_INFO, "retrain", readout_next_frame(readout),
                 "the symbol error rate rose from %.2g to %.2g; training starts over",
                 progress->detector.best, progress->detector.rate);
     rule->ops->restart(rule);
@@ -245,9 +247,8 @@ static void review(struct readout *readout)
     rewind_mark(readout);
 }
 
-/* Writes the frames' values, or NAN if there are none, into an array of the result. */
-static void show(const struct readout *readout, float *array, size_t row, const float *values,
-                 size_t count)
+void readout_show(const struct readout *readout, float *array, size_t row, const float *values,
+                  size_t count)
 {
     const size_t columns = readout->result.columns;
     if (values)
@@ -295,19 +296,19 @@ static void keep_score(struct readout *readout, enum account account, const stru
 static size_t take_stretch(struct readout *readout, const struct verdict *verdict,
                            const struct stretch *stretch, size_t row)
 {
-    const struct batch batch = {next_frame(readout),
+    const struct batch batch = {readout_next_frame(readout),
                                 stretch->count,
                                 stretch->features,
                                 stretch->targets,
                                 readout->outputs + row * readout->result.columns,
                                 .fold = verdict->fold};
     const size_t sane =
-        run_rule(readout, possible_activity(readout, verdict->activity, stretch), &batch);
+        readout_run_rule(readout, possible_activity(readout, verdict->activity, stretch), &batch);
     keep_score(readout, verdict->account, &batch, sane);
-    show(readout, readout->targets, row, batch.targets, batch.count);
+    readout_show(readout, readout->targets, row, batch.targets, batch.count);
     if (sane == batch.count)
         return sane;
-    show(readout, readout->outputs, row + sane, NULL, 1);
+    readout_show(readout, readout->outputs, row + sane, NULL, 1);
     return sane + 1;
 }
 
@@ -323,8 +324,8 @@ static size_t pass_stretch(struct readout *readout, const struct verdict *verdic
         lag_search_keep(search, readout->aligner, stretch->features, stretch->lasting,
                         stretch->count, verdict);
     }
-    show(readout, readout->outputs, row, NULL, stretch->count);
-    show(readout, readout->targets, row, NULL, stretch->count);
+    readout_show(readout, readout->outputs, row, NULL, stretch->count);
+    readout_show(readout, readout->targets, row, NULL, stretch->count);
     return stretch->count;
 }
 
@@ -335,11 +336,16 @@ static struct verdict judge(const struct readout *readout, const struct slot *sl
                                 .frames =
                                     min_count(slot->frames, readout->settled - readout->time)};
     struct verdict verdict =
-        holdout_judge(readout->holdout, &readout->timetable, slot, next_frame(readout));
-    /* A training that came to nothing leaves nothing to test. */
-    if (verdict.account == ACCOUNT_TEST && readout->offered[PHASE_TRAINING] &&
-        !is_searching(readout) && !readout->progress.learned && !readout->has_weights)
+        holdout_judge(readout->holdout, &readout->timetable, slot, readout_next_frame(readout));
+    if (verdict.account == ACCOUNT_TEST && !is_searching(readout) && readout_is_untrained(readout))
         verdict.account = ACCOUNT_NONE;
+    if (readout->description->classes && verdict.activity == ACTIVITY_LEARN) {
+        const uint64_t period = readout->shape.period ?: COUNT_UNSET,
+                       place = readout->time % period;
+        uint64_t left;
+        verdict.fold = class_fold(place, &left);
+        verdict.frames = min_count(verdict.frames, min_count(left, period - place));
+    }
     return verdict;
 }
 
@@ -353,17 +359,17 @@ static uint64_t frames_scored(const struct readout *readout)
 static void take_back_scores(struct readout *readout, uint64_t since)
 {
     if (!readout->known)
-        event_raise(&readout->events, EVENT_INFO, "recognised", next_frame(readout),
+        event_raise(&readout->events, EVENT_INFO, "recognised", readout_next_frame(readout),
                     "the weights were learned from this data, so those frames are not scored");
     if (readout->scored_to <= since)
         return;
     const struct slot training = {PHASE_TRAINING, ACTIVITY_LEARN, 1};
     const uint64_t before = frames_scored(readout);
-    rewind_scores(
-        readout, since,
-        !holdout_recurrence(readout->holdout) &&
-            holdout_judge(readout->holdout, &readout->timetable, &training, next_frame(readout) - 1)
-                .known);
+    rewind_scores(readout, since,
+                  !holdout_recurrence(readout->holdout) &&
+                      holdout_judge(readout->holdout, &readout->timetable, &training,
+                                    readout_next_frame(readout) - 1)
+                          .known);
     const uint64_t known = min_count(before - frames_scored(readout), readout->scored_to - since);
     readout->known += known;
     readout->counted -= known;
@@ -381,7 +387,7 @@ static void check_cut(struct readout *readout, const struct node_cut *cut, bool 
         (readout->cut.mask != cut->mask || readout->cut.window_start != cut->window_start ||
          readout->cut.window_end != cut->window_end);
     if (differs && !readout->cut_differs)
-        event_raise(&readout->events, EVENT_WARNING, "other_cut", next_frame(readout),
+        event_raise(&readout->events, EVENT_WARNING, "other_cut", readout_next_frame(readout),
                     "the weights %s, so they may not suit these states; train them again",
                     readout->cut.mask
                         ? "were learned with another mask or window of the nodes"
@@ -389,22 +395,21 @@ static void check_cut(struct readout *readout, const struct node_cut *cut, bool 
     readout->cut_differs = differs;
 }
 
-static size_t advance(struct readout *readout, const struct slot *slot, const struct block *block,
-                      size_t row)
+static void move_on(struct readout *readout, const struct slot *slot, size_t count)
 {
-    if (block->flags[row] & FRAME_SLIP)
-        rewind_slip(readout);
-    if (block->flags[row] & FRAME_TRIAL)
-        readout->settled =
-            readout->time + look_ahead(readout) + readout->timetable.schedule.washout;
-    const struct verdict verdict = judge(readout, slot);
-    uint64_t limit = min_count(block->count - row, readout->guard.span);
-    limit = min_count(limit, min_count(verdict.frames, readout->window_end - readout->time));
-    limit = min_count(limit, REVIEW_EVERY - readout->seen % REVIEW_EVERY);
-    if (readout->search && readout->search->pending)
-        limit = min_count(limit, POLL_SPACING - readout->seen % POLL_SPACING);
+    aligner_advance(readout->aligner, count);
+    readout->time += count;
+    readout->seen += count;
+    readout->offered[slot->phase] += count;
+}
 
-    struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
+/* Returns how many of the frames are done with. */
+static size_t take_frames(struct readout *readout, const struct slot *slot,
+                          const struct block *block, size_t row, size_t limit)
+{
+    const struct verdict verdict = judge(readout, slot);
+    struct stretch stretch =
+        aligner_look(readout->aligner, block, row, min_count(limit, verdict.frames));
     stretch.count = holdout_look(readout->holdout, block, row, stretch.count, &verdict);
     const bool used = stretch.features && (stretch.targets || is_searching(readout));
     const size_t count = stretch.features && !is_searching(readout)
@@ -412,16 +417,57 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
                              : pass_stretch(readout, &verdict, &stretch, row);
     if (used)
         check_cut(readout, &block->cut, verdict.activity == ACTIVITY_LEARN);
-    aligner_advance(readout->aligner, count);
-    readout->time += count;
-    readout->seen += count;
-    readout->offered[slot->phase] += count;
+    const bool held_out = verdict.account == ACCOUNT_TEST && slot->phase == PHASE_TESTING;
+    memset(readout->held_out + row, held_out, count);
+    if (readout->description->classes)
+        classes_decide_frames(readout, row, count, held_out);
+    move_on(readout, slot, count);
     readout->counted += verdict.account <= ACCOUNT_TEST ? count : 0;
     readout->known += verdict.known ? count : 0;
     const uint64_t since =
         holdout_advance(readout->holdout, block, row, count, slot, &verdict, used);
     if (since != COUNT_UNSET)
         take_back_scores(readout, since);
+    return count;
+}
+
+static size_t pool_frames(struct readout *readout, const struct slot *slot,
+                          const struct block *block, size_t row, size_t limit)
+{
+    limit = min_count(limit, readout->time < readout->settled ? readout->settled - readout->time
+                                                              : slot->frames);
+    const struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
+    trial_take(readout, &stretch, block, row);
+    if (stretch.features)
+        check_cut(readout, &block->cut, slot->activity == ACTIVITY_LEARN);
+    move_on(readout, slot, stretch.count);
+    return stretch.count;
+}
+
+static struct slot begin_trial(struct readout *readout)
+{
+    trial_finish(readout);
+    timetable_count_trial(&readout->timetable, readout->time);
+    readout->settled = readout->time + look_ahead(readout) + readout->timetable.schedule.washout;
+    if (readout->trial)
+        trial_begin(readout);
+    return readout_arrive(readout);
+}
+
+static size_t advance(struct readout *readout, struct slot slot, const struct block *block,
+                      size_t row)
+{
+    if (block->flags[row] & FRAME_SLIP)
+        rewind_slip(readout);
+    if (block->flags[row] & FRAME_TRIAL)
+        slot = begin_trial(readout);
+    uint64_t limit = min_count(block->count - row, readout->guard.span);
+    limit = min_count(limit, readout->window_end - readout->time);
+    limit = min_count(limit, REVIEW_EVERY - readout->seen % REVIEW_EVERY);
+    if (readout->search && readout->search->pending)
+        limit = min_count(limit, POLL_SPACING - readout->seen % POLL_SPACING);
+    const size_t count =
+        (readout->trial ? pool_frames : take_frames)(readout, &slot, block, row, limit);
 
     if (readout->search && (!readout->search->pending || readout->seen % POLL_SPACING == 0))
         tend_search(readout);
@@ -435,15 +481,23 @@ static size_t advance(struct readout *readout, const struct slot *slot, const st
 /* A source that was rebuilt may number its frames afresh; the readout's time still runs on. */
 static void meet_block(struct readout *readout, const struct block *block)
 {
-    if (readout->seen && block->first == next_frame(readout))
+    if (readout->seen && block->first == readout_next_frame(readout))
         return;
     aligner_break(readout->aligner);
-    if (readout->seen && block->first > next_frame(readout)) {
+    if (readout->seen && block->first > readout_next_frame(readout)) {
         readout->time = block->first - readout->origin;
     } else {
         readout->origin = block->first - readout->time;
         holdout_begin(readout->holdout, block->first + readout->timetable.schedule.washout);
     }
+}
+
+const struct readout_result *readout_hand_out(struct readout *readout)
+{
+    readout->result.window_count = readout->window_count;
+    readout->result.decision_count = readout->decision_count;
+    readout->window_count = readout->decision_count = 0;
+    return &readout->result;
 }
 
 const struct readout_result *readout_step(struct readout *readout, const struct block *block)
@@ -453,9 +507,7 @@ const struct readout_result *readout_step(struct readout *readout, const struct 
         meet_block(readout, block);
     struct slot slot = readout_arrive(readout);
     for (size_t row = 0; row < block->count; slot = readout_arrive(readout))
-        row += advance(readout, &slot, block, row);
+        row += advance(readout, slot, block, row);
     readout->result.learning = slot.phase != PHASE_TESTING;
-    readout->result.window_count = readout->window_count;
-    readout->window_count = 0;
-    return &readout->result;
+    return readout_hand_out(readout);
 }

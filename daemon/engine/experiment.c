@@ -1,6 +1,7 @@
 #include "daemon/engine/experiment.h"
 
 #include <glib.h>
+#include <inttypes.h>
 #include <math.h>
 
 #include "core/memory.h"
@@ -26,17 +27,49 @@ static void clear_source(void *pointer)
     config_unref(owner->config);
 }
 
+static void unbuild_lane(struct lane *lane)
+{
+    g_clear_pointer(&lane->readout, readout_free);
+    g_clear_pointer(&lane->report, free);
+    g_clear_pointer(&lane->weights, free);
+    g_clear_pointer(&lane->latest, free);
+    g_clear_pointer(&lane->seen, free);
+}
+
 static void clear_lane(void *pointer)
 {
     struct lane *lane = pointer;
     while (lane->jobs)
         g_usleep(1000);
-    readout_free(lane->readout);
+    unbuild_lane(lane);
     free(lane->first_weights);
-    free(lane->report);
-    free(lane->weights);
-    free(lane->latest);
-    free(lane->seen);
+}
+
+/* If it fails, the lane stays as it was. */
+static bool build_lane(struct lane *lane, const struct texts *classes, struct error *error)
+{
+    struct readout_plan *plan = &lane->plan;
+    struct host host = {.worker = lane->host->worker};
+    host.worker.context = lane;
+    if (!lane->baseline) {
+        host.events = lane->host->readout_events;
+        host.events.readout = lane->name;
+    }
+    plan->settings.classes = classes;
+    struct readout *readout = readout_new(&plan->settings, &plan->shape, &plan->schedule,
+                                          plan->block_frames, &host, error);
+    if (!readout)
+        return false;
+    unbuild_lane(lane);
+    const size_t columns = readout_columns(readout);
+    lane->readout = readout;
+    lane->report = memory_new(1, readout_report_size(readout));
+    lane->weights = memory_new(1, readout_weights_size(readout));
+    lane->latest = NEW_ARRAY(float, 2 * columns);
+    lane->seen = NEW_ARRAY(float, 2 * columns);
+    for (size_t i = 0; i < 2 * columns; i++)
+        lane->latest[i] = NAN;
+    return true;
 }
 
 bool lane_accepts(const struct lane *lane, const struct weights *weights, struct error *error)
@@ -56,9 +89,20 @@ void experiment_adopt_cut(const struct experiment *experiment, const struct weig
         source->ops->adopt_cut(source, &weights->cut);
 }
 
+/* Weights bring their classes, of which the data may have only some, or no labels at all. */
+static bool build_for(struct lane *lane, const struct weights *weights, struct error *error)
+{
+    const struct frame_shape *shape = &lane->plan.shape;
+    const struct texts *classes =
+        weights && (shape->classes || !shape->targets) ? weights->classes : NULL;
+    return (lane->readout &&
+            (!classes || classes == readout_description(lane->readout)->classes)) ||
+           build_lane(lane, classes, error);
+}
+
 bool lane_start_from(struct lane *lane, struct weights *weights, struct error *error)
 {
-    if (!weights || !lane_accepts(lane, weights, error)) {
+    if (!weights || !build_for(lane, weights, error) || !lane_accepts(lane, weights, error)) {
         free(weights);
         return false;
     }
@@ -68,9 +112,12 @@ bool lane_start_from(struct lane *lane, struct weights *weights, struct error *e
     return true;
 }
 
-static bool load_weights(struct lane *lane, const char *path, struct error *error)
+static bool build_from_file(struct lane *lane, const char *path, struct error *error)
 {
-    if (lane_start_from(lane, weights_load(path, NULL, error), error))
+    g_autofree struct weights *weights = weights_load(path, NULL, error);
+    if (weights && !build_for(lane, weights, error))
+        return false;
+    if (lane_start_from(lane, g_steal_pointer(&weights), error))
         return true;
     error_prefix(error, "weights: ");
     return false;
@@ -88,28 +135,14 @@ bool experiment_add_readout(struct experiment *experiment, const char *name,
     lane->skip = COUNT_UNSET;
     lane->mask = experiment->source->mask;
     lane->host = experiment->host;
-
-    struct host host = {.worker = lane->host->worker};
-    host.worker.context = lane;
-    if (name) {
-        host.events = lane->host->readout_events;
-        host.events.readout = lane->name;
-    }
-    lane->readout =
-        readout_new(settings, &experiment->shape, schedule, experiment->block_frames, &host, error);
-    if (!lane->readout || (settings->weights && !load_weights(lane, settings->weights, error))) {
-        error_prefix(error, name ? "readouts.%s." : "run.baseline: %s", lane->name);
-        config_locate(experiment->config, error);
-        return false;
-    }
-    const size_t columns = readout_columns(lane->readout);
-    lane->report = memory_new(1, readout_report_size(lane->readout));
-    lane->weights = memory_new(1, readout_weights_size(lane->readout));
-    lane->latest = NEW_ARRAY(float, 2 * columns);
-    lane->seen = NEW_ARRAY(float, 2 * columns);
-    for (size_t i = 0; i < 2 * columns; i++)
-        lane->latest[i] = NAN;
-    return true;
+    lane->plan =
+        (struct readout_plan){*settings, experiment->shape, *schedule, experiment->block_frames};
+    if (settings->weights ? build_from_file(lane, settings->weights, error)
+                          : build_lane(lane, NULL, error))
+        return true;
+    error_prefix(error, name ? "readouts.%s." : "run.baseline: %s", lane->name);
+    config_locate(experiment->config, error);
+    return false;
 }
 
 static void share_lane(struct experiment *experiment, struct lane *lane)
@@ -121,6 +154,7 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
                          struct error *error)
 {
     struct readout_settings settings;
+    const struct schedule schedule = experiment_schedule(experiment);
     /* Weights from a file had a training that the baseline cannot have. */
     if (!experiment->config->run.baseline || config_readout(experiment->config, 0)->weights ||
         experiment->config->run.schedule.train == 0 ||
@@ -129,8 +163,7 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
         return true;
     struct lane *last = old ? old->lanes[old->lane_count - 1] : NULL;
     if (!last || !last->baseline || old->lanes[0] != experiment->lanes[0])
-        return experiment_add_readout(experiment, NULL, &settings,
-                                      &experiment->config->run.schedule, error);
+        return experiment_add_readout(experiment, NULL, &settings, &schedule, error);
     share_lane(experiment, last);
     return true;
 }
@@ -174,6 +207,7 @@ static bool add_lanes(struct experiment *experiment, const struct experiment *ol
                       const struct rebuild *rebuild, struct error *error)
 {
     const struct config *config = experiment->config;
+    const struct schedule schedule = experiment_schedule(experiment);
     if (!footprint_check(config, &experiment->source->shape, error))
         return false;
     for (size_t i = 0, layers = 0; i < config->readouts.count; i++) {
@@ -187,8 +221,8 @@ static bool add_lanes(struct experiment *experiment, const struct experiment *ol
         struct lane *kept = old && !rebuild->readouts[i] ? experiment_lane(old, name) : NULL;
         if (kept)
             share_lane(experiment, kept);
-        else if (!experiment_add_readout(experiment, name, config_readout(config, i),
-                                         &config->run.schedule, error))
+        else if (!experiment_add_readout(experiment, name, config_readout(config, i), &schedule,
+                                         error))
             return false;
         if (g_strcmp0(name, config->feedback.readout) == 0)
             experiment->feedback_lane = i;
@@ -211,7 +245,8 @@ static size_t choose_block_frames(const struct config *config, const struct sour
 static bool same_kind_of_frames(const struct source *a, const struct source *b)
 {
     return a->shape.nodes == b->shape.nodes && a->shape.inputs == b->shape.inputs &&
-           a->shape.targets == b->shape.targets &&
+           a->shape.targets == b->shape.targets && a->shape.classes == b->shape.classes &&
+           a->shape.trials == b->shape.trials &&
            alphabet_equal(&a->shape.symbols, &b->shape.symbols) && a->ops == b->ops &&
            a->live == b->live && a->closed_loop == b->closed_loop &&
            a->shape.layer == b->shape.layer;
@@ -255,6 +290,26 @@ static enum recurrence recurrence_of(const struct config *config, const struct f
                                                                                     : RECURS_NEVER;
 }
 
+static bool check_schedule(const struct config *config, const struct frame_shape *shape,
+                           struct error *error)
+{
+    const struct schedule *schedule = &config->run.schedule;
+    if (schedule->train_trials != COUNT_UNSET && !shape->trials &&
+        !config_given(config, "drive.burst"))
+        error_input(error, "run.train_trials: the data has no trials; name its `trial` column, or "
+                           "count rows with run.train");
+    else if (shape->test_from && schedule->train != COUNT_UNSET && schedule->train &&
+             schedule->washout + schedule->train > shape->test_from)
+        error_input(error,
+                    "run.train: it reaches into test_path, which begins at frame %" PRIu64
+                    "; lower it, or leave it out",
+                    shape->test_from);
+    else
+        return true;
+    config_locate(config, error);
+    return false;
+}
+
 /* Without `rebuild`, it has no readouts. */
 static struct experiment *build(const struct config *config, const struct experiment_host *host,
                                 const struct experiment *old, const struct rebuild *rebuild,
@@ -288,6 +343,7 @@ static struct experiment *build(const struct config *config, const struct experi
              error_input(
                  error, "run.frames: whether the run outlasts task.period decides which frames are "
                         "held out, so this change needs a restart")) &&
+            check_schedule(config, &experiment->shape, error) &&
             (!rebuild || add_lanes(experiment, old, rebuild, error));
     }
     if (!ok)

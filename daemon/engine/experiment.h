@@ -28,6 +28,12 @@ struct lane {
      * them. Otherwise COUNT_UNSET. */
     uint64_t skip;
     struct readout *readout;
+    struct readout_plan {
+        struct readout_settings settings;
+        struct frame_shape shape;
+        struct schedule schedule;
+        size_t block_frames;
+    } plan;                        /* what it was built from; of use only until it runs */
     struct weights *first_weights; /* those that it was given before its first frame, or NULL */
     const struct experiment_host *host;
     const struct readout_result *result; /* of the latest block */
@@ -104,6 +110,9 @@ struct experiment *experiment_successor(const struct experiment *old, const stru
 /* Early, when only the readouts are still needed. */
 void experiment_close_source(struct experiment *experiment);
 void experiment_free(struct experiment *experiment);
+
+/* The configuration's, with training up to the user's own test data, if there is any. */
+REALTIME struct schedule experiment_schedule(const struct experiment *experiment);
 
 /* One of the user's readouts, or NULL. */
 struct lane *experiment_lane(const struct experiment *experiment, const char *name);

@@ -25,6 +25,42 @@ static const char *why_unusable(const struct experiment *experiment,
                  "history or lag reach across such a frame";
 }
 
+static uint64_t examples_of(const struct readout_report *report, enum phase phase, size_t label)
+{
+    const uint64_t *row = report_confusion(report, phase)->counts + label * report->targets;
+    uint64_t sum = 0;
+    for (size_t i = 0; i < report->targets; i++)
+        sum += row[i];
+    return sum;
+}
+
+const char *class_left_out(const struct readout_report *report)
+{
+    for (size_t i = 0; report->classes && !report->given && i < report->targets; i++)
+        if (examples_of(report, PHASE_TESTING, i) && !examples_of(report, PHASE_TRAINING, i))
+            return report->classes->values[i];
+    return NULL;
+}
+
+#define SORTED_CURE \
+    "as when a file is sorted by class; shuffle it, or cross-validate with `reservoir fit` and " \
+    "fit.folds=5"
+
+/* Weights from elsewhere may be applied to one class alone; no split was made then. */
+static bool check_split(const struct readout_report *report, struct error *error)
+{
+    const uint64_t tested = report_moments(report, PHASE_TESTING)->frames;
+    if (class_left_out(report))
+        return error_runtime(
+            error, "the class \"%.100s\" is in the test but not in the training, " SORTED_CURE,
+            class_left_out(report));
+    for (size_t i = 0; report->offered[PHASE_TRAINING] && i < report->targets; i++)
+        if (examples_of(report, PHASE_TESTING, i) == tested)
+            return error_runtime(error, "the test has only the class \"%.100s\", " SORTED_CURE,
+                                 report->classes->values[i]);
+    return true;
+}
+
 static bool check_test(const struct experiment *experiment, const struct readout_report *report,
                        const struct progress *progress, struct error *error)
 {
@@ -36,6 +72,8 @@ static bool check_test(const struct experiment *experiment, const struct readout
                              "were learned from; give task.period, which holds part of each period "
                              "out, or task.period: never to test on the repeats",
                              report->recurred);
+    if (test.frames && report->classes)
+        return check_split(report, error);
     if (test.frames && isnan(test.nmse))
         return error_runtime(error,
                              "it has no score, because the target does not vary over the %" PRIu64
@@ -43,6 +81,11 @@ static bool check_test(const struct experiment *experiment, const struct readout
                              test.frames);
     if (test.frames || !report->offered[PHASE_TESTING])
         return true;
+    if (report->known && report->pooled && !report->given)
+        return error_runtime(
+            error, "nothing is left to test on, because each test trial has the inputs or "
+                   "states of one that was learned from; test on other trials, or give "
+                   "task.period: never to test on the repeats");
     if (report->known)
         return error_runtime(error,
                              "nothing is left to test on, because its weights were learned from "
@@ -62,7 +105,13 @@ bool outcome_check(const struct experiment *experiment, const struct lane *lane,
     const bool runs_weights = report->has_weights && !experiment->shape.targets;
     if (runs_weights)
         return true;
-    if (cut_short)
+    if (report->phase != PHASE_TESTING && progress->frames < experiment->end &&
+        schedule->train_trials != COUNT_UNSET && report->trials < schedule->train_trials)
+        error_runtime(error,
+                      "the data ended after %" PRIu64 " trials, too few for %" PRIu64
+                      " of training; lower run.train_trials",
+                      report->trials, schedule->train_trials);
+    else if (cut_short)
         error_runtime(error,
                       "the data ended after %" PRIu64 " frames, too few for %" PRIu64
                       " of washout and %" PRIu64 " of training; lower run.washout or run.train",
@@ -201,8 +250,11 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
         return g_strdup("it has no weights; give run.train, or load some");
     if (report->divergences)
         return g_strdup("the rule diverged; lower its step");
-    if (!moments_at_chance(report->moments, report->targets, COUNT_UNSET) && trained &&
-        report->phase == PHASE_TESTING)
+    if (report->classes && trained >= 2 * features)
+        return g_strdup(
+            "its decisions tell nothing of the labels; check that those belong to these rows");
+    if (!report->classes && !moments_at_chance(report->moments, report->targets, COUNT_UNSET) &&
+        trained && report->phase == PHASE_TESTING)
         return g_strdup("it did better in training, so the states or the targets have changed "
                         "since; look for drift");
     if (is_far_longer_than_task(experiment))
@@ -210,7 +262,7 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
             "the data has at least twice the %" PRIu64
             " rows of its task; if it has several samples for each input, it needs a drive section",
             experiment->task_length);
-    char *offset = report->lag ? NULL : find_offset(experiment);
+    char *offset = report->lag || report->classes ? NULL : find_offset(experiment);
     if (offset)
         return offset;
     if (experiment->shape.nodes == 1 && experiment->shape.from_task && !experiment->traits.raw &&
@@ -218,9 +270,8 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
         return g_strdup("the data has one column; a raw trace needs a drive section");
     if (trained && trained < 2 * features)
         return g_strdup_printf(
-            "%" PRIu64
-            " training frames are few for %zu features; train on more, or raise the ridge",
-            trained, features);
+            "%" PRIu64 " training %s are few for %zu features; train on more, or raise the ridge",
+            trained, report->pooled ? "trials" : "frames", features);
     return NULL;
 }
 

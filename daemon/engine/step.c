@@ -55,9 +55,18 @@ void experiment_step(const struct experiment *experiment, const struct block *bl
         frame_hash_add(experiment->hash, block);
 }
 
-static struct schedule schedule_of(const struct experiment *experiment, const struct lane *lane)
+struct schedule experiment_schedule(const struct experiment *experiment)
 {
     struct schedule schedule = experiment->config->run.schedule;
+    const uint64_t test_from = experiment->shape.test_from;
+    if (test_from && schedule.train == COUNT_UNSET)
+        schedule.train = test_from - min_count(test_from, schedule.washout);
+    return schedule;
+}
+
+static struct schedule schedule_of(const struct experiment *experiment, const struct lane *lane)
+{
+    struct schedule schedule = experiment_schedule(experiment);
     if (lane->skip != COUNT_UNSET) {
         schedule.skip = lane->skip;
         schedule.train = 0;
@@ -84,7 +93,7 @@ void experiment_tune(const struct experiment *experiment)
 void experiment_finish(const struct experiment *experiment)
 {
     for (size_t i = 0; i < experiment->lane_count; i++)
-        readout_finish(experiment->lanes[i]->readout);
+        experiment->lanes[i]->result = readout_finish(experiment->lanes[i]->readout);
 }
 
 void lane_look(struct lane *lane, bool with_weights)

@@ -16,10 +16,14 @@ bool outcome_check(const struct experiment *experiment, const struct lane *lane,
                    struct error *error);
 bool outcome_check_all(const struct experiment *experiment, const struct progress *progress,
                        struct error *error);
+/* A class that was tested but never trained on, or NULL. */
+const char *class_left_out(const struct readout_report *report);
 /* The likely cause of a score at chance, or null. It may read the start of the data again. */
 json_t *outcome_explain(const struct experiment *experiment, const struct lane *lane);
 
 /* A summary, or a status, as a table for people. */
 void summary_print(const json_t *summary, FILE *out);
+/* Of a `test`, with the list of its `classes`. */
+void confusion_print(const json_t *score, const json_t *classes, FILE *out);
 /* The metrics on one line. Release it with g_free(). */
 char *status_line(const json_t *metrics);

@@ -1,4 +1,5 @@
 #include <glib.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdbool.h>
 
@@ -6,10 +7,57 @@
 #include "proto/json.h"
 
 #define BASELINE_LABEL "linear filter"
+#define MAX_CLASSES_SHOWN 30
+#define MAX_NAME_SHOWN 16
 
 static void print_label(const char *label, int width, FILE *out)
 {
     fprintf(out, "%s%*s", label, width - (int)g_utf8_strlen(label, -1), "");
+}
+
+static void print_accuracy(const json_t *score, FILE *out)
+{
+    const json_t *interval = json_object_get(score, "accuracy_ci95");
+    fprintf(out, " %11" PRIu64 " %9.0f %9.4f  %.4f to %.4f\n",
+            count_at(score, "trials") ?: count_at(score, "frames"), number_at(score, "errors"),
+            number_at(score, "accuracy"), json_number_or_nan(json_array_get(interval, 0)),
+            json_number_or_nan(json_array_get(interval, 1)));
+}
+
+/* A label is the user's, and must not steer the terminal. */
+static void print_class(const json_t *name, int width, FILE *out)
+{
+    const char *text = json_string_value(name) ?: "";
+    const int length = (int)MIN(g_utf8_strlen(text, -1), width);
+    fprintf(out, " %*s", width - length, "");
+    for (int i = 0; i < length; i++, text = g_utf8_next_char(text)) {
+        const bool plain = g_unichar_isprint(g_utf8_get_char(text));
+        fprintf(out, "%.*s", plain ? (int)(g_utf8_next_char(text) - text) : 1, plain ? text : "?");
+    }
+}
+
+void confusion_print(const json_t *score, const json_t *classes, FILE *out)
+{
+    size_t label, decision;
+    const json_t *name, *count;
+    if (!count_at(score, "frames") || !json_is_array(classes) ||
+        json_array_size(classes) > MAX_CLASSES_SHOWN)
+        return;
+    int width = (int)log10(count_at(score, "trials") ?: count_at(score, "frames")) + 1;
+    json_array_foreach (classes, label, name)
+        width =
+            MAX(width, (int)MIN(g_utf8_strlen(json_string_value(name) ?: "", -1), MAX_NAME_SHOWN));
+    fprintf(out, "\nthe test's labels (rows) and decisions (columns)\n %*s", width, "");
+    json_array_foreach (classes, label, name)
+        print_class(name, width, out);
+    json_array_foreach (classes, label, name) {
+        fputc('\n', out);
+        print_class(name, width, out);
+        json_array_foreach (json_array_get(json_object_get(score, "confusion"), label), decision,
+                            count)
+            fprintf(out, " %*.0f", width, json_number_value(count));
+    }
+    fputc('\n', out);
 }
 
 static void print_scores(const char *name, const json_t *report, int width, FILE *out)
@@ -21,8 +69,13 @@ static void print_scores(const char *name, const json_t *report, int width, FILE
             continue;
         print_label(name, width, out);
         name = "";
-        fprintf(out, "  %-5s %11.0f %10.4g %10.4g", phases[i], number_at(score, "frames"),
-                number_at(score, "nmse"), number_at(score, "nrmse"));
+        fprintf(out, "  %-5s", phases[i]);
+        if (json_object_get(score, "accuracy")) {
+            print_accuracy(score, out);
+            continue;
+        }
+        fprintf(out, " %11.0f %10.4g %10.4g", number_at(score, "frames"), number_at(score, "nmse"),
+                number_at(score, "nrmse"));
         const json_t *interval = json_object_get(score, "ser_ci95");
         if (isfinite(number_at(score, "ser")))
             fprintf(out, " %9.0f %9.2e  %.1e to %.1e", number_at(score, "errors"),
@@ -49,14 +102,23 @@ static void print_table(const json_t *summary, FILE *out)
         symbols = symbols || isfinite(number_at(report, "train.ser")) ||
                   isfinite(number_at(report, "test.ser"));
     }
-    fprintf(out, "\n%-*s  %-5s %11s %10s %10s", width, "readout", "", "frames", "NMSE", "NRMSE");
-    if (symbols)
+    const json_t *first = json_object_iter_value(json_object_iter(readouts));
+    const json_t *classes = json_object_get(first, "classes");
+    fprintf(out, "\n%-*s  %-5s %11s", width, "readout", "",
+            json_is_number(value_at(first, "test.trials")) ? "trials" : "frames");
+    if (classes)
+        fprintf(out, " %9s %9s  %s", "errors", "accuracy", "95% interval");
+    else
+        fprintf(out, " %10s %10s", "NMSE", "NRMSE");
+    if (symbols && !classes)
         fprintf(out, " %9s %9s  %-18s %9s", "errors", "SER", "95% interval", "BER");
     fputc('\n', out);
     json_object_foreach (readouts, name, report)
         print_scores(name, report, width, out);
     if (json_is_object(json_object_get(summary, "baseline")))
-        print_scores(BASELINE_LABEL, json_object_get(summary, "baseline"), width, out);
+        print_scores(classes ? "no reservoir" : BASELINE_LABEL,
+                     json_object_get(summary, "baseline"), width, out);
+    confusion_print(json_object_get(first, "test"), classes, out);
 }
 
 /* Notes are for what is not zero. */
@@ -94,6 +156,9 @@ static void print_notes(const json_t *summary, FILE *out)
         print_note(name, report, "skipped_frames", "frames skipped:", out);
         print_note(name, report, "known_frames",
                    "frames not tested, as the weights were learned from them:", out);
+        print_note(name, report, "skipped_trials", "trials skipped:", out);
+        print_note(name, report, "known_trials",
+                   "trials not tested, as the weights were learned from them:", out);
         if (number_at(report, "test.repeats") > 1)
             fprintf(out,
                     "%s: the task is looped, so the test is of distinct frames, each scored %.3g "
@@ -156,7 +221,12 @@ static void append_readout(GString *line, const char *name, const json_t *report
     const json_t *test = json_object_get(report, "test");
     const bool testing = g_strcmp0(state, "testing") == 0;
     g_string_append_printf(line, " | %s: %s", name, state);
-    if (testing && isfinite(number_at(test, "ser")))
+    if (json_object_get(test, "accuracy")) {
+        const double accuracy =
+            testing ? number_at(test, "accuracy") : 1 - number_at(report, "ser");
+        if (isfinite(accuracy))
+            g_string_append_printf(line, ", accuracy %.3f", accuracy);
+    } else if (testing && isfinite(number_at(test, "ser")))
         g_string_append_printf(line, ", SER %.1e (%.0f errors)", number_at(test, "ser"),
                                number_at(test, "errors"));
     else if (isfinite(number_at(report, "ser")))

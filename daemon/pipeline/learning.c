@@ -35,6 +35,16 @@ static void record(struct pipeline *pipeline, const struct block *block, int64_t
     track_set_write(pipeline->tracks, block, now);
 }
 
+static void hand_on(struct pipeline *pipeline, const struct block *block, bool bulk, int64_t now)
+{
+    const struct fifo *queued = &pipeline->stream.queue.fifo;
+    if (stream_queue_add(&pipeline->stream, pipeline->learning.experiment, block, now) &&
+        (!bulk || fifo_used(queued) > queued->size / 8))
+        wakeup_signal(&pipeline->monitor_wakeup);
+    if (pipeline->tracks)
+        record(pipeline, block, now);
+}
+
 static void learn(struct pipeline *pipeline, const struct ring_slot *slot)
 {
     const struct experiment *experiment = pipeline->learning.experiment;
@@ -51,12 +61,7 @@ static void learn(struct pipeline *pipeline, const struct ring_slot *slot)
     if (pipeline->replay.stepped)
         pipeline->replay.stepped(pipeline->replay.context, experiment, block);
 
-    const struct fifo *queued = &pipeline->stream.queue.fifo;
-    if (stream_queue_add(&pipeline->stream, experiment, block, now) &&
-        (!slot->bulk || fifo_used(queued) > queued->size / 8))
-        wakeup_signal(&pipeline->monitor_wakeup);
-    if (pipeline->tracks)
-        record(pipeline, block, now);
+    hand_on(pipeline, block, slot->bulk, now);
 }
 
 /* A readout that resumed fully trained leaves out the training, until that is asked for anew. */
@@ -109,7 +114,11 @@ static void apply(struct pipeline *pipeline, const struct order *order)
 static void finish(struct pipeline *pipeline)
 {
     pipeline->finishing = true;
-    experiment_finish(pipeline->learning.experiment);
+    const struct experiment *experiment = pipeline->learning.experiment;
+    experiment_finish(experiment);
+    if (experiment->shape.trials) /* the last has only now been decided */
+        hand_on(pipeline, &(struct block){experiment->shape, .first = pipeline->progress.frames},
+                false, monotonic_ns());
     track_set_switch(pipeline->tracks, NULL, pipeline->progress.frames);
     pipeline->progress.seconds = (double)(monotonic_ns() - pipeline->start_time) / SECOND;
     pipeline->finished = true;

@@ -60,7 +60,7 @@ bool stream_queue_add(struct stream_queue *stream, const struct experiment *expe
                           .preview = claim_preview(stream, frames, now)};
     for (enum array_kind kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
         queue_array(stream, kind, block, NULL, &chunk);
-    for (size_t i = 0; block->count && i < experiment->config->readouts.count; i++)
+    for (size_t i = 0; block_has_results(block) && i < experiment->config->readouts.count; i++)
         for (enum array_kind kind = FIRST_READOUT_ARRAY; kind < ARRAY_KINDS; kind++)
             queue_array(stream, kind, block, experiment->lanes[i], &chunk);
     return stream->queue.fifo.written != before;

@@ -15,7 +15,7 @@
 
 /* One array, in each family. */
 struct topic {
-    char names[STREAM_FAMILIES][sizeof "preview/readouts//outputs" + NAME_SIZE];
+    char names[STREAM_FAMILIES][sizeof "preview/readouts//decisions" + NAME_SIZE];
     bool wanted[STREAM_FAMILIES];
     uint64_t seq[STREAM_FAMILIES];
     unsigned refusals;

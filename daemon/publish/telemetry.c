@@ -119,8 +119,13 @@ static json_t *floats_json(const float *values, size_t count)
 static json_t *lane_outputs(const struct lane *lane)
 {
     const size_t columns = readout_columns(lane->readout);
-    return json_pack("{so so}", "output", floats_json(lane->seen, columns), "target",
-                     floats_json(lane->seen + columns, columns));
+    const struct texts *classes = readout_description(lane->readout)->classes;
+    const bool decided = classes && !isnan(*lane->seen);
+    return json_pack("{so so so*}", "output", floats_json(lane->seen, columns), "target",
+                     floats_json(lane->seen + columns, columns), "decision",
+                     decided   ? json_text(classes->values[class_of(lane->seen, columns)])
+                     : classes ? json_null()
+                               : NULL);
 }
 
 void telemetry_send_readouts(struct telemetry *telemetry, enum telemetry_topic topic,

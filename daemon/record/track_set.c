@@ -17,6 +17,7 @@ enum {
     LANE_WINDOWS,
     LANE_WEIGHTS,
     LANE_WEIGHT_FRAMES,
+    LANE_DECISIONS, /* only with classes */
     LANE_TRACKS,
 };
 
@@ -41,7 +42,7 @@ struct track_set {
 
     uint64_t *numbers; /* of a block's frames */
     struct timing_row timing;
-    struct pending_rows entries[1 + FIRST_READOUT_ARRAY + 2 * MAX_READOUTS];
+    struct pending_rows entries[1 + FIRST_READOUT_ARRAY + 3 * MAX_READOUTS];
     int64_t weights_time;
 };
 
@@ -87,7 +88,7 @@ static bool add_shared_tracks(struct track_set *set, struct error *error)
 
 static size_t weight_count(const struct lane *lane)
 {
-    return (readout_weights_size(lane->readout) - sizeof(struct weights)) / sizeof(double);
+    return weights_count(readout_description(lane->readout));
 }
 
 static const struct lane_tracks *continuable(const struct track_set *previous,
@@ -96,7 +97,9 @@ static const struct lane_tracks *continuable(const struct track_set *previous,
     for (size_t i = 0; previous && i < lane_count(previous); i++) {
         const struct lane *old = previous->experiment->lanes[i];
         if (g_str_equal(old->name, lane->name) && weight_count(old) == weight_count(lane) &&
-            readout_columns(old->readout) == readout_columns(lane->readout))
+            readout_columns(old->readout) == readout_columns(lane->readout) &&
+            readout_description(old->readout)->classes ==
+                readout_description(lane->readout)->classes)
             return &previous->lanes[i];
     }
     return NULL;
@@ -115,11 +118,13 @@ static bool add_lane_tracks(struct track_set *set, size_t index, const struct tr
         {"windows", "f8", sizeof(struct window) / sizeof(double), windows},
         {"weights", "f8", weight_count(lane), WEIGHTS_RING_ROWS},
         {"weight_frames", "u8", 0, WEIGHTS_RING_ROWS},
+        {"decisions", "f8", sizeof(struct decision) / sizeof(double), set->ring_frames},
     };
+    const size_t count = readout_description(lane->readout)->classes ? LANE_TRACKS : LANE_DECISIONS;
     const struct lane_tracks *old = continuable(previous, lane);
     struct lane_tracks *own = &set->lanes[index];
     own->scratch = owned_new(set, 1, readout_weights_size(lane->readout));
-    for (size_t i = 0; i < LANE_TRACKS; i++) {
+    for (size_t i = 0; i < count; i++) {
         /* Files that do not begin with the recording say so, by the generation in their names. */
         g_autofree char *name = previous ? g_strdup_printf("%s-%s.%" PRIu64, arrays[i].name,
                                                            lane->name, set->experiment->generation)
@@ -213,13 +218,17 @@ static size_t list_entries(struct track_set *set, const struct block *block)
             *entry++ = (struct pending_rows){set->shared[kind],
                                              block_array(kind, block, NULL, &set->timing),
                                              kind <= ARRAY_FLAGS};
-    for (size_t i = 0; block->count && i < lane_count(set); i++) {
+    for (size_t i = 0; block_has_results(block) && i < lane_count(set); i++) {
         const struct lane *lane = set->experiment->lanes[i];
         *entry++ =
             (struct pending_rows){set->lanes[i].tracks[LANE_OUTPUTS],
                                   block_array(ARRAY_OUTPUTS, block, lane->result, NULL), true};
         *entry++ = (struct pending_rows){set->lanes[i].tracks[LANE_WINDOWS],
                                          block_array(ARRAY_WINDOWS, block, lane->result, NULL)};
+        if (set->lanes[i].tracks[LANE_DECISIONS])
+            *entry++ =
+                (struct pending_rows){set->lanes[i].tracks[LANE_DECISIONS],
+                                      block_array(ARRAY_DECISIONS, block, lane->result, NULL)};
     }
     return (size_t)(entry - set->entries);
 }

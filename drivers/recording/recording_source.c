@@ -305,6 +305,7 @@ static bool find_shape(const struct file_config *file, struct manifest *manifest
     if (manifest->version == 1)
         complete_shape(file->path, shape, MAX_NESTING);
     shape->from_task &= manifest->first_frame == 0; /* frames are numbered from 0 again */
+    shape->test_from -= min_count(shape->test_from, manifest->first_frame);
     if (symbols->choice == SYMBOLS_FALSE || symbols->choice == SYMBOLS_LISTED)
         shape->symbols = symbols->listed;
     return symbols->choice != SYMBOLS_TRUE || shape->symbols.size ||
@@ -324,8 +325,10 @@ struct source *recording_source_open(const struct source_request *request, struc
         !find_shape(file, &manifest, error))
         return NULL;
     const bool derived = asks_for_another_task(request->config);
-    if (derived)
+    if (derived) {
         manifest.shape.targets = manifest.shape.symbols.size = 0;
+        manifest.shape.classes = NULL;
+    }
     struct recording_source *self = NEW(struct recording_source);
     self->source = (struct source){&ops, manifest.shape, .events = request->events};
     self->playback = NEW(struct playback);
