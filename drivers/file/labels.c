@@ -147,10 +147,10 @@ static bool check_spelling(const struct texts *names, const char *section, const
 static const struct texts *settle(struct levels *levels)
 {
     qsort(levels->values, levels->count, sizeof *levels->values, in_order);
-    g_auto(GStrv) names = g_new0(char *, levels->count + 1);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < levels->count; i++)
-        names[i] = word_text(levels->values[i]);
-    return levels->count ? texts_intern((const char *const *)names, levels->count) : NULL;
+        g_ptr_array_add(names, word_text(levels->values[i]));
+    return names->len ? texts_intern((const char *const *)names->pdata, names->len) : NULL;
 }
 
 bool labels_settle(struct labels *labels, const struct row_reader *reader,

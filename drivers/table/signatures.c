@@ -77,8 +77,9 @@ static container_lister *load_module(const char *name, struct error *error)
     g_autofree char *symbol = g_strconcat(name, "_list", NULL);
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(program ?: "/");
+    g_autofree char *places = g_canonicalize_filename(MODULES_INSTALLED, folder);
     g_autofree char *built = g_strdup_printf("%s/" MODULES_BUILT "/%s.so", folder, name);
-    g_autofree char *installed = g_strdup_printf("%s/" MODULES_INSTALLED "/%s.so", folder, name);
+    g_autofree char *installed = g_strdup_printf("%s/%s.so", places, name);
     container_lister *list = NULL;
     void *module = dlopen(g_file_test(built, G_FILE_TEST_EXISTS) ? built : installed, RTLD_LAZY);
     if (!module || !(list = dlsym(module, symbol)))

@@ -301,7 +301,8 @@ bool variables_choose(struct variables *variables, struct container *container,
     variables->chosen = g_array_new(false, false, sizeof(struct variable));
     add_lists(container, settings->transpose);
     const size_t count = container->arrays->len;
-    g_autofree enum need *needs = g_new0(enum need, count);
+    g_autoptr(GArray) room = g_array_new(false, true, sizeof(enum need));
+    enum need *needs = (enum need *)g_array_set_size(room, count)->data;
     for (size_t i = 0; i < count && !settings->variables.count; i++) {
         const struct array *array = ARRAY(container->arrays, i);
         needs[i] = !*array->name ? NEEDED : is_series(array) ? OFFERED : UNWANTED;

@@ -256,7 +256,8 @@ SCIPY_FILES = sorted((Path(scipy.io.matlab.__file__).parent / "tests/data").glob
 # What a refusal may say, by a part of the file's name. The others must have no array to read.
 TRUE_OF = {"sparse": "sparse", "func": "function handle", "sqr": "function handle",
            "parabola": "function handle", "object": "MATLAB object", "corrupted": "damaged",
-           "malformed": "damaged", "bad_miu": "damaged", "emptycell": "are empty", "structarr": "differ in kind"}
+           "malformed": "damaged", "bad_miu": "damaged", "emptycell": "are empty",
+           "structarr": "differ in kind"}
 
 
 @pytest.mark.parametrize("path", SCIPY_FILES, ids=lambda path: path.stem)

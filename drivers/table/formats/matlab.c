@@ -84,7 +84,7 @@ static bool check_lengths(int descriptor, GArray *packed, struct error *error)
 /* Nor does it unpack a variable as far as its checksum. */
 static bool check_sum(int descriptor, struct element element, struct error *error)
 {
-    g_autofree Bytef *buffer = g_malloc(2 * CHUNK_BYTES);
+    static Bytef buffer[2 * CHUNK_BYTES]; /* one container is read at a time */
     z_stream stream = {0};
     int result = inflateInit(&stream);
     while (result == Z_OK && stream.total_out <= element.unpacked) {
@@ -152,8 +152,10 @@ static void describe(struct array *array, const matvar_t *variable)
 
 static size_t elements(const matvar_t *variable)
 {
-    double count = variable->dims && variable->data;
-    for (int i = 0; count && i < variable->rank; i++)
+    if (!variable->dims || !variable->data)
+        return 0;
+    double count = 1;
+    for (int i = 0; i < variable->rank; i++)
         count *= (double)variable->dims[i];
     return (size_t)fmin(count, CONTAINER_MAX_ARRAYS + 1);
 }

@@ -1,1 +1,2 @@
 benchmark('text', python, args: files('text_bench.py'), env: test_environment)
+benchmark('containers', python, args: files('container_bench.py'), env: test_environment)
