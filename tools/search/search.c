@@ -115,6 +115,7 @@ static json_t *identify(const struct search *search)
     json_object_foreach_safe (identity, next, key, value)
         if (config_is_operational(search->config, key))
             json_object_del(identity, key);
+    json_object_del(json_object_get(identity, "source"), "endpoint"); /* a bench may move */
     json_object_del(identity, search->evolve ? "sweep" : "evolve");
     json_t *section = json_object_get(identity, search->name), *hash;
     json_object_del(section, search->evolve ? "generations" : "repeats");
