@@ -228,12 +228,13 @@ static void multiply_tiles(void *context, size_t pair)
                          self->gram + (i * count + j) * TARGET_TILE, count);
 }
 
-/* The products [count][rank] of the basis with the candidates, each centred and made orthonormal to
- * those before it. Release them with free(). */
+/* A row for each candidate, centred and made orthonormal to those before it: its products with the
+ * basis, and then its share in each spike of the states. Release them with free(). */
 static double *orthonormal_products(const struct measurement *self)
 {
-    const size_t count = self->list.count, rank = self->frames->states->rank;
-    double *products = NEW_ARRAY(double, (count * rank)),
+    const struct states *states = self->frames->states;
+    const size_t count = self->list.count, rank = states->rank, width = rank + states->spike_count;
+    double *products = NEW_ARRAY(double, (count * width)),
            *factor = NEW_ARRAY(double, (count * count));
     const double rows = (double)self->frames->rows->count;
     double ridge = RIDGE;
@@ -247,10 +248,16 @@ static double *orthonormal_products(const struct measurement *self)
         }
         ridge *= 10;
     } while (LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'U', (int)count, factor, (int)count) > 0);
-    for (size_t i = 0; i < count; i++)
-        memcpy(products + i * rank, self->candidates[i].products, rank * sizeof *products);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(products + i * width, self->candidates[i].products, rank * sizeof *products);
+        for (size_t k = 0; k < states->spike_count; k++)
+            products[i * width + rank + k] =
+                sqrtf(states->leverage[states->spikes[k]]) *
+                (target_value(self->frames, &self->list.items[i], states->spikes[k]) -
+                 self->candidates[i].sums.sum / rows);
+    }
     cblas_dtrsm(CblasRowMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, (int)count,
-                (int)rank, 1, factor, (int)count, products, (int)rank);
+                (int)width, 1, factor, (int)count, products, (int)width);
     free(factor);
     return products;
 }
@@ -277,14 +284,17 @@ static void count_orthonormal(struct measurement *self, const struct jobs *jobs)
     self->gram = NEW_ARRAY(double, (self->list.count * self->list.count));
     jobs->run(jobs, tiles_of(self) * tiles_of(self), multiply_tiles, self);
     double *all = orthonormal_products(self);
-    const size_t rank = self->frames->states->rank;
+    const size_t rank = self->frames->states->rank, spikes = self->frames->states->spike_count;
     const double frames = (double)self->frames->rows->count - 1;
     const double redundancy = self->frames->input->redundancy;
     double explained = 0;
     for (size_t i = 0; i < self->list.count; i++) {
-        const double fitted = cblas_ddot((int)rank, all + i * rank, 1, all + i * rank, 1);
+        const double *products = all + i * (rank + spikes), *shares = products + rank;
+        const double fitted = cblas_ddot((int)rank, products, 1, products, 1);
         const double left = frames - (double)i;
-        const double threshold = threshold_of(self, &self->candidates[i].sums);
+        const double threshold =
+            fmax(threshold_of(self, &self->candidates[i].sums),
+                 self->capacity->threshold + 2 * cblas_ddot((int)spikes, shares, 1, shares, 1));
         if (fitted > (threshold * frames - explained * redundancy) / left)
             count_target(self->capacity, &self->list.items[i],
                          without_chance(fitted, ((double)rank - explained) * redundancy / left));

@@ -20,6 +20,7 @@
  * step as in the one before. */
 #define PILE_UP 4
 #define LEAST_PILE 10
+#define SPIKE_LEVERAGE 10 /* times the mean */
 /* The ratio of variances past which whitening in float64 leaves errors above 1e-7. */
 #define WELL_CONDITIONED 1e-9
 
@@ -189,6 +190,23 @@ static void whiten_again(struct states *states, size_t count, const struct jobs 
     free(all.index);
 }
 
+static void find_spikes(struct states *states, size_t rows)
+{
+    const double least = SPIKE_LEVERAGE * (double)states->rank / (double)rows;
+    size_t *spikes = states->spikes;
+    for (size_t row = 0; row < rows; row++) {
+        if (states->leverage[row] <= least)
+            continue;
+        size_t at = states->spike_count;
+        states->spike_count += at < MAX_SPIKES;
+        for (; at > 0 && states->leverage[spikes[at - 1]] < states->leverage[row]; at--)
+            if (at < MAX_SPIKES)
+                spikes[at] = spikes[at - 1];
+        if (at < MAX_SPIKES)
+            spikes[at] = row;
+    }
+}
+
 static void judge_nodes(struct node_health *nodes, const struct gram *gram)
 {
     for (size_t i = 0; i < gram->features; i++) {
@@ -261,6 +279,7 @@ struct states *states_analyse(const struct record *record, const struct choice *
     judge_nodes(states->nodes, gram);
     if (!whiten(states, sample, gram, jobs))
         whiten_again(states, choice->rows.count, jobs);
+    find_spikes(states, choice->rows.count);
     states->effective_rank = effective_rank(gram, states->rank);
     gram_free(gram);
     return states;

@@ -4,6 +4,8 @@
 #include "core/capacity/jobs.h"
 #include "core/capacity/record.h"
 
+#define MAX_SPIKES 64
+
 struct node_health {
     double deviation;
     bool dead;         /* it varies by no more than its rounding */
@@ -20,7 +22,9 @@ struct states {
     /* An orthonormal basis of the centred states: [rows][stride], with `rank` columns. */
     size_t stride;
     float *basis;
-    float *leverage; /* [rows]: the square of each row of it */
+    float *leverage;           /* [rows]: the square of each row of it */
+    size_t spikes[MAX_SPIKES]; /* the rows whose leverage stands out most */
+    size_t spike_count;
 };
 
 /* With fewer than two rows, it finds only the clipping. Release it with owner_free(). */

@@ -75,6 +75,13 @@ static void make_chunk(const struct target_frames *frames, const struct target *
     }
 }
 
+double target_value(const struct target_frames *frames, const struct target *target, size_t row)
+{
+    float value;
+    make_chunk(frames, target, 1, row, 1, &value);
+    return value;
+}
+
 /* After the chunk that ends at row `end`: moves `part` into `sums`, if it is time to. */
 static void settle(const struct target_frames *frames, size_t end, float *part, size_t height,
                    size_t width, double *sums, size_t stride)

@@ -48,6 +48,8 @@ struct target_frames {
 /* For at most a tile: the sums, and the products [count][rank] with the states' basis. */
 void targets_project(const struct target_frames *frames, const struct target *targets, size_t count,
                      struct target_sums *sums, double *products);
+/* The target's value in one of the rows. */
+double target_value(const struct target_frames *frames, const struct target *target, size_t row);
 /* Adds the products of tile `i` with tile `j` <= `i` to `sums`, which has a row for each of the
  * first. Of a tile with itself, it gives the lower triangle. */
 void targets_multiply(const struct target_frames *frames, const struct target *targets,

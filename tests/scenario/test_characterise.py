@@ -82,6 +82,13 @@ def test_noise_has_no_capacity(noise, kind, frames, nodes, tmp_path):
     assert "TOO SHORT" in notes(result)
 
 
+def test_glitches_that_meet_the_wildest_inputs_are_no_capacity(tmp_path):
+    random = np.random.default_rng(12)
+    u, states = INPUTS["low-passed"](random, 8000), random.normal(size=(8000, 20))
+    states[np.argsort(abs(u * (u - past(u, 1))))[-20:], np.arange(20)] = 1e4
+    assert characterise(tmp_path, states, u, FEW)["capacity"]["total"] == 0
+
+
 def test_faulty_nodes_are_named_and_add_nothing(tmp_path):
     u = np.random.default_rng(6).uniform(-1, 1, 3000)
     states = np.c_[u + 1000, 0 * u + 7, 1e-9 * past(u, 1), 3 - 2 * u, np.minimum(past(u, 2), 0.8),
