@@ -176,9 +176,9 @@ enum lock_fault acquire_examine(struct framer *framer, struct frame_run rough, s
     struct discriminator discriminator;
     *sighting = (struct sighting){.anchor = sighting->anchor, .onset = NAN};
     sighting->mask = (struct mask_fit){MASK_DOUBTFUL, NAN, NAN};
-    sighting->responds =
-        rough.frames >= FEWEST_FRAMES && search_clock(&framer->lock.search, demod, &rough, pivot,
-                                                      min_count(demod->nodes, TRACKED_NODES));
+    sighting->responds = rough.frames >= FEWEST_FRAMES && !has_short_trials(framer) &&
+                         search_clock(&framer->lock.search, demod, &rough, pivot,
+                                      min_count(demod->nodes, TRACKED_NODES));
     sighting->tracked = sighting->responds && discriminator_learn(&discriminator, demod, &rough) &&
                         clock_fit(&sighting->clock, &discriminator, demod, &rough, most, 0);
     if (!sighting->tracked)

@@ -166,7 +166,7 @@ static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
     const bool smooth = framer->demod.smooth, known = framer->settings.start_known;
     const bool verified = try_place(attempt, timing, framer->demod.longest, false, anchor);
     struct sighting *given = &attempt->sighting;
-    const bool testable = given->clock.run.frames >= SHORT_BURST;
+    const bool testable = given->clock.run.frames >= SHORT_BURST && !has_short_trials(framer);
     /* A smooth input fits the mask a frame off too, so there only the silence before it can tell.
      */
     const bool doubted = smooth ? anchor.kind != ANCHOR_SYNC : !verified && isnan(given->onset);

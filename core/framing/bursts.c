@@ -24,15 +24,18 @@ static size_t find_trials(const struct task *task, uint64_t frames, uint64_t *st
 
 struct bursts bursts_of(const struct task *task, uint64_t frames)
 {
-    struct bursts bursts = {.trials = task_shape(task, 0).trials};
+    struct bursts bursts = {COUNT_UNSET, .trials = task_shape(task, 0).trials};
     const uint64_t span = bursts.trials ? min_count(task->length, task->period) : frames;
     bursts.count = bursts.trials ? find_trials(task, span, NULL) : 1;
     bursts.starts = NEW_ARRAY(uint64_t, bursts.count + 1);
     if (bursts.trials)
         find_trials(task, span, bursts.starts);
     bursts.starts[bursts.count] = span;
-    for (size_t i = 0; i < bursts.count; i++)
-        bursts.longest = max_count(bursts.longest, bursts.starts[i + 1] - bursts.starts[i]);
+    for (size_t i = 0; i < bursts.count; i++) {
+        const uint64_t length = bursts.starts[i + 1] - bursts.starts[i];
+        bursts.shortest = min_count(bursts.shortest, length);
+        bursts.longest = max_count(bursts.longest, length);
+    }
     return bursts;
 }
 

@@ -5,10 +5,10 @@
 #include "core/tasks/task.h"
 
 struct bursts {
-    uint64_t longest; /* frames; COUNT_UNSET if the task is played in one piece */
-    bool trials;      /* they are the task's own */
-    size_t count;     /* after so many, the lengths repeat */
-    uint64_t *starts; /* [count + 1] */
+    uint64_t shortest, longest; /* frames; COUNT_UNSET if the task is played in one piece */
+    bool trials;                /* they are the task's own */
+    size_t count;               /* after so many, the lengths repeat */
+    uint64_t *starts;           /* [count + 1] */
 };
 
 struct burst {

@@ -160,6 +160,13 @@ static inline bool has_placed_bursts(const struct framer *framer)
     return framer->settings.placed && has_bursts(framer);
 }
 
+/* Then all are cut where their anchors say. A clock that is measured on one longer utterance can be
+ * 80 ppm off, and the short ones would never correct it. */
+static inline bool has_short_trials(const struct framer *framer)
+{
+    return framer->drive.bursts.trials && framer->drive.bursts.shortest < SHORT_BURST;
+}
+
 static inline struct burst burst_of_position(const struct framer *framer, int64_t position)
 {
     return burst_holding(&framer->drive.bursts, position > 0 ? (uint64_t)position : 0);

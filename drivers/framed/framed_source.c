@@ -141,14 +141,6 @@ static void framed_close(struct source *source)
     free(framed);
 }
 
-static uint64_t shortest_burst(const struct bursts *bursts)
-{
-    uint64_t shortest = COUNT_UNSET;
-    for (size_t i = 0; i < bursts->count; i++)
-        shortest = min_count(shortest, bursts->starts[i + 1] - bursts->starts[i]);
-    return shortest;
-}
-
 static bool choose_settings(const struct source *raw, const struct drive *drive,
                             const struct config *config, struct framer_settings *settings,
                             struct error *error)
@@ -182,8 +174,8 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         settings->start = raw->start;
         settings->start_known = traits.simulated;
     }
-    if (shortest_burst(&drive->bursts) < SHORT_BURST && drive->sync_frames == 0 &&
-        !settings->marker && !raw->placed && (!drive->any_rest || traits.simulated))
+    if (drive->bursts.shortest < SHORT_BURST && drive->sync_frames == 0 && !settings->marker &&
+        !raw->placed && (!drive->any_rest || traits.simulated))
         return error_input(
             error,
             "%s: the clock cannot be followed across bursts of under %d "

@@ -4,10 +4,11 @@ import pytest
 
 from calls import Loop, recorded, recording, run
 from lab import refusal, reservoir_json, summary, write_config
+from numpy_bench import Bench
 from reservoird import Flag
 
 NODES, TRIALS = 30, 60
-LENGTHS = np.random.default_rng(1).integers(5, 90, TRIALS)
+LENGTHS = np.r_[150, np.random.default_rng(1).integers(5, 90, TRIALS - 1)]
 STARTS = np.r_[0, np.cumsum(LENGTHS)]
 INPUTS = np.random.default_rng(2).uniform(-1, 1, (STARTS[-1], 3))
 # With no feedback, a state shows its own frame's inputs and no other's.
@@ -26,6 +27,7 @@ def config(tmp_path):
 
 
 def assert_in_step(folder, result, missing=()):
+    assert not result["framer"] or result["framer"]["ppm"] is None
     record = recorded(folder)
     kept = [i for i in range(TRIALS) if i not in missing]
     assert list(record.frames) == [n for i in kept for n in range(STARTS[i], STARTS[i + 1])]
@@ -81,3 +83,20 @@ def test_a_written_drive_is_cut_into_the_same_trials(tmp_path, config, timing, m
 ])
 def test_trials_that_cannot_be_played_are_refused(config, overrides, message):
     assert message in refusal(config, *overrides)
+
+
+def test_long_trials_are_tracked_and_one_that_is_dark_is_left_out(tmp_path, config):
+    lengths = np.array([300, 90, 500, 130, 700, 200, 400])
+    inputs = np.random.default_rng(3).uniform(-1, 1, lengths.sum())
+    np.savetxt(tmp_path / "trials.csv", np.c_[inputs, inputs, np.repeat(range(7), lengths)],
+               delimiter=",", header="a,y,take", comments="")
+    loop = Bench(nodes=NODES, feedback=0, start=0, ppm=120)
+
+    def bench(request):
+        light = loop.capture(np.r_[request.drive[::4] * (request.frames != 130), np.zeros(9)])
+        return light[0]
+
+    result = run(tmp_path, config, bench, "task.input=a", f"source.rate={7.3e6 / 4}")
+    assert result["framer"]["ppm"] == pytest.approx(120, abs=5)
+    assert result["readouts"]["main"]["skipped_frames"] == 130 and result["dropped_frames"] == 0
+    assert result["readouts"]["main"]["test"]["nmse"] < 1e-3
