@@ -164,7 +164,8 @@ def driven(config, *overrides):
 
 @pytest.mark.parametrize("preset", ["equaliser", "sine-generator", "optoelectronic"])
 def test_a_usual_configuration_is_probed(preset):
-    result = driven(CONFIGS / f"{preset}.yaml", "source.ac_coupling=null")
+    result = driven(CONFIGS / f"{preset}.yaml", "source.ac_coupling=null",
+                    "run.train=null", "run.train_trials=10")
     assert 15 < result["capacity"]["total"] <= result["rank"] <= 50
     assert result["generalisation_rank"] < result["kernel_rank"] < 50
     assert result["consistency"]["mean"] > 0.999 and result["input"]["independent"]

@@ -101,6 +101,9 @@ static struct config *prepare(const struct config *config, struct error *error)
             g_ptr_array_add(overrides, probe);
         }
         g_ptr_array_add(overrides, g_strdup("feedback=null"));
+        g_ptr_array_add(overrides, g_strdup("run.train_trials=null")); /* a probe has no trials */
+        if (config->drive.given && !config_given(config, "drive.burst"))
+            g_ptr_array_add(overrides, g_strdup("drive.rest=null"));
         g_ptr_array_add(overrides, g_strdup_printf("run.frames=%" PRIu64, frames_to_read(config)));
     } else if (lacks_targets(config)) {
         g_ptr_array_add(overrides, g_strdup("task={kind: memory, delays: 1}"));
