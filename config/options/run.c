@@ -158,16 +158,40 @@ const struct option_table realtime_options = {
 #undef SETTINGS
 
 #define SETTINGS struct fit_config
-const struct option_table fit_options = {(const struct option_spec[]){
-    {OPTION(COUNT, validation), "auto", .max = MAX_RUN_FRAMES, .word = "auto", .unit = "frames",
-     .reload = RELOAD_LIVE,
-     .help = "Frames between training and test, which choose the lag. With 0, cross-validation on "
+static bool read_folds(void *settings, struct error *error)
+{
+    struct fit_config *fit = settings;
+    const json_t *written = fit->folds_as_written;
+    const double folds = json_number_value(written);
+    if (json_is_string(written) && strcmp(json_string_value(written), "groups") == 0)
+        fit->folds = FOLDS_GROUPS;
+    else if (folds >= 2 && folds <= MAX_FOLDS && folds == floor(folds))
+        fit->folds = (uint64_t)folds;
+    else if (written && !json_is_null(written))
+        return error_input(error, "folds: must be groups, or a whole number from 2 to %d",
+                           MAX_FOLDS);
+    return true;
+}
+
+const struct option_table fit_options = {
+    (const struct option_spec[]){
+        {OPTION(COUNT, validation), "auto", .max = MAX_RUN_FRAMES, .word = "auto", .unit = "frames",
+         .reload = RELOAD_LIVE,
+         .help =
+             "Frames between training and test, which choose the lag. With 0, cross-validation on "
              "the training frames does. Auto is 4000 if the run has no end, and otherwise 0."},
-    {OPTION(COUNT, max_lag), "auto", .max = MAX_LAG, .word = "auto", .unit = "frames",
-     .reload = RELOAD_LIVE,
-     .help = "Asks for a search of the lags from 0 to this. Auto follows the first readout's lag; "
+        {OPTION(COUNT, max_lag), "auto", .max = MAX_LAG, .word = "auto", .unit = "frames",
+         .reload = RELOAD_LIVE,
+         .help =
+             "Asks for a search of the lags from 0 to this. Auto follows the first readout's lag; "
              "where that is left out too, it is 15 for the tasks channel and narma."},
-    {OPTION(COUNT, networks), "1", .min = 1, .max = MAX_FIT_NETWORKS, .reload = RELOAD_LIVE,
-     .help = "Simulated reservoirs to fit, with seeds that count up from source.seed."},
-    {0},
-}};
+        {OPTION(COUNT, networks), "1", .min = 1, .max = MAX_FIT_NETWORKS, .reload = RELOAD_LIVE,
+         .help = "Simulated reservoirs to fit, with seeds that count up from source.seed."},
+        {"folds", OPTION_ANY, offsetof(SETTINGS, folds_as_written), .reload = RELOAD_LIVE,
+         .help = "Cross-validates on all the data, in place of a split: a number of folds, or "
+                 "groups to "
+                 "leave out each in turn. With no split given, it is groups if there are any, or 5 "
+                 "with labels."},
+        {0},
+    },
+    .check = read_folds};

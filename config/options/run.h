@@ -19,10 +19,14 @@ struct task_config {
 };
 
 #define MAX_FIT_NETWORKS 10000
+#define MAX_FOLDS 1000
+#define FOLDS_GROUPS COUNT_UNSET
 
 struct fit_config {
     uint64_t validation, max_lag; /* COUNT_UNSET: chosen to suit the experiment */
     uint64_t networks;
+    json_t *folds_as_written;
+    uint64_t folds; /* a number, FOLDS_GROUPS, or 0 if left out */
 };
 
 struct run_config {

@@ -47,12 +47,13 @@ unsigned class_fold(uint64_t example, uint64_t *left)
     return 1 + (unsigned)((uint64_t)fraction * RIDGE_FOLDS >> 32);
 }
 
-static void decide(struct readout *readout, const struct decision *about, const float *outputs)
+static void decide(struct readout *readout, const struct decision *about, const float *outputs,
+                   bool held_out)
 {
     const size_t classes = readout->result.columns, at = readout->decision_count++;
     readout->decisions[at] = *about;
     readout->decisions[at].decision = isnan(*outputs) ? NAN : (double)class_of(outputs, classes);
-    memcpy(readout->verdicts + at * classes, outputs, classes * sizeof *outputs);
+    readout_show(readout, readout->verdicts, at, held_out ? outputs : NULL, 1);
 }
 
 void classes_decide_frames(struct readout *readout, size_t row, size_t count, bool tested)
@@ -67,7 +68,7 @@ void classes_decide_frames(struct readout *readout, size_t row, size_t count, bo
             .label = isnan(*targets) ? NAN : (double)class_of(targets, classes),
             .tested = tested && !isnan(*targets) && !isnan(*outputs),
         };
-        decide(readout, &about, outputs);
+        decide(readout, &about, outputs, tested);
     }
 }
 
@@ -206,7 +207,7 @@ void trial_finish(struct readout *readout)
     }
     readout->counted += (due && !usable) || (tally && tally != &readout->repeated);
     trial->about.tested = tally == &readout->test;
-    decide(readout, &trial->about, trial->outputs);
+    decide(readout, &trial->about, trial->outputs, due && !learning && !is_known(readout));
     if (usable && learning)
         learn(readout);
     trial->open = trial->sound = false;

@@ -54,11 +54,12 @@ struct readout_result {
     const float *targets; /* what each output was compared with, after any lag; NAN if unknown */
     const struct window *windows; /* those that ended in this block */
     size_t window_count;
-    bool diverged;        /* it blew up in this block, and went back to its last good weights */
-    bool learning;        /* the next frame is still one of the washout or of training */
-    const bool *held_out; /* [block->count]: the frame is one for the test */
+    bool diverged; /* it blew up in this block, and went back to its last good weights */
+    bool learning; /* the next frame is still one of the washout or of training */
+    int64_t lag;
+    const bool *held_out;             /* [block->count]: the frame is one for the test */
     const struct decision *decisions; /* with classes: on what ended in this block */
-    const float *verdicts;            /* [decision_count][columns]: the outputs that decided */
+    const float *verdicts;            /* [decision_count][columns]: the outputs, if held out */
     size_t decision_count;
 };
 

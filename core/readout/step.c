@@ -494,6 +494,7 @@ static void meet_block(struct readout *readout, const struct block *block)
 
 const struct readout_result *readout_hand_out(struct readout *readout)
 {
+    readout->result.lag = readout->progress.lag;
     readout->result.window_count = readout->window_count;
     readout->result.decision_count = readout->decision_count;
     readout->window_count = readout->decision_count = 0;

@@ -13,6 +13,7 @@ struct batch_fit {
     struct delay_statistics delays;
 
     struct readout_report *report;
+    json_t *baseline, *cross_validation; /* or NULL */
     struct weights *weights;
     struct regression regression;
     json_t *likely_cause, *provenance; /* if the request is to `explain` */

@@ -61,6 +61,7 @@ static bool run_others(struct batch_fit *fits, size_t count, const struct config
     struct others others = {config, *request, fits, errors, .count = count};
     others.request.events = (struct event_sink){0};
     others.request.explain = false;
+    others.request.predictions = NULL;
     const bool parallel = feature_count(&fits->weights->layout) <= MAX_PARALLEL_FEATURES;
     const size_t threads = parallel ? MIN(request->threads, count - 1) : 1;
     pthread_t *helpers = g_new(pthread_t, threads);
@@ -150,8 +151,11 @@ static json_t *network_to_json(const struct batch_fit *fit, bool validation_only
     set_number(object, "validation_nrmse", validation_nrmse(fit));
     json_object_set_new(object, "lag", lag_to_json(fit->weights->lag));
     json_object_set_new(object, "ridge", ridges);
-    set_count(object, "train_frames", fit->regression.frames);
-    set_count(object, "unusable_frames", fit->report->skipped);
+    const bool pooled = fit->report->pooled;
+    set_count(object, pooled ? "train_trials" : "train_frames", fit->regression.frames);
+    set_count(object, pooled ? "unusable_trials" : "unusable_frames", fit->report->skipped);
+    if (fit->report->known)
+        set_count(object, pooled ? "known_trials" : "known_frames", fit->report->known);
     json_object_set_new(object, "test", score_to_json(fit->report, PHASE_TESTING));
     json_object_set_new(object, "delays", delays_to_json(fit, 1));
     return object;
@@ -192,15 +196,14 @@ static json_t *frames_to_json(const struct batch_fit *fit)
     set_count(object, "washout", fit->schedule.washout);
     set_count(object, "train", fit->schedule.train);
     set_count(object, "validation", fit->schedule.validation);
-    set_count(object, "test",
-              fit->progress.frames - fit->schedule.washout - fit->schedule.train -
-                  fit->schedule.validation);
+    const uint64_t used = fit->schedule.washout + fit->schedule.train + fit->schedule.validation;
+    set_count(object, "test", fit->progress.frames - min_count(fit->progress.frames, used));
     return object;
 }
 
 static json_t *fits_to_json(const struct batch_fit *fits, size_t count, bool validation_only)
 {
-    struct spread nrmse = {0}, validation = {0}, ser = {0};
+    struct spread nrmse = {0}, validation = {0}, ser = {0}, accuracy = {0};
     json_t *networks = json_array();
     bool at_chance = true;
     for (const struct batch_fit *fit = fits; fit < fits + count; fit++) {
@@ -208,6 +211,7 @@ static json_t *fits_to_json(const struct batch_fit *fits, size_t count, bool val
         spread_add(&validation, validation_nrmse(fit));
         at_chance &= fit_at_chance(fit);
         spread_add(&ser, report_figures(fit->report, PHASE_TESTING).ser);
+        spread_add(&accuracy, 1 - report_figures(fit->report, PHASE_TESTING).ser);
         json_array_append_new(networks, network_to_json(fit, validation_only));
     }
     json_t *object = json_object();
@@ -217,6 +221,14 @@ static json_t *fits_to_json(const struct batch_fit *fits, size_t count, bool val
     json_object_set_new(object, "on_time", json_boolean(fits->on_time));
     set_number(object, "validation_nrmse_mean", validation.mean);
     set_number(object, "ser_mean", ser.mean);
+    if (fits->report->classes) {
+        set_number(object, "accuracy_mean", accuracy.mean);
+        set_number(object, "accuracy_std", sqrt(accuracy.squares / accuracy.count));
+        json_object_set_new(object, "classes", texts_to_json(fits->report->classes));
+        json_object_set(object, "baseline", fits->baseline ?: json_null());
+    }
+    if (!validation_only)
+        json_object_set(object, "cross_validation", fits->cross_validation ?: json_null());
     json_object_set_new(object, "frames", frames_to_json(fits));
     set_count(object, "redraws", fits->progress.redraws);
     json_object_set_new(object, "lag_profile", profile_to_json(fits, count));

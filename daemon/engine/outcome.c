@@ -248,6 +248,9 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
     const uint64_t trained = report->moments->frames;
     if (!report->has_weights)
         return g_strdup("it has no weights; give run.train, or load some");
+    if (experiment->config->feedback.given && experiment->config->feedback.input &&
+        !report->divergences && !moments_at_chance(report->moments, report->targets, COUNT_UNSET))
+        return g_strdup("a generator drifts from its teacher, however sound; see valid_time");
     if (report->divergences)
         return g_strdup("the rule diverged; lower its step");
     if (report->classes && trained >= 2 * features)

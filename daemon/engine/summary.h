@@ -23,7 +23,8 @@ json_t *outcome_explain(const struct experiment *experiment, const struct lane *
 
 /* A summary, or a status, as a table for people. */
 void summary_print(const json_t *summary, FILE *out);
-/* Of a `test`, with the list of its `classes`. */
+/* Of a classifier's `test`: the rest of a line, and a table with the list of its `classes`. */
+void accuracy_print(const json_t *score, FILE *out);
 void confusion_print(const json_t *score, const json_t *classes, FILE *out);
 /* The metrics on one line. Release it with g_free(). */
 char *status_line(const json_t *metrics);

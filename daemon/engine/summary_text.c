@@ -15,7 +15,7 @@ static void print_label(const char *label, int width, FILE *out)
     fprintf(out, "%s%*s", label, width - (int)g_utf8_strlen(label, -1), "");
 }
 
-static void print_accuracy(const json_t *score, FILE *out)
+void accuracy_print(const json_t *score, FILE *out)
 {
     const json_t *interval = json_object_get(score, "accuracy_ci95");
     fprintf(out, " %11" PRIu64 " %9.0f %9.4f  %.4f to %.4f\n",
@@ -71,7 +71,7 @@ static void print_scores(const char *name, const json_t *report, int width, FILE
         name = "";
         fprintf(out, "  %-5s", phases[i]);
         if (json_object_get(score, "accuracy")) {
-            print_accuracy(score, out);
+            accuracy_print(score, out);
             continue;
         }
         fprintf(out, " %11.0f %10.4g %10.4g", number_at(score, "frames"), number_at(score, "nmse"),

@@ -5,10 +5,12 @@
 
 #include "config/inputs.h"
 #include "daemon/engine/fit.h"
+#include "daemon/engine/summary.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
 #include "drivers/source.h"
 #include "proto/json.h"
+#include "proto/npy.h"
 #include "proto/readout_json.h"
 #include "tools/reservoir/command.h"
 
@@ -16,26 +18,41 @@
 #define MAX_NETWORKS_LISTED 40
 
 static gint64 networks = G_MININT64;
-static char *output;
+static char *output, *predictions;
 
 static const GOptionEntry options[] = {
     {"networks", 0, 0, G_OPTION_ARG_INT64, &networks,
      "Fit N simulated reservoirs, with seeds that count up from source.seed", "N"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
      "Save the first network's weights, for reservoird to load", "WEIGHTS"},
+    {"predictions", 0, 0, G_OPTION_ARG_FILENAME, &predictions,
+     "Save the first network's held-out outputs: a row for each frame, or labelled trial",
+     "FILE.npy"},
     {0},
 };
 
 static void print_frames(const json_t *result)
 {
     const json_t *frames = json_object_get(result, "frames");
-    printf("frames: %.0f washout, %.0f training, %.0f validation, %.0f test\n",
-           number_at(frames, "washout"), number_at(frames, "train"),
-           number_at(frames, "validation"), number_at(frames, "test"));
+    if (text_at(result, "cross_validation.by"))
+        printf("frames: %.0f washout, %.0f cross-validated in %.0f folds of whole %s\n",
+               number_at(frames, "washout"), number_at(frames, "train"),
+               number_at(result, "cross_validation.folds"), text_at(result, "cross_validation.by"));
+    else
+        printf("frames: %.0f washout, %.0f training, %.0f validation, %.0f test\n",
+               number_at(frames, "washout"), number_at(frames, "train"),
+               number_at(frames, "validation"), number_at(frames, "test"));
     const json_t *first = json_array_get(json_object_get(result, "networks"), 0);
     if (number_at(first, "unusable_frames") > 0)
         printf("left out: %.0f frames that were unusable, or had no target\n",
                number_at(first, "unusable_frames"));
+    if (number_at(first, "unusable_trials") > 0)
+        printf("left out: %.0f trials that were unusable, or had no label\n",
+               number_at(first, "unusable_trials"));
+    if (count_at(first, "known_trials") || count_at(first, "known_frames"))
+        printf("not tested: %" PRIu64 " %s that were also learned from\n",
+               count_at(first, "known_trials") ?: count_at(first, "known_frames"),
+               count_at(first, "known_trials") ? "trials" : "frames");
     if (number_at(result, "redraws") > 0)
         printf("redrawn: %.0f stretches of input, on which the task diverged\n",
                number_at(result, "redraws"));
@@ -124,22 +141,75 @@ static void print_verdict(const json_t *result)
         printf("memory capacity %.5g\n", number_at(test, "memory_capacity"));
 }
 
+static void print_accuracy(const char *kind, const char *name, const json_t *owner)
+{
+    g_autoptr(GString) label = g_string_new(kind);
+    for (; name && *name; name++)
+        g_string_append_c(label, g_ascii_iscntrl(*name) ? '?' : *name);
+    printf("%-20s", label->str);
+    accuracy_print(json_object_get(owner, "test"), stdout);
+}
+
+static void print_classes(const json_t *result)
+{
+    const json_t *all = json_object_get(result, "networks"), *first = json_array_get(all, 0), *item;
+    size_t index;
+    if (!count_at(first, "test.frames")) {
+        puts("\nno test accuracy (nothing with a label to test on)");
+        return;
+    }
+    printf("\n%-20s %11s %9s %9s  %s\n", "test",
+           count_at(first, "test.trials") ? "trials" : "frames", "errors", "accuracy",
+           "95% interval");
+    json_array_foreach (all, index, item) {
+        g_autofree char *seed = g_strdup_printf("%" PRIu64, count_at(item, "seed"));
+        if (index < MAX_NETWORKS_LISTED)
+            print_accuracy(json_array_size(all) > 1 ? "seed " : "all",
+                           json_array_size(all) > 1 ? seed : NULL, item);
+    }
+    json_array_foreach (value_at(result, "cross_validation.each"), index, item)
+        if (text_at(item, "group") && json_array_size(all) == 1)
+            print_accuracy("  group ", text_at(item, "group"), item);
+    if (json_is_object(json_object_get(result, "baseline")))
+        print_accuracy("no reservoir", NULL, json_object_get(result, "baseline"));
+    if (json_array_size(all) > 1)
+        printf("\ntest accuracy %.4f +- %.4f over %zu networks\n",
+               number_at(result, "accuracy_mean"), number_at(result, "accuracy_std"),
+               json_array_size(all));
+    else
+        confusion_print(json_object_get(first, "test"), json_object_get(result, "classes"), stdout);
+    if (number_at(result, "lag") != 0)
+        printf("state n answers for label n - %.0f\n", number_at(result, "lag"));
+    if (is_true_at(result, "at_chance"))
+        printf("that is NO BETTER THAN CHANCE: %s\n",
+               text_at(result, "likely_cause") ?: "guessing does as well");
+}
+
 static void print_text(const json_t *result)
 {
     print_frames(result);
     print_profile(result);
-    print_networks(json_object_get(result, "networks"));
-    print_verdict(result);
+    if (json_object_get(result, "classes")) {
+        print_classes(result);
+    } else {
+        print_networks(json_object_get(result, "networks"));
+        print_verdict(result);
+    }
+    if (predictions)
+        printf("predictions saved to %s\n", predictions);
     if (output)
         printf("weights saved to %s\n", output);
 }
 
-static void print_warning(void *context, const struct event *event)
+static bool save_predictions(const struct predictions *all, struct error *error)
 {
-    (void)context;
-    if (event->level != EVENT_INFO)
-        fprintf(stderr, "%s: frame %" PRIu64 ": %s\n", g_get_prgname(), event->frame,
-                event->message);
+    g_autoptr(GString) bytes = g_string_set_size(g_string_new(""), NPY_HEADER_SIZE);
+    g_autoptr(GError) failure = NULL;
+    npy_header_write(bytes->str, "<f4", all->values->len / all->columns, all->columns);
+    g_string_append_len(bytes, all->values->data, (gssize)(all->values->len * sizeof(float)));
+    return g_file_set_contents(predictions, bytes->str, (gssize)bytes->len, &failure) ||
+           error_runtime(error, "%s: cannot save the predictions: %s", predictions,
+                         failure->message);
 }
 
 static bool run(const struct invocation *invocation, struct error *error)
@@ -149,18 +219,26 @@ static bool run(const struct invocation *invocation, struct error *error)
         return error_input(error, "--networks: must be from 1 to %d", MAX_FIT_NETWORKS);
     if (output && !inputs_check_output(invocation->config, output, error))
         return false;
+    if (predictions && !inputs_check_output(invocation->config, predictions, error))
+        return false;
+    if (predictions &&
+        (!g_str_has_suffix(predictions, ".npy") || g_strcmp0(predictions, output) == 0))
+        return error_input(error, "--predictions: must name a .npy file of its own");
     g_autofree struct weights *weights = NULL;
+    __attribute__((cleanup(predictions_release))) struct predictions outputs = {0};
     const struct fit_request request = {
         .networks = networks_given ? networks : 0,
         .threads = g_get_num_processors(),
         /* An instrument must be closed, so that its DAC is left safe. */
         .stop = source_traits(invocation->config).hardware ? signals_stop_flag() : NULL,
-        .events = {print_warning},
+        .events = {command_print_warning},
         .weights = &weights,
+        .predictions = predictions ? &outputs : NULL,
         .explain = true,
     };
     json_auto_t *result = fit_evaluate(invocation->config, &request, error);
-    if (!result || (output && !weights_save(output, weights, NULL, error)))
+    if (!result || (output && !weights_save(output, weights, NULL, error)) ||
+        (predictions && !save_predictions(&outputs, error)))
         return false;
     if (invocation->json)
         process_print_json(result);
