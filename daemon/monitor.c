@@ -249,8 +249,8 @@ json_t *monitor_run(struct monitor *monitor)
     log_status(NULL);
     json_t *summary = monitor_status(monitor);
     const char *const momentary[] = {
-        "frame",   "generation",       "ser",      "nmse",    "rate",
-        "latency", "dropped_messages", "interval", "reasons", "switching"};
+        "frame",    "generation", "ser",       "nmse",    "rate", "latency", "dropped_messages",
+        "interval", "reasons",    "switching", "analogue"};
     for (size_t i = 0; i < LENGTH_OF(momentary); i++)
         json_object_del(summary, momentary[i]);
     return summary;

@@ -92,6 +92,16 @@ static json_t *switching_json(const struct snapshot *snapshot)
                      (json_int_t)snapshot->progress.source.task_offset);
 }
 
+static json_t *analogue_json(const struct experiment *experiment)
+{
+    const char *name;
+    json_t *readout;
+    json_object_foreach (value_at(experiment->config->resolved, "readouts"), name, readout)
+        if (g_strcmp0(text_at(readout, "rule"), "analogue") == 0)
+            return json_text(name);
+    return json_null();
+}
+
 json_t *metrics_json(const struct snapshot *snapshot)
 {
     json_t *metrics = dated(snapshot);
@@ -105,6 +115,7 @@ json_t *metrics_json(const struct snapshot *snapshot)
     json_object_set_new(metrics, "interval",
                         json_real(snapshot->experiment->config->publish.interval));
     json_object_set_new(metrics, "switching", switching_json(snapshot));
+    json_object_set_new(metrics, "analogue", analogue_json(snapshot->experiment));
     return metrics;
 }
 
