@@ -203,7 +203,7 @@ static struct table *binary_open(struct input *input, const struct npy_header *a
 static bool load_npy(struct container *container, struct array *array, struct error *error)
 {
     const uint64_t size = array_stored_bytes(array);
-    array->values = g_malloc(size);
+    array_allocate(array);
     return pread(container->descriptor, array->values, size, (off_t)array->place) ==
                (ssize_t)size ||
            error_input(

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "core/memory.h"
 #include "drivers/table/words.h"
 
 static void array_free(void *pointer)
@@ -72,6 +74,16 @@ uint64_t axes_size(const struct axes *axes, size_t first)
 uint64_t array_stored_bytes(const struct array *array)
 {
     return times(array_size(array), times(array->type.size, array->letters ?: 1));
+}
+
+void array_allocate(struct array *array)
+{
+    const size_t size = min_count(array_stored_bytes(array), PTRDIFF_MAX);
+    char *values = array->values = g_malloc0(size);
+    /* Small pages would take as long to fault in as the reading itself. */
+    const size_t ahead = -(uintptr_t)values % HUGE_PAGE;
+    if (size > ahead + HUGE_PAGE)
+        madvise(values + ahead, (size - ahead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 char *array_shape_text(const struct array *array)

@@ -64,6 +64,8 @@ char *array_type_text(const struct array *array);
 /* From the start of a .npy file. `place` becomes the size of the header. */
 bool array_describe_npy(struct array *array, const void *bytes, size_t size, struct error *error);
 uint64_t array_stored_bytes(const struct array *array);
+/* Gives it zeroed `values`, with room for the stored bytes. */
+void array_allocate(struct array *array);
 /* Replaces the letters in `values`, if it has any, by what ARRAY_WORDS promises. */
 void array_decode_words(struct array *array);
 

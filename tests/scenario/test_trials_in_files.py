@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from lab import refusal, reservoir_json, reservoird, summary
+from lab import Daemon, refusal, reservoir_json, reservoird, summary
 from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
@@ -165,6 +165,17 @@ def labelled(path, labels, signal=1.0):
     return path
 
 
+@pytest.mark.parametrize("signal, least, most", [(1, 1, 1), (0, 0.25, 0.42)])
+def test_a_test_file_is_tested_whole_and_noise_scores_as_noise(tmp_path, signal, least, most):
+    training = labelled(tmp_path / "a.csv", RANDOM.integers(0, 3, 300), signal)
+    test = labelled(tmp_path / "b.csv", RANDOM.integers(0, 3, 500), signal)
+    config = source(training, test_path=str(test), label="y")
+    config["readouts"] = {"main": {"rule": "ridge"}}
+    score = summary(config)["readouts"]["main"]["test"]
+    assert score["frames"] == 500 and least <= score["accuracy"] <= most
+    assert "is in path too" in refusal(config, f"source.test_path={tmp_path}/*.csv")
+
+
 def test_files_need_not_be_trials(tmp_path):
     for name in "ab":
         labelled(tmp_path / f"{name}.csv", [0, 1, 2])
@@ -205,6 +216,22 @@ def test_labels_are_the_same_however_their_accents_are_stored(tmp_path):
     np.savez(tmp_path / "a.npz", x=EQUAL[0], y=["\u00e9", "e\u0301", " \u00e9 ", "a", "A"])
     found = frames_of(tmp_path, source(tmp_path / "a.npz", label="y", classes=["\u00e9", "a", "A"]))
     assert list(found.targets.argmax(axis=1)) == [2, 2, 2, 1, 0]
+
+
+def test_a_stream_needs_its_classes_listed(tmp_path):
+    text = labelled(tmp_path / "a.csv", np.arange(300) % 3).read_text()
+    config = {"source": {"kind": "stream", "label": "y"}, "run": {"washout": 0, "train": 150},
+              "readouts": {"main": {"rule": "rls"}}}
+    assert "source.classes" in refusal(config, input=text)
+    found = summary(config, "source.classes=[2, 0, 1]", input=text)
+    assert found["readouts"]["main"]["test"]["accuracy"] == 1
+
+
+def test_labels_outlast_a_reload(tmp_path):
+    config = source(labelled(tmp_path / "a.csv", np.arange(600) % 3), label="y")
+    with Daemon(config, "run.rate=1", "run.train=300", "readouts.main.rule=rls") as daemon:
+        daemon.set("source.clip=100", "run.rate=max")
+        assert daemon.summary()["readouts"]["main"]["test"]["accuracy"] == 1
 
 
 def test_a_prediction_does_not_reach_into_the_next_trial(tmp_path):

@@ -315,3 +315,7 @@ def test_the_example_makes_a_file_of_bands_from_recordings(tmp_path):
     made = np.load(tmp_path / "a.npz")
     peaks = [made["bands"][made["digit"] == str(digit)].mean(axis=0).argmax() for digit in range(3)]
     assert made["bands"].max() == 60 and peaks == sorted(set(peaks))
+    config = source(tmp_path / "a.npz", states="bands", trial="utterance", label="digit",
+                    group="speaker")
+    found = summary(config, "run.washout=0", "run.train_trials=15", "readouts.main.rule=ridge")
+    assert found["readouts"]["main"]["test"]["errors"] == 0

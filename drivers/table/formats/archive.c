@@ -58,11 +58,11 @@ static bool load_npy(struct container *container, struct array *array, struct er
         member_open(container->file, GPOINTER_TO_SIZE(array->handle), &size, error);
     if (!member)
         return false;
-    size = array_stored_bytes(array);
-    array->values = g_malloc(max_count(size, array->place));
+    static char header[NPY_MAX_HEADER_SIZE]; /* one container is read at a time */
+    array_allocate(array);
     /* The checksum is tested by the read that finds the end. */
-    const bool ok = read_exactly(member, array->values, array->place, error) &&
-                    read_exactly(member, array->values, size, error) &&
+    const bool ok = read_exactly(member, header, array->place, error) &&
+                    read_exactly(member, array->values, array_stored_bytes(array), error) &&
                     member_read(member, &(char){0}, &beyond, error) &&
                     (beyond == 0 || damaged("an array is longer than it says", error));
     zip_fclose(member);

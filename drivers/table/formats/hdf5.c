@@ -145,7 +145,7 @@ static bool load_data_set(struct container *container, struct array *array, stru
     const struct hdf5 *hdf5 = container->file;
     const hid_t set = H5Dopen2(hdf5->file, array->handle, H5P_DEFAULT);
     const hid_t type = type_in_memory(array, set);
-    array->values = g_malloc0(array_stored_bytes(array));
+    array_allocate(array);
     const bool ok = H5Dread(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array->values) >= 0;
     if (ok && array->kind == ARRAY_WORDS && !array->letters)
         replace_strings(array);

@@ -8,7 +8,7 @@
 static bool load_samples(struct container *container, struct array *array, struct error *error)
 {
     const sf_count_t frames = (sf_count_t)array->shape[0];
-    array->values = g_malloc(array_stored_bytes(array));
+    array_allocate(array);
     return (array->type.size == sizeof(float)
                 ? sf_readf_float(container->file, array->values, frames)
                 : sf_readf_double(container->file, array->values, frames)) == frames ||
