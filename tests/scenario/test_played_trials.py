@@ -1,4 +1,6 @@
 """A task's trials of unequal length, played as bursts: from a file, simulated, and in calls."""
+import itertools
+
 import numpy as np
 import pytest
 
@@ -100,3 +102,22 @@ def test_long_trials_are_tracked_and_one_that_is_dark_is_left_out(tmp_path, conf
     assert result["framer"]["ppm"] == pytest.approx(120, abs=5)
     assert result["readouts"]["main"]["skipped_frames"] == 130 and result["dropped_frames"] == 0
     assert result["readouts"]["main"]["test"]["nmse"] < 1e-3
+
+
+@pytest.mark.parametrize("overrides", [[], ["drive=null", f"source.nodes={NODES}"]])
+def test_classes_are_told_apart_although_calls_fail(tmp_path, config, overrides):
+    trial = np.repeat(np.arange(TRIALS), LENGTHS)
+    label = np.random.default_rng(4).integers(3, size=TRIALS)[trial]
+    np.savetxt(tmp_path / "trials.csv", np.c_[0.2 * INPUTS + np.eye(3)[label], label, trial],
+               delimiter=",", header="a,b,c,y,take", comments="")
+    config["task"]["label"] = config["task"].pop("target")
+    loop, calls = Loop(NODES), itertools.count()
+
+    def bench(request):
+        assert next(calls) % 4 < 3, "no trigger"
+        return (loop.samples if request.rate else loop.states)(request)
+
+    result = run(tmp_path, config, bench, "run={train_trials: 40}", *overrides)
+    test = result["readouts"]["main"]["test"]
+    assert (test["errors"], np.sum(test["confusion"])) == (0, 20)
+    assert result["source"]["failed_calls"] == 19
