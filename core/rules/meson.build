@@ -2,6 +2,7 @@ core_sources += files(
   'analogue/analogue_rule.c',
   'analogue/arrival.c',
   'analogue/curves.c',
+  'analogue/dense.c',
   'analogue/improve.c',
   'analogue/probes.c',
   'analogue/response.c',

@@ -1,7 +1,8 @@
 #include "core/rules/analogue/arrival.h"
 
-#include <cblas.h>
 #include <math.h>
+
+#include "core/rules/analogue/dense.h"
 
 /* Page's test on the residual's square, in units of the usual. The evidence falls by 2 a frame
  * until the weights change, and then rises by up to 6. The cap keeps a few outliers from passing
@@ -21,7 +22,7 @@ bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const
 {
     const size_t nodes = before->nodes;
     const double residual =
-        row ? row[nodes + ROW_OUTPUT] - cblas_ddot((int)nodes, before->effective, 1, row, 1) : NAN;
+        row ? row[nodes + ROW_OUTPUT] - dense_dot(before->effective, row, nodes) : NAN;
     const double square = pow(residual - arrival->last_residual, 2);
     arrival->last_residual = residual;
     if (!isnan(square)) {

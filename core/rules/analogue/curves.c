@@ -1,13 +1,12 @@
 #include "core/rules/analogue/curves.h"
 
-#include <cblas.h>
 #include <float.h>
-#include <lapacke.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/owner.h"
+#include "core/rules/analogue/dense.h"
 
 /* In units of the slope. sin(pi/2 w + 0.5) has 0.35, 1, -0.43 and -0.41. */
 static const double prior_deviations[CURVE_TERMS] = {0.5, 1, 0.4, 0.4};
@@ -36,7 +35,7 @@ struct curves *curves_new(const double *lines, size_t nodes)
                               {FIRST_SLACK, FIRST_SLACK, FIRST_GAIN_SLACK},
                               FIRST_SLACK};
     memcpy(curves->coefficients, lines, 2 * nodes * sizeof *lines);
-    const double typical = cblas_ddot((int)nodes, slopes, 1, slopes, 1) / (double)nodes;
+    const double typical = dense_dot(slopes, slopes, nodes) / (double)nodes;
     for (size_t i = 0; i < nodes; i++) {
         curves->scales[i] = slopes[i] * slopes[i] + ROUGHNESS * typical;
         for (size_t term = 0; term < CURVE_TERMS; term++)
@@ -83,13 +82,24 @@ void curves_spread(const struct curves *curves, const double *left, const double
                  spread + row % nodes * nodes);
 }
 
+static double slope_variance(const struct curves *curves, size_t node)
+{
+    return curves->covariance[(curves->nodes + node) * (CURVE_TERMS * curves->nodes + 1)];
+}
+
+int curves_sign(const struct curves *curves, size_t node)
+{
+    const double slope = curves->coefficients[curves->nodes + node];
+    return slope * slope > 4 * slope_variance(curves, node) ? (int)copysign(1, slope) : 0;
+}
+
 double curves_doubt(const struct curves *curves, const struct covariance *states)
 {
     const size_t nodes = curves->nodes;
     double variance = 0, square = 0;
     for (size_t i = 0; i < nodes; i++) {
         const double power = covariance_at(states, i, i);
-        variance += power * curves->covariance[(nodes + i) * (CURVE_TERMS * nodes + 1)];
+        variance += power * slope_variance(curves, i);
         square += power * pow(curves->coefficients[nodes + i], 2);
     }
     return square > 0 ? variance / square : INFINITY;
@@ -104,48 +114,51 @@ struct observation {
 
 /* Noise on the states as we read them shrinks the fit along each axis by noise / power. That noise
  * is at most the faintest axis's power, and at most what would account for the whole residual. */
+static double state_noise(const struct hold_fit *fit, double typical)
+{
+    /* Marchenko and Pastur: in so few frames, the faintest axis of noise has this share of it. */
+    const double sampling = pow(1 - sqrt((double)fit->nodes / fit->frames), 2);
+    double noise = fit->residual / (typical * (double)fit->nodes);
+    for (size_t i = 0; i < fit->nodes; i++)
+        noise = fit->powers[i] > 0 ? fmin(noise, fit->powers[i] / sampling) : noise;
+    return noise;
+}
+
+/* `typical` is the mean square of an effective weight. */
 static void add_fit(struct observation *seen, const struct hold_fit *fit, double typical)
 {
     const size_t nodes = fit->nodes;
-    const int n = (int)nodes;
-    /* Marchenko and Pastur: in so few frames, the faintest axis of noise has this share of its
-     * power. */
-    const double sampling = pow(1 - sqrt((double)nodes / fit->frames), 2);
-    double noise = fit->residual / (typical * (double)nodes);
-    for (size_t i = 0; i < nodes; i++)
-        noise = fit->powers[i] > 0 ? fmin(noise, fit->powers[i] / sampling) : noise;
-    cblas_dsyr(CblasColMajor, CblasLower, n, 1, seen->miss, 1, seen->slacks[SLACK_GAIN], n);
+    const double noise = state_noise(fit, typical);
+    double *errors = NEW_ARRAY(double, (2 * nodes * nodes)), *strays = errors + nodes * nodes;
+    dense_add_products(seen->slacks[SLACK_GAIN], 1, seen->miss, 1, nodes);
     for (size_t i = 0; i < nodes; i++) {
         const double power = fit->powers[i], *axis = fit->axes + i * nodes;
         const double variance =
             power > 0 ? fit->residual / (fit->frames * power) + typical * pow(noise / power, 2)
                       : INFINITY;
         const bool shows = variance < UNSEEN * typical;
-        const double expected = cblas_ddot(n, axis, 1, seen->miss, 1);
+        const double expected = dense_dot(axis, seen->miss, nodes);
         const double miss = shows ? fit->components[i] - expected : 0;
-        cblas_daxpy(n, miss - expected, axis, 1, seen->miss, 1); /* in place, axis by axis */
-        cblas_dsyr(CblasColMajor, CblasLower, n, shows ? variance : UNSEEN * typical, axis, 1,
-                   seen->spread, n);
-        cblas_dsyr(CblasColMajor, CblasLower, n, shows ? fit->variance / power : 0, axis, 1,
-                   seen->slacks[SLACK_STRAY], n);
+        dense_add(seen->miss, miss - expected, axis, nodes); /* in place, axis by axis */
+        dense_add(errors + i * nodes, sqrt(shows ? variance : UNSEEN * typical), axis, nodes);
+        dense_add(strays + i * nodes, shows ? sqrt(fit->variance / power) : 0, axis, nodes);
     }
+    dense_add_products(seen->spread, 1, errors, nodes, nodes);
+    dense_add_products(seen->slacks[SLACK_STRAY], 1, strays, nodes, nodes);
+    free(errors);
 }
 
 /* Twice the negative log-likelihood. */
-static double cost_of_slack(const struct curves *curves, struct observation *seen,
-                            const double *slack)
+static double cost_of_slack(const struct curves *curves, struct observation *seen)
 {
     const size_t nodes = curves->nodes;
-    const int n = (int)nodes;
     memcpy(seen->factor, seen->spread, nodes * nodes * sizeof(double));
     for (size_t kind = 0; kind < SLACKS; kind++)
-        cblas_daxpy(n * n, slack[kind], seen->slacks[kind], 1, seen->factor, 1);
-    if (LAPACKE_dpotrf_work(LAPACK_COL_MAJOR, 'L', n, seen->factor, n) != 0)
+        dense_add(seen->factor, curves->slack[kind], seen->slacks[kind], nodes * nodes);
+    if (!dense_factor(seen->factor, nodes))
         return INFINITY;
-    memcpy(seen->whitened, seen->miss, nodes * sizeof(double));
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, n, seen->factor, n,
-                seen->whitened, 1);
-    double cost = cblas_ddot(n, seen->whitened, 1, seen->whitened, 1);
+    dense_forward(seen->factor, memcpy(seen->whitened, seen->miss, nodes * sizeof(double)), nodes);
+    double cost = dense_dot(seen->whitened, seen->whitened, nodes);
     for (size_t i = 0; i < nodes; i++)
         cost += 2 * log(seen->factor[i * (nodes + 1)]);
     return cost;
@@ -155,15 +168,14 @@ static double cost_of_slack(const struct curves *curves, struct observation *see
 static bool seek_slack(struct curves *curves, struct observation *seen)
 {
     int steps[SLACKS] = {0};
-    double least = cost_of_slack(curves, seen, curves->slack);
+    double least = cost_of_slack(curves, seen);
     for (int move = 0, failures = 0; failures < 2 * SLACKS;) {
         const int kind = move / 2, way = move % 2 ? -1 : 1;
         const double before = curves->slack[kind],
                      tried = curves->slack[kind] *= pow(SLACK_STEP, way);
         const double toll = abs(steps[kind] + way) > abs(steps[kind]) ? STEP_TOLL : -STEP_TOLL;
-        const double cost = tried > LEAST_SLACK && tried < MOST_SLACK
-                                ? cost_of_slack(curves, seen, curves->slack)
-                                : INFINITY;
+        const double cost =
+            tried > LEAST_SLACK && tried < MOST_SLACK ? cost_of_slack(curves, seen) : INFINITY;
         if (cost + toll < least - 1e-9) {
             steps[kind] += way;
             least = cost;
@@ -174,7 +186,7 @@ static bool seek_slack(struct curves *curves, struct observation *seen)
             failures++;
         }
     }
-    return isfinite(cost_of_slack(curves, seen, curves->slack));
+    return isfinite(cost_of_slack(curves, seen));
 }
 
 /* The constants and the slopes each take a random step. */
@@ -189,20 +201,21 @@ static void wander(struct curves *curves, const double *weights)
     }
 }
 
+/* Row i of `gains` is the covariance of the coefficients with whitened[i]. */
 static void correct(struct curves *curves, const struct observation *seen)
 {
     const size_t nodes = curves->nodes, size = CURVE_TERMS * nodes;
-    const int n = (int)nodes, m = (int)size;
-    double *gains = NEW_ARRAY(double, (size * nodes));
-    for (size_t row = 0; row < size; row++)
-        contract(curves->covariance + row * size, seen->basis, nodes, 1, gains + row * nodes);
-    cblas_dtrsm(CblasColMajor, CblasLeft, CblasLower, CblasNoTrans, CblasNonUnit, n, m, 1,
-                seen->factor, n, gains, n);
-    cblas_dgemv(CblasColMajor, CblasTrans, n, m, 1, gains, n, seen->whitened, 1, 1,
-                curves->coefficients, 1);
-    cblas_dsyrk(CblasRowMajor, CblasUpper, CblasNoTrans, m, n, -1, gains, n, 1, curves->covariance,
-                m);
-    matrix_mirror(curves->covariance, size);
+    double *gains = NEW_ARRAY(double, (nodes * size));
+    for (size_t i = 0; i < nodes; i++) {
+        const double *factor = seen->factor + i * nodes;
+        double *row = gains + i * size;
+        for (size_t at = i; at < size; at += nodes)
+            dense_add(row, seen->basis[at] / factor[i], curves->covariance + at * size, size);
+        for (size_t j = 0; j < i; j++)
+            dense_add(row, -factor[j] / factor[i], gains + j * size, size);
+        dense_add(curves->coefficients, seen->whitened[i], row, size);
+    }
+    dense_add_products(curves->covariance, -1, gains, nodes, size);
     free(gains);
 }
 
@@ -218,11 +231,12 @@ void curves_observe(struct curves *curves, const double *weights, const struct h
                                  .whitened = OWNED_ARRAY(seen, double, nodes)};
     for (size_t kind = 0; kind < SLACKS; kind++)
         seen->slacks[kind] = OWNED_ARRAY(seen, double, (nodes * nodes));
-    cblas_dcopy((int)nodes, curves->scales, 1, seen->slacks[SLACK_WANDER], (int)nodes + 1);
+    for (size_t i = 0; i < nodes; i++)
+        seen->slacks[SLACK_WANDER][i * (nodes + 1)] = curves->scales[i];
     curve_basis(weights, nodes, false, seen->basis);
     curves_expect(curves, seen->basis, seen->miss);
     curves_spread(curves, seen->basis, seen->basis, seen->spread);
-    double typical = FLT_MIN; /* the mean square of an effective weight */
+    double typical = FLT_MIN;
     for (size_t i = 0; i < nodes; i++)
         typical +=
             fmax(curves->scales[i] * weights[i] * weights[i], seen->miss[i] * seen->miss[i]) /

@@ -29,6 +29,8 @@ void curves_observe(struct curves *curves, const double *weights, const struct h
                     bool moved);
 /* The slopes' variance over their square, with each node counted by its power in `states`. */
 double curves_doubt(const struct curves *curves, const struct covariance *states);
+/* Of a node's slope; 0 if that is within two deviations of none. */
+int curves_sign(const struct curves *curves, size_t node);
 
 /* Of the weight's powers, or of their derivatives, as [CURVE_TERMS][nodes]. */
 void curve_basis(const double *weights, size_t nodes, bool derivative, double *basis);

@@ -1,13 +1,12 @@
 /* Gauss-Newton on the error that is expected, doubt about the curves included. That doubt keeps a
  * step as short as it needs to be, so there is no step size to set. */
-#include <cblas.h>
 #include <float.h>
-#include <lapacke.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/owner.h"
 #include "core/rules/analogue/curves.h"
+#include "core/rules/analogue/dense.h"
 
 /* Beyond this a modulator's sine is too flat to steer by. */
 #define WEIGHT_LIMIT 0.8
@@ -117,8 +116,11 @@ static bool solve_free(struct planner *self, const double *weights)
                 self->step[i] -= entry * (self->bounds[j] * WEIGHT_LIMIT - weights[j]);
         }
     }
-    const int n = (int)nodes;
-    return LAPACKE_dposv_work(LAPACK_COL_MAJOR, 'L', n, 1, self->system, n, self->step, n) == 0;
+    if (!dense_factor(self->system, nodes))
+        return false;
+    dense_forward(self->system, self->step, nodes);
+    dense_backward(self->system, self->step, nodes);
+    return true;
 }
 
 /* By active sets: holds the weights that overshoot, and frees those that pull back. */
@@ -133,8 +135,8 @@ static bool step_within_limits(struct planner *self, const double *weights)
         changes = 0;
         for (size_t i = 0; i < nodes; i++) {
             const double moved = weights[i] + self->step[i];
-            const double pull = self->gradient[i] +
-                                cblas_ddot((int)nodes, self->hessian + i * nodes, 1, self->step, 1);
+            const double pull =
+                self->gradient[i] + dense_dot(self->hessian + i * nodes, self->step, nodes);
             const int was = self->bounds[i];
             self->bounds[i] =
                 was ? was * (was * pull < 0) : (moved > WEIGHT_LIMIT) - (moved < -WEIGHT_LIMIT);
@@ -196,7 +198,7 @@ static double output_change(struct planner *self, const double *weights)
 {
     curve_basis(weights, self->nodes, false, self->basis);
     curves_expect(self->outlook->curves, self->basis, self->effective);
-    cblas_daxpy((int)self->nodes, -1, self->present, 1, self->effective, 1);
+    dense_add(self->effective, -1, self->present, self->nodes);
     double variance = 0;
     for (size_t i = 0; i < self->nodes; i++)
         for (size_t j = 0; j < self->nodes; j++)

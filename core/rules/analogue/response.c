@@ -1,17 +1,16 @@
 #include "core/rules/analogue/response.h"
 
-#include <cblas.h>
 #include <float.h>
-#include <lapacke.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/owner.h"
+#include "core/rules/analogue/dense.h"
 
 #define FORGOTTEN 1e-3
 #define MAX_CARRY_OVER 0.97
-/* States are float32, so an axis with less of the greatest power holds only rounding. */
+/* States are float32, so an axis with less of their power holds only rounding. */
 #define FAINTEST_AXIS 1e-13
 /* Of a probe's variance, about this much comes from the bend of the modulator's curve. */
 #define BEND_SHARE 1e-3
@@ -49,13 +48,6 @@ bool state_filter_take(struct state_filter *filter, const float *row)
     return age >= filter->settling;
 }
 
-void matrix_mirror(double *matrix, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        for (size_t j = 0; j < i; j++)
-            matrix[i * size + j] = matrix[j * size + i];
-}
-
 struct covariance *covariance_new(double *rows, size_t count, size_t size)
 {
     struct covariance *self = NEW_OWNER(struct covariance);
@@ -63,16 +55,13 @@ struct covariance *covariance_new(double *rows, size_t count, size_t size)
                                 OWNED_ARRAY(self, double, (size * size))};
     if (!count)
         return self;
-    const int n = (int)size;
     for (size_t row = 0; row < count; row++)
-        cblas_daxpy(n, 1, rows + row * size, 1, self->mean, 1);
+        dense_add(self->mean, 1, rows + row * size, size);
     for (size_t i = 0; i < size; i++)
         self->mean[i] /= self->count;
     for (size_t row = 0; row < count; row++)
-        cblas_daxpy(n, -1, self->mean, 1, rows + row * size, 1);
-    cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, n, (int)count, 1 / self->count, rows, n, 0,
-                self->values, n);
-    matrix_mirror(self->values, size);
+        dense_add(rows + row * size, -1, self->mean, size);
+    dense_add_products(self->values, 1 / self->count, rows, count, size);
     return self;
 }
 
@@ -132,7 +121,7 @@ static double distortion_of(const double *fitted, const double *residuals, size_
         TERMS
     };
     double *rows = NEW_ARRAY(double, (count * TERMS));
-    const double scale = sqrt((double)count) / fmax(cblas_dnrm2((int)count, fitted, 1), DBL_MIN);
+    const double scale = 1 / sqrt(dense_dot(fitted, fitted, count) / (double)count + DBL_MIN);
     for (size_t i = 0; i < count; i++) {
         const double value = scale * fitted[i];
         memcpy(rows + i * TERMS, (double[]){value, pow(value, 2), pow(value, 3), residuals[i]},
@@ -140,7 +129,7 @@ static double distortion_of(const double *fitted, const double *residuals, size_
     }
     struct covariance *terms = covariance_new(rows, count, TERMS);
     const double before = covariance_at(terms, REST, REST);
-    const bool factored = LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', TERMS, terms->values, TERMS) == 0;
+    const bool factored = dense_factor(terms->values, TERMS);
     const double after = factored ? pow(covariance_at(terms, REST, REST), 2) : before;
     owner_free(terms);
     free(rows);
@@ -153,7 +142,7 @@ static void measure_residuals(struct hold_fit *fit, const double *rows, size_t c
     double *fitted = NEW_ARRAY(double, 2 * count), *residuals = fitted + count;
     double squares = 0, changes = 0;
     for (size_t i = 0; i < count; i++) {
-        fitted[i] = cblas_ddot((int)nodes, fit->effective, 1, rows + i * size, 1);
+        fitted[i] = dense_dot(fit->effective, rows + i * size, nodes);
         residuals[i] = rows[i * size + nodes + ROW_OUTPUT] - fitted[i];
         squares += residuals[i] * residuals[i];
         changes += i ? pow(residuals[i] - residuals[i - 1], 2) : 0;
@@ -165,26 +154,26 @@ static void measure_residuals(struct hold_fit *fit, const double *rows, size_t c
     free(fitted);
 }
 
-static void fit_axes(struct hold_fit *fit, const struct covariance *covariance)
+static bool fit_axes(struct hold_fit *fit, const struct covariance *covariance)
 {
     const size_t nodes = fit->nodes;
-    const int n = (int)nodes;
     const double *with_output = covariance->values + (nodes + ROW_OUTPUT) * covariance->size;
+    double faintest = FLT_MIN;
     for (size_t i = 0; i < nodes; i++)
-        memcpy(fit->axes + i * nodes, covariance->values + i * covariance->size,
-               nodes * sizeof(double));
-    const bool found = !LAPACKE_dsyevd(LAPACK_COL_MAJOR, 'V', 'L', n, fit->axes, n, fit->powers);
-    const double faintest = FAINTEST_AXIS * fit->powers[nodes - 1];
+        faintest += FAINTEST_AXIS * covariance_at(covariance, i, i);
+    for (size_t i = 0; i < nodes * nodes; i++)
+        fit->axes[i] =
+            covariance_at(covariance, i / nodes, i % nodes) + (i % (nodes + 1) ? 0 : faintest);
+    if (!dense_eigen(fit->axes, fit->powers, nodes))
+        return false;
     for (size_t i = 0; i < nodes; i++) {
-        const double *axis = fit->axes + i * nodes;
-        if (!found || !(fit->powers[i] > faintest)) {
-            fit->powers[i] = 0;
-            continue;
-        }
-        fit->components[i] = cblas_ddot(n, axis, 1, with_output, 1) / fit->powers[i];
-        cblas_daxpy(n, fit->components[i], axis, 1, fit->effective, 1);
+        const double *axis = fit->axes + i * nodes, power = fit->powers[i] - faintest;
+        fit->powers[i] = power > faintest ? power : 0;
+        fit->components[i] = power > faintest ? dense_dot(axis, with_output, nodes) / power : 0;
+        dense_add(fit->effective, fit->components[i], axis, nodes);
     }
     fit->variance = with_output[nodes + ROW_OUTPUT];
+    return true;
 }
 
 struct hold_fit *hold_fit_new(const struct hold *hold, struct dynamics dynamics)
@@ -204,8 +193,12 @@ struct hold_fit *hold_fit_new(const struct hold *hold, struct dynamics dynamics)
             .components = OWNED_ARRAY(fit, double, nodes),
             .effective = OWNED_ARRAY(fit, double, nodes),
         };
-        fit_axes(fit, covariance);
+    }
+    if (fit && fit_axes(fit, covariance)) {
         measure_residuals(fit, rows, (size_t)covariance->count);
+    } else {
+        owner_free(fit);
+        fit = NULL;
     }
     owner_free(covariance);
     free(rows);
@@ -252,19 +245,18 @@ static double misfit_with(struct identification *self, struct dynamics dynamics)
         add_hold(self, hold, covariance);
         owner_free(covariance);
     }
-    const int n = (int)size;
-    const double at_unit_slopes = cblas_dasum(n / 2, self->normal + nodes * (size + 1), n + 1);
+    double at_unit_slopes = 0;
+    for (size_t i = nodes; i < size; i++)
+        at_unit_slopes += self->normal[i * (size + 1)];
     for (size_t i = 0; i < size; i++)
         self->normal[i * (size + 1)] += at_unit_slopes / self->total / (double)nodes;
-    if (LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', n, self->normal, n) != 0) {
+    if (!dense_factor(self->normal, size)) {
         memset(self->solution, 0, size * sizeof(double));
         return self->total;
     }
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasNoTrans, CblasNonUnit, n, self->normal, n,
-                self->solution, 1);
-    const double explained = cblas_ddot(n, self->solution, 1, self->solution, 1);
-    cblas_dtrsv(CblasColMajor, CblasLower, CblasTrans, CblasNonUnit, n, self->normal, n,
-                self->solution, 1);
+    dense_forward(self->normal, self->solution, size);
+    const double explained = dense_dot(self->solution, self->solution, size);
+    dense_backward(self->normal, self->solution, size);
     return self->total - explained;
 }
 

@@ -37,9 +37,6 @@ struct state_filter *state_filter_new(size_t nodes, struct dynamics dynamics);
 /* True if filter->row has settled. */
 bool state_filter_take(struct state_filter *filter, const float *row);
 
-/* Fills the lower triangle from the upper. */
-void matrix_mirror(double *matrix, size_t size);
-
 /* Of filtered rows. */
 struct covariance {
     size_t size;
@@ -71,8 +68,7 @@ struct covariance *hold_task(const struct hold *hold, struct dynamics dynamics);
 struct hold_fit {
     size_t nodes;
     double frames;
-    double *axes, *powers,
-        *components; /* [nodes][nodes], rising; along each, the effective weights */
+    double *axes, *powers, *components; /* [nodes][nodes]; along each, the effective weights */
     double *effective;
     double variance, residual; /* of the output, and of what the fit leaves */
     double distortion;      /* the part of that residual which follows the fit's square and cube */

@@ -163,14 +163,16 @@ static void step(struct trainer *self, uint64_t end)
 
 static void tell_findings(const struct trainer *self)
 {
-    const double *slopes = self->curves->coefficients + self->nodes;
-    size_t inverting = 0;
-    for (size_t i = 0; i < self->nodes; i++)
-        inverting += slopes[i] < 0;
+    size_t rising = 0, falling = 0;
+    for (size_t i = 0; i < self->nodes; i++) {
+        rising += curves_sign(self->curves, i) > 0;
+        falling += curves_sign(self->curves, i) < 0;
+    }
     event_raise(&self->events, EVENT_INFO, "probed", self->now,
-                "after %zu probes: %zu of %zu nodes invert, %.2f of the output carries over, it is "
-                "%zu frames late, and weights show after %" PRIu64 " to %" PRIu64 " frames",
-                self->probes.count, inverting, self->nodes, self->filter->dynamics.carry_over,
+                "after %zu probes, %zu nodes plainly add and %zu subtract; about %.2f of the "
+                "output carries over, it is %zu frames late, and weights show after %" PRIu64
+                " to %" PRIu64 " frames",
+                self->probes.count, rising, falling, self->filter->dynamics.carry_over,
                 self->filter->dynamics.delay, self->arrival.shortest, self->arrival.longest);
 }
 
