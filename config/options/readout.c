@@ -52,6 +52,7 @@ static const struct option_choice kinds[] = {
                   &rls_options},
     [RULE_RIDGE] = {"ridge", "Ridge regression, solved away from the real-time path.",
                     &ridge_options},
+    [RULE_ANALOGUE] = {"analogue", "The weights live in the hardware, and the output is measured."},
     {0},
 };
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib
 import matplotlib.pyplot as plt
 
+import analogue_layer
 import delay_paper
 import ring_paper
 from runner import ROOT, Runner, RunFailed
@@ -16,6 +17,7 @@ FIGURES = {
     "decay-speeds": ring_paper.decay_speeds,
     "online-offline": ring_paper.online_offline,
     "switching-channel": ring_paper.switching_channel,
+    "analogue-readout": analogue_layer.analogue_readout,
     "evolution": delay_paper.evolution,
     "lag-profiles": delay_paper.lag_profiles,
     "delay-variance": delay_paper.delay_variance,

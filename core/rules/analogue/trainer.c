@@ -41,6 +41,7 @@ struct trainer {
     uint64_t now, started;
 
     bool waiting, must_show; /* for the latest weights, which are those of `hold` */
+    bool doubted;            /* it has said that a step did not show */
     bool sent_any, aimed;    /* since it started over; the weights in force are no probe */
     uint64_t calm_at;        /* no hold begins before this frame */
     uint64_t patience;
@@ -128,6 +129,11 @@ static void await(struct trainer *self, uint64_t sent, bool settled)
                     "the layer's output has not followed its weights for %" PRIu64
                     " frames; still trying",
                     self->now - sent);
+    if (shows && self->must_show && self->curves && self->doubted)
+        event_raise(&self->events, EVENT_INFO, "responding", self->now,
+                    "the layer's output follows its weights again");
+    if (self->must_show)
+        self->doubted = !shows && self->curves;
     /* What shows first may be the weights from before the start, with the probe as far behind. */
     if (shows && !self->arrival.last)
         self->calm_at = sent + (self->now - self->started) * 3 / 2;

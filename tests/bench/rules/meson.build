@@ -18,3 +18,4 @@ benchmark(
   timeout: 300,
 )
 executable('rls_soak', 'rls_soak.c', dependencies: bench, build_by_default: false)
+benchmark('analogue', python, args: files('analogue_bench.py'), env: test_environment, timeout: 300)
