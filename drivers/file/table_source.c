@@ -53,9 +53,12 @@ static enum target_origin origin_of(const struct columns_config *columns,
     return columns->input.count || columns->target.count || columns->label ? FROM_INPUT : FROM_TASK;
 }
 
-static bool check_keys(const struct columns_config *columns, enum target_origin origin,
+static bool check_keys(const struct columns_config *columns, const struct config *config,
                        struct error *error)
 {
+    const enum target_origin origin = origin_of(columns, config);
+    /* Saved weights may be applied to data with nothing to score them by. */
+    const bool applies = config->run.schedule.train == 0 && config_readout(config, 0)->weights;
     const char *of_frames = columns->input.count        ? "input"
                             : columns->target.count     ? "target"
                             : columns->label            ? "label"
@@ -71,7 +74,7 @@ static bool check_keys(const struct columns_config *columns, enum target_origin 
         return error_input(error, "source.rate: the framer needs the trace's samples a second");
     if (origin != FROM_FRAMER && columns->marker)
         return error_input(error, "source.marker: only a raw trace has one; add a drive section");
-    if (origin == FROM_COLUMNS && columns->target.count == 0 && !columns->label)
+    if (origin == FROM_COLUMNS && columns->target.count == 0 && !columns->label && !applies)
         return error_input(
             error, "source.target: name the column to learn, or a label, or add a task section");
     return true;
@@ -270,7 +273,7 @@ static struct source *table_source_open(struct table *table, struct texts paths,
     const enum table_use use = origin == FROM_FRAMER ? USE_TRACE : USE_STATES;
     if (((table || paths.count) && !(self->reading.reader = reader_new(
                                          table, paths, request->config, columns, use, error))) ||
-        !check_keys(columns, origin, error) ||
+        !check_keys(columns, request->config, error) ||
         (!request->predecessor && !source_traits(request->config).repeatable &&
          !check_stream_keys(columns, error)) ||
         !prepare(self, request, error)) {
@@ -293,8 +296,8 @@ static struct source *open_paths(struct texts paths, const struct columns_config
     if (request->predecessor || (request->check_only && standard_input))
         return table_source_open(NULL, (struct texts){0}, columns, request, error);
     /* Rather than wait for a producer only to refuse it. */
-    if (standard_input && (!check_keys(columns, origin_of(columns, request->config), error) ||
-                           !check_stream_keys(columns, error)))
+    if (standard_input &&
+        (!check_keys(columns, request->config, error) || !check_stream_keys(columns, error)))
         return NULL;
     return table_source_open(NULL, paths, columns, request, error);
 }
