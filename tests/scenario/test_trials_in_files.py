@@ -1,10 +1,12 @@
 """Every way to get trials, labels and groups from files, as a source and as a task."""
+import re
+
 import h5py
 import numpy as np
 import pytest
 import scipy.io
 
-from lab import Daemon, refusal, reservoir_json, reservoird, summary
+from lab import Daemon, refusal, reservoir, reservoir_json, reservoird, summary, write_config
 from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
@@ -174,6 +176,21 @@ def test_a_test_file_is_tested_whole_and_noise_scores_as_noise(tmp_path, signal,
     score = summary(config)["readouts"]["main"]["test"]
     assert score["frames"] == 500 and least <= score["accuracy"] <= most
     assert "is in path too" in refusal(config, f"source.test_path={tmp_path}/*.csv")
+
+
+def test_groups_come_from_a_source_a_task_or_a_second_file(tmp_path):
+    x = RANDOM.normal(size=(90, 5, 3))
+    np.save(tmp_path / "x.npy", x)
+    np.savez(path := tmp_path / "a.npz", x=x, y=np.arange(90) % 3,
+             who=np.repeat(["bo", "ann", "cy"], [18, 30, 42]))
+    keys = {"label": "y", "group": "who"}
+    for config in (source(path, states="x", trial="rows", **keys),
+                   task(path, input="x", trial="rows", **keys),
+                   {**task(path, variables="y", **keys),
+                    **source(tmp_path / "x.npy", trial="rows")}):
+        report = reservoir("fit", write_config(tmp_path, config), "--set", "fit.folds=groups")
+        assert re.findall(r"group (\w+) +(\d+)", report.stdout) == \
+            [("ann", "30"), ("bo", "18"), ("cy", "42")]
 
 
 def test_files_need_not_be_trials(tmp_path):

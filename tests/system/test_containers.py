@@ -19,7 +19,7 @@ import scipy.io.wavfile
 import scipy.sparse
 
 from lab import (BUILD, RESERVOIR, RESERVOIRD, ROOT, as_options, call, refusal, reservoir,
-                 reservoir_json, reservoird, summary)
+                 reservoir_json, reservoird, summary, write_config)
 from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
@@ -178,6 +178,19 @@ def test_a_recording_has_its_full_scale_at_1(tmp_path, dtype, middle, full):
     assert_holds(inspect(path), (samples.astype(float) - middle) / full)
     path.write_bytes(path.read_bytes()[:-20])
     assert "truncated" in refused(path)
+
+
+def test_a_recorded_trace_clips_at_its_full_scale(tmp_path):
+    config = {"task": {"kind": "channel"}, "drive": {"nodes": 10}, "run": {"frames": 4000},
+              **source(tmp_path / "a.wav", rate=1e6)}
+    reservoir("drive", write_config(tmp_path, config), "-o", tmp_path / "drive.npy")
+    trace = (np.sin(np.load(tmp_path / "drive.npy")) * 20000).astype("i2")
+    frame = len(trace) // 4000
+    trace[3000 * frame:3001 * frame], trace[3500 * frame:3501 * frame] = 32767, -32768
+    scipy.io.wavfile.write(tmp_path / "a.wav", 10 ** 6, trace)
+    reservoird(config, f"record.path={tmp_path}/runs")
+    found = Recording.latest(tmp_path / "runs")
+    assert {round(int(frame), -2) for frame in found.frames[found.flags & 4 > 0]} == {3000, 3500}
 
 
 def archive(**members):
