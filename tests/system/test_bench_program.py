@@ -196,21 +196,23 @@ def test_killing_the_program_at_random_moments_loses_no_frame(tmp_path, way):
     # Paced, so that a stall of this test does not pile up frames.
     with daemon_at(tmp_path, config, "run={washout: 10, train: 2000, rate: 50000}",
                    recording(tmp_path / "killed")) as daemon:
-        for _ in range(kills):
+        for killed in range(kills):
             pid = program(tmp_path, bench)
+            daemon.until(lambda now: now["source"]["reconnects"] == killed)
             daemon.advance(400)
             threading.Event().wait(moments.uniform(0, 0.004))
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
         daemon.until(lambda now: now["source"]["waiting"])
         result = daemon.stop()
+    print(kills, "kills voided", result["source"]["failed_calls"], "calls")
     assert result["dropped_frames"] == 0 and result["source"]["failed_calls"] <= kills
-    assert result["source"]["reconnects"] == kills - 1
-    run(tmp_path, config, bench, f"run={{washout: 10, train: 2000, frames: {result['frames']}}}",
+    frames = result["frames"]
+    run(tmp_path, config, bench, f"run={{washout: 10, train: 2000, frames: {frames + 200}}}",
         recording(tmp_path / "calm"))
-    killed, calm = (recorded(tmp_path / name) for name in ("killed", "calm"))
+    troubled, calm = (recorded(tmp_path / name) for name in ("killed", "calm"))
     for name in "frames", "states", "targets", "flags":
-        assert np.array_equal(getattr(killed, name), getattr(calm, name))
+        assert np.array_equal(getattr(troubled, name), getattr(calm, name)[:frames])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
