@@ -5,8 +5,8 @@
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
-static const char *const schedule_keys[] = {"run.washout", "run.train", "run.window",
-                                            "run.validate", "run.baseline"};
+static const char *const schedule_keys[] = {"run.washout", "run.train",    "run.train_trials",
+                                            "run.window",  "run.validate", "run.baseline"};
 
 /* The keys that decide the outputs and the scores. */
 static json_t *deciding_settings(const struct config *config)
@@ -78,7 +78,9 @@ struct config *recipe_follow(const struct config *config, const json_t *recipe, 
     g_autoptr(GPtrArray) overrides = g_ptr_array_new_null_terminated(1, g_free, true);
     if (all || !config_given(config, "readouts"))
         add_override(overrides, settings, "readouts");
-    const bool scheduled = config_given(config, "run.washout") || config_given(config, "run.train");
+    const bool scheduled = config_given(config, "run.washout") ||
+                           config_given(config, "run.train") ||
+                           config_given(config, "run.train_trials");
     for (size_t i = 0; i < LENGTH_OF(schedule_keys); i++)
         if (json_object_get(settings, schedule_keys[i]) && /* older recordings lack some */
             (all || !(scheduled || config_given(config, schedule_keys[i]))))

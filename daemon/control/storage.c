@@ -30,6 +30,7 @@ json_t *setup_of_training(const struct config *config, const char *readout)
             remember(setup, config, *key);
     remember(setup, config, "run.washout");
     remember(setup, config, "run.train");
+    remember(setup, config, "run.train_trials");
     return setup;
 }
 
