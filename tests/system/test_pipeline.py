@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import resource
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -194,6 +195,10 @@ def test_threads_are_pinned_where_asked():
 @pytest.mark.parametrize("preset", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_preset_checks_out_and_resolves_to_itself(tmp_path, preset):
     resolved = tmp_path / "resolved.yaml"
+    if preset.stem == "digits":  # the user brings its data
+        preset = shutil.copy(preset, tmp_path)
+        np.savez(tmp_path / "digits.npz", bands=np.eye(4), utterance=[0, 1, 2, 3],
+                 digit=[0, 1, 0, 1], speaker=[0, 0, 1, 1])
     resolved.write_text(call(RESERVOIRD, preset, "--check").stdout)
     as_json = [json.loads(call(RESERVOIRD, path, "--check", "--json").stdout)
                for path in (preset, resolved)]
