@@ -12,6 +12,7 @@ static const char *const subjects[][5] = {
     {"connected", "disconnected", "waiting"},
     {"running_free", "teacher_forced", "ran_away"},
     {"parked", "unparked"},
+    {"probed", "responding", "no_response", "unprobed"},
     {"recording", "recorded", "record_failed", "record_loss"},
     {"reloaded", "reload_failed"},
 };
@@ -61,11 +62,11 @@ void reasons_note(json_t *reasons, const json_t *event)
     for (size_t i = json_array_size(reasons); i-- > 0;)
         if (ends(event, json_array_get(reasons, i)))
             json_array_remove(reasons, i);
-    /* Of good news, only that which says how the source was found. */
-    if (g_str_equal(text_at(event, "level"), "info") && !is_kind(event, "locked") &&
-        !is_kind(event, "connected"))
-        return;
-    json_array_append_new(reasons, json_deep_copy(event));
+    /* Of good news, only that which says what the hardware was found to be. */
+    static const char *const findings[] = {"locked", "connected", "probed", "responding", NULL};
+    if (!g_str_equal(text_at(event, "level"), "info") ||
+        g_strv_contains(findings, text_at(event, "kind")))
+        json_array_append_new(reasons, json_deep_copy(event));
 }
 
 static bool is_over(const json_t *reason, const json_t *metrics)

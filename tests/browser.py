@@ -1,12 +1,15 @@
-"""A dashboard process, and a headless browser to look at it."""
+"""A dashboard process, a headless browser to look at it, and a terminal."""
 
 import base64
 import contextlib
 import json
 import os
+import pty
 import re
+import select
 import shutil
 import subprocess
+import termios
 import time
 import urllib.error
 import urllib.request
@@ -14,8 +17,9 @@ import urllib.request
 import numpy as np
 import pytest
 
-from lab import PATIENCE, RESERVOIR, wait_for
+from lab import PATIENCE, RESERVOIR, call, wait_for
 
+PROMTOOL = shutil.which(os.environ.get("PROMTOOL", "promtool"))
 ODD_NAME = "<img src> \"é\\n\" 光 &amp;"
 RING = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 20},
         "readouts": {ODD_NAME: {"rule": "rls"}, "2": {"rule": "lms"}},
@@ -68,6 +72,15 @@ class Dashboard:
 
     def view(self, query=""):
         return json.loads(self.get("view?" + query)[1])
+
+    def metrics(self):
+        """By the series' names, with their labels as written. Prometheus's own parser checks it."""
+        text = self.get("metrics")[1]
+        if not PROMTOOL:
+            pytest.skip("no promtool")
+        call(PROMTOOL, "check", "metrics", input=text)
+        lines = [line.rsplit(" ", 1) for line in text.split("\n") if line and line[0] != "#"]
+        return {name.removeprefix("reservoird_"): float(value) for name, value in lines}
 
     def marks(self, kind):
         return unpack(self.view()["marks"][kind], "<f8", 2)
@@ -163,3 +176,23 @@ class Page:
         for action, share in [("Pressed", 0.3), ("Moved", 0.6), ("Released", 0.6)]:
             self.mouse(action, share)
         self.see("#unzoom", "Zoomed in")
+
+
+def on_screen(daemon, pattern):
+    """All that `reservoir watch` sends a terminal, to the end of a view that has the pattern."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, 200))
+    command = [RESERVOIR, "watch", "--control", daemon.control]
+    with subprocess.Popen(command, stdout=theirs) as watch, open(ours, "rb", 0) as screen:
+        os.close(theirs)
+        text = bytearray()
+
+        def read():
+            text.extend(screen.read(65536) if select.select([screen], [], [], 0)[0] else b"")
+            return re.search(pattern, text) and text.endswith(b"\033[J")
+
+        try:
+            wait_for(read, f"{pattern} on the terminal")
+        finally:
+            watch.kill()
+    return bytes(text)

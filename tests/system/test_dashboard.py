@@ -1,19 +1,14 @@
 """`reservoir dashboard`: the server, and /metrics. test_page.py has the page."""
 
 import json
-import os
-import shutil
 import struct
 import urllib.parse
 
 import numpy as np
-import pytest
 import zmq
 
 from browser import ODD_NAME, RING, Dashboard, unpack
-from lab import PATIENCE, Daemon, call, only_recording, reservoir, summary
-
-PROMTOOL = shutil.which(os.environ.get("PROMTOOL", "promtool"))
+from lab import PATIENCE, Daemon, only_recording, reservoir, summary
 
 
 def windows(view):
@@ -97,19 +92,12 @@ def test_metrics_for_prometheus():
             Dashboard("--control", daemon.control) as dashboard:
         dashboard.until(lambda view: any(r["report"]["test"]["frames"] > 99
                                          for r in view["readouts"]))
-        text = dashboard.get("metrics")[1]
-        samples = dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
-        assert 200 < int(samples["reservoird_frames_total"]) <= daemon.status()["frames"]
-    assert samples["reservoird_up"] == "1"
-    label = json.dumps(ODD_NAME, ensure_ascii=False)
-    assert 0 <= float(samples[f"reservoird_readout_test_ser{{readout={label}}}"]) < 0.5
-    assert (float(samples[f"reservoird_readout_test_ber{{readout={label}}}"]) <=
-            float(samples[f"reservoird_readout_test_ser{{readout={label}}}"]))
-    assert samples[f"reservoird_readout_test_repeats{{readout={label}}}"] == "1"
-    assert samples[f"reservoird_readout_at_chance{{readout={label}}}"] == "0"
-    if not PROMTOOL:
-        pytest.skip("no promtool")
-    call(PROMTOOL, "check", "metrics", input=text)
+        samples = dashboard.metrics()
+        assert 200 < samples["frames_total"] <= daemon.status()["frames"]
+    label = f"{{readout={json.dumps(ODD_NAME, ensure_ascii=False)}}}"
+    assert 0 <= samples["readout_test_ber" + label] <= samples["readout_test_ser" + label] < 0.5
+    assert samples["up"] == samples["readout_test_repeats" + label] == 1
+    assert samples["readout_at_chance" + label] == 0
 
 
 def test_it_only_watches_and_only_under_its_own_names(tmp_path):

@@ -12,6 +12,7 @@ import termios
 
 import pytest
 
+from browser import on_screen
 from lab import PATIENCE, RESERVOIR, RESERVOIRD, Daemon, call, reservoir, write_config
 
 RING = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 8},
@@ -78,18 +79,6 @@ def test_a_terminal_gets_a_view_that_fits():
              for view in text.decode(errors="ignore").split("\033[J")]
     assert all(len(view) < 6 and all(len(row) <= 80 for row in view) for view in views)
     assert any(row.startswith("<\"光\\ %s > ") for view in views for row in view)
-
-
-def on_screen(daemon, pattern):
-    """All that a terminal is sent, up to the end of the first view that has the pattern."""
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (50, 200))
-    with watching("--control", daemon.control, stdout=theirs), open(ours, "rb", 0) as screen:
-        os.close(theirs)
-        text = b""
-        while not (re.search(pattern, text) and text.endswith(b"\033[J")):
-            text += screen.read(4096)
-    return text
 
 
 def test_a_late_terminal_gets_the_reasons_and_whole_names():

@@ -137,8 +137,10 @@ static bool lacks_start(const struct curve *curve, const json_t *report, double 
     double length = first->frames;
     for (size_t i = 1; i < MIN(curve->windows, FEW_WINDOWS); i++)
         length = fmax(length, first[i].end_frame - first[i - 1].end_frame);
-    return before > first->frames || (curve->windows >= FEW_WINDOWS &&
-                                      before + number_at(report, "skipped_frames") > 1.5 * length);
+    const bool counts_trials = value_at(report, "skipped_trials");
+    return (before > first->frames && !counts_trials) ||
+           (curve->windows >= FEW_WINDOWS &&
+            before + (double)count_at(report, "skipped_frames") > 1.5 * length);
 }
 
 static void check_starts(struct history *history)

@@ -1,10 +1,11 @@
-tool_sources += files('history.c', 'news.c', 'prometheus.c', 'series.c', 'view.c')
+tool_sources += files('history.c', 'news.c', 'prometheus.c', 'series.c', 'terminal.c', 'view.c')
 
 # The page is built into the program, so that it works the same from the build folder and installed.
 xxd = find_program('xxd')
 page_files = []
 foreach file : [
   'chart.js',
+  'confusion.js',
   'dom.js',
   'icon.svg',
   'index.html',

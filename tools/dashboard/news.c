@@ -26,6 +26,29 @@ bool has_event(const json_t *events, const json_t *event)
     return false;
 }
 
+const char *layer_state(const json_t *metrics, const char *readout)
+{
+    if (g_strcmp0(text_at(metrics, "analogue"), readout) != 0)
+        return NULL;
+    size_t index;
+    json_t *reason;
+    json_array_foreach (value_at(metrics, "reasons"), index, reason) {
+        const char *kind = text_or_empty(reason, "kind");
+        if (g_str_equal(kind, "no_response") || g_str_equal(kind, "unprobed"))
+            return g_str_equal(kind, "unprobed") ? "unprobed" : "no response";
+        if (g_str_equal(kind, "probed") || g_str_equal(kind, "responding"))
+            return "in use";
+    }
+    const json_t *report = json_object_get(value_at(metrics, "readouts"), readout);
+    return g_str_equal(text_or_empty(report, "state"), "testing") ? "in use" : "probing";
+}
+
+const json_t *scores_so_far(const json_t *report)
+{
+    const bool testing = g_str_equal(text_or_empty(report, "state"), "testing");
+    return value_at(report, testing ? "test" : "train");
+}
+
 /* Not its details, which can be as large as a configuration. */
 static void add_event(struct news *news, const json_t *event)
 {

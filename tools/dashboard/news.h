@@ -15,6 +15,11 @@ struct news {
 bool news_take(struct news *news, const struct message *message);
 void news_release(struct news *news);
 
+/* Of an analogue readout: "probing", "in use", "no response" or "unprobed". Otherwise NULL. */
+const char *layer_state(const json_t *metrics, const char *readout);
+/* A readout's scores in the test, once that has begun, and until then in training. */
+const json_t *scores_so_far(const json_t *report);
+
 bool has_event(const json_t *events, const json_t *event);
 
 const char *text_or_empty(const json_t *object, const char *path);

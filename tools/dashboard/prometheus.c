@@ -33,6 +33,9 @@ static const struct family of_run[] = {
     {"recording_frames_total", "recording.frames", "Frames in the present recording."},
     {"recording_lost_frames_total", "recording.lost_frames", "Frames missing from it."},
     {"baseline_ser", "baseline.ser", "Symbol error rate of the linear baseline's latest window."},
+    {"baseline_test_ser", "baseline.test.ser",
+     "Symbol error rate of the baseline over all of the test."},
+    {"baseline_test_accuracy", "baseline.test.accuracy", "Test accuracy with no reservoir."},
     {"baseline_nmse", "baseline.nmse", "NMSE of the linear baseline's latest window."},
 };
 
@@ -55,6 +58,10 @@ static const struct family of_readout[] = {
     {"readout_verified", "verified", "0 if the weights may have been learned from the test."},
     {"readout_test_nmse", "test.nmse", "NMSE over all of the test."},
     {"readout_test_memory_capacity", "test.memory_capacity", "Memory capacity in the test."},
+    {"readout_train_accuracy", "train.accuracy", "The share of right decisions in training."},
+    {"readout_test_accuracy", "test.accuracy", "The share of right decisions in the test."},
+    {"readout_test_trials", "test.trials", "Trials scored in the test."},
+    {"readout_skipped_trials_total", "skipped_trials", "Trials neither learned from nor scored."},
     {"readout_skipped_frames_total", "skipped_frames", "Frames neither learned from nor scored."},
     {"readout_divergences_total", "divergences", "Times that the readout blew up."},
     {"readout_retrains_total", "retrains", "Times that training started over by itself."},
@@ -63,6 +70,10 @@ static const struct family of_readout[] = {
 static const struct family up = {"up", NULL, "1 while fresh metrics come from a daemon."};
 static const struct family training = {"readout_training", NULL, "1 while in training."};
 static const struct family reason = {"reason", NULL, "1 for each warning or error that stands."};
+static const struct family confusion = {
+    "readout_test_confusion", NULL,
+    "Decisions in the test, by label and decision; cells of 0 are left out."};
+static const struct family layer = {"readout_layer", NULL, "1 for an analogue layer's state."};
 
 static void put_heading(GString *out, const struct family *family)
 {
@@ -120,6 +131,34 @@ static void put_reasons(GString *out, const json_t *metrics)
                        1);
 }
 
+static void put_confusion(GString *out, const char *readout, const json_t *report)
+{
+    const json_t *classes = value_at(report, "classes");
+    size_t label, decision;
+    json_t *row, *cell;
+    json_array_foreach (value_at(report, "test.confusion"), label, row)
+        json_array_foreach (row, decision, cell)
+            if (json_number_value(cell) > 0)
+                put_sample(out, &confusion,
+                           LABELS("readout", readout, "label",
+                                  json_string_value(json_array_get(classes, label)) ?: "",
+                                  "decision",
+                                  json_string_value(json_array_get(classes, decision)) ?: ""),
+                           json_number_value(cell));
+}
+
+static void put_classes_and_layer(GString *out, const json_t *metrics)
+{
+    const char *name;
+    json_t *report;
+    put_heading(out, &confusion);
+    json_object_foreach (value_at(metrics, "readouts"), name, report)
+        put_confusion(out, name, report);
+    put_heading(out, &layer);
+    if ((name = text_at(metrics, "analogue")))
+        put_sample(out, &layer, LABELS("readout", name, "state", layer_state(metrics, name)), 1);
+}
+
 char *prometheus_text(const struct history *history)
 {
     /* Old figures are left out: a graph would show them as a steady experiment. */
@@ -134,6 +173,7 @@ char *prometheus_text(const struct history *history)
         put_sample(out, &of_run[i], NULL, value_of(history->metrics, &of_run[i]));
     }
     put_reasons(out, history->metrics);
+    put_classes_and_layer(out, history->metrics);
     put_readouts(out, &training, history->metrics);
     for (size_t i = 0; i < LENGTH_OF(of_readout); i++)
         put_readouts(out, &of_readout[i], history->metrics);

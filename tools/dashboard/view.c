@@ -11,13 +11,14 @@ static json_t *packed(const void *data, size_t bytes)
 
 static const char *const phases[] = {"train", "test"};
 
-/* Without the scores of each target, which may be a thousand. */
+/* Without what is large: the scores of each target, and the confusion. */
 static json_t *brief_report(json_t *report)
 {
     json_t *brief = json_copy(report);
     for (size_t i = 0; i < LENGTH_OF(phases); i++) {
         json_t *scores = json_copy(value_at(report, phases[i]));
         json_object_del(scores, "targets");
+        json_object_del(scores, "confusion");
         json_object_set_new(brief, phases[i], scores);
     }
     return brief;
@@ -38,10 +39,11 @@ static json_t *curves_json(const struct history *history, enum curve_span span)
         const size_t count = curve_read(&readout->curve, span, points);
         const bool cut_short =
             readout->lacks_start && (span != SPAN_LATEST || readout->curve.windows < CURVE_POINTS);
-        json_array_append_new(curves, json_pack("{ss si so so sb}", "name", name, "colour",
-                                                readout->colour, "report", brief_report(report),
-                                                "windows", packed(points, count * sizeof *points),
-                                                "lacks_start", cut_short));
+        json_array_append_new(curves,
+                              json_pack("{ss si so so sb ss?}", "name", name, "colour",
+                                        readout->colour, "report", brief_report(report), "windows",
+                                        packed(points, count * sizeof *points), "lacks_start",
+                                        cut_short, "layer", layer_state(history->metrics, name)));
     }
     return curves;
 }
@@ -98,7 +100,8 @@ static json_t *weights_json(const json_t *weights, size_t target)
         const float weight = (float)json_number_or_nan(json_array_get(row, i));
         g_byte_array_append(values, (const guint8 *)&weight, sizeof weight);
     }
-    return json_pack("{so sO?}", "values", packed(values->data, values->len), "intercept",
+    return json_pack("{so sO? sO?}", "values", packed(values->data, values->len), "from",
+                     value_at(weights, "from"), "intercept",
                      json_array_get(value_at(weights, "intercept"), target));
 }
 
@@ -123,11 +126,11 @@ static json_t *chosen_json(const struct history *history, const struct view_choi
         choice->target < json_array_size(value_at(weights, "targets")) ? choice->target : 0;
     const struct readout_history *readout = g_hash_table_lookup(history->readouts, name);
     const json_t *report = json_object_get(value_at(history->metrics, "readouts"), name);
-    return json_pack("{ss so sO? so so so so}", "name", name, "target", json_count(target),
-                     "targets", value_at(weights, "targets"), "scores",
-                     target_scores(report, target), "weights", weights_json(weights, target),
-                     "pairs", pairs_json(readout, target), "retrains",
-                     packed_marks(&readout->retrains));
+    return json_pack(
+        "{ss so sO? so sO? so so so}", "name", name, "target", json_count(target), "targets",
+        value_at(weights, "targets"), "scores", target_scores(report, target), "confusion",
+        value_at(scores_so_far(report), "confusion"), "weights", weights_json(weights, target),
+        "pairs", pairs_json(readout, target), "retrains", packed_marks(&readout->retrains));
 }
 
 static json_t *states_json(const struct tail *states)

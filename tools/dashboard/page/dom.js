@@ -94,6 +94,16 @@ export function figure(value) {
   return size < 0.01 || size >= 1e4 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
 }
 
+/**
+ * Only a share of exactly 1 reads as 100%.
+ * @param {Figure} share
+ */
+export function percent(share) {
+  if (share === null) return "–";
+  const digits = share > 0.999 && share < 1 ? Math.ceil(-Math.log10(1 - share)) + 1 : 3;
+  return `${Number((100 * share).toPrecision(digits))}%`;
+}
+
 /** @param {number} value */
 export const whole = (value) => Math.round(value).toLocaleString("en-GB");
 

@@ -123,7 +123,7 @@ function describe(view, curves, field, frame) {
 }
 
 /**
- * @param {View["readouts"][0]} readout
+ * @param {Readout} readout
  * @param {Float64Array} curve
  * @param {boolean} mean
  */
@@ -169,7 +169,7 @@ export function drawLearning(view, chosen, score, redraw) {
       ylabel: title,
       yLabelWidth: 14,
       logscale: true,
-      strokeWidth: rows.length > 200 && !zoom ? 0.8 : 1.5,
+      strokeWidth: rows.length > 320 && !zoom ? 1.1 : 1.5,
       yRangePad: 0,
       dateWindow: zoom || [first, Math.max(last, first + 1)],
       colors: order.map((index) => seriesColour(view.readouts[index].colour)),
@@ -185,7 +185,8 @@ export function drawLearning(view, chosen, score, redraw) {
 
   byId("steps").hidden = !valuesOf(WINDOW.step).some((step) => step > 0);
   draw(steps, WINDOW.step, "step", 2, {});
-  draw(scores, WINDOW[score], score.toUpperCase(), 8, {
+  const title = score === "ser" && view.readouts[top].report.classes ? "error rate" : score.toUpperCase();
+  draw(scores, WINDOW[score], title, 8, {
     interactionModel: MOUSE_ONLY,
     zoomCallback: (/** @type {number} */ from, /** @type {number} */ to) => {
       zoom = from > first || to < last ? [from, to] : null;

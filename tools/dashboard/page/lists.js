@@ -1,19 +1,20 @@
 // The table of readouts, and the lists of events.
 import { seriesColour } from "./chart.js";
-import { byId, element, figure, fill, say, whole } from "./dom.js";
+import { byId, element, figure, fill, percent, say, whole } from "./dom.js";
 import { targetName } from "./tiles.js";
 
 /**
  * @param {string} name
  * @param {ReadoutReport} report
- * @param {Figure[]} figures
+ * @param {string | null} layer
+ * @param {string[]} figures
  */
-function tableRow(name, report, figures) {
-  const state = element("small", "", report.state);
+function tableRow(name, report, layer, figures) {
+  const state = element("small", "", report.state, layer ? ` · analogue, ${layer}` : "");
   if (report.at_chance) state.append(" · ", element("span", "error", "at chance"));
   if (report.verified === false) state.append(" · ", element("span", "warning", "unverified"));
   return element("tr", "", element("td", "", element("span", "name", name), state),
-    ...figures.map((value) => element("td", "", figure(value))));
+    ...figures.map((value) => element("td", "", value)));
 }
 
 /**
@@ -23,24 +24,33 @@ function tableRow(name, report, figures) {
  */
 export function drawTable({ readouts, metrics }, chosen, score) {
   const tested = readouts.some(({ report }) => report.test.frames);
+  const { classes } = readouts[0].report;
+  const accuracy = classes && score === "ser";
+  /** @param {Figure} value */
+  const written = (value) => (accuracy && value !== null ? percent(1 - value) : figure(value));
   /** @type {[string, (report: ReadoutReport) => Figure][]} */
   const columns = [["latest", (report) => report[score]], ["training", (report) => report.train[score]]];
   if (tested) columns.push(["test", (report) => report.test[score]]);
-  if (score === "ser") columns.push([tested ? "test BER" : "BER", (report) => report[tested ? "test" : "train"].ber]);
+  if (score === "ser" && !classes) {
+    columns.push([tested ? "test BER" : "BER", (report) => report[tested ? "test" : "train"].ber]);
+  }
   fill(byId("headings"), ["", ...columns.map(([heading]) => heading)].map((text) => element("th", "", text)));
-  say("readouts-note", `${score.toUpperCase()}${chosen.scores ? ", mean of the targets" : ""}`);
+  say("readouts-note", `${accuracy ? "accuracy" : score.toUpperCase()}${chosen.scores ? ", mean of the targets" : ""}`);
 
-  /** @type {(name: string, report: ReadoutReport) => HTMLElement} */
-  const rowOf = (name, report) => tableRow(name, report, columns.map(([, read]) => read(report)));
-  const rows = readouts.map(({ name, report, colour }) => {
-    const row = rowOf(name, report);
+  /** @type {(name: string, report: ReadoutReport, layer: string | null) => HTMLElement} */
+  const rowOf = (name, report, layer) =>
+    tableRow(name, report, layer, columns.map(([, read]) => written(read(report))));
+  const rows = readouts.map(({ name, report, colour, layer }) => {
+    const row = rowOf(name, report, layer);
     row.tabIndex = 0;
     row.dataset.readout = name;
     row.style.setProperty("--series", seriesColour(colour));
     row.setAttribute("aria-current", String(name === chosen.name));
     return row;
   });
-  if (metrics && metrics.baseline) rows.push(rowOf("linear baseline", metrics.baseline));
+  if (metrics && metrics.baseline) {
+    rows.push(rowOf(classes ? "no reservoir" : "linear baseline", metrics.baseline, null));
+  }
   fill(byId("readouts"), rows);
 }
 
@@ -52,6 +62,7 @@ export function drawTargetChoice(chosen, report) {
   const select = /** @type {HTMLSelectElement} */ (byId("target"));
   const targets = chosen.targets || [];
   byId("target-choice").hidden = targets.length < 2;
+  say("target-word", report.classes ? "class" : "target");
   fill(select, targets.map((_, index) => new Option(targetName(chosen, report, index), String(index))));
   if (document.activeElement !== select) select.value = String(chosen.target);
 }

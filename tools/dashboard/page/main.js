@@ -1,4 +1,5 @@
 // Asks the server for a view a few times a second, and hands it to the panels.
+import { drawConfusion } from "./confusion.js";
 import { byId, duration, press, say, whole } from "./dom.js";
 import { drawLearning, resetZoom } from "./learning.js";
 import { drawEvents, drawTable, drawTargetChoice } from "./lists.js";
@@ -54,21 +55,23 @@ function draw() {
     return;
   }
   const { metrics, readouts, chosen } = shown;
-  const { report, colour } = readouts[readouts.findIndex(({ name }) => name === chosen.name)];
-  const { symbols } = report;
-  const score = symbols && choice.score === "ser" ? "ser" : "nmse";
-  byId("score").hidden = !symbols;
+  const { report, colour, layer } = readouts[readouts.findIndex(({ name }) => name === chosen.name)];
+  const decides = report.symbols || report.classes;
+  const score = decides && choice.score === "ser" ? "ser" : "nmse";
+  byId("score").hidden = !decides;
+  say("ser", report.classes ? "Errors" : "SER");
   press("score", score);
   press("span", choice.span);
   press("scale", choice.scale);
   say("progress", `frame ${whole(metrics.frame)} · ${duration(metrics.seconds)} · generation ${metrics.generation}`);
   drawEvents("reasons", metrics.reasons.filter(({ level }) => level !== "info"));
-  drawTiles(metrics, chosen, report, score);
+  drawTiles(metrics, chosen, report, score, layer);
   drawTable(shown, chosen, score);
   drawTargetChoice(chosen, report);
   drawEvents("events", shown.events);
   drawLearning(shown, chosen, score, draw);
   drawReadout(chosen, colour, report);
+  drawConfusion(chosen, report);
   drawStates(shown.states, choice.scale === "own");
   drawTrace(shown);
 }

@@ -122,7 +122,10 @@ function plotBars({ drawingContext, dygraph, color, points, plotArea }) {
  * @param {string} colour
  */
 function drawWeights(chosen, colour) {
-  const values = floats(chosen.weights ? chosen.weights.values : "");
+  const all = floats(chosen.weights ? chosen.weights.values : "");
+  // A layer's weights are followed by the gain of its output, which is on quite another scale.
+  const ofLayer = chosen.weights && chosen.weights.from === "layer";
+  const values = ofLayer ? all.subarray(0, -1) : all;
   const stride = Math.ceil(values.length / MOST_BARS);
   /** @type {Row[]} */
   const rows = [];
@@ -138,7 +141,10 @@ function drawWeights(chosen, colour) {
     x: { axisLabelFormatter: (/** @type {number} */ x) => (x >= 0 && Number.isInteger(x) ? String(x) : "") },
   });
   const intercept = chosen.weights && chosen.weights.intercept;
-  say("weights-note", rows.length ? `${values.length} features · intercept ${figure(intercept)}` : "");
+  const note = ofLayer
+    ? `the layer's · gain ${figure(all[values.length])} · offset ${figure(intercept)}`
+    : `${values.length} features · intercept ${figure(intercept)}`;
+  say("weights-note", rows.length ? note : "");
 }
 
 /**

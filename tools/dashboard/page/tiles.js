@@ -1,5 +1,5 @@
 // The figures to take in at a glance.
-import { byId, element, figure, fill, prefixed, whole } from "./dom.js";
+import { byId, element, figure, fill, percent, prefixed, whole } from "./dom.js";
 
 /**
  * @param {string} title
@@ -10,9 +10,6 @@ function tile(title, value, details, tone = "") {
   return element("div", "", element("dt", "", title),
     element("dd", "", element("strong", tone, value), element("small", "", details.filter(Boolean).join(" · "))));
 }
-
-/** @param {Figure} share */
-const percent = (share) => (share === null ? "–" : `${figure(100 * share)}%`);
 
 /**
  * @param {Scores} scores
@@ -29,12 +26,24 @@ function evidence(scores, score) {
 }
 
 /**
+ * @param {string} title
+ * @param {Scores} scores
+ * @param {(string | false)[]} doubts
+ */
+function accuracyTile(title, { accuracy = null, accuracy_ci95: interval, errors, trials, frames }, doubts, tone = "") {
+  if (!interval) return tile(title, "–", ["no decision has been scored yet"]);
+  const count = `${whole(errors || 0)} wrong in ${whole(trials || frames)} ${trials ? "trials" : "frames"}`;
+  return tile(title, percent(accuracy), [...doubts, count, `95%: ${interval.map(percent).join(" to ")}`], tone);
+}
+
+/**
  * @param {Chosen} chosen
  * @param {ReadoutReport} report
  * @param {number} index
  */
 export function targetName({ targets }, report, index) {
   const column = targets ? targets[index] : index;
+  if (report.classes) return report.classes[column];
   return report.test.memory_capacity === undefined ? String(column) : `${column}, delay ${column + 1}`;
 }
 
@@ -42,19 +51,24 @@ export function targetName({ targets }, report, index) {
  * @param {Chosen} chosen
  * @param {ReadoutReport} report
  * @param {ScoreName} score
+ * @param {ReadoutReport | null} baseline
  */
-function scoreTiles(chosen, report, score) {
+function scoreTiles(chosen, report, score, baseline) {
   const phase = report.state === "testing" && report.test[score] !== null ? "test" : "train";
   const all = report[phase];
   const own = chosen.scores ? chosen.scores[phase] : all;
-  const title = `${phase === "test" ? "Test" : "Training"} ${score.toUpperCase()}`;
+  const accuracy = report.classes && score === "ser";
+  const title = `${phase === "test" ? "Test" : "Training"} ${accuracy ? "accuracy" : score.toUpperCase()}`;
   const doubts = [
     report.at_chance && "no better than chance",
     report.verified === false && "unverified: the weights may know these frames",
   ];
   const tone = report.at_chance ? "error" : doubts[1] ? "warning" : "";
   const tiles = [];
-  if (chosen.scores) {
+  if (accuracy) {
+    tiles.push(accuracyTile(`${title} · ${chosen.name}`, all, doubts, tone));
+    if (baseline) tiles.push(accuracyTile("With no reservoir", baseline[phase], []));
+  } else if (chosen.scores) {
     tiles.push(tile(`${title} · ${chosen.name}`, figure(own[score]),
       [`target ${targetName(chosen, report, chosen.target)}`, ...doubts, ...evidence(own, score)], tone));
     tiles.push(tile(`${title} · all targets`, figure(all[score]), ["their mean"], tone));
@@ -81,8 +95,14 @@ function framerTiles({ locked, ppm, latency, clipping, clipped_samples: samples 
     ? tile("Framer", "Locked", timing, "good")
     : tile("Framer", "No lock", [explained ? "see above" : "searching"], "error");
   if (!frame || clipping === null) return [lock];
-  const details = [`of the samples, in ${percent(clipping)} of the frames`];
+  const details = [`of the samples${clipping ? `, in ${percent(clipping)} of the frames` : ""}`];
   return [lock, tile("Clipping", percent(samples), details, clipping ? "warning" : "")];
+}
+
+/** @param {string} state */
+function layerTile(state) {
+  const tone = state === "in use" ? "good" : state === "probing" ? "warning" : "error";
+  return tile("Analogue layer", state[0].toUpperCase() + state.slice(1), ["scores are of its measured output"], tone);
 }
 
 /** @param {Metrics["source"]} source */
@@ -101,14 +121,16 @@ function recordingTile({ frames, lost_frames: lost, error }) {
  * @param {Chosen} chosen
  * @param {ReadoutReport} report
  * @param {ScoreName} score
+ * @param {string | null} layer
  */
-export function drawTiles(metrics, chosen, report, score) {
+export function drawTiles(metrics, chosen, report, score, layer) {
   const { source, latency, dropped_frames: dropped } = metrics;
   const losses = source.lost_samples || source.underruns
     ? [`${prefixed(source.lost_samples)} samples`, `${whole(source.underruns)} underruns`]
     : [`of ${prefixed(metrics.frame)} frames`];
   fill(byId("glance"), [
-    ...scoreTiles(chosen, report, score).map((made) => Object.assign(made, { className: "result" })),
+    ...scoreTiles(chosen, report, score, metrics.baseline).map((made) => Object.assign(made, { className: "result" })),
+    ...(layer ? [layerTile(layer)] : []),
     source.waiting
       ? tile("Rate", "Waiting", ["for the source"], "error")
       : tile("Rate", prefixed(metrics.rate, "Hz"), ["frames a second"]),

@@ -13,12 +13,17 @@ interface Scores {
   repeats: Figure;
   /** Only if the targets are past inputs. */
   memory_capacity?: Figure;
+  /** Only with classes. `trials` is null if each frame has its own label. */
+  accuracy?: Figure;
+  accuracy_ci95?: [number, number] | null;
+  trials?: Figure;
 }
 
 interface ReadoutReport {
   state: string;
   /** The levels, rising. */
   symbols: number[] | null;
+  classes?: string[];
   at_chance: boolean;
   /** False if its weights do not say what they were learned from. */
   verified: boolean;
@@ -60,9 +65,11 @@ interface Chosen {
   targets: number[] | null;
   /** That target's own, if there are several. */
   scores: { train: Scores; test: Scores } | null;
+  /** By label, then by decision: of the test once it has begun. */
+  confusion: number[][] | null;
   /** As the marks. */
   retrains: Packed;
-  weights: { values: Packed; intercept: Figure } | null;
+  weights: { values: Packed; from: string; intercept: Figure } | null;
   /** Output and target by turns. The `length` pairs before index `end` are consecutive, up to `frame`. */
   pairs: { values: Packed; stretch: { end: number; length: number; frame: number } } | null;
 }
@@ -77,14 +84,24 @@ interface Trace {
   window: [number, number];
 }
 
+interface Readout {
+  name: string;
+  colour: number;
+  report: ReadoutReport;
+  /** Float64 rows, as on the stream. */
+  windows: Packed;
+  lacks_start: boolean;
+  /** The state of an analogue readout's layer. */
+  layer: string | null;
+}
+
 /** The answer to GET /view. */
 interface View {
   /** Differs from run to run. */
   started: number;
   link: { state: string; problem: string; silence: Figure; has_stream: boolean };
   metrics: Metrics | null;
-  /** Windows are float64 rows, as on the stream. */
-  readouts: { name: string; colour: number; report: ReadoutReport; windows: Packed; lacks_start: boolean }[];
+  readouts: Readout[];
   /** For each kind, float64 pairs of first and last frame. */
   marks: Record<string, Packed>;
   chosen: Chosen | null;
