@@ -136,7 +136,7 @@ static struct table *add_name_fields(struct table *inner, const char *form, stru
     table->path = g_strdup(inner->path);
     table->type = (struct dtype){0};
     table->full_scale = table_full_scale(inner);
-    inner->format = inner->warning = NULL;
+    inner->format = inner->warning = inner->wide = NULL;
     inner->container = NULL;
     table_add_columns(table, inner->width + names->len);
     for (size_t i = 0; i < inner->width; i++) {

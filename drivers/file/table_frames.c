@@ -14,7 +14,8 @@ static enum source_result next_rows(struct table_source *self, bool raw, size_t 
     reader->events = source->events;
     reader->frame = source->next_frame;
     if (!self->reading.described) {
-        const char *warnings[] = {self->reading.warning, reader->table->warning};
+        const char *warnings[] = {self->reading.warning, reader->table->warning,
+                                  reader->table->wide};
         if (reader->roles.remark)
             event_raise(&source->events, EVENT_INFO, "columns", 0, "%s", reader->roles.remark);
         for (size_t i = 0; i < LENGTH_OF(warnings); i++)

@@ -230,9 +230,10 @@ static bool prepare(struct table_source *self, const struct source_request *requ
     const struct config *config = request->config;
     const enum target_origin origin = origin_of(self->columns, config);
     const struct row_reader *reader = self->reading.reader;
+    if (reader && (reader->in_trials || config_given(config, "source.transpose")))
+        g_clear_pointer(&reader->table->wide, g_free);
     /* On its side, neighbours in time would be the features, and might well score. */
-    if (reader && reader->table->wide && !reader->in_trials && !self->columns->states.count &&
-        !config_given(config, "source.transpose"))
+    if (reader && reader->table->wide && !self->columns->states.count)
         return error_input(
             error,
             "source.transpose: %s has far more columns than rows; set this to true if "

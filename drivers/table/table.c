@@ -177,6 +177,7 @@ void table_close(struct table *table)
     g_free(table->path);
     g_free(table->format);
     g_free(table->warning);
+    g_free(table->wide);
     container_free(table->container);
     table->ops->free(table);
 }
@@ -184,12 +185,10 @@ void table_close(struct table *table)
 void table_check_orientation(struct table *table, uint64_t rows)
 {
     /* A camera has some more pixels than frames; a reservoir on its side has far more. */
-    table->wide = rows < table->width / 10;
-    if (table->wide && !table->warning)
-        table->warning =
-            g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
-                            "if it is the other way round, set transpose: true",
-                            rows, table->width);
+    if (rows < table->width / 10)
+        table->wide = g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
+                                      "if it is the other way round, set transpose: true",
+                                      rows, table->width);
 }
 
 bool table_check_first_row(const struct table *table, struct error *error)

@@ -34,8 +34,8 @@ struct table {
     bool *wanted;      /* for each column; NULL for all but text */
     /* Of text: where the data begins, and where empty rows just above it do, or 0. */
     uint64_t first_line, empty_line;
-    bool wide;      /* an array with ten times more columns than rows, which may be on its side */
-    bool in_trials; /* the file itself says where they begin; no read spans two */
+    char *wide;        /* a warning, for an array with ten times more columns than rows; or NULL */
+    bool in_trials;    /* the file itself says where they begin; no read spans two */
     double full_scale; /* the level at which its samples clip, if `type` does not say; or 0 */
     struct container *container; /* all that the file holds, if its arrays have names; or NULL */
 

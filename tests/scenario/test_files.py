@@ -83,6 +83,8 @@ def test_an_array_that_may_be_on_its_side_needs_a_word(tmp_path):
     assert "source.transpose" in refusal(config)
     assert scores(config, "source.transpose=true")["nmse"] < 1e-3
     assert frames_of(tmp_path, config, "source.transpose=false").states.shape == (5, 599)
+    assert "transpose" not in reservoird(config, "source.transpose=false", status=None).stderr
+    assert "transpose" in reservoird(config, "source.states=0..9", status=None).stderr
 
 
 def test_a_bad_cell_in_mid_run_is_located(tmp_path):

@@ -50,6 +50,11 @@ static bool gather(struct table *table, struct statistics *statistics, struct er
     return true;
 }
 
+static const char *warning_of(const struct table *table)
+{
+    return table->wide ?: table->warning;
+}
+
 static const char *kind_of(const struct table_column *column)
 {
     return column->text ? "text" : column->time ? "time" : "number";
@@ -115,8 +120,8 @@ static void print_json(const struct table *table, const struct statistics *stati
     json_t *result =
         json_pack("{ss so so so so so so}", "format", table->format, "rows",
                   json_count(statistics->rows), "empty_rows", json_count(table->skipped), "warning",
-                  table->warning ? json_text(table->warning) : json_null(), "columns", columns,
-                  "trials", json_count(statistics->trials), "arrays", arrays_json(table));
+                  warning_of(table) ? json_text(warning_of(table)) : json_null(), "columns",
+                  columns, "trials", json_count(statistics->trials), "arrays", arrays_json(table));
     process_print_json(result);
     json_decref(result);
 }
@@ -129,8 +134,8 @@ static void print_text(const struct table *table, const struct statistics *stati
         printf("%" PRIu64 " trials\n", statistics->trials);
     if (table->skipped)
         printf("%" PRIu64 " blank lines are left out\n", table->skipped);
-    if (table->warning)
-        printf("%s\n", table->warning);
+    if (warning_of(table))
+        printf("%s\n", warning_of(table));
     print_arrays(table);
     printf("\n%6s  %-6s %13s %13s %13s %8s  %s\n", "number", "kind", "min", "max", "mean",
            "missing", "name");
