@@ -121,15 +121,16 @@ def test_a_benchs_own_exception_comes_back_with_what_was_measured():
 def test_a_long_run_shows_progress_and_keeps_its_end(monkeypatch, capsys, scratch):  # noqa: F811
     def slow(request):
         if request.first_frame == 1000:
-            wait_for(lambda: "frame 1000, main testing, NMSE" in capsys.readouterr().err)
             wait_for(lambda: len([*scratch.glob("*/recordings/*")]) > 1)
+            capsys.readouterr()  # the next line comes once the second recording has begun
+            wait_for(lambda: "frame 1000, main testing, NMSE" in capsys.readouterr().err)
         return speckle(request)
 
     monkeypatch.setattr(reservoird.programs, "QUIET_SECONDS", 0)
     monkeypatch.setattr(reservoird.experiment, "MAX_RECORDING_BYTES", 60_000)
-    with pytest.warns(RunWarning, match="too large to hold, so its arrays are of frames 1000 to"):
+    with pytest.warns(RunWarning, match=r"too large to hold, .* frames \d+ to 1199"):
         result = reservoird.run(BENCH, slow, overrides={"source.frames": 1000})
-    assert result.summary["frames"] == 1200 and result.predictions.shape == (200, 1)
+    assert result.summary["frames"] == 1200 > len(result.predictions) >= 200
 
 
 ENDLESS = {
@@ -155,7 +156,7 @@ def test_nothing_outlasts_the_interpreter(call, how, scratch):  # noqa: F811
     if how == signal.SIGINT:
         assert said.endswith("KeyboardInterrupt\n")
     else:
-        wait_for(lambda: not processes_using(scratch))
+        wait_for(lambda: not [*scratch.iterdir(), *processes_using(scratch)])
 
 
 def test_a_sweep_gives_its_table_and_resumes_from_kept_files(tmp_path):

@@ -9,6 +9,7 @@ from .connection import DaemonGone, NoDaemon
 from .control import Control, Refused
 from .experiment import Result, Simulation, run, simulate, task
 from .feed import Feed
+from .model import Classifier, Regressor, fit
 from .programs import BadInput, RunFailed, RunWarning
 from .protocol import Flag
 from .recording import Readout, Recording
@@ -17,8 +18,9 @@ from .search import Search, evolve, sweep
 from .subscribe import Block, DataLost, Message, Stream, Telemetry
 
 __all__ = [
-    "BadInput", "BenchError", "Block", "Characterisation", "Control", "DaemonGone", "DataLost",
-    "Feed", "Flag", "Message", "NoDaemon", "Readout", "Recording", "Refused", "Request", "Result",
-    "RunFailed", "RunWarning", "Search", "Simulation", "Stream", "Telemetry", "characterise",
-    "evolve", "read_results", "run", "serve", "simulate", "sweep", "task",
+    "BadInput", "BenchError", "Block", "Characterisation", "Classifier", "Control", "DaemonGone",
+    "DataLost", "Feed", "Flag", "Message", "NoDaemon", "Readout", "Recording", "Refused",
+    "Regressor", "Request", "Result", "RunFailed", "RunWarning", "Search", "Simulation", "Stream",
+    "Telemetry", "characterise", "evolve", "fit", "read_results", "run", "serve", "simulate",
+    "sweep", "task",
 ]

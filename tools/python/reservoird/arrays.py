@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,8 +14,14 @@ from .protocol import Array, Json
 
 MEASURED = {"states": "states", "input": "inputs", "target": "targets", "marker": "marker"}
 NAMED = {"label": "labels", "trial": "trials", "group": "groups"}
+PLAIN_NUMBER = re.compile(r"-?[0-9.]{1,15}")
 CHUNK_BYTES = 1 << 20  # stays in the cache between the copy and the write
 EXACT_IN_FLOAT32 = 1 << 24
+
+
+def items_of(value: Any) -> Any:
+    """Along its first axis, without joining trials of unequal length."""
+    return value if isinstance(value, (list, tuple)) else np.atleast_1d(value)
 
 
 def as_array(value: Any, name: str) -> Array:
@@ -41,8 +49,8 @@ def as_numbers(value: Any, name: str) -> Array:
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind == "c":
-        raise TypeError(f"{name}: is complex; give np.abs() of it, or its real and imaginary "
-                        "parts side by side")
+        raise ValueError(f"{name}: is complex; give np.abs() of it, or its real and imaginary "
+                         "parts side by side")
     try:
         if array.dtype.kind != "O":
             raise TypeError(f"its type is {array.dtype}")
@@ -53,17 +61,19 @@ def as_numbers(value: Any, name: str) -> Array:
         raise TypeError(f"{name}: must hold only numbers: {error}") from None
 
 
+def are_trials(value: Any) -> bool:
+    return any(np.ndim(first) >= 2 for first in items_of(value)[:1])
+
+
 def split_trials(value: Any, name: str) -> tuple[Array, Array | None]:
     """The rows, and the lengths of the trials if there are any."""
-    listed = isinstance(value, (list, tuple)) or (
-        getattr(value, "dtype", None) == object and value.ndim == 1)
-    if not (listed and len(value) and np.ndim(next(iter(value))) >= 2):
-        array = as_numbers(value, name)
-        if array.ndim < 3:
-            return array.reshape(len(array), -1), None
-        trials, frames = array.shape[:2]
-        return array.reshape(trials * frames, -1), np.full(trials, frames)
-    return join_trials(value, name)
+    if are_trials(value) and getattr(value, "ndim", 1) == 1:
+        return join_trials(value, name)
+    array = as_numbers(value, name)
+    if array.ndim < 3:
+        return array.reshape(len(array), -1), None
+    trials, frames = array.shape[:2]
+    return array.reshape(trials * frames, -1), np.full(trials, frames)
 
 
 def join_trials(value: Any, name: str) -> tuple[Array, Array]:
@@ -78,8 +88,8 @@ def join_trials(value: Any, name: str) -> tuple[Array, Array]:
 
 def has_last_axis(column: Any, rows: int) -> bool:
     """Whether a single column has an axis beside those of trials and time."""
-    first = np.asarray(column.iloc[:1])[0] if hasattr(column, "iloc") else next(iter(column))
-    return np.ndim(first) > (len(column) != rows)
+    items = items_of(column)
+    return np.ndim(items[0]) > (len(items) != rows)
 
 
 def encode(value: Any, name: str) -> tuple[Array, Array]:
@@ -107,10 +117,17 @@ def encode(value: Any, name: str) -> tuple[Array, Array]:
 
 
 def spell(name: Any) -> str:
-    """A label as the programs know it."""
-    if isinstance(name, (float, np.floating)) and float(name).is_integer():
-        return str(int(name))
-    return name.decode(errors="replace") if isinstance(name, bytes) else str(name)
+    """A label for the programs: in quotes if they might tidy it, as "01" into "1", or " " away."""
+    text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+    if isinstance(name, (float, np.floating)):
+        text = text.removesuffix(".0")
+    try:
+        number = float(text) + 0
+        plain = PLAIN_NUMBER.fullmatch(text) and text in (f"{number:.6g}", f"{number:.0f}")
+    except ValueError:
+        plain = (text.isprintable() and text == unicodedata.normalize("NFC", text).strip()
+                 and text[:1] not in "'\"")
+    return text if plain else ascii(text)
 
 
 @dataclass
@@ -171,10 +188,10 @@ class Table:
         self.lengths = np.diff(np.flatnonzero(np.diff(codes, prepend=-1, append=-1)))
 
     def _measured(self, value: Any, name: str, first: str) -> Array:
-        by_trial = (self.lengths is not None and len(self.lengths) < self.rows
-                    and hasattr(value, "__len__") and len(value) == len(self.lengths)
-                    and not hasattr(value, "columns") and np.ndim(next(iter(value))) > 0)
-        rows, lengths = (join_trials if by_trial else split_trials)(value, name)
+        items = items_of(value)
+        by_trial = (self.lengths is not None and len(items) == len(self.lengths) < self.rows
+                    and np.ndim(items[0]) > 0)
+        rows, lengths = join_trials(items, name) if by_trial else split_trials(value, name)
         if len(rows) != self.rows:
             raise self._mismatch(name, rows.shape, first)
         if lengths is not None and not np.array_equal(lengths, np.asarray(self.lengths)):

@@ -89,6 +89,11 @@ class Result:
         predictions[rows[found]] = readout.outputs[found]
         return predictions
 
+    @property
+    def decisions(self) -> Array | None:
+        """A record for each labelled trial, as in a recording."""
+        return self._readout.decisions
+
     def plot(self) -> Figure:
         from . import plot
         return plot.recording(self.recording, self.name)

@@ -174,10 +174,8 @@ def regression(targets: Array, outputs: Array, weights: Array, title: str) -> Fi
     return figure
 
 
-def confusion(counts: Sequence[Sequence[int]] | None, classes: Sequence[str], title: str) -> Figure:
+def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str], title: str) -> Figure:
     """`counts` has a row for each label, and a column for each decision."""
-    if counts is None:
-        raise ValueError("nothing was held out, so there is no test to show")
     figure, axes = plt.subplots(figsize=(7, 6), layout="constrained")
     figure.suptitle(literal(title), fontsize="small")
     figure.colorbar(axes.imshow(counts, cmap="Blues"))

@@ -181,7 +181,8 @@ class Program:
 
     def _tidy(self, line: str) -> str:
         """Without the places that are ours and not the user's."""
-        return re.sub(r"/dev/stdin(:\d+)?: ", "", line.replace(f"{self.space.folder}/", ""))
+        line = line.replace(f"{self.space.folder}/", "")
+        return re.sub(r"/dev/stdin(:\d+)?: |(?<=: )--set ", "", line)
 
     def _show(self, state: str) -> None:
         """Warnings stay, as a long run should not keep them until its end. The state does not."""

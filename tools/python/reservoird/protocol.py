@@ -17,6 +17,7 @@ STREAM = "tcp://127.0.0.1:9873"
 TOPICS = ("metrics", "weights", "outputs", "events")
 HEADER = struct.Struct("<H2sIQQII")
 WINDOW_COLUMNS = ("frame", "scored", "errors", "ser", "nmse", "step", "learning")
+DECISION_COLUMNS = ("first_frame", "frames", "label", "decision", "tested")
 MAX_REQUEST_BYTES = 256 << 10
 MAX_FEED_BYTES = 4 << 20
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from .protocol import WINDOW_COLUMNS, Array, Json, PathLike
+from .protocol import DECISION_COLUMNS, WINDOW_COLUMNS, Array, Json, PathLike
 
 FORMAT, VERSION = "reservoird-recording", 2
 MANIFEST = "recording.json"
 WINDOW = np.dtype([(name, "<f8") for name in WINDOW_COLUMNS])
+DECISION = np.dtype([(name, "<f8") for name in DECISION_COLUMNS])
 OUTPUTS = re.compile(r"outputs-(?P<stem>(?P<name>[^.]+)(\.(?P<generation>\d+))?)\.npy")
 
 
@@ -30,6 +31,7 @@ class Readout:
     weights: Array  # [snapshot, target, feature]
     intercepts: Array  # [snapshot, target]
     weight_frames: Array
+    decisions: Array | None  # for each trial; its "label" and "decision" index the `classes`
 
 
 class Recording:
@@ -46,6 +48,7 @@ class Recording:
         # The levels of the targets, or None. Version 1 knew only the channel's.
         symbols = self.manifest["symbols"]
         self.symbols: list[float] | None = [-3, -1, 1, 3] if symbols is True else symbols or None
+        self.classes: list[str] | None = self.manifest.get("classes")
         self.frames, self.states, self.flags = map(self._per_frame, ("frames", "states", "flags"))
         self.inputs, self.targets = (
             self._per_frame(name) if self.manifest[name] else np.empty((len(self), 0), np.float32)
@@ -136,5 +139,7 @@ class Recording:
         count, targets = min(len(weights), len(weight_frames)), outputs.shape[1]
         weights = weights[:count].reshape(count, targets, weights.shape[1] // targets)
         windows = self._map(f"windows-{stem}").view(WINDOW)[:, 0]
+        decided = (self.path / f"decisions-{stem}.npy").exists()
+        decisions = self._map(f"decisions-{stem}").view(DECISION)[:, 0] if decided else None
         return Readout(name, rows, self.frames[rows], outputs, windows, weights[..., :-1],
-                       weights[..., -1], weight_frames[:count])
+                       weights[..., -1], weight_frames[:count], decisions)

@@ -19,7 +19,7 @@ from .connection import Closing, Connection, DaemonGone, curve_options
 from .protocol import HEADER, Array, Json, PathLike
 
 ARRAY = re.compile(r"states|inputs|targets|flags|samples|timing|measured"
-                   r"|readouts/[^/]+/(outputs|targets|windows)")
+                   r"|readouts/[^/]+/(outputs|targets|windows|decisions)")
 TOPICS = {topic.encode(): topic for topic in protocol.TOPICS}
 DTYPES = {code.encode(): np.dtype("<" + code) for code in ("f4", "f8", "u1")}
 # Below this, copying a message costs less than pyzmq's wrapper for libzmq's own buffer.
@@ -115,7 +115,7 @@ class Telemetry(Subscriber[Message]):
 
 
 def has_row_a_frame(name: str) -> bool:
-    return not name.endswith(("samples", "timing", "windows"))
+    return not name.endswith(("samples", "timing", "windows", "decisions"))
 
 
 @dataclass
@@ -140,8 +140,8 @@ class Stream(Subscriber[Block]):
         for name in names or [""]:
             if not ARRAY.fullmatch(name):
                 raise ValueError(f'"{name}" is not an array; name states, inputs, targets, flags, '
-                                 "samples, timing, measured, or readouts/NAME/outputs, targets or "
-                                 "windows")
+                                 "samples, timing, measured, or readouts/NAME/outputs, targets, "
+                                 "windows or decisions")
         family = "preview" if preview else "block"
         self._tracks = {
             f"{family}/{name}".encode():
@@ -178,7 +178,7 @@ class Stream(Subscriber[Block]):
         A frame that any array lacks is left out of all. There are fewer if the daemon ends.
         """
         if not all(has_row_a_frame(track.name) for track in self._tracks.values()):
-            raise ValueError("samples, timing and windows have no row for each frame; "
+            raise ValueError("samples, timing, windows and decisions have no row for each frame; "
                              "iterate over their blocks instead")
         if frames < 1:
             raise ValueError("collect at least one frame")

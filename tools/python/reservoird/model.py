@@ -1,0 +1,343 @@
+"""`reservoir fit` on arrays, as estimators in the manner of scikit-learn."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from .arrays import Table, are_trials, items_of, spell
+from .config import Settings, Setup
+from .experiment import describe_test
+from .programs import BadInput, Program, RunFailed, Workspace, warn
+from .protocol import Array, Json, PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Self = TypeVar("Self", bound="Model")
+
+READOUT_KEYS = ("ridge", "history", "squares", "lag", "intercept", "standardise", "pool", "parts")
+SOURCE_KEYS = ("offset", "symbols")
+
+
+class NotAvailable(ValueError, AttributeError):
+    """Of the same kinds as scikit-learn's NotFittedError, so that hasattr() works."""
+
+
+def column_names(states: Any) -> list[str] | None:
+    names = list(getattr(states, "columns", []))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def describe_split(summary: Json, refitted: bool) -> str:
+    frames, folds = summary["frames"], summary.get("cross_validation")
+    start = frames["washout"] + frames["train"] + frames["validation"]
+    if folds:
+        words = f"{folds['folds']} folds of {folds['by']}, each by weights from the others"
+    elif summary["test"].get("trials"):
+        words = f"the last {summary['test']['trials']} trials, by weights from those before"
+    elif summary["test"]["frames"]:
+        words = f"rows {start} to {start + frames['test'] - 1}, by weights from the rows before"
+    else:
+        return "nothing: no rows were held out"
+    return words + "; the model's own weights are from all rows" * refitted
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Model:
+    """Each parameter is the configuration's key of that name; None leaves it out.
+
+    Without `train`, the weights are learned from all rows, and `summary` is of a second fit that
+    held some out. With a number of rows (of trials, if there are any), the rest is the test of
+    these very weights. With "all" there is no test.
+    """
+
+    ridge: float | str = "auto"
+    history: int = 1
+    squares: bool = False
+    lag: int | str = 0
+    washout: int = 0
+    train: int | str | None = None
+    folds: int | str | None = None
+    intercept: bool = True
+    standardise: bool = True
+    offset: Any = None
+    overrides: Settings | None = None
+    progress: bool = True
+
+    _estimator_type: ClassVar[str]
+    _answer: ClassVar[str]  # the key of what is learned
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self: Self, **params: Any) -> Self:
+        if unknown := params.keys() - self.get_params():
+            raise ValueError(f"{min(unknown)} is not among the parameters {[*self.get_params()]}")
+        vars(self).update(params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils
+        return utils.Tags(
+            self._estimator_type, utils.TargetTags(True, multi_output=self._answer == "target"),
+            input_tags=utils.InputTags(allow_nan=True, three_d_array=True),
+            **{f"{self._estimator_type}_tags":
+               getattr(utils, f"{self._estimator_type.title()}Tags")()})
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{field.name}={value!r}" for field in dataclasses.fields(self)
+                          if repr(value := getattr(self, field.name)) != repr(field.default))
+        return f"{type(self).__name__}({given})"
+
+    def __str__(self) -> str:
+        if not hasattr(self, "summary_"):
+            return repr(self)
+        summary = self.summary
+        return (f"test {describe_test(summary['test']) or 'unknown'}"
+                f"{', NO BETTER THAN CHANCE' * summary['at_chance']}\n"
+                f"scored on {summary['scored_on']}")
+
+    def _fitted(self, name: str) -> Any:
+        if name not in vars(self):
+            raise NotAvailable(f"this {type(self).__name__} is not fitted yet; call fit() first")
+        return vars(self)[name]
+
+    def _held_out(self) -> Array:
+        if self._fitted("_held_out_") is None:
+            raise NotAvailable("nothing was held out, so there is no test to show; use predict()")
+        return np.asarray(self._held_out_, float)
+
+    @property
+    def summary(self) -> Json:
+        """That of `reservoir fit`, with its `test` and, in words, what that was `scored_on`."""
+        return dict(self._fitted("summary_"))
+
+    @property
+    def weights_file(self) -> Json:
+        return dict(self._fitted("weights_file_"))
+
+    @property
+    def weights(self) -> Array:
+        """[target or class, feature]"""
+        return np.array(self.weights_file["weights"])
+
+    @property
+    def intercept_(self) -> Array:
+        return np.array(self.weights_file["intercept"])
+
+    def save(self, path: PathLike) -> None:
+        """As a file of weights for the daemon."""
+        Path(path).write_text(json.dumps(self.weights_file) + "\n")
+
+    def _keys(self, names: tuple[str, ...]) -> Json:
+        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
+
+    def _setup(self, space: Workspace, table: Table) -> Setup:
+        source = {"kind": "file", "time": "none", "transpose": False, **self._keys(SOURCE_KEYS),
+                  **table.save(f"{space.folder}/data")}
+        config = {"source": source, "readouts": {"main": {"rule": "ridge"}},
+                  "run": {"washout": self.washout}}
+        readout = {f"readouts.main.{key}": value for key, value in self._keys(READOUT_KEYS).items()}
+        return Setup(space, config, {**readout, **(self.overrides or {})})
+
+    def _learn(self, states: Any, answers: Any, **more: Any) -> Table:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        if answers is None:
+            raise ValueError(f"fit needs {self._answer}s, one for each row of the states")
+        if self.train is not None and self.folds is not None:
+            raise ValueError("train: does not go with folds, which test every row; give one")
+        table = Table.of({"states": states, self._answer: answers, **more})
+        with Workspace(table.size, self.progress) as space:
+            weights, outputs = space.folder / "weights.json", space.folder / "outputs.npy"
+            summary = self._run_fits(self._setup(space, table), table, f"--output={weights}",
+                                     f"--predictions={outputs}")
+            summary["test"] = summary["networks"][0]["test"]
+            summary["scored_on"] = describe_split(summary, self.train is None)
+            self._held_out_ = np.load(outputs) if summary["test"]["frames"] else None
+            self.weights_file_, self.summary_ = json.loads(weights.read_bytes()), summary
+        self.n_features_in_ = table.columns["states"].shape[1]
+        if names := column_names(states):
+            self.feature_names_in_ = np.array(names, object)
+        self._fitted_as_ = dataclasses.replace(self)
+        return table
+
+    def _run_fits(self, setup: Setup, table: Table, weights: str, outputs: str) -> Json:
+        def start(keys: Json, *words: str, shown: bool = True) -> Program:
+            return setup.start("reservoir fit", *words, more=keys, tick=str if shown else None)
+
+        everything = {"run.train": max(table.rows - self.washout, 1), "fit": None}
+        if self.train == "all":
+            return start(everything, weights).result()
+        if self.train is not None:
+            key = "run.train" if table.lengths is None else "run.train_trials"
+            return start({key: self.train}, weights, outputs).result()
+        if self.folds is not None or "group" in table.columns:
+            return start({"fit.folds": self.folds or "groups"}, weights, outputs).result()
+        # Labels are cross-validated, which also gives the weights from all rows.
+        whole = None if "label" in table.columns else start(everything, weights, shown=False)
+        scored = start({}, outputs, *[] if whole else [weights])
+        try:
+            summary = scored.result(quiet=bool(whole))
+        except (BadInput, RunFailed) as error:  # rows that cannot be split may still be learned
+            summary = (whole or start(everything, weights)).result()
+            warn(f"the model is fitted, but not scored: {error}")
+            return summary
+        if whole:
+            whole.result()
+        return summary
+
+    def _apply(self, states: Any, table: Table, washout: bool) -> tuple[Json, Array]:
+        """The program's test of the weights on the table, and their outputs."""
+        weights, fitted = self.weights_file, self._fitted_as_
+        if (width := table.columns["states"].shape[1]) != self.n_features_in_:
+            raise ValueError(f"states: has {width} columns, but the model was fitted on "
+                             f"{self.n_features_in_}; a single row is [row]")
+        known, names = vars(self).get("feature_names_in_"), column_names(states)
+        if known is not None and names and names != list(known):
+            raise ValueError("states: its columns are not those of the fit, in the same order")
+        weights.pop("learned_from", None)
+        with Workspace(table.size, self.progress) as space:
+            setup, outputs = fitted._setup(space, table), space.folder / "outputs.npy"
+            (path := space.folder / "weights.json").write_text(json.dumps(weights))
+            keys = {"readouts.main.weights": str(path), "readouts.main.lag": weights["lag"],
+                    "run": {"train": 0, "washout": fitted.washout * washout}, "fit": None,
+                    "source.symbols": False, "source.classes": weights.get("classes")}
+            summary = setup.start("reservoir fit", f"--predictions={outputs}", more=keys,
+                                  tick=str).result(quiet=True)
+            return summary["networks"][0]["test"], np.load(outputs)
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Regressor(Model):
+    """Ridge regression of targets on states."""
+
+    symbols: Any = None
+
+    _estimator_type, _answer = "regressor", "target"
+
+    def fit(self, X: Any, y: Any, *, trials: Any = None, groups: Any = None) -> Regressor:
+        table = self._learn(X, y, trial=trials, group=groups)
+        self._targets_, self._flat_ = table.columns["target"].copy(), table.flat_targets
+        return self
+
+    def _shaped(self, rows: Array) -> Array:
+        return rows[:, 0] if self._flat_ else rows
+
+    @property
+    def coef_(self) -> Array:
+        return self._shaped(self.weights.T).T
+
+    @property
+    def predictions(self) -> Array:
+        """What `summary` scored, in a row for each row of the fit. The others are NaN."""
+        return self._shaped(self._held_out())
+
+    def predict(self, X: Any, *, trials: Any = None) -> Any:
+        """Row n answers for target n. It is NaN if a state that it needs, by history or lag, is
+        missing or lies outside the array or the trial. Trials come back as they were given."""
+        table = Table.of({"states": X, "trial": trials})
+        table.columns["target"] = np.full((table.rows, len(self.weights)), np.nan, np.float32)
+        rows = self._shaped(self._apply(X, table, False)[1].astype(float))
+        if table.lengths is None or trials is not None:
+            return rows
+        parts = np.split(rows, np.cumsum(table.lengths)[:-1])
+        return np.array(parts) if getattr(X, "ndim", 0) > 2 else parts
+
+    def score(self, X: Any, y: Any, *, trials: Any = None) -> float:
+        """R^2, which is 1 - NMSE, over the rows that have a prediction and a target. Each trial
+        has its washout."""
+        table = Table.of({"states": X, "target": y, "trial": trials})
+        nmse = self._apply(X, table, table.lengths is not None)[0]["nmse"]
+        return float("nan" if nmse is None else 1 - nmse)
+
+    def plot(self) -> Figure:
+        from . import plot
+        outputs = self._held_out()
+        return plot.regression(self._targets_, outputs, self.weights, str(self))
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Classifier(Model):
+    """Tells the label of each trial, or without trials of each row."""
+
+    pool: str | None = None
+    parts: int | None = None
+
+    _estimator_type, _answer = "classifier", "label"
+
+    def fit(self, X: Any, y: Any, *, trials: Any = None, groups: Any = None) -> Classifier:
+        table = self._learn(X, y, trial=trials, group=groups)
+        self.classes_, self._by_trial_ = table.names["label"], table.lengths is not None
+        self._order_ = [self.weights_file["classes"].index(spell(name)) for name in self.classes_]
+        return self
+
+    def _decide(self, outputs: Array) -> Array:
+        decided = ~np.isnan(outputs).any(axis=1)
+        labels: Array = self.classes_[np.argsort(self._order_)][outputs.argmax(axis=1)]
+        return labels if decided.all() else np.where(decided, labels, np.array(None))
+
+    @property
+    def predictions(self) -> Array:
+        """The decisions that `summary` scored, one for each trial or row. The others are None."""
+        return self._decide(self._held_out())
+
+    def _outputs(self, states: Any, trials: Any) -> Array:
+        table = Table.of({"states": states, "trial": trials})
+        if (table.lengths is not None) != self._fitted("_by_trial_"):
+            raise ValueError("states: the model tells the labels of " + (
+                "trials; give a list of them, such as [trial]" if self._by_trial_
+                else "rows, not of trials"))
+        table.columns["label"] = np.full((table.rows, 1), np.nan)  # a source must name one
+        return self._apply(states, table, table.lengths is not None)[1]
+
+    def decision_function(self, X: Any, *, trials: Any = None) -> Array:
+        """A column for each of `classes_`; of two, only by how much the second leads."""
+        outputs = self._outputs(X, trials)[:, self._order_].astype(float)
+        return np.diff(outputs)[:, 0] if len(self.classes_) == 2 else outputs
+
+    def predict(self, X: Any, *, trials: Any = None) -> Array:
+        """A label for each trial or row; None for one that has no usable state."""
+        return self._decide(self._outputs(X, trials))
+
+    def score(self, X: Any, y: Any, *, trials: Any = None) -> float:
+        """The share of right decisions. One that could not be made is wrong."""
+        table = Table.of({"states": X, "label": y, "trial": trials})
+        labels = table.names["label"][table.columns["label"][:, 0]]
+        if table.lengths is not None:
+            labels = labels[np.cumsum(table.lengths) - 1]
+        return float(np.mean(self.predict(X, trials=trials).astype(object) == labels))
+
+    def plot(self) -> Figure:
+        from . import plot
+        self._held_out()
+        return plot.confusion(self.summary["test"]["confusion"], self.summary["classes"], str(self))
+
+
+def are_labels(targets: Any, states: Any) -> bool:
+    """Words are; and so is a whole number for each trial, which a regression could not take."""
+    items = items_of(targets)
+    if any(isinstance(item, (str, bytes)) for first in items[:1] for item in np.ravel(first)[:1]):
+        return True
+    return (are_trials(states) and len(items) == len(items_of(states))
+            and all(isinstance(item, (int, np.integer, np.bool_)) for item in items))
+
+
+def fit(states: Any, targets: Any = None, *, labels: Any = None, trials: Any = None,
+        groups: Any = None, **parameters: Any) -> Regressor | Classifier:
+    """Fits a Regressor to `targets`, or a Classifier to `labels`, with these parameters.
+
+    `states` has a row for each time step. Trials are a list of such arrays, an array of three axes,
+    or runs of equal values in `trials`. Words count as labels, and so does an integer a trial.
+    """
+    if (targets is None) == (labels is None):
+        raise TypeError("fit needs either targets or labels")
+    if labels is None and not are_labels(targets, states):
+        return Regressor(**parameters).fit(states, targets, trials=trials, groups=groups)
+    return Classifier(**parameters).fit(states, labels if targets is None else targets,
+                                        trials=trials, groups=groups)
