@@ -118,6 +118,8 @@ def scores(text):
 @unsanitized
 def test_every_command_works_and_gives_what_the_page_says(reader):
     reader.follow((ROOT / "docs/tutorial.md").read_text())
+    assert float(re.match(r"test NMSE ([\d.e-]+)", reader.output("score.py"))[1]) < 0.01
+    assert "rows 3500 to 4999" in reader.output("score.py")
     assert scores(reader.output("equaliser.yaml"))[1] < 10
     assert "http://127.0.0.1" in reader.output("reservoir dashboard")
     assert '"topic":"metrics"' in reader.output("reservoir watch")
@@ -130,5 +132,5 @@ def test_every_command_works_and_gives_what_the_page_says(reader):
         assert scores(reader.output(same_states))[0] == pytest.approx(nmse, rel=0.02)
     assert scores(reader.output("kind: stream")) == scores(reader.output("capture.npy"))
     assert "6 evaluations, 0 failed" in reader.output("reservoir sweep")
-    for name in ("run.png", "drive.npy", "sweep.png"):
+    for name in ("fit.png", "run.png", "drive.npy", "sweep.png"):
         assert (reader.checkout / "runs/tutorial" / name).stat().st_size > 10_000
