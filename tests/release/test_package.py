@@ -21,6 +21,10 @@ cd /
 reservoird /usr/share/reservoird/config/ring-lms.yaml --set control.endpoint=off
 test -e /usr/share/man/man1/reservoird.1.gz -a -e /usr/share/man/man1/reservoir-fit.1.gz
 test -e /usr/share/bash-completion/completions/reservoird
+python3 -c '
+import reservoird
+states, _, targets = reservoird.simulate({"source": {"kind": "ring"}}, 2000)
+assert reservoird.fit(states, targets).summary["test"]["nmse"] < 0.1'
 
 systemctl start $unit
 test "$(stat -c %U /proc/"$(systemctl show -P MainPID $unit)")" = reservoird
