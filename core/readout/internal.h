@@ -1,5 +1,5 @@
-/* The inside of a readout. readout.c builds and steers it, step.c takes it through the frames,
- * classes.c through labelled trials, and rewind.c takes it back after a slip. */
+/* The inside of a readout. readout.c builds and steers it, step.c and phases.c take it through the
+ * frames, classes.c through labelled trials, and rewind.c takes it back after a slip. */
 #pragma once
 
 #include "core/readout/guard.h"
@@ -135,6 +135,11 @@ REALTIME void readout_set_lag(struct readout *readout, int64_t lag);
 REALTIME uint64_t readout_state_time(const struct readout *readout);
 /* Learning stops here, for good or for now. */
 REALTIME void readout_conclude(struct readout *readout);
+/* Frames that a state waits for its target. */
+REALTIME uint64_t readout_look_ahead(const struct readout *readout);
+
+/* phases.c */
+REALTIME void readout_review(struct readout *readout);
 /* Catches up with the timetable, and returns what that asks for next. */
 REALTIME struct slot readout_arrive(struct readout *readout);
 /* The test so far was of other weights than those to come. */
