@@ -232,6 +232,9 @@ json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint
     for (size_t fold = 0; ok && fold < folding.count; fold++)
         ok = stop && *stop ? error_runtime(error, "interrupted")
                            : add_fold(&folding, fold, predictions, each, error);
+    if (ok && json_array_size(each) < 2)
+        ok = error_input(
+            error, "fit.folds: it takes at least two trials or groups; give run.train instead");
     return ok ? json_pack("{so ss sO}", "folds", json_count(json_array_size(each)), "by",
                           groups          ? "groups"
                           : shape->trials ? "trials"

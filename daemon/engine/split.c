@@ -156,14 +156,18 @@ static GArray *list_trials(const struct batch_run *run)
 
 /* Ends the training where run.train_trials says. A training that was not given moves to the last
  * edge of a trial that it reaches, or else to the first. */
-static void train_whole_trials(const struct batch_run *run, bool given, uint64_t end)
+static bool train_whole_trials(const struct batch_run *run, bool given, uint64_t end,
+                               struct error *error)
 {
     struct schedule *schedule = &run->fit->schedule;
     g_autoptr(GArray) list = list_trials(run);
     const uint64_t *starts = (const uint64_t *)list->data;
     size_t trials = schedule->train_trials;
     if (!given && list->len < 2)
-        return;
+        return true;
+    if (given && trials > list->len)
+        return error_input(error, "run.train_trials: the run has only %u trials; lower it",
+                           list->len);
     if (!given)
         for (trials = 1;
              trials + 1 < list->len && starts[trials + 1] <= schedule->washout + schedule->train;)
@@ -171,6 +175,7 @@ static void train_whole_trials(const struct batch_run *run, bool given, uint64_t
     const uint64_t edge = trials < list->len ? starts[trials] : end;
     schedule->train =
         min_count(given ? schedule->train : COUNT_UNSET, edge - min_count(edge, schedule->washout));
+    return true;
 }
 
 static bool choose_folds(struct batch_run *run, bool split, struct error *error)
@@ -232,7 +237,8 @@ bool split_settle(struct batch_run *run, struct error *error)
             schedule->validation = given_or(config->fit.validation, USUAL_VALIDATION);
         end = test_start(schedule) + USUAL_TEST;
     } else if (counted && !all_folded) {
-        train_whole_trials(run, true, end);
+        if (!train_whole_trials(run, true, end, error))
+            return false;
     } else if (schedule->train == COUNT_UNSET) {
         if (traits.finite && !gathers && !measure(run, &end, error))
             return false;
@@ -241,7 +247,7 @@ bool split_settle(struct batch_run *run, struct error *error)
         const uint64_t rest = end - min_count(end, schedule->washout + schedule->validation);
         schedule->train = all_folded ? rest : (uint64_t)round(TRAIN_SHARE * (double)rest);
         if (shape->trials && !all_folded)
-            train_whole_trials(run, false, end);
+            train_whole_trials(run, false, end, error);
     }
     run->experiment->end = run->request->validation_only ? test_start(schedule) : end;
     return run->applies || split_check_length(schedule, end, error);

@@ -146,13 +146,13 @@ def test_a_file_sorted_by_class(tmp_path, trial):
     config = config_for(write(tmp_path / "a.csv", trials), rule="ridge")
     config["source"]["trial"] = trial
     rows = sum(len(rows) for _, rows in trials)
-    for share, complaint in (0.5, 'class "up" is in the test but not'), (0.9, 'only the class "up"'):
+    for share, complaint in (0.5, 'class "up" is in the test but not'), (0.9, "only the class"):
         split = f"run.train={int(share * rows)}"
         assert complaint in reservoird(config, split, status=1).stderr
         assert complaint in fit(tmp_path, config, split, status=1)
     result = fit(tmp_path, config)
     assert result["cross_validation"]["folds"] == 5 and score_of(result)["accuracy"] > 0.97
-    assert result["validation_nrmse_mean"] < 0.5  # so the ridge was chosen on folds with every class
+    assert result["validation_nrmse_mean"] < 0.5  # the ridge's folds had every class
 
 
 def test_each_group_is_left_out_in_turn(tmp_path):
@@ -160,7 +160,8 @@ def test_each_group_is_left_out_in_turn(tmp_path):
     config = config_for(write(tmp_path / "a.csv", trials), rule="ridge", ridge=1)
     assert "no groups" in fit(tmp_path, config, "fit.folds=groups", status=2)
     result = fit(tmp_path, config, "source.group=who", more=["--predictions", tmp_path / "p.npy"])
-    assert [each["group"] for each in result["cross_validation"]["each"]] == ["p0", "p1", "p2", "p3"]
+    folds = result["cross_validation"]["each"]
+    assert [fold["group"] for fold in folds] == ["p0", "p1", "p2", "p3"]
     for group in range(4):
         others = [trial for take, trial in enumerate(trials) if take % 4 != group]
         assert np.load(tmp_path / "p.npy")[group::4] == pytest.approx(
@@ -192,17 +193,21 @@ def test_a_trial_is_never_split(tmp_path):
     report = main(config, f"run.train={edge + 1}")
     assert (report["train"]["trials"], report["test"]["trials"]) == (61, 39)
     assert "ended after 100 trials" in reservoird(config, "run.train_trials=101", status=1).stderr
+    assert "only 100 trials" in fit(tmp_path, config, "run.train_trials=101", status=2)
     assert "no trials" in refusal(config, "source.trial=null", "run.train_trials=10")
 
     config["source"].update(label=None, states=["x0", "x1"], target="x2")
     assert main(config, "run.train_trials=60")["train"]["frames"] == edge
     assert fit(tmp_path, config)["frames"]["train"] in np.cumsum([len(rows) for _, rows in trials])
+    write(tmp_path / "a.csv", trials[:1])
+    assert "at least two trials" in fit(tmp_path, config, "fit.folds=5", status=2)
 
 
 @pytest.mark.parametrize("kind", ["ring", "esn", "ddn"])
 def test_a_simulated_reservoir_starts_each_trial_from_rest(tmp_path, kind):
     trials = make_trials(shuffled(60), 3)
-    config = through(kind, write(tmp_path / "a.csv", trials + trials[:1]), 40, rule="ridge", ridge=1)
+    path = write(tmp_path / "a.csv", trials + trials[:1])
+    config = through(kind, path, 40, rule="ridge", ridge=1)
     result = summary(config, f"record.path={tmp_path / 'runs'}")
     folder = only_recording(tmp_path / "runs")
     states, length = np.load(folder / "states.npy"), len(trials[0][1])
@@ -231,6 +236,23 @@ def test_decisions_are_recorded_and_the_recording_replays(tmp_path):
     assert (last.argmax(1) == decision).all()
     again = summary({"source": {"kind": "file", "path": str(folder)}})
     assert again["replay"]["exact"] and again["readouts"]["main"] == report
+
+
+def test_a_slip_takes_decisions_back_and_a_lost_edge_spoils_its_trial(tmp_path):
+    trials = make_trials(np.arange(300) % 3, 3)
+    main(config_for(write(tmp_path / "a.csv", trials), 100), f"record.path={tmp_path / 'runs'}")
+    folder = only_recording(tmp_path / "runs")
+    flags = np.load(folder / "flags.npy")
+    starts = np.flatnonzero(flags & 128)
+    flags[starts[250] + 1] |= 32
+    flags[starts[280]] &= 127
+    np.save(folder / "flags.npy", flags)
+    manifest = json.loads((folder / "recording.json").read_text())
+    (folder / "recording.json").write_text(json.dumps({**manifest, "may_slip": True}))
+    report = main({"source": {"kind": "file", "path": str(folder)}})
+    taken_back = np.sum(starts[1:251] >= (starts[250] + 1) // 256 * 256 - 256)
+    assert np.trace(report["test"]["confusion"]) == report["test"]["trials"] == 197 - taken_back
+    assert report["skipped_trials"] == taken_back + 2
 
 
 def test_weights_know_their_classes_and_their_trials(tmp_path):

@@ -28,7 +28,7 @@ def main(reservoird: str, reservoir: str) -> None:
         return
     report("digits, reservoird", 1, reservoird)
     report("digits, fit", 1, reservoir, "fit")
-    report("digits, fit with each speaker left out", None, reservoir, "fit", "--set=fit.folds=groups")
+    report("digits, each speaker left out", None, reservoir, "fit", "--set=fit.folds=groups")
 
 
 if __name__ == "__main__":
