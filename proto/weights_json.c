@@ -63,10 +63,10 @@ static json_t *record_to_json(const struct training_record *record)
 
 static json_t *marks_to_json(const struct trial_marks *marks)
 {
-    g_autofree char *text = g_malloc0(marks->count * MARK_DIGITS + 1);
+    g_autoptr(GString) text = g_string_sized_new(marks->count * MARK_DIGITS);
     for (size_t i = 0; i < marks->count; i++)
-        snprintf(text + i * MARK_DIGITS, MARK_DIGITS + 1, "%016" PRIx64, marks->values[i]);
-    return json_string(text);
+        g_string_append_printf(text, "%016" PRIx64, marks->values[i]);
+    return json_string(text->str);
 }
 
 static json_t *cut_to_json(const struct node_cut *cut)

@@ -196,11 +196,14 @@ bool confusion_at_chance(const struct confusion *confusion, const struct moments
     double labels[MAX_CLASSES] = {0}, decisions[MAX_CLASSES] = {0}, hits = 0, independent = 0;
     if (isnan(moments_nmse(each, classes)))
         return false;
-    for (size_t i = 0; i < classes * classes; i++) {
-        const double share = (double)confusion->counts[i] / (double)each->frames;
-        labels[i / classes] += share;
-        decisions[i % classes] += share;
-        hits += i / classes == i % classes ? share : 0;
+    for (size_t label = 0; label < classes; label++) {
+        for (size_t decision = 0; decision < classes; decision++) {
+            const double share =
+                (double)confusion->counts[label * classes + decision] / (double)each->frames;
+            labels[label] += share;
+            decisions[decision] += share;
+            hits += label == decision ? share : 0;
+        }
     }
     for (size_t i = 0; i < classes; i++)
         independent += labels[i] * independent_frames(each + i, distinct);

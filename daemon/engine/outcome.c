@@ -27,10 +27,10 @@ static const char *why_unusable(const struct experiment *experiment,
 
 static uint64_t examples_of(const struct readout_report *report, enum phase phase, size_t label)
 {
-    const uint64_t *row = report_confusion(report, phase)->counts + label * report->targets;
+    const struct confusion *confusion = report_confusion(report, phase);
     uint64_t sum = 0;
-    for (size_t i = 0; i < report->targets; i++)
-        sum += row[i];
+    for (size_t i = 0; confusion && i < report->targets; i++)
+        sum += confusion->counts[label * report->targets + i];
     return sum;
 }
 

@@ -238,7 +238,7 @@ static bool run(const struct invocation *invocation, struct error *error)
     };
     json_auto_t *result = fit_evaluate(invocation->config, &request, error);
     if (!result || (output && !weights_save(output, weights, NULL, error)) ||
-        (predictions && !save_predictions(&outputs, error)))
+        (outputs.values && !save_predictions(&outputs, error)))
         return false;
     if (invocation->json)
         process_print_json(result);
