@@ -87,6 +87,25 @@ def test_losses_are_shown_and_malformed_messages_are_passed_over(tmp_path):
                                   np.arange(0, 2000, 5))
 
 
+def test_switches_are_marked_where_the_gain_changes(tmp_path):
+    gains, every, period, offset = [1, 0.7, 0.7], 30, 110, 17
+    with zmq.Context.instance().socket(zmq.XPUB) as telemetry:
+        telemetry.linger, telemetry.rcvtimeo = 0, PATIENCE * 1000
+        telemetry.bind(f"ipc://{tmp_path}/t")
+        with Dashboard(f"--telemetry=ipc://{tmp_path}/t") as dashboard:
+            assert b"\1metrics" in [telemetry.recv() for _ in range(3)]
+            rule = {"gains": gains, "every": every, "period": period, "offset": offset}
+            marks = {}
+            for frame in [0, 13, 400, 1000, 10**12]:
+                body = {"frame": frame, "switching": rule}
+                telemetry.send_multipart([b"metrics", json.dumps(body).encode()])
+                dashboard.until(lambda view: (view["metrics"] or {}).get("frame") == frame)
+                marks[frame] = dashboard.marks("switch")
+    gain = np.array(gains)[(np.arange(1001) + offset) % period // every % len(gains)]
+    assert marks[1000].tolist() == [[at, at] for at in np.flatnonzero(np.diff(gain)) + 1]
+    assert marks[10**12][-1, 1] == 10**12  # too many to place, so they make a band
+
+
 def test_metrics_for_prometheus():
     with Daemon(RING, "run.train=200") as daemon, \
             Dashboard("--control", daemon.control) as dashboard:

@@ -93,7 +93,7 @@ function framerTiles({ locked, ppm, latency, clipping, clipped_samples: samples 
   const timing = [ppm !== null && `${figure(ppm)} ppm`, latency !== null && `${prefixed(latency, "s")} late`];
   const lock = locked
     ? tile("Framer", "Locked", timing, "good")
-    : tile("Framer", "No lock", [explained ? "see above" : "searching"], "error");
+    : tile("Framer", "No lock", [explained && "see above"], "error");
   if (!frame || clipping === null) return [lock];
   const details = [`of the samples${clipping ? `, in ${percent(clipping)} of the frames` : ""}`];
   return [lock, tile("Clipping", percent(samples), details, clipping ? "warning" : "")];
