@@ -168,6 +168,7 @@ def test_readouts_come_and_go(page, start):
         assert colour("b") == before != colour("c")
 
 
+@unsanitized
 def test_a_long_interval_is_not_stale(page, start):
     with start() as daemon:
         page.see("#state", "Live")
@@ -177,6 +178,7 @@ def test_a_long_interval_is_not_stale(page, start):
         assert view["link"]["state"] == "live" and page.text("#state") == "Live"
 
 
+@unsanitized
 def test_a_curve_zooms_lets_fingers_scroll_and_outlives_a_wild_one(page, start):
     with start(readouts={"main": {}, "wild": {"rule": "lms", "step": 1}}) as daemon:
         page.see_plots("curves")
@@ -236,6 +238,7 @@ def test_marks_leave_a_long_curve_readable(page, daemon_of):
     assert page.pixels("curves", ORANGE) > 1000
 
 
+@unsanitized
 def test_clipping_is_given_as_shares_of_samples_and_of_frames(page, daemon_of, tmp_path):
     with daemon_of(*OPTICAL, "source.gain=-8", f"record.path={tmp_path}",
                    "record.raw=true") as daemon:
@@ -279,6 +282,7 @@ def test_a_lost_lock_shows_the_plain_trace_and_the_reason(page, daemon_of, contr
         page.until(lambda: "lock" not in page.text("#reasons"))
 
 
+@unsanitized
 def test_a_failed_run_says_why(page, daemon_of):
     with daemon_of(RING, "task={kind: pattern, values: [1, 1]}", "run.train=200", "run.frames=400",
                    "run.rate=1") as daemon:
@@ -290,6 +294,7 @@ def test_a_failed_run_says_why(page, daemon_of):
     assert why in page.text("#notice")
 
 
+@unsanitized
 def test_repeated_frames_are_owned_up_to(page, start):
     with start("run.train=1500", task={"period": 200}, readouts={"loop": {}}):
         page.see("#glance", r"Test SER · loop.*\d+ frames, each")
@@ -297,6 +302,7 @@ def test_repeated_frames_are_owned_up_to(page, start):
         assert "test BER" in page.text("#headings")
 
 
+@unsanitized
 def test_noise_in_any_alphabet_is_at_chance(page, daemon_of, tmp_path):
     random = np.random.default_rng(1)
     np.save(tmp_path / "noise.npy", np.column_stack(
@@ -311,6 +317,7 @@ def test_noise_in_any_alphabet_is_at_chance(page, daemon_of, tmp_path):
         page.see("#histogram .dygraph-axis-label-x", "10.1,20,35,50")
 
 
+@unsanitized
 def test_weights_of_unknown_origin_are_unverified(page, daemon_of, tmp_path):
     with daemon_of(RING, "readouts={main: {}}") as daemon:
         daemon.advance(500)
