@@ -159,6 +159,10 @@ def test_a_run_decides_trials():
     result = reservoird.run(config)
     assert list(result.decisions["frames"]) == [len(trial) for trial in config["source"]["states"]]
     assert result.recording.classes[int(result.decisions["decision"][-1])] == WORDS[0]
+    tested = reservoird.run({"source": {"states": TRIALS[::2] + TRIALS[1::2],
+                                        "label": [*LABELS[::2], *LABELS[1::2]]},
+                             "run": {"train_trials": 18}})
+    assert "Test: accuracy 1" in [axes.get_title() for axes in tested.plot().axes]
 
 
 def test_scikit_learn_takes_the_models():

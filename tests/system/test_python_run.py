@@ -50,7 +50,7 @@ def test_a_result_has_the_daemons_figures_and_the_arrays_that_give_them(lag):
 
 def test_a_result_prints_and_plots():
     result = reservoird.run(RING)
-    assert f"main: test NMSE {nmse(result):.4g}" in repr(result)
+    assert f"main: test NMSE {nmse(result):.3g}" in repr(result)
     assert f"NMSE {nmse(result):.3g}" in "".join(axes.get_title() for axes in result.plot().axes)
 
 

@@ -3,6 +3,7 @@
 RidgeCV gets its best: its quick leave-one-out mode, every core, and standardised float64 states.
 """
 
+import functools
 import time
 
 import numpy as np
@@ -25,23 +26,23 @@ def best_times(*calls, rounds=5):
     return times.min(axis=0)
 
 
-def compare(rows, nodes, target=None):
+def compare(rows, nodes, target=0):
     config = {"task": {"kind": "narma"}, "source": {"kind": "esn", "nodes": nodes}}
     states, _, targets = reservoird.simulate(config, 200 + rows + TEST_ROWS)
     states, targets = StandardScaler().fit_transform(states[200:].astype(float)), targets[200:, 0]
     train, test = (states[:rows], targets[:rows]), (states[rows:], targets[rows:])
-    peer = RidgeCV(RIDGES)
-    scored, unscored, theirs = best_times(
-        lambda: reservoird.fit(*train), lambda: reservoird.fit(*train, train="all"),
-        lambda: peer.fit(*train))
     model = reservoird.fit(*train)
-    verdict = f" (target {target}{', MISSED' * (theirs < target * scored)})" if target else ""
-    print(f"{rows} x {nodes}: fit {1e3 * scored:.0f} ms, RidgeCV {1e3 * theirs:.1f} ms, ratio "
-          f"{theirs / scored:.2f}{verdict}; with no held-out score {1e3 * unscored:.0f} ms, ratio "
-          f"{theirs / unscored:.2f}")
-    ours, theirs = best_times(lambda: model.predict(test[0]), lambda: peer.predict(test[0]))
-    print(f"    test NMSE {1 - model.score(*test):.5f} and {1 - peer.score(*test):.5f}; predicting "
-          f"{TEST_ROWS} rows {1e3 * ours:.1f} ms and {1e3 * theirs:.1f} ms")
+    peers = {"the same ridges": RidgeCV(RIDGES), "its own three": RidgeCV()}
+    ours, unscored, *theirs = best_times(
+        lambda: reservoird.fit(*train), lambda: reservoird.fit(*train, train="all"),
+        *(functools.partial(peer.fit, *train) for peer in peers.values()))
+    (predicting,) = best_times(lambda: model.predict(test[0]))
+    print(f"{rows} x {nodes}: fit {1e3 * ours:.0f} ms ({1e3 * unscored:.0f} with no held-out score)"
+          f", test NMSE {1 - model.score(*test):.5f}, predict {1e3 * predicting:.0f} ms")
+    for (name, peer), seconds in zip(peers.items(), theirs):
+        verdict = f" (target {target}{', MISSED' if seconds < target * ours else ''})"
+        print(f"    RidgeCV, {name}: {1e3 * seconds:.1f} ms, test NMSE {1 - peer.score(*test):.5f},"
+              f" ratio {seconds / ours:.2f}{verdict if target else ''}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from .daemon import MAX_RECORDING_BYTES, Bench, BenchLink, Daemon, Park
 from .programs import Workspace, warn
 from .protocol import Array, Json, PathLike
 from .recording import Readout, Recording
+from .results import describe_test
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,12 +103,6 @@ class Result:
         reports = {**self.summary["readouts"], "baseline": self.summary.get("baseline")}
         lines = [f"{name}: {describe_report(report)}" for name, report in reports.items() if report]
         return "\n  ".join([f"<Result of {self.summary['frames']} frames", *lines]) + ">"
-
-
-def describe_test(test: Json) -> str:
-    names = {"accuracy": "accuracy"} if "accuracy" in test else {"nmse": "NMSE", "ser": "SER"}
-    return ", ".join(f"{word} {test[key]:.4g}" for key, word in names.items()
-                     if test.get(key) is not None)
 
 
 def describe_report(report: Json) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 
 from .arrays import Table, are_trials, items_of, spell
 from .config import Settings, Setup
-from .experiment import describe_test
 from .programs import BadInput, Program, RunFailed, Workspace, warn
 from .protocol import Array, Json, PathLike
+from .results import describe_test
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -316,7 +316,8 @@ class Classifier(Model):
     def plot(self) -> Figure:
         from . import plot
         self._held_out()
-        return plot.confusion(self.summary["test"]["confusion"], self.summary["classes"], str(self))
+        summary = self.summary
+        return plot.confusion(summary["test"]["confusion"], summary["classes"], str(self)).figure
 
 
 def are_labels(targets: Any, states: Any) -> bool:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from .protocol import Array, Json, PathLike
 from .recording import Readout, Recording
-from .results import read_results
+from .results import describe_test, read_results
 
 Table = dict[str, Array]
 
@@ -115,8 +115,7 @@ def final_report(run: Recording, readout: Readout) -> Json:
 
 def describe(report: Json) -> str:
     test = report.get("test", {})
-    scores = ", ".join(f"{name.upper()} {test[name]:.3g}" for name in ("ser", "ber", "nmse")
-                       if test.get(name) is not None)
+    scores = describe_test(test)
     lines = [f"Test: {scores}"] if scores else []
     if (test.get("repeats") or 0) > 1:
         lines.append(f"on the same frames, {test['repeats']:.3g} times over")
@@ -128,13 +127,17 @@ def describe(report: Json) -> str:
 
 
 def draw_outputs(run: Recording, readout: Readout, axes: Axes) -> None:
+    report = final_report(run, readout)
+    if run.classes and report.get("test", {}).get("confusion"):
+        confusion(report["test"]["confusion"], run.classes, describe(report), axes=axes)
+        return
     prepare(axes, f"Output of {readout.name}", "Frames, of the last 10,000")
     outputs = readout.outputs[-10_000:, 0]
     axes.hist(outputs[np.isfinite(outputs)], bins=100)
     levels = np.array(run.symbols or [])
     for threshold in (levels[1:] + levels[:-1]) / 2:
         axes.axvline(threshold, color="grey", linewidth=1)
-    axes.set_title(describe(final_report(run, readout)), fontsize="small")
+    axes.set_title(describe(report), fontsize="small")
 
 
 def draw_weights(readout: Readout, axes: Axes) -> None:
@@ -174,17 +177,18 @@ def regression(targets: Array, outputs: Array, weights: Array, title: str) -> Fi
     return figure
 
 
-def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str], title: str) -> Figure:
+def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str], title: str, *,
+              axes: Axes | None = None) -> Axes:
     """`counts` has a row for each label, and a column for each decision."""
-    figure, axes = plt.subplots(figsize=(7, 6), layout="constrained")
-    figure.suptitle(literal(title), fontsize="small")
-    figure.colorbar(axes.imshow(counts, cmap="Blues"))
+    axes = axes or plt.subplots(figsize=(7, 6), layout="constrained")[1]
+    axes.set_title(literal(title), fontsize="small")
+    axes.figure.colorbar(axes.imshow(counts, cmap="Blues"), cax=axes.inset_axes([1.03, 0, 0.04, 1]))
     axes.set(xlabel="Decision", ylabel="Label")
     if len(classes) <= MAX_MARKS:
         names = [literal(name) for name in classes]
         axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 3))
         axes.set_yticks(range(len(names)), names)
-    return figure
+    return axes
 
 
 def column(table: Table, name: str) -> Array:

@@ -25,6 +25,7 @@ CHECKOUT_BUILD = Path(__file__).resolve().parent / "../../../build"
 MEMORY, MEMORY_TO_SPARE = "/dev/shm", 4 << 30
 MAX_SOCKET_FOLDER = 90
 QUIET_SECONDS, TICK_SECONDS = 2.0, 0.25
+SLOWING = 1.01  # of the progress line, so that a night's run does not fill a log
 # Long enough for a daemon to park its instrument.
 STOP_SECONDS = 10
 
@@ -167,6 +168,7 @@ class Program:
 
     def _follow(self, log: int) -> None:
         poller, rest, next_tick = select.poll(), b"", self._began + TICK_SECONDS
+        show_at = QUIET_SECONDS
         poller.register(log, select.POLLIN)
         while True:
             if poller.poll(1000 * TICK_SECONDS):
@@ -176,8 +178,9 @@ class Program:
                 self.log += [self._tidy(line.decode(errors="replace")) for line in lines]
             if self.tick and (now := time.monotonic()) > next_tick:
                 next_tick, state = now + TICK_SECONDS, self.tick()
-                if self.space.progress and now > self._began + QUIET_SECONDS:
-                    self._show(f"{self.name}: {now - self._began:.0f} s{state and ', '}{state}")
+                if self.space.progress and (age := now - self._began) > show_at:
+                    self._show(f"{self.name}: {age:.0f} s{state and ', '}{state}")
+                    show_at = age * SLOWING
 
     def _tidy(self, line: str) -> str:
         """Without the places that are ours and not the user's."""

@@ -1,4 +1,4 @@
-"""Reads the tables that `reservoir sweep` and `reservoir evolve` write."""
+"""Reads the tables of `reservoir sweep` and `reservoir evolve`, and puts a test into words."""
 
 from __future__ import annotations
 
@@ -7,10 +7,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .protocol import Array, PathLike
+from .protocol import Array, Json, PathLike
 
 # The writer puts a quote before these, so that a spreadsheet sees text and no formula.
 GUARDED = tuple("'" + sign for sign in "=+-@\t\r")
+
+
+def describe_test(test: Json) -> str:
+    if test.get("accuracy") is not None:
+        return f"accuracy {test['accuracy']:.4g}"
+    return ", ".join(f"{name.upper()} {test[name]:.3g}" for name in ("nmse", "ser", "ber")
+                     if test.get(name) is not None)
 
 
 def unguard(cell: str) -> str:
