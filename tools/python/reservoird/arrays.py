@@ -21,7 +21,7 @@ EXACT_IN_FLOAT32 = 1 << 24
 
 def items_of(value: Any) -> Any:
     """Along its first axis, without joining trials of unequal length."""
-    return value if isinstance(value, (list, tuple)) else np.atleast_1d(value)
+    return value if isinstance(value, (list, tuple)) else np.atleast_1d(np.asarray(value))
 
 
 def as_array(value: Any, name: str) -> Array:
