@@ -40,7 +40,8 @@ static void add_figures(json_t *result, const char *path, json_t *value)
     json_t *item;
     json_object_foreach (value, name, item) {
         g_autofree char *inner = g_strconcat(path, ".", name, NULL);
-        if (!g_str_equal(name, "symbols") || json_is_object(item)) /* a readout may be so named */
+        const bool table = g_str_equal(name, "symbols") || g_str_equal(name, "confusion");
+        if (!table || json_is_object(item)) /* a readout may be so named */
             add_figures(result, inner, item);
     }
     json_array_foreach (value, index, item) {

@@ -479,7 +479,8 @@ static bool check_held_out(const struct evolution *evolution, struct error *erro
          schedule->washout + schedule->train >= config->run.frames))
         return error_input(
             error, "run.train: no seed renews this data, so evolve tunes within the training "
-                   "frames and reports on the rest; give a number of frames that leaves both");
+                   "frames and reports on the rest; give a number of frames that leaves both, or "
+                   "for run.train_trials use evaluate: fit");
     if (matches_any(within_readout(evolution->score), seen))
         return error_input(error,
                            "evolve.score: \"%s\" is of frames that the search tunes to; name a "
