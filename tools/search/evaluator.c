@@ -56,7 +56,8 @@ static void add_figures(json_t *result, const char *path, json_t *value)
 
 json_t *result_from_summary(json_t *summary)
 {
-    static const char *const left_out[] = {"seconds", "source", "provenance", "symbols", NULL};
+    static const char *const left_out[] = {"seconds", "source",           "provenance",
+                                           "symbols", "cross_validation", NULL};
     json_t *result = json_object(), *value;
     const char *name;
     json_object_foreach (summary, name, value)
