@@ -34,16 +34,25 @@
 #define MAX_USUAL_LINEAR_TARGETS 3000
 /* A linear network of N nodes has forgotten nearly all after this many N frames. */
 #define HISTORY_A_NODE 3
+/* A long record can spare a hundredth of its frames to look for a slow or a late response. */
+#define FRAMES_A_DELAY 100
+#define MAX_SPARED_HISTORY 1000
 
-size_t capacity_history(const struct capacity_settings *settings, size_t nodes, size_t inputs)
+static size_t usual_history(size_t nodes, size_t inputs)
+{
+    return max_count(LEAST_USUAL_HISTORY, HISTORY_A_NODE * nodes / inputs);
+}
+
+size_t capacity_history(const struct capacity_settings *settings, const struct record *record)
 {
     double longest = 0;
     for (size_t i = 0; i < settings->delays.count; i++)
         longest = fmax(longest, settings->delays.values[i]);
-    if (settings->delays.count || inputs == 0)
+    if (settings->delays.count)
         return (size_t)longest;
-    return min_count(max_count(LEAST_USUAL_HISTORY, HISTORY_A_NODE * nodes / inputs),
-                     MAX_USUAL_LINEAR_TARGETS / inputs);
+    const size_t spared = min_count(record->count / FRAMES_A_DELAY, MAX_SPARED_HISTORY);
+    return min_count(max_count(usual_history(record->nodes, record->width), spared),
+                     MAX_USUAL_LINEAR_TARGETS / record->width);
 }
 
 /* A target that may have some capacity. */
@@ -59,6 +68,7 @@ struct measurement {
     struct target_list list;
     struct candidate *candidates; /* [list.count] */
     size_t most_candidates;
+    size_t onset; /* the shortest delay that is tried */
     /* Of the candidates, once only they are left. */
     double *gram;
     _Atomic bool overlapping;
@@ -68,9 +78,10 @@ static bool list_degree(struct measurement *self, size_t degree, size_t longest,
 {
     struct degree_capacity *own = &self->capacity->degrees[degree - 1];
     const size_t before = self->list.count;
-    while (own->delays <= longest &&
-           targets_append(&self->list, self->frames->input, degree, own->delays, most))
-        own->delays++;
+    for (size_t delay = self->onset;
+         delay <= longest &&
+         targets_append(&self->list, self->frames->input, degree, self->onset, delay, most);)
+        own->delays = ++delay;
     own->targets = self->list.count - before;
     own->by_delay = OWNED_ARRAY(self->capacity, double, own->delays);
     return own->delays > longest;
@@ -89,7 +100,9 @@ static bool list_targets(struct measurement *self, const struct capacity_setting
         return whole;
     const bool screened = self->frames->input->independent;
     const size_t room = min_count(self->most_candidates, USUAL_DEPENDENT_TARGETS);
-    list_degree(self, 1, history, screened ? self->most_candidates : room / 2);
+    const size_t width = self->frames->input->width;
+    const size_t linear = width * (usual_history(self->frames->states->rank, width) + 1);
+    list_degree(self, 1, history, screened ? self->most_candidates : min_count(linear, room / 2));
     const size_t end = min_count(self->list.count + settings->targets, screened ? SIZE_MAX : room);
     for (size_t degree = 2; degree <= settings->degree; degree++)
         list_degree(self, degree, history,
@@ -304,6 +317,26 @@ static void count_orthonormal(struct measurement *self, const struct jobs *jobs)
     free(self->gram);
 }
 
+/* No reservoir has any, so it tells of states that were logged ahead of their input. */
+static double foresight_of(const struct measurement *self, double chance)
+{
+    const struct target_frames *frames = self->frames;
+    struct input next = *frames->input;
+    next.values++; /* the last frame then meets a value of degree 2, which is always there */
+    double most = 0, *products = NEW_ARRAY(double, frames->states->rank);
+    for (size_t which = 0; next.independent && which < next.width; which++) {
+        struct target_sums sums = {0};
+        memset(products, 0, frames->states->rank * sizeof *products);
+        targets_project(&(struct target_frames){&next, frames->rows, frames->states},
+                        &(struct target){1, 1, {{0, which, 1}}}, 1, &sums, products);
+        const double fitted = cblas_ddot((int)frames->states->rank, products, 1, products, 1);
+        if (fitted > threshold_of(self, &sums) * spread_of(self, &sums))
+            most = fmax(most, without_chance(fitted / spread_of(self, &sums), chance));
+    }
+    free(products);
+    return most;
+}
+
 static void measure(struct measurement *self, const struct jobs *jobs)
 {
     struct capacity *capacity = self->capacity;
@@ -313,6 +346,7 @@ static void measure(struct measurement *self, const struct jobs *jobs)
     capacity->found = OWNED_ARRAY(capacity, struct found_target, self->list.count);
     const double chance =
         (double)self->frames->states->rank / ((double)self->frames->rows->count - 1);
+    capacity->foresight = foresight_of(self, chance);
     if (orthogonal_enough(self, chance, jobs))
         for (size_t i = 0; i < self->list.count; i++)
             count_target(capacity, &self->list.items[i],
@@ -325,14 +359,15 @@ static void measure(struct measurement *self, const struct jobs *jobs)
     free(self->candidates);
 }
 
-struct capacity *capacity_measure(const struct capacity_settings *settings,
-                                  const struct target_frames *frames, size_t history,
-                                  const struct jobs *jobs)
+static struct capacity *measure_from(size_t onset, const struct capacity_settings *settings,
+                                     const struct target_frames *frames, size_t history,
+                                     const struct jobs *jobs)
 {
     struct capacity *capacity = NEW_OWNER(struct capacity);
     const size_t rows = frames->rows->count, rank = frames->states->rank;
     struct measurement self = {
-        frames, capacity, .most_candidates = min_count(MAX_CANDIDATES, rows / FRAMES_A_CANDIDATE)};
+        frames, capacity, .most_candidates = min_count(MAX_CANDIDATES, rows / FRAMES_A_CANDIDATE),
+        .onset = onset};
     const bool listed = list_targets(&self, settings, history);
     capacity->targets = self.list.count;
     capacity->threshold =
@@ -346,4 +381,23 @@ struct capacity *capacity_measure(const struct capacity_settings *settings,
         measure(&self, jobs);
     free(self.list.items);
     return capacity;
+}
+
+/* The high degrees reach only a few frames back, and a bench's latency can use those up. So where
+ * the newest inputs play no part in anything, the targets are spent again on older ones. */
+struct capacity *capacity_measure(const struct capacity_settings *settings,
+                                  const struct target_frames *frames, size_t history,
+                                  const struct jobs *jobs)
+{
+    struct capacity *capacity = measure_from(0, settings, frames, history, jobs);
+    size_t onset = history;
+    for (size_t i = 0; i < capacity->count; i++) {
+        const struct target *target = &capacity->found[i].target;
+        onset = min_count(onset, target->factors[target->count - 1].delay);
+    }
+    if (settings->delays.count || !capacity->count ||
+        2 * onset <= capacity->degrees[settings->degree - 1].delays)
+        return capacity;
+    owner_free(capacity);
+    return measure_from(onset, settings, frames, history, jobs);
 }

@@ -10,7 +10,7 @@
 
 struct degree_capacity {
     size_t targets;   /* tried */
-    size_t delays;    /* tried, from 0 on */
+    size_t delays;    /* the longest that was tried, and 1 */
     double *by_delay; /* of a target's oldest input */
     double total;
 };
@@ -30,6 +30,7 @@ struct capacity {
     enum capacity_outcome outcome;
     double total;
     double threshold; /* a target whose capacity is below this counts as chance */
+    double foresight; /* for the input of the next frame, if that is independent */
     size_t targets;
     size_t dropped; /* targets that may have some, but were too many to make orthonormal */
     struct degree_capacity degrees[MAX_CAPACITY_DEGREE]; /* from 1 */
@@ -38,7 +39,7 @@ struct capacity {
 };
 
 /* The earlier inputs that a frame should have. */
-size_t capacity_history(const struct capacity_settings *settings, size_t nodes, size_t inputs);
+size_t capacity_history(const struct capacity_settings *settings, const struct record *record);
 
 /* The rows have `history` earlier inputs. Release it with owner_free(). */
 struct capacity *capacity_measure(const struct capacity_settings *settings,

@@ -63,6 +63,9 @@ static void make_polynomials(struct input *input, size_t which, const struct rec
         for (size_t i = 0; i < count; i++)
             kept[frames->index[i]] = (float)next[i];
     }
+    const size_t farthest = cblas_idamax((int)count, polynomials + count, 1);
+    input->farthest[which] =
+        (struct outlier){frames->index[farthest], fabs(polynomials[count + farthest])};
     free(polynomials);
 }
 

@@ -8,7 +8,11 @@ struct input {
     size_t width, frames;
     size_t degree;              /* the highest that was asked for */
     size_t degrees[MAX_INPUTS]; /* the highest that each input has; 0 if it is constant */
-    float *values;              /* [width][degree][frames], from degree 1 */
+    struct outlier {
+        size_t frame;
+        double deviations;
+    } farthest[MAX_INPUTS]; /* from its mean */
+    float *values;          /* [width][degree][frames], from degree 1 */
 
     bool independent;  /* from frame to frame, and of one another */
     double redundancy; /* so many frames tell no more than one independent frame might */

@@ -126,6 +126,14 @@ static void take_streams(struct choice *choice, const struct record *record, con
     }
 }
 
+static bool input_varies(const struct record *record, const uint32_t *known)
+{
+    for (size_t i = record->width; i < record->count * record->width; i++)
+        if (known[i / record->width] > 1 && record->inputs[i] != record->inputs[i - record->width])
+            return true;
+    return false;
+}
+
 struct choice *record_choose(const struct record *record, const struct choice_settings *settings)
 {
     struct choice *choice = NEW_OWNER(struct choice);
@@ -143,7 +151,7 @@ struct choice *record_choose(const struct record *record, const struct choice_se
             choice->without_history++;
         }
     }
-    if (record->width) {
+    if (input_varies(record, known)) { /* or all would be repeats of one frame */
         choice->period = settings->period ?: record_find_period(record);
         record_match_repeats(record, known, choice->period,
                              max_count(LEAST_WINDOW, choice->history + 1), original);

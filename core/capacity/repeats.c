@@ -83,7 +83,8 @@ static uint64_t hash_of_inputs(const struct record *record, size_t frame)
     uint64_t hash = 1;
     for (size_t i = 0; i < record->width; i++) {
         uint32_t bits;
-        memcpy(&bits, record->inputs + frame * record->width + i, sizeof bits);
+        const float value = record->inputs[frame * record->width + i] + 0.0F; /* -0 is 0 */
+        memcpy(&bits, &value, sizeof bits);
         hash = mixed(hash * HASH_BASE + bits);
     }
     return hash;

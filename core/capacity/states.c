@@ -277,8 +277,13 @@ struct states *states_analyse(const struct record *record, const struct choice *
     const struct sample sample = {record->states, record->nodes, &choice->rows};
     struct gram *gram = gram_of(sample, jobs);
     judge_nodes(states->nodes, gram);
-    if (!whiten(states, sample, gram, jobs))
+    if (!whiten(states, sample, gram, jobs)) {
         whiten_again(states, choice->rows.count, jobs);
+        size_t live = 0;
+        for (size_t i = 0; i < record->nodes; i++)
+            live += !states->nodes[i].dead;
+        states->fades = states->rank < min_count(live, choice->rows.count - 1);
+    }
     find_spikes(states, choice->rows.count);
     states->effective_rank = effective_rank(gram, states->rank);
     gram_free(gram);

@@ -16,6 +16,7 @@ struct node_health {
 
 struct states {
     size_t rank; /* directions that vary by more than their rounding */
+    bool fades;  /* into the rounding, which may therefore hide more */
     double effective_rank;
     struct node_health *nodes;
 

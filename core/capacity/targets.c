@@ -25,10 +25,10 @@ static bool append(struct target_list *list, const struct target *target, size_t
 }
 
 /* Spends `left` degrees in every way, the next factor being one of the variables from `first` up to
- * `end`. Variable v is input v % width, v / width frames ago. */
+ * `end`, and later ones from `least` on. Variable v is input v % width, v / width frames ago. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the degree
 static bool extend(struct target_list *list, const struct input *input, struct target target,
-                   size_t left, size_t first, size_t end, size_t most)
+                   size_t left, size_t least, size_t first, size_t end, size_t most)
 {
     if (left == 0)
         return append(list, &target, most);
@@ -37,7 +37,7 @@ static bool extend(struct target_list *list, const struct input *input, struct t
         const size_t which = variable % input->width;
         for (size_t degree = min_count(left, input->degrees[which]); degree > 0; degree--) {
             *factor = (struct factor){variable / input->width, which, degree};
-            if (!extend(list, input, target, left - degree, 0, variable, most))
+            if (!extend(list, input, target, left - degree, least, least, variable, most))
                 return false;
         }
     }
@@ -45,11 +45,11 @@ static bool extend(struct target_list *list, const struct input *input, struct t
 }
 
 bool targets_append(struct target_list *list, const struct input *input, size_t degree,
-                    size_t delay, size_t most)
+                    size_t onset, size_t delay, size_t most)
 {
     const size_t before = list->count;
-    if (extend(list, input, (struct target){degree}, degree, delay * input->width,
-               (delay + 1) * input->width, most))
+    if (extend(list, input, (struct target){degree}, degree, onset * input->width,
+               delay * input->width, (delay + 1) * input->width, most))
         return true;
     list->count = before;
     return false;

@@ -21,10 +21,10 @@ struct target_list {
     struct target *items; /* release them with free() */
 };
 
-/* Appends all of one degree whose oldest input is `delay` frames old. If the list would grow past
- * `most`, it stays as it was and this is false. */
+/* Appends all of one degree whose oldest input is `delay` frames old, and whose newest is at least
+ * `onset`. If the list would grow past `most`, it stays as it was and this is false. */
 bool targets_append(struct target_list *list, const struct input *input, size_t degree,
-                    size_t delay, size_t most);
+                    size_t onset, size_t delay, size_t most);
 
 /* Targets are multiplied this many at a time. */
 #define TARGET_TILE 192

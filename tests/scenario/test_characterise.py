@@ -7,7 +7,7 @@ from numpy.polynomial.legendre import legvander
 from lab import (CONFIGS, DATA, as_options, needs_data, only_recording, reservoir, reservoir_json,
                  reservoird, unsanitized, write_config)
 from reservoird import read_results
-from known_states import INPUTS, NOISES, characterise, linear_network, measured, past
+from known_states import INPUTS, NOISES, characterise, linear_network, low_pass, measured, past
 
 FEW = "characterise.targets=500"
 
@@ -34,7 +34,8 @@ def test_known_polynomials_have_their_known_capacities(tmp_path):
     capacity = result["capacity"]
     assert capacity["by_degree"] == pytest.approx([1, 0.86, 1.64, 0, 1], abs=0.03)
     assert capacity["by_delay"][0][40] == capacity["memory"] and sum(capacity["targets"]) > 5000
-    assert result["rank"] == 5 and result["input"]["independent"] and not result["notes"]
+    assert result["rank"] == 5 and result["input"]["independent"]
+    assert len(result["notes"]) == 1 and "at degree 3, 4, 5" in notes(result)  # they end before 40
 
 
 @pytest.mark.parametrize("kind", ["uniform", "gaussian", "binary", "four levels", "volts",
@@ -46,6 +47,37 @@ def test_a_linear_network_has_its_neurons_at_degree_1_for_any_input(kind, tmp_pa
     assert result["rank"] == 20 and 19.5 < result["capacity"]["total"] <= 20
     assert sum(result["capacity"]["by_degree"][1:]) < 0.01
     assert ("NOT INDEPENDENT" in notes(result)) == (kind in ("low-passed", "held"))
+
+
+def test_a_rank_that_rounding_cuts_short_is_said_to_be(tmp_path):
+    """In exact arithmetic these leaky integrators would have 20."""
+    u = np.random.default_rng(13).uniform(-1, 1, 3000)
+    states = np.stack([low_pass(u, pole) for pole in np.linspace(0.1, 0.8, 20)], axis=1)
+    result = characterise(tmp_path, states, u, FEW)
+    assert result["rank"] - 0.5 < result["capacity"]["by_degree"][0] <= result["rank"] < 15
+    assert "float32" in notes(result)
+    assert "float32" not in notes(characterise(tmp_path, states[:, [0, 9, 9, 19]], u, FEW))
+
+
+@pytest.mark.parametrize("latency", [8, 40, 130])
+def test_a_latency_hides_no_capacity(latency, tmp_path):
+    u = np.random.default_rng(14).uniform(-1, 1, 15000)
+    states = np.c_[u, u * past(u, 2), u * past(u, 1) * past(u, 2) * past(u, 3)]
+    capacity = characterise(tmp_path, np.roll(states, latency, axis=0), u, FEW)["capacity"]
+    assert capacity["by_degree"] == pytest.approx([1, 1, 0, 1, 0], abs=0.01)
+    assert capacity["by_delay"][3][latency + 3] > 0.99
+
+
+def test_states_that_are_out_of_step_and_a_glitch_are_pointed_out(tmp_path):
+    u = np.random.default_rng(15).uniform(-1, 1, 3000)
+    states = np.c_[u, past(u, 1)]
+    assert "tell 1 of the NEXT" in notes(characterise(tmp_path, states, past(u, 1), FEW))
+    assert "at delays 0 to 100" in notes(characterise(tmp_path, states, past(u, -200), FEW))
+    noisy = np.c_[states, np.random.default_rng(16).normal(size=len(u))]
+    assert "at degree 2 there may be more" in notes(characterise(
+        tmp_path, noisy, past(u, -20), "characterise={degree: 2, delays: [30, 9]}"))
+    u[700] = 100
+    assert "at frame 700" in notes(characterise(tmp_path, states, u, FEW))
 
 
 @unsanitized
@@ -79,7 +111,7 @@ def test_noise_has_no_capacity(noise, kind, frames, nodes, tmp_path):
     u = INPUTS[kind](random, frames)
     result = characterise(tmp_path, NOISES[noise](random, frames, nodes), u, FEW)
     assert result["capacity"]["total"] == 0 if result["capacity"] else frames == 200
-    assert "TOO SHORT" in notes(result)
+    assert "TOO SHORT" in notes(result) and "NEXT" not in notes(result)
 
 
 def test_glitches_that_meet_the_wildest_inputs_are_no_capacity(tmp_path):
@@ -147,8 +179,8 @@ def test_too_little_gets_a_message(tmp_path):
     assert wide["capacity"] is None and wide["rank"] == wide["frames"]["used"] - 1
     assert "TOO SHORT" in notes(wide) and "fewer frames than nodes" in notes(wide)
     states = random.normal(size=(300, 2))
-    still = characterise(tmp_path, states, np.ones(300))
-    assert still["capacity"] is None and "does not vary" in notes(still)
+    still = characterise(tmp_path, random.normal(size=(3000, 2)), np.ones(3000))
+    assert still["capacity"] is None and still["rank"] == 2 and "does not vary" in notes(still)
     config = measured(tmp_path, states, random.normal(size=300))
     for override, message in [("characterise.delays=400", "lack the 400 inputs"),
                               ("characterise.delays=100", "characterise.delays: these make more"),

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import signal
 import subprocess
 
 import numpy as np
@@ -67,6 +68,18 @@ def test_a_bench_is_swept(tmp_path):
                 serve(bench, address, stop=lambda: sweep.poll() is not None)
     odd, biased = reservoird.read_results(tmp_path / "swept.csv")["capacity.by_degree.1"]
     assert odd < 0.05 and biased > 1
+
+
+def test_ctrl_c_ends_the_sums_that_follow_a_benchs_run(tmp_path):
+    """They would take a minute."""
+    config = write_config(tmp_path, {
+        "source": {"kind": "bench", "nodes": 100, "endpoint": (address := endpoint(tmp_path))},
+        "characterise": {"frames": 30000, "targets": 1000000}})
+    random = np.random.default_rng(2)
+    with subprocess.Popen([RESERVOIR, "characterise", config], stderr=subprocess.PIPE) as program:
+        serve(lambda request: random.normal(size=(len(request.drive), 100)), address)
+        program.send_signal(signal.SIGINT)
+        assert b"interrupted" in program.stderr.read() and program.wait()
 
 
 def test_an_instrument_is_probed_through_its_dac_and_parked(tmp_path):

@@ -21,19 +21,21 @@
 struct crew {
     struct jobs jobs;
     unsigned threads;
+    const _Atomic bool *stop; /* once it is true, jobs are left undone */
 };
 
 struct shift {
     void (*job)(void *context, size_t index);
     void *context;
     size_t count;
+    const _Atomic bool *stop;
     _Atomic size_t taken;
 };
 
 static void *work(void *context)
 {
     struct shift *shift = context;
-    for (size_t next; (next = shift->taken++) < shift->count;)
+    for (size_t next; !(shift->stop && *shift->stop) && (next = shift->taken++) < shift->count;)
         shift->job(shift->context, next);
     return NULL;
 }
@@ -41,8 +43,9 @@ static void *work(void *context)
 static void run_jobs(const struct jobs *jobs, size_t count, void (*job)(void *, size_t),
                      void *context)
 {
-    struct shift shift = {job, context, count};
-    const size_t threads = MIN(CONTAINER_OF(jobs, struct crew, jobs)->threads, count);
+    const struct crew *crew = CONTAINER_OF(jobs, struct crew, jobs);
+    struct shift shift = {job, context, count, crew->stop};
+    const size_t threads = MIN(crew->threads, count);
     pthread_t *helpers = g_new(pthread_t, threads);
     for (size_t i = 1; i < threads; i++)
         helpers[i] = thread_start("characterise", work, &shift);
@@ -162,8 +165,7 @@ static bool explain_no_frames(const struct findings *findings, struct error *err
     return error_input(
         error,
         "source: none of its %zu frames can be analysed: %zu are unusable (%zu clipped%s), %zu "
-        "lack "
-        "the %zu inputs before them, %zu repeat an input, and the rest are washout; mend the "
+        "lack the %zu inputs before them, %zu repeat an input, and the rest are washout; mend the "
         "data, or lower characterise.delays or run.washout",
         findings->record.count, choice->unusable, choice->clipped, clipped->str,
         choice->without_history, choice->history, choice->repeated);
@@ -181,7 +183,7 @@ static struct choice_settings choice_for(const struct findings *findings,
     return (struct choice_settings){
         .washout = config->run.schedule.washout,
         .period = probe ? probe->cycle : period,
-        .history = record->width ? capacity_history(capacity, record->nodes, record->width) : 0,
+        .history = record->width ? capacity_history(capacity, record) : 0,
         .may_shorten = !capacity->delays.count,
         .streams = probe ? probe_streams_start(probe) : COUNT_UNSET,
         .ending = probe ? probe->ending : 0,
@@ -193,7 +195,7 @@ static struct choice_settings choice_for(const struct findings *findings,
 static bool analyse(struct findings *findings, const struct config *config, uint64_t period,
                     const struct characterise_request *request, struct error *error)
 {
-    const struct crew crew = {{run_jobs}, request->threads};
+    struct crew crew = {{run_jobs}, request->threads};
     const struct record *record = &findings->record;
     const struct choice_settings settings = choice_for(findings, config, period, request->part);
     const struct choice *choice = findings->choice = record_choose(record, &settings);
@@ -206,8 +208,11 @@ static bool analyse(struct findings *findings, const struct config *config, uint
         return true;
     findings->input = input_analyse(record, choice, findings->degree);
     const struct target_frames frames = {findings->input, &choice->rows, findings->states};
+    crew.stop = request->stop; /* these are the long sums, and they bear being left undone */
     findings->capacity =
         capacity_measure(&config->characterise.capacity, &frames, choice->history, &crew.jobs);
+    if (request->stop && *request->stop)
+        return error_runtime(error, "interrupted");
     return findings->capacity->outcome != CAPACITY_TOO_MANY_TARGETS ||
            error_input(error,
                        "characterise.delays: these make more than %d polynomials; give shorter "

@@ -10,6 +10,7 @@
 #define NOTABLE 0.01
 /* With fewer, a node's noise is uncertain by more than 15%. */
 #define LEAST_REPEATS 25
+#define WILD_INPUT 8   /* deviations, which a Gaussian input never reaches */
 #define SLOW_NOISE 0.9 /* its correlation from frame to frame */
 
 PRINTF_LIKE(2) static void note(json_t *notes, const char *format, ...)
@@ -64,6 +65,12 @@ static json_t *input_json(const struct findings *findings, json_t *notes)
         else if (input->degrees[i] < findings->degree)
             note(notes, "input %zu has %zu levels, so it has no powers above %zu", i,
                  input->degrees[i] + 1, input->degrees[i]);
+        if (input->degrees[i] > 1 && input->farthest[i].deviations > WILD_INPUT)
+            note(notes,
+                 "input %zu is %.0f deviations from its mean at frame %" PRIu64 "; if that is a "
+                 "glitch, make it NaN, as it moves capacity to the WRONG DEGREES",
+                 i, input->farthest[i].deviations,
+                 findings->record.numbers[input->farthest[i].frame]);
     }
     if (!input->independent)
         note(notes,
@@ -98,6 +105,18 @@ static json_t *terms_json(const struct capacity *capacity)
     return terms;
 }
 
+/* Where the linear memory first reaches half its height. */
+static size_t rise_of(const struct degree_capacity *linear)
+{
+    double height = 0;
+    size_t delay = 0;
+    for (size_t i = 0; i < linear->delays; i++)
+        height = fmax(height, linear->by_delay[i]);
+    while (delay < linear->delays && 2 * linear->by_delay[delay] < height)
+        delay++;
+    return delay;
+}
+
 /* Whether the record is too short. Nothing can be missing from a total that has reached the rank.
  */
 static bool note_what_is_missing(const struct findings *findings, json_t *notes)
@@ -108,14 +127,20 @@ static bool note_what_is_missing(const struct findings *findings, json_t *notes)
     g_autoptr(GString) unfinished = g_string_new("");
     for (size_t i = 0; i < findings->degree; i++) {
         const struct degree_capacity *own = &capacity->degrees[i];
-        if (!own->delays || own->by_delay[own->delays - 1] >= NOTABLE)
+        if (own->delays <= rise_of(capacity->degrees) || own->by_delay[own->delays - 1] > 0)
             g_string_append_printf(unfinished, "%s%zu", unfinished->len ? ", " : "", i + 1);
     }
     if (unfinished->len)
         note(notes,
-             "at degree %s there may be more beyond the delays that were tried; raise "
-             "characterise.targets, or give characterise.delays",
+             "at degree %s there may be more beyond the delays that were tried; reach further with "
+             "characterise.delays or, above degree 1, characterise.targets",
              unfinished->str);
+    if (!capacity->count && capacity->degrees->delays)
+        note(
+            notes,
+            "the states tell nothing of the input at delays 0 to %zu; if they lag it by more, give "
+            "characterise.delays",
+            capacity->degrees->delays - 1);
     if (capacity->dropped)
         note(notes,
              "the last %zu polynomials were not counted, as they are too many for this record",
@@ -124,8 +149,7 @@ static bool note_what_is_missing(const struct findings *findings, json_t *notes)
         return capacity->dropped;
     note(notes,
          "the record is TOO SHORT for %zu polynomials up to degree %zu: any below %.2g is lost "
-         "among "
-         "chance, so the total is a lower bound; about %.0f times the frames would show %g",
+         "among chance, so the total is a lower bound; about %.0f times the frames would show %g",
          capacity->targets, findings->degree, capacity->threshold,
          ceil(capacity->threshold / NOTABLE), NOTABLE);
     return true;
@@ -142,6 +166,11 @@ static json_t *capacity_json(const struct findings *findings, json_t *notes)
              10 * findings->states->rank + 500);
     if (!capacity || capacity->outcome != CAPACITY_FOUND)
         return json_null();
+    if (capacity->foresight > NOTABLE)
+        note(notes,
+             "the states tell %.2g of the NEXT frame's input; unless that can be predicted, they "
+             "were logged ahead of it, and capacity is missed until you align them",
+             capacity->foresight);
     json_t *by_degree = json_array(), *by_delay = json_array(), *targets = json_array();
     for (const struct degree_capacity *own = capacity->degrees;
          own < capacity->degrees + findings->degree; own++) {
@@ -218,6 +247,9 @@ json_t *findings_json(const struct findings *findings)
     json_object_set_new(result, "input", input_json(findings, notes));
     json_object_set_new(result, "capacity", capacity_json(findings, notes));
     json_object_set_new(result, "rank", json_count(findings->states->rank));
+    if (findings->states->fades)
+        note(notes, "the weakest directions of the states fade into the rounding of float32, so "
+                    "with more digits the rank and the capacity may be higher");
     json_object_set_new(result, "effective_rank", json_real(findings->states->effective_rank));
     json_object_set_new(result, "kernel_rank",
                         json_count(streams > 1 ? findings->streams.kernel : COUNT_UNSET));
