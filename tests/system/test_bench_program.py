@@ -49,7 +49,8 @@ def dealer(folder):
 
 
 def test_the_example_of_the_page_runs_on_a_socket_that_only_its_owner_can_use(tmp_path):
-    program, config = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/bench.md").read_text(), re.S)
+    page = (ROOT / "docs/bench.md").read_text()
+    program, config = re.findall(r"```\w+\n(.*?)```", page, re.S)[-2:]
     environment = {**ENVIRONMENT, "XDG_RUNTIME_DIR": str(tmp_path)}
     with Daemon(yaml.safe_load(config), env=environment) as daemon:
         assert stat.S_IMODE((tmp_path / "reservoird/bench").stat().st_mode) == 0o600
