@@ -189,9 +189,12 @@ const struct option_table fit_options = {
          .help = "Simulated reservoirs to fit, with seeds that count up from source.seed."},
         {"folds", OPTION_ANY, offsetof(SETTINGS, folds_as_written), .reload = RELOAD_LIVE,
          .help = "Cross-validates on all the data, in place of a split: a number of folds, or "
-                 "groups to "
-                 "leave out each in turn. With no split given, it is groups if there are any, or 5 "
-                 "with labels."},
+                 "groups to leave out each in turn. With no split given, it is groups if there are "
+                 "any, or 5 with labels."},
+        {OPTION(BOOL, drift_free), "false", .reload = RELOAD_LIVE,
+         .help =
+             "Says that data which is sorted by class was not measured in that order, or on a "
+             "bench that cannot drift. Otherwise its folds are refused if it looks like drift."},
         {0},
     },
     .check = read_folds};

@@ -27,6 +27,7 @@ struct fit_config {
     uint64_t networks;
     json_t *folds_as_written;
     uint64_t folds; /* a number, FOLDS_GROUPS, or 0 if left out */
+    bool drift_free;
 };
 
 struct run_config {

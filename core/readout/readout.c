@@ -285,6 +285,13 @@ void readout_get_report(struct readout *readout, struct readout_report *report)
     report->step = so_far.step;
 }
 
+bool report_only_follows_labels(const struct readout_report *report)
+{
+    const struct figures train = report_figures(report, PHASE_TRAINING);
+    return report->classes && train.frames && !report_moments(report, PHASE_TESTING)->frames &&
+           train.errors >= report_confusion(report, PHASE_TRAINING)->runs;
+}
+
 bool report_at_chance(const struct readout_report *report)
 {
     const enum phase phase =
@@ -293,8 +300,9 @@ bool report_at_chance(const struct readout_report *report)
     const uint64_t distinct = phase == PHASE_TESTING ? report->distinct : COUNT_UNSET;
     if (phase == PHASE_TRAINING && !report->finished)
         return false;
-    return report->classes ? confusion_at_chance(report_confusion(report, phase), moments,
-                                                 report->targets, distinct)
+    return report->classes ? report_only_follows_labels(report) ||
+                                 confusion_at_chance(report_confusion(report, phase), moments,
+                                                     report->targets, distinct)
                            : moments_at_chance(moments, report->targets, distinct);
 }
 

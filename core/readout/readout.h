@@ -121,6 +121,9 @@ static inline struct figures report_figures(const struct readout_report *report,
                : moments_figures(moments, report->targets, report->symbols.size, distinct);
 }
 
+/* There is no test, and repeating the last label would do as well as the training did. A rule that
+ * adapts quickly learns just that from noise. */
+bool report_only_follows_labels(const struct readout_report *report);
 /* By the test or, at the end of a run that had none, by the training. */
 bool report_at_chance(const struct readout_report *report);
 

@@ -45,8 +45,9 @@ bool moments_at_chance(const struct moments *each, size_t targets, uint64_t dist
 
 /* Of a classifier, whose `moments` count its examples: trials, or else frames. */
 struct confusion {
-    uint64_t frames;   /* in those examples */
-    uint64_t counts[]; /* [label][decision] */
+    uint64_t runs, last_label; /* of examples with one label */
+    uint64_t frames;           /* in those examples */
+    uint64_t counts[];         /* [label][decision] */
 };
 
 static inline size_t confusion_size(size_t classes)

@@ -329,8 +329,12 @@ static struct slot begin_trial(struct readout *readout)
     timetable_count_trial(&readout->timetable, readout->time);
     readout->settled =
         readout->time + readout_look_ahead(readout) + readout->timetable.schedule.washout;
-    if (readout->trial)
+    if (readout->trial) {
+        /* States that come late still answer for what went before the trial. */
+        if (aligned_lag(readout) > 0)
+            readout->settled = max_count(readout->settled, readout->time + aligned_lag(readout));
         trial_begin(readout);
+    }
     return readout_arrive(readout);
 }
 

@@ -64,6 +64,8 @@ static void count_decision(struct tally *tally, const float *outputs, const floa
 {
     const size_t classes = tally->columns;
     const size_t label = class_of(targets, classes), decision = class_of(outputs, classes);
+    tally->confusion->runs += !tally->confusion->frames || label != tally->confusion->last_label;
+    tally->confusion->last_label = label;
     tally->confusion->frames++;
     tally->confusion->counts[label * classes + decision]++;
     tally->total[label].errors += decision != label;

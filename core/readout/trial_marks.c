@@ -42,6 +42,13 @@ static uint64_t mark_of(const uint64_t lanes[LANES])
     return lanes[0] ? mix(mix(mix(lanes[0], lanes[1]), lanes[2]), lanes[3]) : 0;
 }
 
+uint64_t frame_mark(const struct block *block, size_t row)
+{
+    uint64_t lanes[LANES] = {0};
+    hash_row(lanes, block->states + row * block->stride, block->shape.nodes);
+    return mark_of(lanes);
+}
+
 /* Where the mark is, or would go. */
 static size_t find(const struct mark_index *index, uint64_t mark)
 {

@@ -22,6 +22,9 @@ struct fingerprint {
 REALTIME void fingerprint_add(struct fingerprint *print, const struct block *block, size_t row,
                               size_t count, bool with_states);
 
+/* Of one frame's states. */
+uint64_t frame_mark(const struct block *block, size_t row);
+
 struct mark_index {
     struct trial_marks marks;
     size_t inherited; /* the first so many came with weights */

@@ -41,8 +41,8 @@ static bool add_readout(struct batch_run *run, struct error *error)
     if (!experiment_add_readout(run->experiment, run->config->readouts.names[0], &settings,
                                 &run->fit->schedule, error))
         return false;
-    if (run->request->predictions)
-        predictions_init(run->request->predictions, run->experiment->lanes[0]->readout);
+    if (run->predictions)
+        predictions_init(run->predictions, run->experiment->lanes[0]->readout);
     struct readout_settings baseline;
     return !(shape->classes && run->request->explain && run->config->run.baseline &&
              !run->applies && readout_baseline_settings(&settings, shape, &baseline)) ||
@@ -53,8 +53,8 @@ static bool take_block(void *context, const struct block *block)
 {
     const struct batch_run *run = context;
     experiment_step(run->experiment, block);
-    predictions_add(run->request->predictions, run->experiment->lanes[0]->result, block->first,
-                    block->count, 0);
+    predictions_add(run->predictions, run->experiment->lanes[0]->result, block->first, block->count,
+                    0);
     return true;
 }
 
@@ -73,7 +73,7 @@ static bool take_frames(struct batch_run *run, struct error *error)
                          error) != SOURCE_END)
         return false;
     experiment_finish(experiment);
-    predictions_add(run->request->predictions, experiment->lanes[0]->result, 0, 0, 0);
+    predictions_add(run->predictions, experiment->lanes[0]->result, 0, 0, 0);
     for (size_t i = 0; i < experiment->lane_count; i++)
         lane_look(experiment->lanes[i], true);
     return run->applies ||
@@ -82,9 +82,9 @@ static bool take_frames(struct batch_run *run, struct error *error)
 
 static bool take_folds(struct batch_run *run, struct error *error)
 {
-    return !run->folds || (run->fit->cross_validation = cross_validate(
-                               run->experiment, &run->kept, run->folds, run->request->predictions,
-                               run->request->stop, error));
+    return !run->folds || (run->fit->cross_validation =
+                               cross_validate(run->experiment, &run->kept, run->folds,
+                                              run->predictions, run->request->stop, error));
 }
 
 static bool collect(struct batch_run *run, struct error *error)
@@ -135,13 +135,17 @@ bool batch_fit_run(struct batch_fit *fit, const struct config *config,
 {
     *fit = (struct batch_fit){.seed = config->source.seed};
     struct batch_run run = {fit, config, request, {.source_events = request->events}};
+    struct predictions own = {0};
     struct provenance provenance;
     const bool explain = request->explain;
     if (explain)
         provenance_begin(&provenance, config);
-    const bool ok = split_open(&run, error) && split_settle(&run, error) &&
-                    add_readout(&run, error) && take_frames(&run, error) &&
-                    take_folds(&run, error) && collect(&run, error);
+    bool ok = split_open(&run, error) && split_settle(&run, error);
+    run.predictions =
+        request->predictions ?: (ok && run.folds && run.experiment->shape.classes ? &own : NULL);
+    ok = ok && add_readout(&run, error) && take_frames(&run, error) && take_folds(&run, error) &&
+         collect(&run, error);
+    predictions_release(&own);
     if (explain)
         fit->provenance = provenance_end(&provenance, run.experiment);
     g_queue_clear_full(&run.kept, split_free_block);

@@ -1,6 +1,7 @@
 #include "daemon/engine/folds.h"
 
 #include "core/memory.h"
+#include "daemon/engine/drift.h"
 #include "daemon/engine/summary.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
@@ -58,6 +59,7 @@ void predictions_add(struct predictions *predictions, const struct readout_resul
 
 /* A trial, or without any a frame. */
 struct example {
+    uint64_t mark; /* of its states, if copies of it are sought, or 0; first, as it is the key */
     uint64_t first;
     size_t stratum; /* its class; without one, the number of classes */
     size_t fold;
@@ -77,13 +79,24 @@ static struct example *example_at(const struct folding *folding, size_t index)
     return &g_array_index(folding->examples, struct example, index);
 }
 
+/* A readout knows a trial again by itself. A row that needs its neighbours cannot leave them. */
+static bool seeks_copies(const struct folding *folding)
+{
+    const struct frame_shape *shape = &folding->experiment->shape;
+    const struct weights *weights = folding->experiment->lanes[0]->weights;
+    return shape->recurrence == RECURS_PERHAPS && !shape->trials && !folding->groups &&
+           weights->layout.history == 1 && weights->lag == 0;
+}
+
 static void list_examples(struct folding *folding)
 {
     const struct frame_shape *shape = &folding->experiment->shape;
+    const bool marked = seeks_copies(folding);
     for (const GList *at = folding->blocks->head; at; at = at->next) {
         const struct block *block = at->data;
         for (size_t row = 0; row < block->count; row++) {
-            const struct example next = {block->first + row, shape->classes ? shape->targets : 0,
+            const struct example next = {marked ? frame_mark(block, row) : 0, block->first + row,
+                                         shape->classes ? shape->targets : 0,
                                          folding->groups ? block->groups[row] : 0};
             if (shape->trials ? block->flags[row] & FRAME_TRIAL : next.first >= folding->from)
                 g_array_append_val(folding->examples, next);
@@ -96,15 +109,24 @@ static void list_examples(struct folding *folding)
 }
 
 /* Each class is cut into equal runs, so every fold has its share of it, and neighbours in time,
- * which are alike, stay together. */
+ * which are alike, stay together. A copy of an earlier row goes where that went. */
 static void deal_examples(struct folding *folding)
 {
     size_t sizes[MAX_CLASSES + 1] = {0}, dealt[MAX_CLASSES + 1] = {0};
-    for (size_t i = 0; i < folding->examples->len; i++)
-        sizes[example_at(folding, i)->stratum]++;
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autofree struct example **originals = g_new0(struct example *, folding->examples->len);
     for (size_t i = 0; i < folding->examples->len; i++) {
         struct example *example = example_at(folding, i);
-        example->fold = dealt[example->stratum]++ * folding->count / sizes[example->stratum];
+        originals[i] = g_hash_table_lookup(seen, &example->mark);
+        if (example->mark && !originals[i])
+            g_hash_table_add(seen, &example->mark);
+        sizes[example->stratum] += !originals[i];
+    }
+    for (size_t i = 0; i < folding->examples->len; i++) {
+        struct example *example = example_at(folding, i);
+        example->fold = originals[i]
+                            ? originals[i]->fold
+                            : dealt[example->stratum]++ * folding->count / sizes[example->stratum];
     }
 }
 
@@ -214,6 +236,39 @@ static bool add_fold(const struct folding *folding, size_t fold, struct predicti
     return true;
 }
 
+/* Real classes give 0, within the noise of their score. Random walks gave 0.3 to 1.4. */
+#define MOST_DRIFT 0.25
+
+static bool check_drift(const struct folding *folding, struct predictions *predictions,
+                        struct error *error)
+{
+    const struct experiment *experiment = folding->experiment;
+    const struct texts *classes = experiment->shape.classes;
+    if (!classes || folding->groups || experiment->config->fit.drift_free ||
+        report_at_chance(experiment->lanes[0]->report))
+        return true;
+    g_autofree struct labelled_output *scored =
+        g_new(struct labelled_output, folding->examples->len);
+    size_t count = 0;
+    for (size_t i = 0; i < folding->examples->len; i++) {
+        const struct example *example = example_at(folding, i);
+        const size_t at = (predictions->trials ? i : example->first) * predictions->columns;
+        if (example->stratum < classes->count && at < predictions->values->len &&
+            !isnan(g_array_index(predictions->values, float, at)))
+            scored[count++] = (struct labelled_output){
+                example->stratum, &g_array_index(predictions->values, float, at)};
+    }
+    const double share = drift_share(scored, count, classes->count * folding->count);
+    return share <= MOST_DRIFT ||
+           error_runtime(
+               error,
+               "fit.drift_free: the data is sorted by class, and %.0f%% of the difference "
+               "between classes builds up gradually within them, so the score may be one "
+               "of drift; measure the classes interleaved, name the sessions as `group`, "
+               "or set this to true if the order is not that of a drifting bench",
+               100 * fmin(share, 1));
+}
+
 json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint64_t folds,
                        struct predictions *predictions, const _Atomic bool *stop,
                        struct error *error)
@@ -235,10 +290,11 @@ json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint
     if (ok && json_array_size(each) < 2)
         ok = error_input(
             error, "fit.folds: it takes at least two trials or groups; give run.train instead");
-    return ok ? json_pack("{so ss sO}", "folds", json_count(json_array_size(each)), "by",
-                          groups          ? "groups"
-                          : shape->trials ? "trials"
-                                          : "frames",
-                          "each", each)
-              : NULL;
+    return ok && check_drift(&folding, predictions, error)
+               ? json_pack("{so ss sO}", "folds", json_count(json_array_size(each)), "by",
+                           groups          ? "groups"
+                           : shape->trials ? "trials"
+                                           : "frames",
+                           "each", each)
+               : NULL;
 }

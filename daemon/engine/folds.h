@@ -22,7 +22,7 @@ void predictions_add(struct predictions *predictions, const struct readout_resul
 
 /* `blocks` have their groups filled in, and every lane has just learned from all of them. Gives
  * each lane's report the held-out scores as its test, and returns how that went for the first.
- * `folds` may be FOLDS_GROUPS. */
+ * `folds` may be FOLDS_GROUPS. With labels, it needs `predictions`. */
 json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint64_t folds,
                        struct predictions *predictions, const _Atomic bool *stop,
                        struct error *error);

@@ -253,6 +253,9 @@ static char *likely_cause(const struct experiment *experiment, const struct lane
         return g_strdup("a generator drifts from its teacher, however sound; see valid_time");
     if (report->divergences)
         return g_strdup("the rule diverged; lower its step");
+    if (report_only_follows_labels(report))
+        return g_strdup("there is no test, and repeating the last label would do as well as the "
+                        "training did; hold some data out, or cross-validate with `reservoir fit`");
     if (report->classes && trained >= 2 * features)
         return g_strdup(
             "its decisions tell nothing of the labels; check that those belong to these rows");

@@ -10,10 +10,11 @@ struct batch_run {
     const struct fit_request *request;
     struct experiment_host host;
     struct experiment *experiment;
-    GQueue kept;    /* blocks that were read ahead */
-    uint64_t room;  /* for them, in bytes */
-    uint64_t folds; /* 0: there is one split */
-    bool applies;   /* it learns nothing, but tests weights from a file */
+    GQueue kept;                     /* blocks that were read ahead */
+    uint64_t room;                   /* for them, in bytes */
+    uint64_t folds;                  /* 0: there is one split */
+    struct predictions *predictions; /* the request's, those that folds need, or NULL */
+    bool applies;                    /* it learns nothing, but tests weights from a file */
 };
 
 static inline uint64_t given_or(uint64_t given, uint64_t fallback)
