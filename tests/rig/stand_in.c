@@ -207,8 +207,9 @@ static void run_clocks(struct stand_in *rig)
 static void run_in_lockstep(struct stand_in *rig)
 {
     while (dac_has_sample(rig)) {
-        /* The ADC was started before this sample was written, but perhaps after we last looked. */
-        if (attach_adc(rig))
+        /* Before this sample was written, but perhaps after we last looked, the ADC was started or
+         * read. */
+        if (attach_adc(rig) || rig->room == 0)
             measure_room(rig);
         play(rig);
         physics_drive(&rig->physics);

@@ -22,6 +22,7 @@ def test_it_trains_the_layer_plays_its_weights_in_step_and_parks(tmp_path):
         wait_until_parked(rig, PARK)
         played = rig.played()
     assert json.loads(done.stdout)["readouts"]["main"]["test"]["ser"] < 1e-3
+    assert "lost the lock" not in done.stderr
     weights = Recording(only_recording(tmp_path)).readouts["main"].weights[-1, 0, :-1]
     first = np.flatnonzero(played[:, 0] != PARK)[0] // FRAME
     frame = played[(first + 20000) * FRAME:][:FRAME, 1]
