@@ -13,7 +13,7 @@
 /* A move also lessens the doubt for all later ones, so only this share of it counts. */
 #define CAUTION 0.2
 /* The output's mean does no harm but to use up the detector's range. */
-#define MEAN_SHARE 0.01
+#define MEAN_SHARE 1e-3
 #define WORTH_A_MOVE 0.99
 #define UNFORESEEN_JOLT 0.03 /* with a tenth of this, a drifting layer made thrice the errors */
 #define NEWTON_STEPS 3
