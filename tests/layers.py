@@ -31,6 +31,7 @@ class Flaws:
     state_noise: float = 1e-3
     drift: float = 0  # of the gain, as a share of it, and of the bias, in 100,000 frames
     oddity: str = ""
+    ring: tuple = (0.5, 0.2, 0.2)  # its feedback gain, input gain and bias
 
 
 ODDITIES = ("linear multiplier", "hard clip", "second pole", "crosstalk", "slewing weights",
@@ -59,7 +60,7 @@ class Layer:
         self.flaws = flaws = replace(flaws, **changes)
         self.random = random = np.random.default_rng([seed, 2])
         nodes = flaws.nodes
-        self.mask = 0.2 * random.uniform(-1, 1, nodes)
+        self.mask = random.uniform(-1, 1, nodes)
         self.links = random.normal(0, 0.5 / nodes ** 0.5, (nodes, nodes))
         self.gains = (np.exp(-flaws.decay * np.arange(nodes)[::-1])
                       * np.where(random.random(nodes) < flaws.signs, -1, 1)
@@ -76,13 +77,14 @@ class Layer:
         return self.flaws.oddity == oddity
 
     def run_reservoir(self, inputs):
-        rows = np.outer(inputs, self.mask) + 0.2
+        feedback, gain, bias = self.flaws.ring
+        rows = gain * np.outer(inputs, self.mask) + bias
         for row in rows:
             if self.has("echo state network"):
                 row[:] = np.tanh(row + self.links @ self.states)
             else:
-                row[0] += 0.5 * self.wrapped
-                row[1:] += 0.5 * self.states[:-1]
+                row[0] += feedback * self.wrapped
+                row[1:] += feedback * self.states[:-1]
                 np.sin(row, out=row)
             self.states, self.wrapped = row, self.states[-1]
         return rows

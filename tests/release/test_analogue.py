@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lab import CONFIGS, ROOT, only_recording, summary
-from layers import NARMA, ODDITIES, Layer, draw_flaws, train
+from layers import CHANNEL, NARMA, ODDITIES, Layer, draw_flaws, train
 from python_user import scratch  # noqa: F401
 from reservoird import Recording
 from rig import NETWORK
@@ -19,10 +19,11 @@ sys.path.append(str(ROOT / "tools/figures"))
 from analogue_layer import save_for_layer  # noqa: E402
 
 LAYER = CONFIGS / "analogue-readout.yaml"
-FIRST = int(os.environ.get("LAYER_SEED", 7100))
+FIRST = int(os.environ.get("LAYER_SEED", 8200))
 CASES = {"10 bits": {}, "8 bits": {"bits": 8}, "decay 0.01": {"decay": 0.01},
          "decay 0.1": {"decay": 0.1}, "inverted": {"gain": -1}, "NARMA-10": {}}
-LONG_MEMORY = ["task={kind: narma}", "source.feedback_gain=0.9", "source.input_gain=0.5"]
+LONG_MEMORY = ["task={kind: narma}", "source.feedback_gain=0.9", "source.input_gain=0.3",
+               "source.bias=0"]
 
 pytestmark = [pytest.mark.timeout(3600), pytest.mark.filterwarnings("ignore")]
 
@@ -65,8 +66,9 @@ def test_the_simulated_layer(case, tmp_path):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_same_layer_in_numpy(case):
-    figure, task = ("nmse", {"task": NARMA}) if case == "NARMA-10" else ("ser", {})
-    rows = [scores(train(Layer(seed, **CASES[case]), seed, test=100_000, **task).summary, figure)
+    figure, task, flaws = (("nmse", NARMA, {"ring": (0.9, 0.3, 0)}) if case == "NARMA-10"
+                           else ("ser", CHANNEL, CASES[case]))
+    rows = [scores(train(Layer(seed, **flaws), seed, test=100_000, task=task).summary, figure)
             for seed in range(FIRST, FIRST + 9)]
     layer, digital = report(f"NumPy, {case}", ["20,000", "digital"], rows)
     assert layer <= (1e-4 if figure == "ser" else 2 * digital)

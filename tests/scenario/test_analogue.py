@@ -89,6 +89,15 @@ def test_a_training_too_short_for_the_probes_says_so():
 
 
 @unsanitized
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_fast_drift_does_not_pass_for_the_arrival_of_a_probe(seed):
+    done = reservoird(LAYER, f"seed={seed}", "run={train: always, frames: 20000}",
+                      *flaws(bias_drift=1e-5))
+    assert "not followed" not in done.stderr
+    assert json.loads(done.stdout)["readouts"]["main"]["nmse"] < 0.1
+
+
+@unsanitized
 def test_with_pilots_it_follows_a_drift_that_ruins_fixed_weights():
     drifting = ["run.frames=70100", "run.baseline=false", *flaws(bias_drift=2e-6)]
     fixed, following = (summary(LAYER, *drifting, *more)["readouts"]["main"]["test"]["ser"]

@@ -10,25 +10,23 @@
 #define ALLOWANCE 3
 #define CAP 9
 #define PROOF 72
+/* So small a share of the change that is due is drift, even if it stands out from the noise. */
+#define DRIFT_SHARE 3e-3
 
-void arrival_expect(struct arrival *arrival)
+void arrival_expect(struct arrival *arrival, const struct hold_fit *before, double change)
 {
     arrival->evidence = 0;
-    arrival->last_residual = NAN;
+    arrival->level = before->level;
+    arrival->usual = fmax(before->news, DRIFT_SHARE * change);
 }
 
-/* It compares changes from frame to frame, so the output's offset may drift. */
 bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const double *row)
 {
     const size_t nodes = before->nodes;
-    const double residual =
-        row ? row[nodes + ROW_OUTPUT] - dense_dot(before->effective, row, nodes) : NAN;
-    const double square = pow(residual - arrival->last_residual, 2);
-    arrival->last_residual = residual;
-    if (!isnan(square)) {
-        const double score = square > 0 ? fmin(square / before->change_residual, CAP) : 0;
-        arrival->evidence = fmax(arrival->evidence + score - ALLOWANCE, 0);
-    }
+    const double residual = row[nodes + ROW_OUTPUT] - dense_dot(before->effective, row, nodes);
+    const double square = pow(residual_news(residual, &arrival->level), 2);
+    const double score = square > 0 ? fmin(square / arrival->usual, CAP) : 0;
+    arrival->evidence = fmax(arrival->evidence + score - ALLOWANCE, 0);
     return arrival->evidence > PROOF;
 }
 

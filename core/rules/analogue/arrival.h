@@ -6,7 +6,7 @@
 
 /* Plain data; all zeros is a fresh one. Times are in frames. */
 struct arrival {
-    double evidence, last_residual;
+    double evidence, level, usual;
 
     /* What the probes have shown. */
     uint64_t shortest, longest; /* from sending to arriving */
@@ -14,10 +14,9 @@ struct arrival {
     uint64_t last;     /* the frame of the latest, or 0 */
 };
 
-/* Weights have just been sent. */
-void arrival_expect(struct arrival *arrival);
-/* Takes the next filtered row, or NULL for one that has not settled, and the fit to the old
- * weights. */
+/* Weights have just been sent, which should change the output by about this variance. */
+void arrival_expect(struct arrival *arrival, const struct hold_fit *before, double change);
+/* Takes the next filtered row, and the fit to the old weights. */
 bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const double *row);
 void arrival_note(struct arrival *arrival, uint64_t sent, uint64_t now);
 /* By then any weights have arrived, whenever they were sent. */

@@ -140,16 +140,16 @@ static void measure_residuals(struct hold_fit *fit, const double *rows, size_t c
 {
     const size_t nodes = fit->nodes, size = nodes + ROW_FOLLOWS;
     double *fitted = NEW_ARRAY(double, 2 * count), *residuals = fitted + count;
-    double squares = 0, changes = 0;
+    double squares = 0, news = 0;
     for (size_t i = 0; i < count; i++) {
         fitted[i] = dense_dot(fit->effective, rows + i * size, nodes);
         residuals[i] = rows[i * size + nodes + ROW_OUTPUT] - fitted[i];
         squares += residuals[i] * residuals[i];
-        changes += i ? pow(residuals[i] - residuals[i - 1], 2) : 0;
+        news += pow(residual_news(residuals[i], &fit->level), 2);
     }
     const double spare = (double)(count - nodes - 1), least = FLT_EPSILON * fit->variance;
     fit->residual = fmax(squares / spare, least);
-    fit->change_residual = fmax(changes / spare * (double)count / spare, least);
+    fit->news = fmax(news / spare * (double)count / spare, least);
     fit->distortion = distortion_of(fitted, residuals, count);
     free(fitted);
 }
@@ -196,6 +196,8 @@ struct hold_fit *hold_fit_new(const struct hold *hold, struct dynamics dynamics)
     }
     if (fit && fit_axes(fit, covariance)) {
         measure_residuals(fit, rows, (size_t)covariance->count);
+        fit->level += covariance->mean[nodes + ROW_OUTPUT] -
+                      dense_dot(fit->effective, covariance->mean, nodes);
     } else {
         owner_free(fit);
         fit = NULL;
@@ -221,7 +223,7 @@ static void add_hold(struct identification *self, const struct hold *hold,
     const double trust = 1 / fmax(hold->misfit + BEND_SHARE * variance, FLT_MIN);
     self->total += trust * variance;
     for (size_t i = 0; i < size; i++) {
-        const double *states = covariance->values + i % nodes * covariance->size;
+        const double *states = covariance->values + (i < nodes ? i : i - nodes) * covariance->size;
         const double factor = trust * (i < nodes ? 1 : hold->weights[i - nodes]);
         for (size_t j = 0; j < nodes; j++) {
             self->normal[i * size + j] += factor * states[j];

@@ -10,6 +10,7 @@
 
 #define MAX_OUTPUT_DELAY 8
 #define LONGEST_SETTLING 48
+#define LEVEL_MEMORY 32 /* frames */
 
 /* A row holds the states, and then these. */
 enum {
@@ -71,9 +72,19 @@ struct hold_fit {
     double *axes, *powers, *components; /* [nodes][nodes]; along each, the effective weights */
     double *effective;
     double variance, residual; /* of the output, and of what the fit leaves */
-    double distortion;      /* the part of that residual which follows the fit's square and cube */
-    double change_residual; /* as `residual`, of changes from frame to frame, on new frames */
+    double distortion; /* the part of that residual which follows the fit's square and cube */
+    double news;       /* the variance of residual_news(), on frames that were not fitted */
+    double level;      /* of output - effective . filtered, at the end */
 };
+
+/* A residual less its recent level, which it follows. Slow drift is lost, but a jump stays for long
+ * enough to be told from an outlier. */
+static inline double residual_news(double residual, double *level)
+{
+    const double news = residual - *level;
+    *level += news / LEVEL_MEMORY;
+    return news;
+}
 
 /* NULL if too few rows have settled. Release it with owner_free(). */
 struct hold_fit *hold_fit_new(const struct hold *hold, struct dynamics dynamics);

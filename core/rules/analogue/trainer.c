@@ -13,7 +13,7 @@
     8192                   /* frames, for a probe to show; it doubles each time that one does not */
 #define OVERDUE 4          /* times the longest wait, for weights that must show */
 #define MUST_SHOW 100      /* a step that changes the output by so many times the residual */
-#define FOLLOWS_STATES 1.5 /* an output whose variance is so many times the residual */
+#define FOLLOWS_STATES 1.2 /* an output whose variance is so many times the residual */
 
 /* In settled frames. A hold is longer when waiting takes long anyway, or nothing is worth a move.
  */
@@ -42,7 +42,7 @@ struct trainer {
 
     bool waiting, must_show; /* for the latest weights, which are those of `hold` */
     bool doubted;            /* it has said that a step did not show */
-    bool sent_any, aimed;    /* since it started over; the weights in force are no probe */
+    bool known, aimed;       /* the weights in force are those of `hold`; they are no probe */
     uint64_t calm_at;        /* no hold begins before this frame */
     uint64_t patience;
     struct arrival arrival;
@@ -88,19 +88,19 @@ static void start_over(struct trainer *self, uint64_t pause)
     REPLACE(self->curves, NULL);
     self->started = self->calm_at = self->now + pause;
     self->arrival = (struct arrival){0};
-    self->sent_any = self->aimed = false;
+    self->known = self->aimed = false;
     self->gain = 0;
     self->steps = self->idle = 0;
     begin_hold(self);
 }
 
-static void send(struct trainer *self, bool must_show)
+static void send(struct trainer *self, double change)
 {
     for (size_t i = 0; i < self->nodes; i++)
         self->advice->weights[i] = (float)self->hold.weights[i];
-    self->advice->sends = self->waiting = self->sent_any = true;
-    self->must_show = must_show;
-    arrival_expect(&self->arrival);
+    self->advice->sends = self->waiting = self->known = true;
+    self->must_show = !self->curves || change > MUST_SHOW * self->latest->news;
+    arrival_expect(&self->arrival, self->latest, change);
 }
 
 static void send_probe(struct trainer *self)
@@ -108,7 +108,7 @@ static void send_probe(struct trainer *self)
     probes_draw(&self->probes, self->nodes, self->advice->weights);
     for (size_t i = 0; i < self->nodes; i++)
         self->hold.weights[i] = self->advice->weights[i];
-    send(self, true);
+    send(self, self->latest->variance);
 }
 
 static uint64_t deadline(const struct trainer *self)
@@ -120,8 +120,7 @@ static uint64_t deadline(const struct trainer *self)
 
 static void await(struct trainer *self, uint64_t sent, bool settled)
 {
-    const bool shows =
-        arrival_shows(&self->arrival, self->latest, settled ? self->filter->row : NULL);
+    const bool shows = settled && arrival_shows(&self->arrival, self->latest, self->filter->row);
     if (!shows && self->now - sent <= deadline(self))
         return;
     if (!shows && self->must_show)
@@ -147,7 +146,8 @@ static void await(struct trainer *self, uint64_t sent, bool settled)
         self->patience *= self->arrival.interval ? 1 : 2;
         self->arrival.interval = 0;
         probes_resize(&self->probes);
-        send_probe(self);
+        self->known = false;
+        begin_hold(self);
     }
 }
 
@@ -162,7 +162,7 @@ static void step(struct trainer *self, uint64_t end)
         in_time || !self->aimed ? weights_improve(&outlook, self->hold.weights, &self->gain) : 0;
     self->idle = change > 0 ? 0 : min_count(self->idle + 1, LONGEST_HOLD);
     if (change > 0)
-        send(self, change > MUST_SHOW * self->latest->change_residual);
+        send(self, change);
     else
         begin_hold(self);
 }
@@ -216,11 +216,13 @@ static void end_hold(struct trainer *self, uint64_t end)
         return;
     }
     REPLACE(self->latest, fit);
-    if (!self->sent_any) {
+    /* A probe may drive the output to a rail, and then says nothing. */
+    const bool follows = fit->variance > FOLLOWS_STATES * fit->residual;
+    if (!self->known || (!self->curves && !follows)) {
         send_probe(self);
     } else if (!self->curves) {
         end_probe(self, end);
-    } else if (fit->variance > FOLLOWS_STATES * fit->residual) {
+    } else if (follows) {
         curves_observe(self->curves, self->hold.weights, fit, !self->idle);
         step(self, end);
     } else {
@@ -265,8 +267,8 @@ static void take_rows(struct trainer *self, const struct lesson *lesson)
         }
         if (!self->waiting) {
             keep_row(self, row);
-        } else if (!self->advice->sends && self->now >= lesson->sent) {
-            await(self, lesson->sent, settled);
+        } else if (self->now >= lesson->sent) {
+            await(self, lesson->sent, settled && row[nodes + ROW_STEADY] != 0);
             paired = self->waiting ? paired : 0;
         }
     }
