@@ -19,7 +19,7 @@ sys.path.append(str(ROOT / "tools/figures"))
 from analogue_layer import save_for_layer  # noqa: E402
 
 LAYER = CONFIGS / "analogue-readout.yaml"
-FIRST = int(os.environ.get("LAYER_SEED", 8200))
+FIRST = int(os.environ.get("LAYER_SEED", 9300))
 CASES = {"10 bits": {}, "8 bits": {"bits": 8}, "decay 0.01": {"decay": 0.01},
          "decay 0.1": {"decay": 0.1}, "inverted": {"gain": -1}, "NARMA-10": {}}
 LONG_MEMORY = ["task={kind: narma}", "source.feedback_gain=0.9", "source.input_gain=0.3",

@@ -13,5 +13,5 @@ def layer_bench(uri="local:", lockstep=True, **source):
               "rate": DRIVE["rate"] * (1 if lockstep else 1.85),
               "dac": dac(weights="voltage1", lockstep=lockstep), **source}
     return {"task": {"kind": "channel", "snr_db": 32, "delay": 1}, "drive": DRIVE,
-            **capture(uri, **source), "run": {"train": 20000, "frames": 40100, "baseline": False},
+            **capture(uri, **source), "run": {"train": 40000, "frames": 70100, "baseline": False},
             "readouts": {"main": {"rule": "analogue"}, "digital": {}}}

@@ -1,7 +1,5 @@
 """An analogue output layer between a second channel of the rig's DAC and one of its ADC."""
 
-import json
-
 import numpy as np
 import pytest
 
@@ -17,17 +15,26 @@ FRAME = DRIVE["nodes"] * DRIVE["samples_per_node"]
 
 @unsanitized
 def test_it_trains_the_layer_plays_its_weights_in_step_and_parks(tmp_path):
+    """A live run does not wait for the slow work, so how long training takes is left open."""
+    def trained(now):
+        ser = now["readouts"]["main"]["ser"]
+        return ser is not None and ser < 1e-3
+
     with layer_rig("lockstep") as rig:
-        done = run(rig, layer_bench(), f"record.path={tmp_path}")
+        with rig.daemon(layer_bench(), "run={train: always, window: 5000, baseline: false}",
+                        f"record.path={tmp_path}") as daemon:
+            daemon.until(trained)
+            daemon.ask("freeze")
+            daemon.advance(2000)
+            daemon.stop()
+            assert "lost the lock" not in daemon.log()
         wait_until_parked(rig, PARK)
         played = rig.played()
-    assert json.loads(done.stdout)["readouts"]["main"]["test"]["ser"] < 1e-3
-    assert "lost the lock" not in done.stderr
     weights = Recording(only_recording(tmp_path)).readouts["main"].weights[-1, 0, :-1]
-    first = np.flatnonzero(played[:, 0] != PARK)[0] // FRAME
-    frame = played[(first + 20000) * FRAME:][:FRAME, 1]
+    first, last = np.flatnonzero(played[:, 0] != PARK)[[0, -1]]
+    frame = played[(last // FRAME - 1) * FRAME:][:FRAME, 1]
     assert np.allclose(frame * DAC_VOLTS, 2 * weights.repeat(DRIVE["samples_per_node"]), atol=1e-3)
-    assert played[0, 1] == played[-1, 1] == PARK
+    assert played[first, 1] == played[-1, 1] == PARK
 
 
 @pytest.mark.threaded

@@ -11,7 +11,7 @@
 #define CAP 9
 #define PROOF 72
 /* So small a share of the change that is due is drift, even if it stands out from the noise. */
-#define DRIFT_SHARE 3e-3
+#define DRIFT_SHARE 0.02
 
 void arrival_expect(struct arrival *arrival, const struct hold_fit *before, double change)
 {
@@ -37,6 +37,11 @@ void arrival_note(struct arrival *arrival, uint64_t sent, uint64_t now)
     if (arrival->last)
         arrival->interval = min_count(arrival->interval ?: COUNT_UNSET, now - arrival->last);
     arrival->last = now;
+}
+
+uint64_t arrival_least_wait(const struct arrival *arrival)
+{
+    return max_count(arrival->shortest, arrival->longest * 3 / 4);
 }
 
 uint64_t arrival_longest_wait(const struct arrival *arrival)

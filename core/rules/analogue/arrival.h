@@ -19,5 +19,8 @@ void arrival_expect(struct arrival *arrival, const struct hold_fit *before, doub
 /* Takes the next filtered row, and the fit to the old weights. */
 bool arrival_shows(struct arrival *arrival, const struct hold_fit *before, const double *row);
 void arrival_note(struct arrival *arrival, uint64_t sent, uint64_t now);
+/* Something else may pass for an arrival. Were the next weights then sent before these had come,
+ * each set would be taken for the next from then on. So it waits this long, whatever shows. */
+uint64_t arrival_least_wait(const struct arrival *arrival);
 /* By then any weights have arrived, whenever they were sent. */
 uint64_t arrival_longest_wait(const struct arrival *arrival);

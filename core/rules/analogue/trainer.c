@@ -10,9 +10,13 @@
 #include "core/rules/analogue/probes.h"
 
 #define FIRST_PATIENCE \
-    8192                   /* frames, for a probe to show; it doubles each time that one does not */
-#define OVERDUE 4          /* times the longest wait, for weights that must show */
-#define MUST_SHOW 100      /* a step that changes the output by so many times the residual */
+    8192              /* frames, for a probe to show; it doubles each time that one does not */
+#define OVERDUE 4     /* times the longest wait, for weights that must show */
+#define MUST_SHOW 100 /* a step that changes the output by so many times the residual */
+#define PROBE_SHARE \
+    0.15                   /* of the output's variance, which a probe changes despite a large bias \
+                            */
+#define SPOILED 30         /* times the last residual: the weights may have come during the hold */
 #define FOLLOWS_STATES 1.2 /* an output whose variance is so many times the residual */
 
 /* In settled frames. A hold is longer when waiting takes long anyway, or nothing is worth a move.
@@ -45,11 +49,13 @@ struct trainer {
     bool known, aimed;       /* the weights in force are those of `hold`; they are no probe */
     uint64_t calm_at;        /* no hold begins before this frame */
     uint64_t patience;
+    uint64_t decided, thinking; /* the frame of the latest send; those that a live run lost on it */
     struct arrival arrival;
 
     struct hold hold;
     size_t capacity, steady, learned; /* rows of the hold: at most, usable, and with a target */
     struct hold_fit *latest;          /* to the hold before */
+    bool retaken;                     /* that one was spoiled */
     size_t steps, idle;               /* holds since the probes, and since the latest move */
 
     struct probes probes;
@@ -100,6 +106,7 @@ static void send(struct trainer *self, double change)
         self->advice->weights[i] = (float)self->hold.weights[i];
     self->advice->sends = self->waiting = self->known = true;
     self->must_show = !self->curves || change > MUST_SHOW * self->latest->news;
+    self->decided = self->now;
     arrival_expect(&self->arrival, self->latest, change);
 }
 
@@ -108,7 +115,7 @@ static void send_probe(struct trainer *self)
     probes_draw(&self->probes, self->nodes, self->advice->weights);
     for (size_t i = 0; i < self->nodes; i++)
         self->hold.weights[i] = self->advice->weights[i];
-    send(self, self->latest->variance);
+    send(self, PROBE_SHARE * self->latest->variance);
 }
 
 static uint64_t deadline(const struct trainer *self)
@@ -134,9 +141,10 @@ static void await(struct trainer *self, uint64_t sent, bool settled)
     if (self->must_show)
         self->doubted = !shows && self->curves;
     /* What shows first may be the weights from before the start, with the probe as far behind. */
-    if (shows && !self->arrival.last)
-        self->calm_at = sent + (self->now - self->started) * 3 / 2;
-    if (shows && self->must_show)
+    if (shows)
+        self->calm_at = sent + (self->arrival.last ? arrival_least_wait(&self->arrival)
+                                                   : (self->now - self->started) * 3 / 2);
+    if (shows && !self->curves)
         arrival_note(&self->arrival, sent, self->now);
     if (shows || self->curves) {
         self->aimed = self->curves;
@@ -154,8 +162,9 @@ static void await(struct trainer *self, uint64_t sent, bool settled)
 static void step(struct trainer *self, uint64_t end)
 {
     /* The last weights need time to arrive, and then to have their gain and offset measured. */
-    const bool in_time = end - min_count(end, self->now) >
-                         arrival_longest_wait(&self->arrival) + 2 * shortest_hold(self);
+    const uint64_t needed =
+        arrival_longest_wait(&self->arrival) + 2 * shortest_hold(self) + 3 * self->thinking;
+    const bool in_time = end - min_count(end, self->now) > needed;
     const struct outlook outlook = {self->curves, self->task, self->latest,
                                     self->steps++ >= ROUGH_STEPS && end == COUNT_UNSET};
     const double change =
@@ -213,6 +222,13 @@ static void end_hold(struct trainer *self, uint64_t end)
         self->steady /= 2;
         if (self->hold.count == self->capacity)
             begin_hold(self);
+        return;
+    }
+    self->retaken =
+        !self->retaken && self->known && fit->residual > SPOILED * self->latest->residual;
+    if (self->retaken) {
+        owner_free(fit);
+        begin_hold(self);
         return;
     }
     REPLACE(self->latest, fit);
@@ -301,6 +317,7 @@ void trainer_learn(struct trainer *self, const struct lesson *lesson, struct adv
     self->now = lesson->frames[0];
     advice->sends = false;
     advice->news.kind = NULL;
+    self->thinking = lesson->sent - min_count(lesson->sent, self->decided);
     if (lesson->upsets & UPSET_TASK)
         self->task->count = 0;
     if (lesson->upsets & UPSET_FORGET)
