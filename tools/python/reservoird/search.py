@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .config import Config, Settings, Setup, size_of
@@ -59,7 +60,10 @@ def on_bench(setup: Setup, command: str, stem: str, link: BenchLink) -> Json:
         program = start(setup, command, "-o", stem, more=link.keys)
         while not program.ended.is_set():
             link.serve(program)
-        return program.result()
+        if "yaml" in (summary := program.result()):  # that endpoint ends with this call
+            best = Path(summary["yaml"])
+            best.write_bytes(re.sub(rb'(?m)^  endpoint: .*/bench"?\n', b"", best.read_bytes()))
+        return summary
     # The search steers it, through a socket that needs no keys.
     keys = {"run.frames": "unlimited", "control.endpoint": setup.space.endpoint("control")}
     daemon = Daemon(setup, {**link.keys, **keys}, quiet=True)
