@@ -40,6 +40,7 @@ def test_the_weights_are_from_all_rows_and_the_score_from_rows_held_out():
 
     same = fit(X, Y, ridge=2.0, standardise=False, train=280)
     assert np.allclose(same.coef_, part.coef_, atol=1e-5) and "all rows" not in str(same)
+    assert "rows 330 to 399" in str(fit(X, Y, train=0.8, washout=50))
     assert fit(X, Y, train="all").summary["scored_on"].startswith("nothing")
 
 
@@ -100,8 +101,34 @@ def test_missing_values_are_left_out_and_keep_their_rows():
 def test_a_large_offset_is_not_rounded_away():
     states = 1550 + 1e-4 * X
     with pytest.raises(BadInput, match="offset"):
-        fit(states, Y)
+        fit(states, Y, intercept=False)
     assert np.allclose(fit(states, Y, offset=1550).predict(states), Y, atol=0.5)
+
+    states[0], states[:, 1], targets = np.nan, X[:, 1], np.c_[Y + 1e9, Y]
+    with pytest.warns(RunWarning, match="no value"):
+        model = fit(states, targets, ridge=0)
+    peer = Ridge(0).fit(X[1:], targets[1:])
+    for predicted in model.predict(states), states @ model.coef_.T + model.intercept_:
+        assert np.allclose(predicted[1:], peer.predict(X[1:]), rtol=0, atol=1e-4)
+    assert model.score(states, targets) == pytest.approx(peer.score(X[1:], targets[1:]))
+    assert np.allclose(model.predictions[280:], targets[280:], rtol=0, atol=0.5)
+
+
+def test_a_level_too_small_to_be_refused_does_not_spoil_the_score():
+    states = np.c_[X[:, 0], X[:, 0] + 1e-4 * X[:, 1]] + 3000
+    model = fit(states, X[:, 1])
+    assert model.summary["test"]["nmse"] < 1e-4
+    assert not model.weights_file["learned_from"]["complete"]
+    assert fit(np.round(states), X[:, 0]).weights_file["learned_from"]["complete"]
+
+
+def test_the_weights_are_for_the_states_as_given():
+    trials = np.array([trial[:8] for trial in TRIALS]) + [1e3, -2e3, 0, 500]
+    model = fit(trials, LABELS, history=2, squares=True, parts=2, washout=2, train="all")
+    rows = np.concatenate([trials[:, 1:-1], trials[:, 2:]], axis=2)
+    means = np.concatenate([rows, rows**2], axis=2).reshape(36, 2, 3, -1).mean(axis=2)
+    outputs = means.reshape(36, -1) @ model.weights.T + model.intercept_
+    assert np.allclose(np.sort(outputs), np.sort(model.decision_function(trials)), atol=1e-4)
 
 
 @pytest.mark.parametrize("states, targets, words", [

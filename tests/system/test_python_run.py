@@ -182,3 +182,20 @@ def test_searches_turn_a_benchs_knobs():
         reservoird.sweep(config, {"seed": [1, 2]}, bench=lambda request: 1 / 0)
     with pytest.raises(BadInput, match="nodez"):
         reservoird.sweep(config, {"source.nodez": [1, 2]}, bench=speckle)
+
+
+def test_simulate_says_when_the_data_is_too_short():
+    config = {"task": {"input": np.arange(50.0), "target": np.arange(50.0)},
+              "source": RING["source"]}
+    with pytest.raises(ValueError, match="frames: is 60, but the data ended after 50 frames"):
+        reservoird.simulate(config, 60)
+
+
+@pytest.mark.filterwarnings("error::reservoird.RunWarning")
+def test_a_late_start_of_the_function_is_no_warning(monkeypatch):
+    def serve_late(*arguments, **options):
+        time.sleep(0.5)
+        reservoird.serve(*arguments, **options)
+
+    monkeypatch.setattr("reservoird.daemon.serve", serve_late)
+    assert reservoird.run(BENCH, speckle).summary["frames"] == 1200

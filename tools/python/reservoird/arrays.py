@@ -17,6 +17,9 @@ NAMED = {"label": "labels", "trial": "trials", "group": "groups"}
 PLAIN_NUMBER = re.compile(r"-?[0-9.]{1,15}")
 CHUNK_BYTES = 1 << 20  # stays in the cache between the copy and the write
 EXACT_IN_FLOAT32 = 1 << 24
+# A level of this many interquartile ranges takes 5 of float32's 24 bits. At 170 of them, a ring's
+# NMSE on NARMA10 is 3% worse.
+FAR_LEVEL, LEVEL_ROWS = 32, 100
 
 
 def items_of(value: Any) -> Any:
@@ -59,6 +62,16 @@ def as_numbers(value: Any, name: str) -> Array:
         return array.astype(float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name}: must hold only numbers: {error}") from None
+
+
+def far_levels(rows: Array) -> Array:
+    """The level of each column that would lose its detail to it in float32; 0 for the others."""
+    sample = rows[::len(rows) // LEVEL_ROWS + 1].astype(float)
+    sample = np.sort(np.where(abs(sample) < np.finfo(np.float32).max, sample, np.nan), axis=0)
+    known = np.isfinite(sample)  # these come first
+    low, level, high = np.take_along_axis(sample, np.outer([1, 2, 3], known.sum(axis=0)) // 4, 0)
+    rounded = (known & (sample != sample.astype(np.float32)) & (sample != level)).any(axis=0)
+    return np.where(rounded & (abs(level) > FAR_LEVEL * (high - low)), level, 0)
 
 
 def are_trials(value: Any) -> bool:

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from .config import Config, Settings, Setup, size_of
 from .daemon import MAX_RECORDING_BYTES, Bench, BenchLink, Daemon, Park
-from .programs import Workspace, warn
+from .programs import RunFailed, Workspace, warn
 from .protocol import Array, Json, PathLike
 from .recording import Readout, Recording
 from .results import describe_test
@@ -163,13 +164,20 @@ def simulate(config: Config, frames: int, *, overrides: Settings | None = None,
     """The first frames of a configuration's source, a row each. Nothing is learned."""
     idle = {"run": {"washout": frames, "frames": frames, "baseline": False}, "record": None,
             "control": None, "readouts": {"main": {"rule": "nlms"}}}
+    if frames < 1:
+        raise ValueError(f"frames: is {frames}; ask for at least one")
     with Workspace(size_of([config]) + int(frames) * 4096, progress) as space:
         setup = Setup(space, config, {**(overrides or {}), **idle})
         if setup.get("feedback") is not None:
             raise ValueError("feedback: the states of a closed loop depend on what is learned; "
                              "take them from run()")
         daemon = Daemon(setup, BenchLink(setup, None, None).keys, record=math.inf)
-        result = gather(daemon, daemon.program.result())
+        try:
+            result = gather(daemon, daemon.program.result())
+        except RunFailed as failure:
+            if not (ended := re.search(r"the data ended after \d+ frames", str(failure))):
+                raise
+            raise ValueError(f"frames: is {frames}, but {ended[0]}") from None
     if daemon.trimmed:
         raise ValueError(f"frames: {frames} of them do not fit in {space.folder.parent}; ask for "
                          "fewer, or set TMPDIR")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
-from .arrays import Table, are_trials, items_of, spell
+from .arrays import Table, are_trials, far_levels, items_of, spell
 from .config import Settings, Setup
 from .programs import BadInput, Program, RunFailed, Workspace, warn
 from .protocol import Array, Json, PathLike
@@ -52,8 +52,8 @@ class Model:
     """Each parameter is the configuration's key of that name; None leaves it out.
 
     Without `train`, the weights are learned from all rows, and `summary` is of a second fit that
-    held some out. With a number of rows (of trials, if there are any), the rest is the test of
-    these very weights. With "all" there is no test.
+    held some out. With a number of rows (of trials, if there are any), or a share of them such as
+    0.8, the rest is the test of these very weights. With "all" there is no test.
     """
 
     ridge: float | str = "auto"
@@ -61,7 +61,7 @@ class Model:
     squares: bool = False
     lag: int | str = 0
     washout: int = 0
-    train: int | str | None = None
+    train: float | str | None = None
     folds: int | str | None = None
     intercept: bool = True
     standardise: bool = True
@@ -119,7 +119,22 @@ class Model:
 
     @property
     def weights_file(self) -> Json:
-        return dict(self._fitted("weights_file_"))
+        """For the states and targets as they were given, with their levels put back."""
+        file = dict(self._fitted("_weights_"))
+        if not self._levels_:
+            return file
+        weights = np.array(file["weights"])
+        intercept = np.array(file["intercept"]) + self._levels_.get("target", 0)
+        if "states" in self._levels_:
+            level = np.tile(self._levels_["states"], file["history"])
+            terms = weights.reshape(len(weights), -1, 1 + file["squares"], len(level))
+            intercept -= terms[:, :, 0].sum(axis=1) @ level
+            if file["squares"]:  # (x - level)^2 = x^2 - 2 level x + level^2
+                intercept += terms[:, :, 1].sum(axis=1) @ level**2
+                terms[:, :, 0] -= 2 * level * terms[:, :, 1]
+        # Its signatures are of the shifted rows, so it cannot vouch for a test of the given ones.
+        return {**file, "weights": weights.tolist(), "intercept": intercept.tolist(),
+                "learned_from": {**file["learned_from"], "complete": False}}
 
     @property
     def weights(self) -> Array:
@@ -137,7 +152,20 @@ class Model:
     def _keys(self, names: tuple[str, ...]) -> Json:
         return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
-    def _setup(self, space: Workspace, table: Table) -> Setup:
+    def _find_levels(self, table: Table) -> dict[str, Array]:
+        """Those to take off before the program rounds to float32. The intercept absorbs them."""
+        if not self.intercept or any(key.startswith(("source", "readouts"))
+                                     for key in self.overrides or {}):
+            return {}
+        given = self._keys(SOURCE_KEYS)
+        levels = {name: far_levels(table.columns[name])
+                  for name, key in (("states", "offset"), ("target", "symbols"))
+                  if name in table.columns and given.get(key, False) is False}
+        return {name: level for name, level in levels.items() if level.any()}
+
+    def _setup(self, space: Workspace, table: Table, levels: dict[str, Array]) -> Setup:
+        shifted = {name: table.columns[name] - level for name, level in levels.items()}
+        table = dataclasses.replace(table, columns={**table.columns, **shifted})
         source = {"kind": "file", "time": "none", "transpose": False, **self._keys(SOURCE_KEYS),
                   **table.save(f"{space.folder}/data")}
         config = {"source": source, "readouts": {"main": {"rule": "ridge"}},
@@ -153,14 +181,16 @@ class Model:
         if self.train is not None and self.folds is not None:
             raise ValueError("train: does not go with folds, which test every row; give one")
         table = Table.of({"states": states, self._answer: answers, **more})
+        levels = self._find_levels(table)
         with Workspace(table.size, self.progress) as space:
             weights, outputs = space.folder / "weights.json", space.folder / "outputs.npy"
-            summary = self._run_fits(self._setup(space, table), table, f"--output={weights}",
-                                     f"--predictions={outputs}")
+            summary = self._run_fits(self._setup(space, table, levels), table,
+                                     f"--output={weights}", f"--predictions={outputs}")
             summary["test"] = summary["networks"][0]["test"]
             summary["scored_on"] = describe_split(summary, self.train is None)
             self._held_out_ = np.load(outputs) if summary["test"]["frames"] else None
-            self.weights_file_, self.summary_ = json.loads(weights.read_bytes()), summary
+            self._weights_, self._levels_ = json.loads(weights.read_bytes()), levels
+        self.summary_ = summary
         self.n_features_in_ = table.columns["states"].shape[1]
         if names := column_names(states):
             self.feature_names_in_ = np.array(names, object)
@@ -174,9 +204,14 @@ class Model:
         everything = {"run.train": max(table.rows - self.washout, 1), "fit": None}
         if self.train == "all":
             return start(everything, weights).result()
-        if self.train is not None:
-            key = "run.train" if table.lengths is None else "run.train_trials"
-            return start({key: self.train}, weights, outputs).result()
+        if (train := self.train) is not None:
+            key, count = (("run.train", table.rows - self.washout) if table.lengths is None
+                          else ("run.train_trials", len(table.lengths)))
+            if isinstance(train, str):
+                raise ValueError(f'train: is "{train}"; give a number, a share or "all"')
+            if isinstance(train, (float, np.floating)) and 0 < train <= 1:
+                train = max(round(train * count), 1)
+            return start({key: train}, weights, outputs).result()
         if self.folds is not None or "group" in table.columns:
             return start({"fit.folds": self.folds or "groups"}, weights, outputs).result()
         # Labels are cross-validated, which also gives the weights from all rows.
@@ -194,7 +229,7 @@ class Model:
 
     def _apply(self, states: Any, table: Table, washout: bool) -> tuple[Json, Array]:
         """The program's test of the weights on the table, and their outputs."""
-        weights, fitted = self.weights_file, self._fitted_as_
+        weights, fitted = dict(self._fitted("_weights_")), self._fitted_as_
         if (width := table.columns["states"].shape[1]) != self.n_features_in_:
             raise ValueError(f"states: has {width} columns, but the model was fitted on "
                              f"{self.n_features_in_}; a single row is [row]")
@@ -203,7 +238,8 @@ class Model:
             raise ValueError("states: its columns are not those of the fit, in the same order")
         weights.pop("learned_from", None)
         with Workspace(table.size, self.progress) as space:
-            setup, outputs = fitted._setup(space, table), space.folder / "outputs.npy"
+            setup = fitted._setup(space, table, self._levels_)
+            outputs = space.folder / "outputs.npy"
             (path := space.folder / "weights.json").write_text(json.dumps(weights))
             keys = {"readouts.main.weights": str(path), "readouts.main.lag": weights["lag"],
                     "run": {"train": 0, "washout": fitted.washout * washout}, "fit": None,
@@ -229,6 +265,9 @@ class Regressor(Model):
     def _shaped(self, rows: Array) -> Array:
         return rows[:, 0] if self._flat_ else rows
 
+    def _unshifted(self, outputs: Array) -> Array:
+        return outputs.astype(float) + self._levels_.get("target", 0)
+
     @property
     def coef_(self) -> Array:
         return self._shaped(self.weights.T).T
@@ -236,14 +275,14 @@ class Regressor(Model):
     @property
     def predictions(self) -> Array:
         """What `summary` scored, in a row for each row of the fit. The others are NaN."""
-        return self._shaped(self._held_out())
+        return self._shaped(self._unshifted(self._held_out()))
 
     def predict(self, X: Any, *, trials: Any = None) -> Any:
         """Row n answers for target n. It is NaN if a state that it needs, by history or lag, is
         missing or lies outside the array or the trial. Trials come back as they were given."""
         table = Table.of({"states": X, "trial": trials})
         table.columns["target"] = np.full((table.rows, len(self.weights)), np.nan, np.float32)
-        rows = self._shaped(self._apply(X, table, False)[1].astype(float))
+        rows = self._shaped(self._unshifted(self._apply(X, table, False)[1]))
         if table.lengths is None or trials is not None:
             return rows
         parts = np.split(rows, np.cumsum(table.lengths)[:-1])
@@ -253,12 +292,15 @@ class Regressor(Model):
         """R^2, which is 1 - NMSE, over the rows that have a prediction and a target. Each trial
         has its washout."""
         table = Table.of({"states": X, "target": y, "trial": trials})
+        if (count := table.columns["target"].shape[1]) != len(self.weights):
+            raise ValueError(f"targets: has {count} columns, but the model was fitted on "
+                             f"{len(self.weights)}")
         nmse = self._apply(X, table, table.lengths is not None)[0]["nmse"]
         return float("nan" if nmse is None else 1 - nmse)
 
     def plot(self) -> Figure:
         from . import plot
-        outputs = self._held_out()
+        outputs = self._unshifted(self._held_out())
         return plot.regression(self._targets_, outputs, self.weights, str(self))
 
 

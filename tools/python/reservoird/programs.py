@@ -43,10 +43,12 @@ for program in $programs; do
         sleep 0.05
     done
 done
-exec rm -rf "$FOLDER"
+[ ! -e "$FOLDER" ] || exec rm -rf "$FOLDER"
 """
 # The program names itself to the janitor, so that a Ctrl-C while it starts cannot hide it.
 LAUNCHER = 'exec 3>&1 >"$0" && echo "$$:${0##*/}" >&3 && exec "$@" 3>&-'
+# Our own function, which a busy machine may be slow to start.
+AWAITING_US = re.compile(r".*waiting for the bench's program to connect to ipc://(/proc/.*/)?bench")
 WARNING = re.compile(r"(?:warning: |error: |reservoir \w+: |(?=a candidate failed))(.*)")
 
 
@@ -126,6 +128,7 @@ class Workspace(Closing):
                 program.stop()
             # A forked worker may hold the pipe open; but so does a program that has yet to report.
             if self.launches == len(self.programs):
+                shutil.rmtree(self.folder, ignore_errors=True)  # quicker than starting rm
                 with contextlib.suppress(BrokenPipeError):
                     line.write(b"\n")
         if self.janitor.wait():
@@ -175,7 +178,8 @@ class Program:
                 if not (more := os.read(log, 1 << 16)):
                     return
                 *lines, rest = (rest + more).split(b"\n")
-                self.log += [self._tidy(line.decode(errors="replace")) for line in lines]
+                tidied = (self._tidy(line.decode(errors="replace")) for line in lines)
+                self.log += [line for line in tidied if not AWAITING_US.fullmatch(line)]
             if self.tick and (now := time.monotonic()) > next_tick:
                 next_tick, state = now + TICK_SECONDS, self.tick()
                 if self.space.progress and (age := now - self._began) > show_at:
