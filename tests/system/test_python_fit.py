@@ -87,6 +87,7 @@ def test_arrays_as_people_have_them():
         model.predict(counts[:, 1:])
     line = fit(range(50), 2 * np.arange(50.0) + 100, train="all")
     assert line.predict([7]) == pytest.approx([114], abs=0.01)
+    assert line.predict(7 + 1e-7 * X[:, 0]) == pytest.approx(114, abs=0.01)
 
 
 def test_missing_values_are_left_out_and_keep_their_rows():
@@ -171,6 +172,12 @@ def test_trials_are_classified_in_any_form(tmp_path):
     mixed = np.arange(36).reshape(3, 12).T.ravel()
     held = fit(cube[mixed], labels=numbers[mixed], train=30).predictions
     assert list(held) == [None] * 30 + list(numbers[mixed][30:])
+
+
+def test_a_score_says_what_it_left_out():
+    short = sum(len(trial) <= 9 for trial in TRIALS)
+    assert str(fit(TRIALS, LABELS, washout=9)).endswith(f"unusable trials left out: {short}")
+    assert "left out" not in str(fit(TRIALS, LABELS)) + str(fit(X, Y))
 
 
 def test_labels_come_back_as_they_were_given():

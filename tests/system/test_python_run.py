@@ -184,9 +184,11 @@ def test_searches_turn_a_benchs_knobs():
         reservoird.sweep(config, {"source.nodez": [1, 2]}, bench=speckle)
 
 
-def test_simulate_says_when_the_data_is_too_short():
-    config = {"task": {"input": np.arange(50.0), "target": np.arange(50.0)},
-              "source": RING["source"]}
+def test_simulate_takes_inputs_alone_and_says_when_they_are_too_few():
+    expected = reservoird.simulate(RING, 50)
+    config = {"task": {"input": expected.inputs}, "source": RING["source"]}
+    states, _, targets = reservoird.simulate(config, 50)
+    assert np.array_equal(states, expected.states) and targets.shape == (50, 0)
     with pytest.raises(ValueError, match="frames: is 60, but the data ended after 50 frames"):
         reservoird.simulate(config, 60)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .config import Config, Settings, Setup, size_of
+from .config import Config, Settings, Setup, lookup, size_of
 from .daemon import MAX_RECORDING_BYTES, Bench, BenchLink, Daemon, Park
 from .programs import RunFailed, Workspace, warn
 from .protocol import Array, Json, PathLike
@@ -161,11 +161,18 @@ class Simulation(NamedTuple):
 
 def simulate(config: Config, frames: int, *, overrides: Settings | None = None,
              progress: bool = True) -> Simulation:
-    """The first frames of a configuration's source, a row each. Nothing is learned."""
+    """The first frames of a configuration's source, a row each. Nothing is learned, so a task of
+    your own `input` needs no target."""
     idle = {"run": {"washout": frames, "frames": frames, "baseline": False}, "record": None,
             "control": None, "readouts": {"main": {"rule": "nlms"}}}
     if frames < 1:
         raise ValueError(f"frames: is {frames}; ask for at least one")
+    section = lookup(config, "task")
+    aimless = isinstance(section, Mapping) and "input" in section and not (
+        section.keys() & {"target", "label"} or section.get("kind", "file") != "file"
+        or any(key.startswith("task") for key in overrides or {}))
+    if aimless and isinstance(config, Mapping):  # a task must name a target
+        config = {**config, "task": {**section, "target": section["input"]}}
     with Workspace(size_of([config]) + int(frames) * 4096, progress) as space:
         setup = Setup(space, config, {**(overrides or {}), **idle})
         if setup.get("feedback") is not None:
@@ -181,7 +188,7 @@ def simulate(config: Config, frames: int, *, overrides: Settings | None = None,
     if daemon.trimmed:
         raise ValueError(f"frames: {frames} of them do not fit in {space.folder.parent}; ask for "
                          "fewer, or set TMPDIR")
-    return Simulation(result.states, result.inputs, result.targets)
+    return Simulation(result.states, result.inputs, result.targets[:, :0 if aimless else None])
 
 
 def task(kind: str | Mapping[str, Any], frames: int, *, seed: int = 1,

@@ -44,7 +44,11 @@ def describe_split(summary: Json, refitted: bool) -> str:
         words = f"rows {start} to {start + frames['test'] - 1}, by weights from the rows before"
     else:
         return "nothing: no rows were held out"
-    return words + "; the model's own weights are from all rows" * refitted
+    words += "; the model's own weights are from all rows" * refitted
+    for kind, name in ("trials", "trials"), ("frames", "rows"):
+        if count := summary["networks"][0].get(f"unusable_{kind}"):
+            return f"{words}; unusable {name} left out: {count}"
+    return words
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -98,8 +102,9 @@ class Model:
         if not hasattr(self, "summary_"):
             return repr(self)
         summary = self.summary
+        cause = f": {summary['likely_cause']}" if summary.get("likely_cause") else ""
         return (f"test {describe_test(summary['test']) or 'unknown'}"
-                f"{', NO BETTER THAN CHANCE' * summary['at_chance']}\n"
+                f"{f', NO BETTER THAN CHANCE{cause}' * summary['at_chance']}\n"
                 f"scored on {summary['scored_on']}")
 
     def _fitted(self, name: str) -> Any:
@@ -244,6 +249,8 @@ class Model:
             keys = {"readouts.main.weights": str(path), "readouts.main.lag": weights["lag"],
                     "run": {"train": 0, "washout": fitted.washout * washout}, "fit": None,
                     "source.symbols": False, "source.classes": weights.get("classes")}
+            if setup.get("source.offset") is None:  # the fit has judged the precision
+                keys["source.offset"] = 0
             summary = setup.start("reservoir fit", f"--predictions={outputs}", more=keys,
                                   tick=str).result(quiet=True)
             return summary["networks"][0]["test"], np.load(outputs)
