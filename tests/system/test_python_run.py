@@ -201,3 +201,19 @@ def test_a_late_start_of_the_function_is_no_warning(monkeypatch):
 
     monkeypatch.setattr("reservoird.daemon.serve", serve_late)
     assert reservoird.run(BENCH, speckle).summary["frames"] == 1200
+
+
+def test_a_kept_search_is_replaced_only_on_request(tmp_path):
+    def sweep(seed, histories, **options):
+        data = np.random.default_rng(seed).normal(size=(200, 3))
+        config = {"source": {"states": data[:, 1:], "target": data[:, 0]}, "run": {"train": 100}}
+        table = reservoird.sweep(config, {"readouts.main.history": histories},
+                                 output=tmp_path / "kept", **options).table
+        return list(table["readouts.main.test.nmse"])
+
+    first = sweep(0, [1, 2])
+    with pytest.raises(BadInput, match="other data.*overwrite=True"):
+        sweep(1, [1, 2])
+    with pytest.raises(BadInput, match="overwrite=True"):
+        sweep(0, [1, 2], overrides={"run.train": 90})
+    assert sweep(0, [1, 2]) == first != sweep(1, [1, 2], overwrite=True)

@@ -187,8 +187,9 @@ class Program:
                     show_at = age * SLOWING
 
     def _tidy(self, line: str) -> str:
-        """Without the places that are ours and not the user's."""
+        """Without the places and options that are ours and not the user's."""
         line = line.replace(f"{self.space.folder}/", "")
+        line = line.replace("--output, or --overwrite", "output=, or overwrite=True")
         return re.sub(r"/dev/stdin(:\d+)?: |(?<=: )--set ", "", line)
 
     def _show(self, state: str) -> None:

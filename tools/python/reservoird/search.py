@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import os
 import re
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .config import Config, Settings, Setup, size_of
 from .connection import NoDaemon
 from .daemon import Bench, BenchLink, Daemon, Park
-from .programs import Program, Workspace
+from .programs import BadInput, Program, Workspace
 from .protocol import Array, Json, PathLike
 from .results import read_results
 
@@ -55,9 +56,9 @@ def start(setup: Setup, command: str, *words: str, more: Settings | None = None)
     return setup.start(f"reservoir {command}", *words, more=more, tick=tick)
 
 
-def on_bench(setup: Setup, command: str, stem: str, link: BenchLink) -> Json:
+def on_bench(setup: Setup, command: str, words: list[str], link: BenchLink) -> Json:
     if setup.get(f"{command}.evaluate") == "characterise":  # it opens the bench for each candidate
-        program = start(setup, command, "-o", stem, more=link.keys)
+        program = start(setup, command, *words, more=link.keys)
         while not program.ended.is_set():
             link.serve(program)
         if "yaml" in (summary := program.result()):  # that endpoint ends with this call
@@ -71,25 +72,39 @@ def on_bench(setup: Setup, command: str, stem: str, link: BenchLink) -> Json:
         with contextlib.suppress(NoDaemon, TimeoutError):
             daemon.control.status()
             break
-    program = start(setup, command, "-o", stem, "--control", daemon.control.endpoint,
+    program = start(setup, command, *words, "--control", daemon.control.endpoint,
                     more={"source.kind": "bench"})
     link.serve(daemon.program, program.ended.is_set)
     daemon.program.result()
     return program.result()
 
 
+def check_kept_arrays(space: Workspace, config: Config, overrides: Settings, stem: str) -> None:
+    """Saving ours must not replace those that an earlier search's files name."""
+    Setup(space, config, overrides)
+    for ours in space.folder.iterdir():
+        kept = Path(f"{stem}.{ours.name}")
+        if kept.exists() and not filecmp.cmp(ours, kept, shallow=False):
+            raise BadInput(f"{kept}: holds other data; give another output=, or overwrite=True")
+        ours.unlink()
+
+
 def search(command: str, config: Config, keys: Settings, bench: Bench | None, park: Park | None,
-           overrides: Settings | None, output: PathLike | None, progress: bool) -> Search:
+           overrides: Settings | None, output: PathLike | None, overwrite: bool,
+           progress: bool) -> Search:
     overrides = {**(overrides or {}),
                  **{f"{command}.{key}": value for key, value in keys.items() if value is not None}}
     with Workspace(size_of([config]) + size_of(overrides), progress) as space:
         stem = os.path.abspath(output or space.folder / command)
+        words = ["-o", stem, *["--overwrite"] * overwrite]
+        if output and not overwrite:
+            check_kept_arrays(space, config, overrides, stem)
         # Files that are kept name the arrays, so those are kept too.
         setup = Setup(space, config, overrides, f"{stem}." if output else None)
         if (link := BenchLink(setup, bench, park)).keys:
-            summary = on_bench(setup, command, stem, link)
+            summary = on_bench(setup, command, words, link)
         else:
-            summary = start(setup, command, "-o", stem).result()
+            summary = start(setup, command, *words).result()
         table = read_results(summary["csv"])
     if not output:
         summary = {key: value for key, value in summary.items() if key not in ("csv", "yaml")}
@@ -98,16 +113,19 @@ def search(command: str, config: Config, keys: Settings, bench: Bench | None, pa
 
 def sweep(config: Config, grid: Settings | None = None, *, bench: Bench | None = None,
           park: Park | None = None, overrides: Settings | None = None,
-          output: PathLike | None = None, progress: bool = True, **settings: Any) -> Search:
+          output: PathLike | None = None, overwrite: bool = False, progress: bool = True,
+          **settings: Any) -> Search:
     """Evaluates every combination of the grid's values. `settings` are other keys of the section
-    `sweep`. With `output`, files of that name are kept, and the same call resumes from them."""
+    `sweep`. With `output`, files of that name are kept, and the same call resumes from them
+    unless it may `overwrite` them."""
     return search("sweep", config, {"grid": grid, **settings}, bench, park, overrides, output,
-                  progress)
+                  overwrite, progress)
 
 
 def evolve(config: Config, keys: Settings | None = None, *, bench: Bench | None = None,
            park: Park | None = None, overrides: Settings | None = None,
-           output: PathLike | None = None, progress: bool = True, **settings: Any) -> Search:
+           output: PathLike | None = None, overwrite: bool = False, progress: bool = True,
+           **settings: Any) -> Search:
     """Seeks the best values of the keys, each given with its range; otherwise as sweep()."""
     return search("evolve", config, {"keys": keys, **settings}, bench, park, overrides, output,
-                  progress)
+                  overwrite, progress)
