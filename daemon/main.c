@@ -145,11 +145,17 @@ static bool finish_recording(struct steering *steering, json_t *summary, struct 
 }
 
 /* A run that is stopped by hand has done all that was asked of it. */
-static void conclude(struct pipeline *pipeline, const struct experiment *experiment,
-                     json_t *summary)
+static void conclude(struct pipeline *pipeline, struct experiment *experiment)
 {
     if (!pipeline->failed && !pipeline->stopping)
         pipeline->failed = !outcome_check_all(experiment, &pipeline->progress, &pipeline->error);
+    if (pipeline->failed)
+        source_note_failure(experiment->source, &pipeline->error);
+    experiment_close_source(experiment);
+}
+
+static void explain(const struct experiment *experiment, json_t *summary)
+{
     for (size_t i = 0; i < experiment->config->readouts.count; i++) {
         const struct lane *lane = experiment->lanes[i];
         json_object_set_new(json_object_get(json_object_get(summary, "readouts"), lane->name),
@@ -168,13 +174,12 @@ static bool run(struct steering *steering, json_t **summary, struct error *error
     *summary = monitor_run(steering->session.monitor);
     sd_notify(0, "STOPPING=1");
     steering_join(steering);
-    experiment_close_source(
-        steering->session.experiment); /* hardware is made safe before slow saving */
-
-    const bool saved = checkpoints_write(&steering->checkpoints, &steering->session, error);
     if (steering->replay) /* it goes as far as the recorded run did */
         steering->session.experiment->end = pipeline->progress.frames;
-    conclude(pipeline, steering->session.experiment, *summary);
+    conclude(pipeline, steering->session.experiment); /* hardware is made safe before slow saving */
+
+    const bool saved = checkpoints_write(&steering->checkpoints, &steering->session, error);
+    explain(steering->session.experiment, *summary);
     json_object_set_new(*summary, "provenance",
                         provenance_end(&provenance, steering->session.experiment));
     session_announce(&steering->session, pipeline->failed ? EVENT_ERROR : EVENT_INFO, "finished",

@@ -143,6 +143,8 @@ enum source_result source_read(struct source *source, struct block *block, size_
         limit = min_count(limit, 1);
     const enum source_result result =
         source->ops->read(source, block, min_count(limit, block->capacity), error);
+    if (result == SOURCE_FAILED)
+        source_note_failure(source, error);
     if (block->count == 0) {
         block->first = source->next_frame;
         return result;

@@ -104,8 +104,9 @@ struct source {
     const float *weights;
     struct event_sink events;
     struct source_status status;
-    uint64_t next_frame; /* kept by source_read() */
-    int64_t acquired_ns; /* CLOCK_MONOTONIC when the latest data arrived; 0 if it cannot say */
+    struct error failure; /* of the run, for `close` to pass on; see source_note_failure() */
+    uint64_t next_frame;  /* kept by source_read() */
+    int64_t acquired_ns;  /* CLOCK_MONOTONIC when the latest data arrived; 0 if it cannot say */
 };
 
 struct source_request {
@@ -142,6 +143,12 @@ bool source_configure(struct source *source, struct error *error);
 static inline struct source *source_driver(struct source *source)
 {
     return source->raw ?: source;
+}
+
+/* Before it is closed, so that a program at the other end learns why the run failed. */
+static inline void source_note_failure(struct source *source, const struct error *error)
+{
+    source_driver(source)->failure = *error;
 }
 
 REALTIME enum source_result source_read(struct source *source, struct block *block, size_t limit,

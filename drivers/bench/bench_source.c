@@ -249,7 +249,7 @@ static bool bench_take_over(struct source *source, struct source *old, struct er
 static void bench_close(struct source *source)
 {
     struct bench *bench = bench_of(source);
-    link_close(bench->now.link);
+    link_close(bench->now.link, *source->failure.text ? source->failure.text : NULL);
     block_free(bench->now.asked.rows);
     block_free(bench->now.answered.rows);
     free(bench->now.scratch);

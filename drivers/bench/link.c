@@ -53,10 +53,10 @@ static void send_head(struct bench_link *link, zmq_msg_t *to, const char *text, 
     zmq_send(link->listener.socket, text, size, more);
 }
 
-static void tell(struct bench_link *link, zmq_msg_t *to, const char *kind, const char *error)
+static void tell(struct bench_link *link, zmq_msg_t *to, const char *kind, const char *key,
+                 const char *why)
 {
-    json_auto_t *header =
-        json_pack("{ss so*}", "kind", kind, "error", error ? json_text(error) : NULL);
+    json_auto_t *header = json_pack("{ss so*}", "kind", kind, key, why ? json_text(why) : NULL);
     g_autofree char *text = json_dumps(header, JSON_COMPACT);
     send_head(link, to, text, strlen(text), 0);
 }
@@ -98,16 +98,16 @@ struct bench_link *link_open(const struct config *config, struct error *error)
     if (bind_link(link, config, error))
         return link;
     error_prefix(error, "source.endpoint: ");
-    link_close(link);
+    link_close(link, NULL);
     return NULL;
 }
 
-void link_close(struct bench_link *link)
+void link_close(struct bench_link *link, const char *failure)
 {
     if (!link)
         return;
     if (link->state != PROGRAM_ABSENT)
-        tell(link, &link->program, "end", NULL);
+        tell(link, &link->program, "end", "failure", failure);
     zmq_msg_close(&link->program);
     zmq_msg_close(&link->drive);
     for (size_t i = 0; i < PARTS; i++)
@@ -240,6 +240,9 @@ static bool read_answer(struct bench_link *link, const json_t *header, struct an
     if (!check_shape(call, header, zmq_msg_size(values), &answer->rows, error))
         return false;
     const size_t measured = call->frames * call->outputs;
+    if (!measured && zmq_msg_size(outputs) > call->frames * sizeof(float)) /* as (time, volts) is */
+        return error_runtime(error, "the answer is two arrays, and should be one: return only the "
+                                    "response, with a column for each photodiode or node");
     if (measured && zmq_msg_size(outputs) != measured * sizeof(float))
         return error_runtime(error,
                              "the answer has %zu measured outputs, and should have %zu: return "
@@ -275,7 +278,7 @@ static enum link_news fail(struct bench_link *link, struct source *source,
 {
     note_failure(link, source, cause);
     const bool again = link->failures++ < config->retries;
-    tell(link, &link->program, again ? "park" : "end", source->status.error);
+    tell(link, &link->program, again ? "park" : "end", "error", source->status.error);
     if (!again) {
         link->state = PROGRAM_ABSENT;
         link->announced = false;
@@ -295,7 +298,7 @@ static enum link_news greet(struct bench_link *link, struct source *source)
 {
     zmq_msg_t *sender = link->parts + PART_SENDER;
     if (link->state != PROGRAM_ABSENT && !is_program(link, sender))
-        tell(link, &link->program, "end", "another program has taken over the bench");
+        tell(link, &link->program, "end", "error", "another program has taken over the bench");
     const enum link_news news = link->state == PROGRAM_BUSY
                                     ? note_failure(link, source, "the program started again")
                                     : LINK_FAILED;
@@ -374,7 +377,7 @@ enum link_news link_listen(struct bench_link *link, struct source *source,
     if (is_program(link, sender))
         return hear_program(link, source, config, header, answer);
     source->status.malformed += !json_object_get(header, "call");
-    tell(link, sender, "end",
+    tell(link, sender, "end", "error",
          "this program is not the bench; connect a DEALER socket, and begin "
          "with {\"hello\": " G_STRINGIFY(VERSION) "}");
     return LINK_SILENT;

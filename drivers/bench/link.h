@@ -38,8 +38,8 @@ enum link_news {
 struct bench_link;
 
 struct bench_link *link_open(const struct config *config, struct error *error);
-/* Tells the program to park. It may be NULL. */
-void link_close(struct bench_link *link);
+/* Tells the program to park, and why if the run has failed. Either may be NULL. */
+void link_close(struct bench_link *link, const char *failure);
 
 /* Whether a program is waiting for a call. */
 bool link_is_ready(const struct bench_link *link);

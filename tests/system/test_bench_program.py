@@ -17,7 +17,7 @@ import yaml
 import zmq
 
 from calls import Loop, daemon_at, endpoint, recorded, recording, run, serving
-from lab import PATIENCE, ROOT, Daemon, only_recording, reservoir, summary
+from lab import BUILD, PATIENCE, ROOT, Daemon, only_recording, reservoir, summary, write_config
 from reservoird import DaemonGone, Feed, Flag, NoDaemon
 from reservoird.bench import BenchError, serve
 
@@ -102,6 +102,7 @@ FAULTS = {
     r"shape \(49, 2\)": lambda request: echo(request)[1:],
     "row 0 of the answer holds -?nan": lambda request: echo(request) * np.nan,
     "holds -?9.9e\\+37": lambda request: np.full((50, 2), 9.9e37),
+    "two arrays": lambda request: (echo(request), echo(request)),
     "not NoneType": lambda request: None,
     "not complex": lambda request: echo(request) * 1j,
 }
@@ -127,6 +128,22 @@ def test_a_fault_reaches_both_ends_and_another_program_carries_on(tmp_path, capl
     assert list(np.flatnonzero(assert_echoed(tmp_path).flags & Flag.TRIAL)) == [0, 300]
     assert result["readouts"]["main"]["test"] == run(
         tmp_path, ECHO, echo)["readouts"]["main"]["test"]
+
+
+@pytest.mark.parametrize("command", [["reservoird"], ["reservoir", "fit"]])
+def test_a_run_says_that_it_waits_and_tells_the_program_why_it_failed(tmp_path, command):
+    config = write_config(tmp_path, {**SAMPLES, "readouts": {"main": {"rule": "ridge"}}})
+    keys = [f"source.endpoint={endpoint(tmp_path)}", "publish={telemetry: off, stream: off}",
+            "control.endpoint=off"]
+    with subprocess.Popen([BUILD / command[0], *command[1:], config, *(f"--set={k}" for k in keys)],
+                          stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("waiting for the bench's program" in line for line in process.stderr)
+            with pytest.raises(DaemonGone, match="no lock .* the trace is flat"):
+                serve(lambda request: 0 * request.drive, endpoint(tmp_path), wait=PATIENCE)
+            assert process.wait() == 2
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("overrides", [[], ["drive.sync=true"], ["drive.burst=200"]])

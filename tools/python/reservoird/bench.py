@@ -16,7 +16,7 @@ import numpy as np
 import numpy.typing as npt
 import zmq
 
-from .connection import TICK_MS, Connection, NoDaemon, curve_options
+from .connection import TICK_MS, Connection, DaemonGone, NoDaemon, curve_options
 from .control import runtime_endpoint
 from .protocol import PathLike
 
@@ -135,6 +135,8 @@ class Server:
                 raise self.exception or BenchError(header["error"])
             else:  # so that serving again cannot reach the socket that is closing
                 self.connection.await_departure()
+                if "failure" in header:
+                    raise DaemonGone(f"the run has failed: {header['failure']}")
                 return
 
 
@@ -167,7 +169,8 @@ def serve(function: Callable[[Request], object], endpoint: str | int | None = No
 
     `park()` should make the hardware safe. It is called after a failed call, and however this ends.
     Once `source.retries` are used up, the function's exception is raised, or else `BenchError`; the
-    daemon then waits for another program. It waits up to `wait` seconds for a daemon to start.
+    daemon then waits for another program. If the run fails, `DaemonGone` says why. It waits up to
+    `wait` seconds for a daemon to start.
     """
     with parking(park):
         try:
