@@ -1,5 +1,8 @@
 /* Evaluates a candidate on a running daemon: sets its keys, lets the bench settle, trains the
  * readouts afresh, and tests them. At the end it leaves the daemon as it found it. */
+#include <stdio.h>
+
+#include "drivers/source.h"
 #include "proto/json.h"
 #include "tools/search/search.h"
 
@@ -94,6 +97,7 @@ static enum measurement_outcome await(const struct search *search, uint64_t trai
                                 2 * search->daemon_period + SPARE_FRAMES;
     const int64_t began_at = g_get_monotonic_time();
     int64_t moved_at = began_at;
+    bool told = false;
     while (pause_for(search, POLL_MICROSECONDS)) {
         json_auto_t *before = *status;
         *status = daemon_ask(search, "status", error);
@@ -110,10 +114,15 @@ static enum measurement_outcome await(const struct search *search, uint64_t trai
             error_runtime(error, "hardly any frame could be scored: clipped, unlocked or lost");
             return FAILED;
         }
-        if (g_get_monotonic_time() - moved_at > SILENT_SECONDS * G_TIME_SPAN_SECOND) {
-            error_runtime(error, "the daemon has had no frame for %d s", SILENT_SECONDS);
+        if (g_get_monotonic_time() - moved_at < SILENT_SECONDS * G_TIME_SPAN_SECOND)
+            continue;
+        error_runtime(error, "the daemon has had no frame for %d s", SILENT_SECONDS);
+        if (!source_traits(search->config).on_call)
             break;
-        }
+        /* A call may take any time, and a program that died may be started again. */
+        if (!told)
+            fprintf(stderr, "%s; waiting for the bench's program\n", error->text);
+        told = true;
     }
     return ABANDONED;
 }
