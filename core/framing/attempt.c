@@ -116,6 +116,13 @@ static struct sighting as_given(struct framer *framer, struct anchor anchor)
                              anchor};
 }
 
+/* Another burst's trace shows the mask too, and by chance can be tracked. But it has no onset. */
+static bool follows_its_input(const struct framer *framer, const struct sighting *sighting)
+{
+    return sighting->tracked &&
+           (!isnan(sighting->onset) || framer->demod.smooth || framer->demod.tap.products);
+}
+
 /* A later burst, whose response may be too short or too faint to show its own timing. */
 static bool try_next_anchor(struct attempt *attempt, struct anchor anchor)
 {
@@ -132,7 +139,9 @@ static bool try_next_anchor(struct attempt *attempt, struct anchor anchor)
             return true;
         if (!placed)
             return try_searching(attempt);
-        if (attempt->sighting.responds) /* in a new way, as after a change of attributes */
+        /* In a new way, as after a change of attributes. */
+        if (framer->slicer.tracking ? follows_its_input(framer, &attempt->sighting)
+                                    : attempt->sighting.responds)
             return true;
         if (!has_bursts(framer))
             return false;

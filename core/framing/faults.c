@@ -1,4 +1,5 @@
 /* Why the framer has no lock, in words. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "core/framing/framer_state.h"
@@ -14,6 +15,17 @@ enum lock_fault usual_fault(const struct lock *lock)
            lock->faults[usual] <= (usual == FAULT_UNSTEADY ? total / 5 : 0))
         usual--;
     return usual;
+}
+
+static void explain_few_bursts(const struct framer *framer, char *text, size_t size)
+{
+    const struct drive *drive = &framer->drive;
+    const uint64_t bursts = burst_holding(&drive->bursts, drive->frames - 1).index + 1;
+    snprintf(text, size,
+             "%" PRIu64 " of %" PRIu64 " bursts were found, and one that was missed would give the "
+             "later ones wrong targets; capture them all, or set run.frames to %" PRId64
+             " if only the end is lacking",
+             framer->lock.all_plays, bursts * drive->repeats, lock_burst_due(framer));
 }
 
 void framer_explain(const struct framer *framer, char *text, size_t size)
@@ -40,11 +52,23 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
         [FAULT_SKEW] = "another photodiode responds long before the first; name the quickest one "
                        "first in source.states",
         [FAULT_LEAK] = "a frame's states tell the next input, which no bench can; look for "
-                       "electrical pick-up of the drive ahead of the light, and check source.start",
+                       "electrical pick-up of the drive ahead of the light, or a capture that "
+                       "begins late, and check source.start and the rates",
         [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
                             "with; give it in the same way as then, or train again",
     };
     enum lock_fault fault = usual_fault(&framer->lock);
+    if (fault == FAULT_FEW_BURSTS) {
+        explain_few_bursts(framer, text, size);
+        return;
+    }
+    if (fault == FAULT_LATE_START && framer->settings.placed && framer->settings.start == 0) {
+        snprintf(text, size,
+                 "the capture begins at least %.1f samples after the drive, so frames would see "
+                 "later inputs; begin it sooner, or give that as a negative source.start",
+                 framer->lock.late_samples);
+        return;
+    }
     if (fault == FAULT_LATE_START) {
         snprintf(text, size,
                  "source.start is at least %.1f samples after the trace responds, so frames would "

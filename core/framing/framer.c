@@ -161,8 +161,10 @@ static enum step end_stretch(struct framer *framer)
         return STEP_CUT;
     if (flush_or(framer, STEP_FINISHED) == STEP_AGAIN)
         return STEP_AGAIN;
-    if (framer->gap == 0 && !framer->fed.segment)
+    if (framer->gap == 0 && !framer->fed.segment) {
+        lock_count_bursts(framer);
         return STEP_FINISHED;
+    }
     cross_gap(framer);
     return STEP_AGAIN;
 }

@@ -32,7 +32,7 @@ struct framer_status {
     double correlation;
     double clipping, clipped_samples; /* shares of recent frames, and of their samples */
     double consistency, repeats;      /* as in repeats.h; NAN without repeats */
-    bool refused;                     /* it will never lock: the configuration is wrong */
+    bool refused;                     /* for good: framer_explain() says what is wrong */
     uint64_t lost_samples;            /* that only the signal showed */
     uint64_t samples;                 /* taken in so far, and known to be lost */
 };

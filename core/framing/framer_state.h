@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/framing/framer.h"
+#include "core/framing/leak.h"
 #include "core/framing/repeats.h"
 #include "core/framing/response.h"
 #include "core/framing/search.h"
@@ -26,6 +27,7 @@ enum lock_fault {
     FAULT_OTHER_CUT,
     FAULT_SKEW,
     FAULT_LEAK,
+    FAULT_FEW_BURSTS,
     FAULT_NONE,
 };
 
@@ -75,6 +77,7 @@ struct lock {
     struct timing
         last_anchor;       /* a marker or a pattern; it has no nodes if the time since is unknown */
     uint64_t punctual;     /* how many in a row came when they were written */
+    bool may_have_missed;  /* a burst, for all that the time tells */
     int64_t segment_first; /* the first frame of a segment that is placed */
     bool spent;            /* its burst is over, so the rest of it is passed by */
 
@@ -110,6 +113,7 @@ struct slicer {
     struct tracker tracker;
     float *probe;
     struct slip_detector detector;
+    struct leak_monitor *leak;           /* while it is not tracking; NULL if no leak could show */
     int64_t changed_from, changed_until; /* reloads may have changed the bench between these */
     int64_t stale_until;                 /* sample */
     uint32_t dice;
@@ -202,6 +206,13 @@ REALTIME bool lock_step(struct framer *framer);
 REALTIME void lock_lose(struct framer *framer, const char *reason);
 REALTIME void lock_end_burst(struct framer *framer);
 REALTIME void lock_begin_segment(struct framer *framer);
+
+/* For good, after a lock: the frames that it has handed on cannot be trusted. */
+REALTIME void lock_refuse(struct framer *framer, enum lock_fault fault);
+/* Moves the anchor that was just found to a later burst, if its time says so. */
+REALTIME void lock_allow_for_missed_anchors(struct framer *framer);
+/* At the end of the trace: refuses it if a burst may have been missed. */
+REALTIME void lock_count_bursts(struct framer *framer);
 
 /* The furthest that attempts get. */
 REALTIME enum lock_fault usual_fault(const struct lock *lock);

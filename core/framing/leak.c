@@ -2,9 +2,15 @@
 
 #include <string.h>
 
+#include "core/memory.h"
+
 #define LAGS 8
 #define MIXED_LAGS 4
 #define FEWEST_TESTED 150 /* frames */
+#define JUDGED_EVERY 256  /* frames */
+#define MOST_SUMMED 4096  /* after so many it starts again, so that a late leak is not diluted */
+#define CONTROL_AGE 3     /* frames */
+#define LEAST_LEAK 0.05   /* of the variance, for a monitor, which has many chances to err */
 
 /* The terms of the regression, and after them the next input. */
 enum {
@@ -29,7 +35,7 @@ static void list_past(const float *newest, float *terms)
 /* The variance of the next input that the first terms leave. */
 static double unexplained(float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], size_t terms, size_t frames)
 {
-    double gram[MAX_UNKNOWNS][MAX_UNKNOWNS], model[MAX_UNKNOWNS];
+    double gram[MAX_UNKNOWNS][MAX_UNKNOWNS] = {{0}}, model[MAX_UNKNOWNS];
     for (size_t i = 0; i < terms; i++) {
         for (size_t j = 0; j <= i; j++)
             gram[i][j] = sums[i][j];
@@ -40,6 +46,34 @@ static double unexplained(float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], size_t terms, 
     for (size_t i = 0; i < terms; i++)
         left -= model[i] * sums[NEXT_INPUT][i];
     return left / (double)(frames - terms);
+}
+
+/* The share of what the past leaves open that `count` states explain. It is 0 if chance could give
+ * that, or if the input follows from its past in a way that a reservoir might see better. */
+static double foreseen(float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], size_t count, size_t frames,
+                       double sigmas)
+{
+    /* By chance, k more terms change the variance by a share of sqrt(2 k) / frames. */
+    const double linear = unexplained(sums, LINEAR_TERMS, frames);
+    const double past = unexplained(sums, PAST_TERMS, frames);
+    const double spare = (double)(frames - MAX_UNKNOWNS);
+    const double share = 1 - unexplained(sums, PAST_TERMS + count, frames) / past;
+    return past > linear * (1 - 4 * sqrt(2.0 * (PAST_TERMS - LINEAR_TERMS)) / spare) &&
+                   share > sigmas * (sqrt(2 * (double)count) + 2.5) / spare
+               ? share
+               : 0;
+}
+
+/* As steps from node to node, since an offset would swamp single precision. */
+static void add_frame(const struct framing_kernels *kernels, const float *newest,
+                      const float *states, size_t count, float origin,
+                      float sums[MAX_UNKNOWNS][MAX_UNKNOWNS])
+{
+    float terms[MAX_UNKNOWNS] = {[NEXT_INPUT] = newest[1]};
+    list_past(newest, terms);
+    for (size_t node = 0; node < count; node++)
+        terms[PAST_TERMS + node] = states[node] - (node ? states[node - 1] : origin);
+    kernels->add_scaled(terms, MAX_UNKNOWNS, terms, MAX_UNKNOWNS, sums[0], MAX_UNKNOWNS);
 }
 
 bool leak_shows(struct demodulator *demod, const struct frame_run *run,
@@ -59,23 +93,79 @@ bool leak_shows(struct demodulator *demod, const struct frame_run *run,
         inputs[i] = polynomial_at(basis, inputs[i]);
     for (size_t i = 0; i < frames; i++) {
         const struct timing timing = timing_after(run->timing, (int64_t)i);
-        float terms[MAX_UNKNOWNS] = {[NEXT_INPUT] = inputs[i + LAGS]}, *states = demod->cells;
-        list_past(inputs + i + LAGS - 1, terms);
+        float *states = demod->cells;
         aperture_apply(aperture, &demod->store, run->channel, &timing,
                        (double)(demod->nodes - count), 1, count - 1, NULL, states);
         states[count - 1] = aperture_apply_one(last, &demod->store, run->channel, &timing,
                                                (double)demod->nodes - 1);
         origin = i == 0 ? states[0] : origin;
-        for (size_t node = 0; node < count; node++)
-            terms[PAST_TERMS + node] = states[node] - (node ? states[node - 1] : origin);
-        demod->store.kernels->add_scaled(terms, MAX_UNKNOWNS, terms, MAX_UNKNOWNS, sums[0],
-                                         MAX_UNKNOWNS);
+        add_frame(demod->store.kernels, inputs + i + LAGS - 1, states, count, origin, sums);
     }
-    /* By chance, k more terms change the variance by a share of sqrt(2 k) / frames. */
-    const double linear = unexplained(sums, LINEAR_TERMS, frames);
-    const double past = unexplained(sums, PAST_TERMS, frames);
-    const double spare = (double)(frames - MAX_UNKNOWNS);
-    return past > linear * (1 - 4 * sqrt(2.0 * (PAST_TERMS - LINEAR_TERMS)) / spare) &&
-           unexplained(sums, PAST_TERMS + count, frames) <
-               past * (1 - (6 * sqrt(2 * (double)count) + 15) / spare);
+    return foreseen(sums, count, frames, 6) > 0;
+}
+
+struct leak_monitor {
+    const struct demodulator *demod;
+    struct polynomial basis[DEGREE];
+    size_t count, nodes[TESTED_NODES];
+    int64_t position;        /* of the latest frame */
+    uint64_t seen;           /* frames in all; one that is played again is no new evidence */
+    size_t in_a_row, summed; /* frames */
+    float origin, inputs[LAGS + 1], states[CONTROL_AGE + 1][TESTED_NODES]; /* the oldest first */
+    float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], control[MAX_UNKNOWNS][MAX_UNKNOWNS];
+};
+
+struct leak_monitor *leak_monitor_new(struct demodulator *demod)
+{
+    struct leak_monitor *monitor = NEW(struct leak_monitor);
+    float inputs[MAX_SURVEY_FRAMES];
+    const size_t frames = min_count(MAX_SURVEY_FRAMES, demod->tap.task->length);
+    input_tap_read(&demod->tap, 0, frames, inputs);
+    basis_fit(monitor->basis, inputs, frames);
+    monitor->demod = demod;
+    monitor->position = -1;
+    /* Every one of the last nodes, for a slight leak, and ever fewer of those before. */
+    const size_t count = monitor->count = min_count(demod->nodes, TESTED_NODES);
+    for (size_t i = 0; i < count; i++)
+        monitor->nodes[i] =
+            demod->nodes - 1 - i - (demod->nodes - count) * i * i * i / (count * count * count);
+    return monitor;
+}
+
+/* What older states foresee too is the input's own long memory. */
+static bool judge(struct leak_monitor *monitor)
+{
+    const double share = foreseen(monitor->sums, monitor->count, monitor->summed, 6);
+    const bool leaks = share > LEAST_LEAK &&
+                       share > 4 * foreseen(monitor->control, monitor->count, monitor->summed, 0);
+    if (monitor->summed == MOST_SUMMED) {
+        monitor->summed = 0;
+        memset(monitor->sums, 0, sizeof monitor->sums);
+        memset(monitor->control, 0, sizeof monitor->control);
+    }
+    return leaks;
+}
+
+bool leak_monitor_add(struct leak_monitor *monitor, int64_t position, bool fresh, float input,
+                      const float *states)
+{
+    if (position <= monitor->position || monitor->seen++ >= monitor->demod->tap.task->period)
+        return false;
+    monitor->in_a_row = fresh || position > monitor->position + 1 ? 0 : monitor->in_a_row + 1;
+    monitor->position = position;
+    memmove(monitor->inputs, monitor->inputs + 1, LAGS * sizeof(float));
+    monitor->inputs[LAGS] = polynomial_at(monitor->basis, input);
+    const bool whole = monitor->in_a_row >= LAGS;
+    if (whole) {
+        const struct framing_kernels *kernels = monitor->demod->store.kernels;
+        const float *newest = monitor->inputs + LAGS - 1, *latest = monitor->states[CONTROL_AGE];
+        monitor->origin = monitor->summed++ ? monitor->origin : latest[0];
+        add_frame(kernels, newest, latest, monitor->count, monitor->origin, monitor->sums);
+        add_frame(kernels, newest, monitor->states[0], monitor->count, monitor->origin,
+                  monitor->control);
+    }
+    memmove(monitor->states, monitor->states + 1, CONTROL_AGE * sizeof *monitor->states);
+    for (size_t i = 0; i < monitor->count; i++)
+        monitor->states[CONTROL_AGE][i] = states[monitor->nodes[i]];
+    return whole && monitor->summed % JUDGED_EVERY == 0 && judge(monitor);
 }

@@ -8,7 +8,6 @@
 #define SPARE_NODES 16 /* by which a search may move the timing, beside four frames */
 #define LIVE_BUDGET (1 << 17)
 #define PATIENT_BUDGET (1 << 22)
-#define PUNCTUAL_BURSTS 3   /* in a row, before it takes rests of any length to be as written */
 #define CONVINCING_FAULTS 3 /* alike, before it takes that for the reason */
 
 int64_t lock_samples_for(const struct framer *framer, size_t frames)
@@ -81,7 +80,10 @@ void lock_init(struct framer *framer)
 {
     const struct framer_settings *settings = &framer->settings;
     struct lock *lock = &framer->lock;
-    const size_t fitting = (size_t)(FIRST_SURVEY_SAMPLES / nominal_frame(framer));
+    /* A closed loop loses the survey's frames, and on call each is a call of its own. */
+    const size_t fitting = settings->prompt && settings->placed
+                               ? 0
+                               : (size_t)(FIRST_SURVEY_SAMPLES / nominal_frame(framer));
     const size_t fewest = framer->demod.nodes > 500 ? SEARCH_FRAMES : 2 * SEARCH_FRAMES;
     lock->first_survey = max_count(fewest, min_count(MAX_SURVEY_FRAMES, fitting));
     lock->afresh = true;
@@ -147,6 +149,7 @@ void lock_begin_segment(struct framer *framer)
     start_search(framer, start, true);
     framer->lock.spent = false;
     framer->lock.last_anchor.nodes = 0;
+    framer->lock.may_have_missed = true;
     framer->lock.segment_first = framer->settings.placed ? (int64_t)framer->fed.position : 0;
     if (!isnan(framer->settings.start))
         set_anchor(framer, ANCHOR_START, start, framer->settings.start + framer->fed.lateness);
@@ -216,7 +219,9 @@ static void announce_first(struct framer *framer, const struct sighting *sightin
             framer->events, EVENT_WARNING, "untracked", 0,
             "the trace %s, so the clock is not followed and no slip would show; the ADC "
             "and the DAC must share a clock",
-            sighting->responds
+            framer->drive.bursts.shortest < SHORT_BURST
+                ? "comes in bursts too short to show their timing"
+            : sighting->responds
                 ? "shows no timing"
                 : "is short or does not follow the input (check the rates and drive.nodes)");
 }
@@ -345,30 +350,10 @@ static void flag_burst(struct framer *framer)
                 "the light, and that the capture is triggered by this burst");
 }
 
-/* A short burst cannot say which it is, so one anchor that is missed would shift all later targets.
- * But if the bursts keep the times at which they were written, the time tells. */
-static void allow_for_missed_anchors(struct framer *framer)
+void lock_refuse(struct framer *framer, enum lock_fault fault)
 {
-    struct lock *lock = &framer->lock;
-    const struct drive *drive = &framer->drive;
-    struct timing *found = &lock->anchor.timing;
-    const struct timing last = lock->last_anchor;
-    lock->last_anchor = *found;
-    if (last.nodes == 0 || !has_bursts(framer) || framer->settings.placed || framer->repeats)
-        return;
-    const struct burst before =
-        burst_of_position(framer, last.position + (int64_t)drive->sync_frames);
-    const double elapsed = timing_since(found, last.whole) / timing_frame(found);
-    const uint64_t time = before.first + before.index * (drive->sync_frames + drive->rest) +
-                          (uint64_t)llrint(elapsed);
-    const struct play play = drive_play_at(drive, time);
-    lock->punctual = play.start == time ? lock->punctual + 1 : 0;
-    const int64_t missed = (int64_t)play.burst.first - lock_burst_due(framer);
-    if (lock->punctual < (drive->any_rest ? PUNCTUAL_BURSTS : 1) || missed <= 0)
-        return;
-    lock->burst = (int64_t)burst_holding(&drive->bursts, play.burst.first - 1).first;
-    lock->plays = 1;
-    lock->last_anchor.position = found->position += missed;
+    framer->lock.faults[fault] = 1;
+    framer->status.refused = true;
 }
 
 /* Looks through the samples that it has not yet, for a marker or else a sync pattern. */
@@ -389,7 +374,7 @@ static bool find_anchor(struct framer *framer)
     if (isnan(at))
         return false;
     set_anchor(framer, marker ? ANCHOR_MARKER : ANCHOR_SYNC, from, at);
-    allow_for_missed_anchors(framer);
+    lock_allow_for_missed_anchors(framer);
     lock->searched = lock->anchor.timing.whole + (marker ? 1 : lock_samples_for(framer, 0));
     if (marker && !framer->status.ever_locked)
         lock->marked_at = (double)from + at;

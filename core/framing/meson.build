@@ -2,6 +2,7 @@ core_dependencies += dependency('kissfft-float', include_type: 'system')
 core_sources += files(
   'acquisition.c',
   'attempt.c',
+  'burst_order.c',
   'bursts.c',
   'demodulator.c',
   'drive.c',

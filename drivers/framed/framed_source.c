@@ -76,10 +76,14 @@ static enum source_result framed_read(struct source *source, struct block *block
     const struct framer_status status = framer_status(framed->framer);
     update_status(framed, &status);
     const bool ended = result == FRAMER_FINISHED && block->count == 0;
-    if (!status.ever_locked && !framed->interrupted && ended) {
+    if ((!status.ever_locked || status.refused) && !framed->interrupted && ended) {
         char reason[sizeof(struct event){0}.message];
         framer_explain(framed->framer, reason, sizeof reason);
-        error_input(error, "drive: no lock in %.0f samples: %s", (double)status.samples, reason);
+        if (status.ever_locked)
+            error_input(error, "drive: %s", reason);
+        else
+            error_input(error, "drive: no lock in %.0f samples: %s", (double)status.samples,
+                        reason);
         return SOURCE_FAILED;
     }
     return ended ? SOURCE_END : SOURCE_MORE;

@@ -5,7 +5,7 @@ import pytest
 from calls import Loop, daemon_at, endpoint, recorded, recording, run, serving
 from lab import refusal, reservoir, reservoir_json, summary, unsanitized, write_config
 from numpy_bench import Bench
-from reservoird import Flag
+from reservoird import DaemonGone, Flag
 from reservoird.bench import serve
 
 CHANNEL = {"task": {"kind": "channel", "noise_amplitude": 0.1, "delay": 2},
@@ -109,9 +109,50 @@ def test_a_loop_that_is_shorter_than_the_latency_does_not_pass_for_running_free(
 
     with daemon_at(tmp_path, SAMPLES, "task={kind: sine}", "feedback.delay=2",
                    "run={washout: 10, train: 300, frames: 400}") as daemon:
-        serve(bench, endpoint(tmp_path))
+        with pytest.raises(DaemonGone, match="feedback.delay|source.start"):
+            serve(bench, endpoint(tmp_path))
         assert daemon.process.wait() == 2
-        assert "feedback.delay" in daemon.log() or "source.start" in daemon.log()
+
+
+def test_a_closed_loop_spends_few_calls_on_its_lock(tmp_path):
+    result = run(tmp_path, SAMPLES, Loop(20, swing=0.5).samples, "task={kind: sine}",
+                 "feedback.delay=2", "run={washout: 10, train: 300, frames: 400}")
+    assert result["source"]["calls"] < 400 + 270 and scores(result)["nmse"] < 0.01
+
+
+def forecast_of(folder, series):
+    np.savetxt(folder / "series.csv", np.c_[series[:-1], series[1:]], delimiter=",", header="u,y",
+               comments="")
+    return {**SAMPLES, "task": {"kind": "file", "path": f"{folder}/series.csv", "input": "u",
+                                "target": "y"}}
+
+
+def cut_late(samples, from_frame=0):
+    """A capture that begins so many samples after the drive."""
+    loop = Loop(20)
+    return lambda request: np.roll(loop.samples(request),
+                                   -samples * (request.first_frame >= from_frame))
+
+
+@pytest.mark.parametrize("burst, samples, from_frame", [
+    (20, 2, 0), (20, 120, 0), (20, 30, 2500), (200, 30, 0)])
+def test_a_capture_that_begins_late_does_not_predict_noise(tmp_path, burst, samples, from_frame):
+    config = forecast_of(tmp_path, np.random.default_rng(3).uniform(-1, 1, 4001))
+    with pytest.raises(DaemonGone, match="capture (that )?begins"):
+        run(tmp_path, config, cut_late(samples, from_frame), f"drive.burst={burst}")
+    if from_frame == 0:
+        told = run(tmp_path, config, cut_late(samples), f"drive.burst={burst}",
+                   f"source.start={-samples}")
+        assert scores(told)["frames"] > 500 and scores(told)["nmse"] > 0.97
+
+
+def test_an_echo_in_the_input_is_not_taken_for_a_late_capture(tmp_path):
+    series = np.random.default_rng(3).normal(size=4001)
+    for i in range(10, len(series)):
+        series[i] += 0.9 * series[i - 10]
+    result = run(tmp_path, forecast_of(tmp_path, series), Loop(20, 0.95, 0.05).samples,
+                 "drive.burst=60")
+    assert scores(result)["nmse"] < 0.7  # so the states do foresee much of it
 
 
 @pytest.mark.parametrize("config, section", [(STATES, "source"), (SAMPLES, "drive")])
@@ -149,6 +190,17 @@ def test_a_burst_that_comes_back_late_is_not_given_the_next_one_s_targets(tmp_pa
     record = recorded(tmp_path)
     assert list(record.frames) == list(range(4000))
     assert list(np.flatnonzero(record.flags & Flag.UNLOCKED)) == list(range(3000, 3200))
+
+
+def test_a_scope_that_always_returns_the_capture_before_gives_no_score(tmp_path):
+    loop, captures = Loop(50, feedback=0.7), []
+
+    def bench(request):
+        captures.append(loop.samples(request))
+        return captures[-2:][0]
+
+    with pytest.raises(DaemonGone, match="none of the .* frames could be scored"):
+        run(tmp_path, SAMPLES, bench, "drive={nodes: 50, burst: 200}", "task={kind: channel}")
 
 
 def test_photodiodes_are_columns_and_whole_numbers_clip_at_their_rails(tmp_path):

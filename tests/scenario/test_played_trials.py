@@ -121,3 +121,35 @@ def test_classes_are_told_apart_although_calls_fail(tmp_path, config, overrides)
     test = result["readouts"]["main"]["test"]
     assert (test["errors"], np.sum(test["confusion"])) == (0, 20)
     assert result["source"]["failed_calls"] == 19
+
+
+def irregular_capture(folder, config, timing, missed):
+    """Each burst is followed by a rest of its own length, and one may lack its marker or its file."""
+    written = reservoir_json("drive", write_config(folder, config), "-o", folder / "drive.npy",
+                             "--marker", folder / "marker.npy")
+    played = np.c_[np.load(folder / "drive.npy"), np.load(folder / "marker.npy")]
+    rests = np.random.default_rng(5).integers(50, 3000, TRIALS)
+    shots = [np.r_[np.zeros((50, 2)), shot, np.zeros((rest, 2))]
+             for shot, rest in zip(np.split(played, np.cumsum(written["burst_samples"])), rests)]
+    for i in missed:
+        shots[i][:, 1] = 0
+    files = [np.concatenate(shots)] if timing == "marker" else [s for s in shots if s[:, 1].any()]
+    for i, shot in enumerate(files):
+        np.save(folder / f"shot{i}.npy", np.c_[np.sin(0.3 * shot[:, 0] + 0.1), shot[:, 1]])
+    return {**config, "source": {"kind": "file", "path": f"{folder}/shot*.npy", "rate": 1e6,
+                                 "states": 0, **({"marker": 1} if timing == "marker"
+                                                 else {"start": 50})}}
+
+
+@pytest.mark.parametrize("timing", ["marker", "segments"])
+@pytest.mark.parametrize("missed", [0, 24])
+def test_a_missed_burst_whose_time_tells_nothing_fails_the_run(tmp_path, config, timing, missed):
+    assert "of 60 bursts were found" in refusal(irregular_capture(tmp_path, config, timing, [missed]))
+
+
+@pytest.mark.parametrize("timing", ["marker", "segments"])
+def test_a_capture_that_lacks_its_end_is_taken_on_the_user_s_word(tmp_path, config, timing):
+    config = irregular_capture(tmp_path, config, timing, [58, 59])
+    assert f"set run.frames to {STARTS[58]} " in refusal(config)
+    result = summary(config, recording(tmp_path), f"run.frames={STARTS[58]}")
+    assert_in_step(tmp_path, result, [58, 59])
