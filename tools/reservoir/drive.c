@@ -10,181 +10,17 @@
 
 #include "config/inputs.h"
 #include "drivers/drivers.h"
+#include "drivers/framed/drive_file.h"
 #include "drivers/framed/drive_open.h"
 #include "drivers/os/process.h"
 #include "proto/json.h"
-#include "proto/npy.h"
 #include "tools/reservoir/command.h"
-
-#define BATCH_SAMPLES 65536
-
-enum drive_output {
-    OUTPUT_WAVEFORM,
-    OUTPUT_MARKER,
-    OUTPUT_INPUTS,
-    OUTPUT_TARGETS,
-    OUTPUT_MASK,
-    OUTPUTS,
-};
 
 static char *paths[OUTPUTS], *codes;
 static char *volatile partials[OUTPUTS]; /* being written */
 static gboolean loop;
 static double memory = NAN;
 static gint64 multiple = 1;
-
-struct drive_file {
-    struct task *task;
-    struct drive *drive;
-    bool seamless;
-    uint64_t duration, samples; /* frames of time; and samples, with the padding */
-    double low, high;           /* the codes for -1 and 1, or NAN */
-};
-
-/* One file of numbers, in the format that its name gives. */
-struct number_writer {
-    FILE *file;
-    bool text;
-    size_t columns;
-    const char *type; /* as NumPy names it */
-};
-
-static bool named(const char *path, const char *suffix)
-{
-    g_autofree char *name = g_ascii_strdown(path, -1);
-    return g_str_has_suffix(name, suffix);
-}
-
-static bool is_text(const char *path)
-{
-    return named(path, ".csv") || named(path, ".txt");
-}
-
-static bool is_raw(const char *path)
-{
-    g_autofree char *name = g_path_get_basename(path);
-    return !strchr(name, '.') || named(path, ".bin") || named(path, ".raw") ||
-           named(path, ".dat") || named(path, ".f32");
-}
-
-static const char *sample_type(const struct drive_file *drive)
-{
-    const double least = fmin(drive->low, drive->high), most = fmax(drive->low, drive->high);
-    return isnan(least)                              ? "<f4"
-           : least >= INT16_MIN && most <= INT16_MAX ? "<i2"
-           : least >= 0 && most <= UINT16_MAX        ? "<u2"
-                                                     : "<i4";
-}
-
-static void write_numbers(const struct number_writer *writer, const float *values, size_t count)
-{
-    if (!writer->text && writer->type[1] == 'f') {
-        fwrite(values, sizeof *values, count, writer->file);
-        return;
-    }
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    for (size_t i = 0; i < count; i++) {
-        if (!writer->text) {
-            const int32_t code = GINT32_TO_LE((int32_t)values[i]);
-            fwrite_unlocked(&code, (size_t)(writer->type[2] - '0'), 1, writer->file);
-            continue;
-        }
-        if (i == 0 || values[i] != values[i - 1]) /* a node's samples are all the same */
-            g_ascii_formatd(text, sizeof text, "%.9g", values[i]);
-        fputs_unlocked(text, writer->file);
-        fputc_unlocked((i + 1) % writer->columns ? ',' : '\n', writer->file);
-    }
-}
-
-static void write_samples(const struct number_writer *writer, const struct drive_file *drive,
-                          float *samples, size_t count)
-{
-    for (size_t i = 0; !isnan(drive->low) && i < count; i++)
-        samples[i] = (float)rint(drive->low + (samples[i] + 1.0) / 2 * (drive->high - drive->low));
-    write_numbers(writer, samples, count);
-}
-
-/* The marker is 1 for the first half of each burst's first frame, and otherwise 0. */
-static void write_signal(const struct number_writer *writer, const struct drive_file *drive,
-                         bool marker)
-{
-    const size_t frame = drive_samples_per_frame(drive->drive);
-    const size_t batch = min_count(1 + BATCH_SAMPLES / frame, MAX_BLOCK_FRAMES);
-    const struct frame_shape shape = task_shape(drive->task, 0);
-    struct block *block = block_new(&shape, batch, 0);
-    float *samples = g_new(float, (batch * frame));
-    const uint64_t period = drive_has_bursts(drive->drive) ? COUNT_UNSET : drive->task->period;
-    for (uint64_t time = 0; time < drive->duration && !ferror(writer->file);) {
-        const size_t frames =
-            drive_play(drive->drive, drive->task, time, drive->duration - time, block, samples);
-        const uint64_t within = time - drive_play_at(drive->drive, time).start;
-        for (size_t i = 0; marker && i < frames * frame; i++)
-            samples[i] = (within + i / frame) % period == 0 && 2 * (i % frame) < frame;
-        write_samples(writer, drive, samples, frames * frame);
-        time += frames;
-    }
-    for (uint64_t i = drive->duration * frame; i < drive->samples && !ferror(writer->file); i++)
-        write_samples(writer, drive, &(float){marker ? 0 : drive->drive->offset}, 1);
-    block_free(block);
-    g_free(samples);
-}
-
-/* A row for each frame, however often it is played. A target that is not known is NaN. */
-static void write_task(const struct number_writer *writer, const struct drive_file *drive,
-                       bool targets)
-{
-    const struct frame_shape shape = task_shape(drive->task, 0);
-    struct block *block = block_new(&shape, 256, 0);
-    const uint64_t frames = drive->drive->frames;
-    for (uint64_t first = 0; first < frames && !ferror(writer->file); first += block->capacity) {
-        const size_t count = min_count(block->capacity, frames - first);
-        task_fill(drive->task, first, count, block->inputs, block->targets, block->flags);
-        for (size_t i = 0; i < count * shape.targets; i++)
-            block->targets[i] =
-                block->flags[i / shape.targets] & FRAME_TARGET_KNOWN ? block->targets[i] : NAN;
-        write_numbers(writer, targets ? block->targets : block->inputs, count * writer->columns);
-    }
-    block_free(block);
-}
-
-/* As drive.mask_file takes it. */
-static void write_mask(const struct number_writer *writer, const struct drive *drive)
-{
-    for (size_t node = 0; node < drive->nodes; node++) {
-        float row[MAX_INPUTS];
-        for (size_t input = 0; input < drive->inputs; input++)
-            row[input] = drive->mask[input * drive->nodes + node];
-        write_numbers(writer, row, drive->inputs);
-    }
-}
-
-static bool write_file(const char *path, enum drive_output output, const struct drive_file *drive)
-{
-    const size_t columns = output <= OUTPUT_MARKER    ? 0
-                           : output == OUTPUT_TARGETS ? drive->task->targets
-                                                      : drive->task->inputs;
-    const struct number_writer writer = {fopen(path, "wb"), is_text(paths[output]),
-                                         max_count(columns, 1),
-                                         output <= OUTPUT_MARKER ? sample_type(drive) : "<f4"};
-    if (!writer.file)
-        return false;
-    if (named(paths[output], ".npy")) {
-        char header[NPY_HEADER_SIZE];
-        const uint64_t rows = output <= OUTPUT_MARKER ? drive->samples
-                              : output == OUTPUT_MASK ? drive->drive->nodes
-                                                      : drive->drive->frames;
-        npy_header_write(header, writer.type, rows, columns);
-        fwrite(header, sizeof header, 1, writer.file);
-    }
-    if (output <= OUTPUT_MARKER)
-        write_signal(&writer, drive, output == OUTPUT_MARKER);
-    else if (output == OUTPUT_MASK)
-        write_mask(&writer, drive->drive);
-    else
-        write_task(&writer, drive, output == OUTPUT_TARGETS);
-    const bool written = !ferror(writer.file);
-    return fclose(writer.file) == 0 && written;
-}
 
 static void remove_partials(void)
 {
@@ -215,7 +51,7 @@ static bool save(const struct drive_file *drive, struct error *error)
             continue;
         if (lstat(paths[i], &existing) != 0 || S_ISREG(existing.st_mode))
             partials[i] = g_strdup_printf("%s.%d.partial", paths[i], (int)getpid());
-        ok = write_file(partials[i] ? partials[i] : paths[i], i, drive);
+        ok = drive_file_write(drive, i, drive_file_format(paths[i]), partials[i] ?: paths[i]);
         if (!ok)
             error_set(error, partials[i] ? ERROR_RUNTIME : ERROR_INPUT, "%s: %s", paths[i],
                       g_strerror(errno));
@@ -249,7 +85,7 @@ static bool check_outputs(const struct drive_file *drive, const struct config *c
             continue;
         if (!inputs_check_output(config, paths[i], error))
             return false;
-        if (!named(paths[i], ".npy") && !is_text(paths[i]) && !is_raw(paths[i]))
+        if (drive_file_format(paths[i]) == FORMAT_UNKNOWN)
             return error_input(error,
                                "%s: it cannot write that format; end the name in .npy, in .csv or "
                                ".txt for text, or in .bin for raw numbers",
@@ -365,7 +201,7 @@ static json_t *burst_samples(const struct drive_file *file)
 static void report(const struct drive_file *file, const struct invocation *invocation)
 {
     const struct drive *drive = file->drive;
-    const char *path = paths[OUTPUT_WAVEFORM], *type = sample_type(file);
+    const char *path = paths[OUTPUT_WAVEFORM], *type = drive_file_type(file);
     const double samples = (double)file->samples;
     if (file->task->period != COUNT_UNSET && !file->seamless)
         fprintf(stderr, "This file is not a whole number of periods: play it once, or write a "
@@ -389,8 +225,8 @@ static void report(const struct drive_file *file, const struct invocation *invoc
                       : type[2] == '2' ? " of raw int16"
                                        : " of raw int32";
     fprintf(stderr, "%s: %" PRIu64 " frames in %.0f samples%s; play it at %.10g samples/s (%g s)\n",
-            path, drive->frames, samples, is_raw(path) ? raw : "", drive->rate,
-            samples / drive->rate);
+            path, drive->frames, samples, drive_file_format(path) == FORMAT_RAW ? raw : "",
+            drive->rate, samples / drive->rate);
     if (drive->bursts.trials)
         fprintf(stderr, "Each trial is a burst. --marker shows where they begin, and --json lists "
                         "their lengths.\n");
