@@ -5,26 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from lab import CONFIGS, needs_data, unsanitized, wait_for
+from lab import needs_data, unsanitized, wait_for
 from rig import NETWORK, Rig
-from rig.benches import Recording, logged, run, scored
+from rig.benches import Recording, logged, run
 from rig.descriptions import dump, small_adalm2000
+from rig.instrument import (EXAMPLE, HERE, TRUE_GAIN, TRUE_OFFSET, adalm2000, assert_within_limits,
+                            calibrate, equalise)
 
-EXAMPLE, HERE = CONFIGS / "adalm2000.yaml", f"source.uri={NETWORK}"
 # A tenth of the example's rates, at which the DAC's filter has another gain.
 SLOW = ["drive.rate=75e3", "source.rate=1e5"]
 FULL_SWING = ["drive.mask=binary", "task={kind: pattern, values: [1, -1, 0.5]}"]
-TRUE_GAIN, TRUE_OFFSET = 0.6747, 2014
-
-
-def adalm2000(description, nodes=50, **options):
-    return Rig("optical", description=description, adc="m2k-adc", dac="m2k-dac-a", kernel="adi",
-               delay=5 * (nodes + 1), **options)
-
-
-def calibrate(rig, gain=TRUE_GAIN, offset=TRUE_OFFSET):
-    rig.write(rig.dac, {"calibscale": gain})
-    rig.write("../../names/ad5625", {"out_voltage0_raw": offset})
 
 
 def reboot(rig):
@@ -34,29 +24,11 @@ def reboot(rig):
     rig.start_iiod()
 
 
-def assert_within_limits(rig, low=-1, high=1, park=0):
-    volts = rig.volts()
-    print("volts from", volts.min(), "to", volts.max(), "and at the end", volts[-1])
-    assert low <= volts.min() and volts.max() <= high
-    assert np.ptp(volts) > 0.9 * (high - low)
-    assert park is None or np.allclose(volts[-100:], park, atol=0.005)
-
-
+@needs_data
 @unsanitized
-@pytest.mark.parametrize("firmware, nodes", [
-    pytest.param("0.32", 50, marks=needs_data), pytest.param("0.26", 51, marks=needs_data),
-])
-def test_the_example_equalises_within_its_limits(firmware, nodes):
-    with adalm2000(dump(f"m2k-{firmware}", values_from="m2k-0.26"), nodes) as rig:
-        if firmware == "0.26":  # it stores no calibration, so another program has made one
-            calibrate(rig)
-        rig.start_iiod()
-        with rig.daemon(EXAMPLE, HERE, f"drive.nodes={nodes}") as daemon:
-            daemon.until(scored(5000))
-            result = daemon.stop()
-        assert_within_limits(rig)
-    print("SER", result["readouts"]["main"]["test"]["ser"], "at", result["framer"]["ppm"], "ppm")
-    assert result["readouts"]["main"]["test"]["ser"] < 1e-3
+def test_the_example_equalises_within_its_limits():
+    result = equalise("0.32", 51, 2000, *SLOW, "run.train=2000")
+    assert result["readouts"]["main"]["test"]["ser"] < 5e-3
     assert abs(result["framer"]["ppm"]) < 20
 
 

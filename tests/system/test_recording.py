@@ -221,7 +221,8 @@ def test_other_readouts_and_tasks_can_be_tried_on_a_recording(tmp_path):
         summary(RING, *idea, "run.frames=5000")["readouts"]
     memory = summary(playing(folder), *idea, "task={kind: memory}")["readouts"]["idea"]
     assert memory["test"]["memory_capacity"] > 3
-    assert "task" in refusal(playing(folder), "task={kind: narma}")
+    assert "source.input_range" in refusal(playing(folder), "task={kind: narma}")
+    assert "task" in refusal(playing(folder), "task={kind: lorenz}")
 
 
 def test_an_idea_keeps_what_it_does_not_name(tmp_path):
