@@ -42,10 +42,12 @@ def plot():
     plot.plt.close("all")
 
 
-@pytest.mark.parametrize("nodes", [18, 3000])  # the second is too wide to copy
-def test_collected_frames_are_the_recorded_ones(tmp_path, nodes):
-    with Daemon(RING, f"record.path={tmp_path}", f"source.nodes={nodes}",
-                "readouts.main.rule=nlms", "run.rate=400") as daemon:
+@pytest.mark.parametrize("copied_items", [np.inf, 0])
+def test_collected_frames_are_the_recorded_ones(tmp_path, monkeypatch, copied_items):
+    """Rows that are really too wide to copy would overflow the queues in a stall."""
+    monkeypatch.setattr("reservoird.subscribe.ZERO_COPY_ITEMS", copied_items)
+    with Daemon(RING, f"record.path={tmp_path}", "readouts.main.rule=nlms",
+                "run.rate=400") as daemon:
         with Stream("states", "flags", OUTPUTS, endpoint=daemon.stream, **PATIENT) as stream:
             parts = [stream.collect(count, timeout=100) for count in (1, 333, 100)]
         daemon.stop()
