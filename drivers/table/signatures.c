@@ -20,7 +20,7 @@ static const struct signature {
     const char *module, *refusal;
 } signatures[] = {
     {SIGNATURE("MATLAB 5.0 MAT"), "matlab"},
-    {SIGNATURE("MATLAB 7.3 MAT"), "matlab"},
+    {SIGNATURE("MATLAB 7."), "hdf5"},
     {SIGNATURE("\x89HDF\r\n"), "hdf5"},
     {SIGNATURE("PK\3\4"), "zip"},
     {SIGNATURE("PK\5\6"), "zip"},

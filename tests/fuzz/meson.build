@@ -1,5 +1,9 @@
 # Without -Dfuzz they are only compiled, so that they keep up with the code.
-linked = {'npz': formats['zip'], 'workbook': formats['zip']}
+linked = {
+  'matlab': formats['matlab'],
+  'npz': formats['zip'],
+  'workbook': formats['zip'],
+}
 foreach name : ['config', 'control', 'npy', 'recording', 'stream', 'table'] + linked.keys()
   format = linked.get(name, [[], []])
   build_target(

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import scipy.io
 
 from lab import CONFIGS, only_recording, summary
 
@@ -22,6 +23,11 @@ def recording():
 def npy(array):
     np.save(file := io.BytesIO(), array)
     return file.getvalue()
+
+
+def matlab(arrays, packed):
+    scipy.io.savemat(file := io.BytesIO(), arrays, do_compression=packed)
+    return b"\0" + file.getvalue()[128:]
 
 
 CUBE = np.arange(12.0).reshape(2, 3, 2)
@@ -43,6 +49,9 @@ SEEDS = {
     "npy": [npy(np.arange(6, dtype=kind).reshape(3, 2).T) for kind in ["<f4", ">i2", "f2"]],
     "npz": [bytes([choice]) + npy(x) + b"\n====\n" + npy(y) for choice in (0, 26)
             for x, y in [(CUBE, ["up", "down"]), (CUBE.T * 1j, np.ones((2, 3), ">i2"))]],
+    "matlab": [matlab(arrays, packed) for packed in (False, True) for arrays in [
+        {"x": CUBE * 1j, "y": ["up", "go"]}, {"x": {"y": CUBE.astype("i2"), "z": {}}},
+        {"x": np.array([CUBE[0], CUBE[1, :2], "a"], object), "y": np.zeros(2, [("a", "O")])}]],
     "workbook": [WORKBOOK],
     "recording": [recording()],
     "table": [b"% scope\nt;a;b\ns;V;V\n0;1,5;2e-3\n1;-1,5;nan\n", b"x0 x1\n1 2\n3 4\n"],

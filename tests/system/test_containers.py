@@ -228,8 +228,8 @@ def claiming(content, size):
 
 
 def packed_matlab(kind, rows, size):
-    start = struct.pack("<12I4s", 14, size, 6, 8, kind, 0, 5, 8, rows, 1, 1, 1, b"x")
-    packed = zlib.compress(start + bytes(1000))
+    start = struct.pack("<12I8s", 14, size, 6, 8, kind, 0, 5, 8, rows, 1, 1, 1, b"x")
+    packed = zlib.compress(start + struct.pack("<II", 9, 8 * rows)) + bytes(size // 1000)
     return (b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM" + struct.pack("<II", 15, len(packed))
             + packed)
 
@@ -239,7 +239,7 @@ def test_what_unpacks_past_the_limit_is_refused_before_it_is_unpacked(tmp_path):
     header = saved(np.lib.format.write_array_header_1_0,
                    {"descr": "<f8", "fortran_order": False, "shape": (2 ** 28,)})
     (tmp_path / "a.npz").write_bytes(claiming(archive(**{"x.npy": header}), 2 ** 31 + len(header)))
-    (tmp_path / "a.mat").write_bytes(packed_matlab(6, 2 ** 28, 2 ** 31))
+    (tmp_path / "a.mat").write_bytes(packed_matlab(6, 2 ** 28, 2 ** 31 + 48))
     (tmp_path / "cell.mat").write_bytes(packed_matlab(1, 2 ** 24, 2 ** 31))
     with zipfile.ZipFile(io.BytesIO(saved(openpyxl.Workbook().save))) as book:
         parts = {name: book.read(name) for name in sorted(book.namelist())}
@@ -283,7 +283,7 @@ def test_matlabs_own_files_give_scipys_numbers_or_a_true_message(path):
         with h5py.File(path) as file:
             loaded = {name: file[name][()].T for name in file}
     except (ValueError, zlib.error):
-        assert ("no data" if "checksum" in path.name else "damaged") in refused(path)
+        assert "damaged" in refused(path)
         return
     if path.name.startswith("miu"):  # SciPy forgives these two faults of other writers
         assert "not stored as MATLAB would" in refused(path)

@@ -1,16 +1,11 @@
 /* HDF5. A data set goes by its path, and each field of a table of records by PATH.FIELD. */
-#include <hdf5.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "drivers/table/container.h"
+#include "drivers/table/formats/hdf5_sets.h"
 #include "drivers/table/words.h"
 
-struct hdf5 {
-    hid_t file;
-    GPtrArray *paths; /* the arrays' handles */
-};
-
-static bool damaged(struct error *error)
+bool hdf5_damaged(struct error *error)
 {
     return error_input(error, "the HDF5 file is truncated or damaged, or another program is "
                               "writing it; close it there, or copy it again");
@@ -21,8 +16,8 @@ static void describe_type(struct array *array, hid_t type)
     const size_t size = H5Tget_size(type);
     const H5T_class_t class = H5Tget_class(type);
     array->type = (struct dtype){'f', class == H5T_FLOAT && size <= 4 ? 4 : 8};
-    if (class == H5T_INTEGER && size == 2 && H5Tget_sign(type) == H5T_SGN_2)
-        array->type = (struct dtype){'i', 2};
+    if (class == H5T_INTEGER && (size == 1 || size == 2 || size == 4 || size == 8))
+        array->type = (struct dtype){H5Tget_sign(type) == H5T_SGN_2 ? 'i' : 'u', size};
     if (class == H5T_STRING)
         array->kind = ARRAY_WORDS;
     if (class == H5T_STRING && H5Tis_variable_str(type) <= 0) {
@@ -56,16 +51,27 @@ static char *find_storage_problem(hid_t set, hid_t type)
     return g_strdup(problem);
 }
 
-/* An array's `place` is the number of its field, from 1. */
-static void add_data_set(struct container *container, hid_t set, const char *path)
+void hdf5_describe(struct array *array, hid_t set, hid_t type)
 {
-    struct hdf5 *hdf5 = container->file;
-    const hid_t type = H5Dget_type(set), space = H5Dget_space(set);
-    const int fields = H5Tget_class(type) == H5T_COMPOUND ? H5Tget_nmembers(type) : 0;
+    const hid_t space = H5Dget_space(set), whole = H5Dget_type(set);
     hsize_t shape[H5S_MAX_RANK] = {0};
     const int rank = H5Sget_simple_extent_type(space) == H5S_NULL
                          ? 1
                          : H5Sget_simple_extent_dims(space, shape, NULL);
+    for (; (int)array->rank < rank; array->rank++)
+        array->shape[array->rank] = shape[array->rank];
+    describe_type(array, type);
+    array->problem = array->problem ?: find_storage_problem(set, whole);
+    H5Tclose(whole);
+    H5Sclose(space);
+}
+
+/* An array's `place` is the number of its field, from 1. */
+static void add_data_set(struct container *container, hid_t set, const char *path)
+{
+    struct hdf5 *hdf5 = container->file;
+    const hid_t type = H5Dget_type(set);
+    const int fields = H5Tget_class(type) == H5T_COMPOUND ? H5Tget_nmembers(type) : 0;
     g_ptr_array_add(hdf5->paths, g_strdup(path));
     for (int field = fields > 0; field <= MAX(fields, 0); field++) {
         char *member = field ? H5Tget_member_name(type, field - 1) : NULL;
@@ -74,14 +80,10 @@ static void add_data_set(struct container *container, hid_t set, const char *pat
         struct array *array = container_add(container, name);
         array->handle = hdf5->paths->pdata[hdf5->paths->len - 1];
         array->place = field;
-        for (; (int)array->rank < rank; array->rank++)
-            array->shape[array->rank] = shape[array->rank];
         const hid_t own = field ? H5Tget_member_type(type, field - 1) : H5Tcopy(type);
-        describe_type(array, own);
+        hdf5_describe(array, set, own);
         H5Tclose(own);
-        array->problem = array->problem ?: find_storage_problem(set, type);
     }
-    H5Sclose(space);
     H5Tclose(type);
 }
 
@@ -103,6 +105,17 @@ static herr_t visit(hid_t group, const char *path, const H5L_info_t *link, void 
     return container->arrays->len > CONTAINER_MAX_ARRAYS;
 }
 
+hid_t hdf5_native_type(struct dtype type)
+{
+    const hid_t whole[][4] = {
+        {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64},
+        {H5T_NATIVE_INT8, H5T_NATIVE_INT16, H5T_NATIVE_INT32, H5T_NATIVE_INT64},
+    };
+    if (type.kind == 'f')
+        return type.size == sizeof(float) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+    return whole[type.kind == 'i'][__builtin_ctz(type.size)];
+}
+
 /* The type that HDF5 is to convert the array to. */
 static hid_t type_in_memory(const struct array *array, hid_t set)
 {
@@ -114,9 +127,7 @@ static hid_t type_in_memory(const struct array *array, hid_t set)
         if (array->letters)
             H5Tset_size(type, array->letters);
     } else {
-        type = H5Tcopy(array->type.kind == 'i' ? H5T_NATIVE_INT16
-                       : array->type.size == 4 ? H5T_NATIVE_FLOAT
-                                               : H5T_NATIVE_DOUBLE);
+        type = H5Tcopy(hdf5_native_type(array->type));
     }
     if (array->place) {
         const hid_t record = H5Tcreate(H5T_COMPOUND, H5Tget_size(type));
@@ -151,7 +162,7 @@ static bool load_data_set(struct container *container, struct array *array, stru
         replace_strings(array);
     H5Tclose(type);
     H5Dclose(set);
-    return ok || damaged(error);
+    return ok || hdf5_damaged(error);
 }
 
 static void close_hdf5(void *file)
@@ -168,11 +179,15 @@ bool hdf5_list(struct container *container, struct error *error)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", container->descriptor);
     const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
-        return damaged(error);
+        return hdf5_damaged(error);
     const struct hdf5 hdf5 = {file, g_ptr_array_new_with_free_func(g_free)};
     container->file = g_memdup2(&hdf5, sizeof hdf5);
+    container->close = close_hdf5;
+    char start[6];
+    if (pread(container->descriptor, start, sizeof start, 0) == sizeof start &&
+        memcmp(start, "MATLAB", sizeof start) == 0)
+        return matlab73_list(container, error);
     container->format = g_strdup("HDF5");
     container->load = load_data_set;
-    container->close = close_hdf5;
-    return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit, container) >= 0 || damaged(error);
+    return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit, container) >= 0 || hdf5_damaged(error);
 }

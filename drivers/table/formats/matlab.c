@@ -1,17 +1,12 @@
-/* MATLAB's .mat files. Arrays go by the names that MATLAB gives them: run.x, takes{2}, runs(2).x.
- * The last two are also parts of the lists takes and runs.x. */
+/* MATLAB's .mat files, before version 7.3. */
+#include "drivers/table/formats/matlab.h"
+
 #include <math.h>
 #include <matio.h>
 #include <string.h>
-#include <unistd.h>
-#include <zlib.h>
 
-#include "drivers/table/container.h"
+#include "drivers/table/formats/matlab_check.h"
 #include "drivers/table/words.h"
-
-#define HEADER_SIZE 128
-#define MAX_DEPTH 32
-#define CHUNK_BYTES ((size_t)65536)
 
 struct matlab {
     mat_t *file;
@@ -30,79 +25,7 @@ static void note_complaint(int level, char *message)
 
 static bool damaged(struct error *error)
 {
-    return error_input(error, "the MATLAB file is truncated or damaged (%s); save or copy it again",
-                       *complaint ? complaint : "it cannot be read to its end");
-}
-
-static uint32_t in_order(uint32_t word, bool swapped)
-{
-    return swapped ? GUINT32_SWAP_LE_BE(word) : word;
-}
-
-/* A variable of a version 5 file. */
-struct element {
-    uint64_t offset;   /* of its compressed data, until that has been checked; otherwise 0 */
-    uint64_t unpacked; /* the size that it claims */
-    bool nested;       /* it is a struct or a cell, which libmatio unpacks just to list it */
-};
-
-static struct element peek(int descriptor, uint64_t offset, bool swapped)
-{
-    uint8_t packed[1024];
-    uint32_t words[5] = {0}; /* the variable's tag, then the tag of its class, then that */
-    uLongf size = sizeof words;
-    const ssize_t count = pread(descriptor, packed, sizeof packed, (off_t)offset);
-    (void)uncompress((Bytef *)words, &size, packed, MAX(count, 0));
-    const uint8_t class = in_order(words[4], swapped);
-    return (struct element){offset, round_up(in_order(words[1], swapped), 8) + 8,
-                            class == MAT_C_CELL || class == MAT_C_STRUCT};
-}
-
-/* Nor does it always notice that a version 5 file was cut, so walk the lengths of its variables. */
-static bool check_lengths(int descriptor, GArray *packed, struct error *error)
-{
-    uint16_t header[HEADER_SIZE / 2];
-    if (pread(descriptor, header, HEADER_SIZE, 0) < HEADER_SIZE ||
-        memcmp(header, "MATLAB 5.0", 10) != 0)
-        return true;
-    const bool swapped = header[LENGTH_OF(header) - 1] != ('M' << 8 | 'I');
-    uint64_t offset = HEADER_SIZE, unpacked = 0;
-    for (uint32_t tag[2]; pread(descriptor, tag, sizeof tag, (off_t)offset) == sizeof tag;) {
-        const struct element element = in_order(tag[0], swapped) == MAT_T_COMPRESSED
-                                           ? peek(descriptor, offset + sizeof tag, swapped)
-                                           : (struct element){0};
-        g_array_append_val(packed, element);
-        unpacked += element.nested ? element.unpacked : 0;
-        offset += sizeof tag + in_order(tag[1], swapped);
-    }
-    if (unpacked > CONTAINER_MAX_BYTES)
-        return error_input(error, "its structs and cells unpack to more than 1 GiB, which is the "
-                                  "limit; save only the fields that are needed, or use -v7.3");
-    return offset == (uint64_t)lseek(descriptor, 0, SEEK_END) || damaged(error);
-}
-
-/* Nor does it unpack a variable as far as its checksum. */
-static bool check_sum(int descriptor, struct element element, struct error *error)
-{
-    static Bytef buffer[2 * CHUNK_BYTES]; /* one container is read at a time */
-    z_stream stream = {0};
-    int result = inflateInit(&stream);
-    while (result == Z_OK && stream.total_out <= element.unpacked) {
-        if (stream.avail_in == 0) {
-            const ssize_t size =
-                pread(descriptor, buffer, CHUNK_BYTES, (off_t)(element.offset + stream.total_in));
-            stream.next_in = buffer;
-            stream.avail_in = MAX(size, 0);
-        }
-        stream.next_out = buffer + CHUNK_BYTES;
-        stream.avail_out = CHUNK_BYTES;
-        result = inflate(&stream, Z_NO_FLUSH);
-    }
-    g_strlcpy(complaint, stream.msg ?: "a variable is longer than it says", sizeof complaint);
-    inflateEnd(&stream);
-    return (stream.total_out <= element.unpacked &&
-            (result == Z_STREAM_END || result == Z_BUF_ERROR)) ||
-           damaged(error);
+    return matlab_damaged(*complaint ? complaint : "it cannot be read to its end", error);
 }
 
 static void describe(struct array *array, const matvar_t *variable)
@@ -123,31 +46,22 @@ static void describe(struct array *array, const matvar_t *variable)
         array->shape[array->rank] = variable->dims[array->rank];
     const char *problem = NULL;
     if (class == MAT_C_SPARSE)
-        problem = "a sparse matrix; save it as full(...)";
+        problem = MATLAB_SPARSE;
     else if (class == MAT_C_FUNCTION)
-        problem = "a function handle, which holds no data";
-    else if (class == MAT_C_OBJECT || class == MAT_C_OPAQUE ||
-             (class == MAT_C_EMPTY && array_size(array) > 0))
-        problem = "a MATLAB object, such as a table or a string, which only MATLAB can read; save "
-                  "its numbers with table2array or double, and its words with cellstr";
+        problem = MATLAB_FUNCTION;
+    else if (class == MAT_C_OBJECT || class == MAT_C_OPAQUE)
+        problem = MATLAB_OBJECT;
     else if (variable->rank > NPY_MAX_AXES || array->rank < 2 ||
              (class == MAT_C_CHAR && array->rank > 2))
-        problem = "an array whose axes cannot be read; reshape it to a matrix";
-    else if (class == MAT_C_CHAR)
-        array->kind = ARRAY_WORDS;
-    else if (!array->type.size && array_size(array) > 0)
-        problem = "nested too deeply, or damaged; save its arrays as variables of their own";
+        problem = MATLAB_BAD_AXES;
+    else if (class != MAT_C_CHAR && !array->type.size && array_size(array) > 0)
+        problem = MATLAB_TOO_DEEP;
     array->problem = g_strdup(problem);
     array->type = array->type.size ? array->type : types[MAT_C_DOUBLE];
-    if (array->kind == ARRAY_WORDS) {
-        /* Each row is a word. Its letters count against the limit. */
-        array->type = (struct dtype){'f', sizeof(double)};
-        array->rank = 1;
-        array->shape[0] = max_count(array->shape[0], array->shape[1] == 0);
-        array->letters = array->shape[1];
-    } else if (variable->isComplex && array->type.size) {
+    if (class == MAT_C_CHAR && !problem)
+        matlab_describe_words(array);
+    else if (variable->isComplex)
         array->type = (struct dtype){'c', 2 * sizeof(double)};
-    }
 }
 
 static size_t elements(const matvar_t *variable)
@@ -160,39 +74,34 @@ static size_t elements(const matvar_t *variable)
     return (size_t)fmin(count, CONTAINER_MAX_ARRAYS + 1);
 }
 
-/* `list` is the name without its last index, or NULL. */
-static void add_variable(struct container *container, matvar_t *variable, const char *name,
-                         const char *list, int depth)
+static void add_variable(struct container *container, matvar_t *variable, struct matlab_name name)
 {
     const bool cell = variable->class_type == MAT_C_CELL;
     const size_t fields =
         variable->class_type == MAT_C_STRUCT ? Mat_VarGetNumberOfFields(variable) : 0;
-    const size_t count = (cell || fields) && depth < MAX_DEPTH ? elements(variable) : 0;
+    const size_t count = (cell || fields) && name.depth < MATLAB_MAX_DEPTH ? elements(variable) : 0;
     if (count == 0) {
-        struct array *array = container_add(container, name);
-        array->list = g_strdup(list);
+        struct array *array = container_add(container, name.own);
+        array->list = g_strdup(name.list);
         array->handle = variable;
         array->place = ((struct matlab *)container->file)->variables->len - 1;
         describe(array, variable);
         if (variable->class_type == MAT_C_STRUCT && !fields) {
             g_free(array->problem);
-            array->problem = g_strdup("a struct without fields, which holds no data");
+            array->problem = g_strdup(MATLAB_NO_FIELDS);
         }
     }
     char *const *names = fields ? Mat_VarGetStructFieldnames(variable) : NULL;
     for (size_t i = 0; i < count * MAX(fields, 1) && container->arrays->len <= CONTAINER_MAX_ARRAYS;
          i++) {
         matvar_t *part = ((matvar_t **)variable->data)[i];
-        const char *field = names ? names[i % fields] ?: "" : "";
-        g_autofree char *own = cell ? g_strdup_printf("%s{%zu}", name, i + 1)
-                               : count > 1
-                                   ? g_strdup_printf("%s(%zu).%s", name, i / fields + 1, field)
-                                   : g_strdup_printf("%s.%s", name, field);
-        const char *above = cell || count > 1 ? name : list;
-        g_autofree char *shared = above ? g_strjoin(".", above, cell ? NULL : field, NULL) : NULL;
+        struct matlab_name own =
+            cell ? matlab_name_part(name, NULL, i, count)
+                 : matlab_name_part(name, names ? names[i % fields] ?: "" : "", i / fields, count);
         static size_t nothing[2];
         static matvar_t empty = {.rank = 2, .dims = nothing};
-        add_variable(container, part ?: &empty, own, shared, depth + 1);
+        add_variable(container, part ?: &empty, own);
+        matlab_name_clear(&own);
     }
 }
 
@@ -233,9 +142,8 @@ static bool load_variable(struct container *container, struct array *array, stru
     struct element *element = array->place < matlab->packed->len
                                   ? &g_array_index(matlab->packed, struct element, array->place)
                                   : &(struct element){0};
-    if (element->offset && !check_sum(container->descriptor, *element, error))
+    if (!matlab_check_element(container->descriptor, element, error))
         return false;
-    element->offset = 0;
     *complaint = '\0';
     if (!empty && !variable->data &&
         (Mat_VarReadDataAll(matlab->file, variable) != 0 || !variable->data || *complaint))
@@ -272,7 +180,7 @@ bool matlab_list(struct container *container, struct error *error)
     *complaint = '\0';
     Mat_LogInitFunc("reservoird", (void *)note_complaint); /* its type differs among versions */
     g_autoptr(GArray) packed = g_array_new(false, false, sizeof(struct element));
-    if (!check_lengths(container->descriptor, packed, error))
+    if (!matlab_check_file(container->descriptor, packed, error))
         return false;
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", container->descriptor);
     mat_t *file = Mat_Open(path, MAT_ACC_RDONLY);
@@ -289,10 +197,11 @@ bool matlab_list(struct container *container, struct error *error)
         g_ptr_array_add(matlab.variables, variable);
         const bool named = variable->name && (unsigned char)*variable->name > ' ';
         /* libmatio does not find an object's name. Another variable without one holds the insides
-         * of the file's objects, as does #subsystem#. */
-        if (named ? *variable->name != '#' : variable->class_type == MAT_C_OPAQUE)
-            add_variable(container, variable, named ? variable->name : "(object)", NULL, 0);
-        else if (!named && variable->class_type != MAT_C_UINT8)
+         * of the file's objects. */
+        if (named || variable->class_type == MAT_C_OPAQUE)
+            add_variable(container, variable,
+                         (struct matlab_name){named ? variable->name : "(object)"});
+        else if (variable->class_type != MAT_C_UINT8)
             container_add(container, "(variable)")->problem =
                 g_strdup("damaged, or not stored as MATLAB would; load it in the program that "
                          "wrote it, and save it again as .npz or HDF5");

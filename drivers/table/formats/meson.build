@@ -1,6 +1,6 @@
 formats = {
-  'hdf5': [files('hdf5.c'), [dependency('hdf5', language: 'c', method: 'pkg-config', include_type: 'system')]],
-  'matlab': [files('matlab.c'), [dependency('matio', include_type: 'system'), dependency('zlib')]],
+  'hdf5': [files('hdf5.c', 'matlab73.c'), [dependency('hdf5', language: 'c', method: 'pkg-config', include_type: 'system')]],
+  'matlab': [files('matlab.c', 'matlab_check.c'), [dependency('matio', include_type: 'system'), dependency('zlib')]],
   'sound': [files('sound.c'), [dependency('sndfile')]],
   'zip': [files('archive.c', 'workbook.c'), [dependency('libzip'), dependency('expat')]],
 }
