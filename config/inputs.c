@@ -110,15 +110,25 @@ char **inputs_expand(struct texts paths)
     return (char **)g_ptr_array_free(files, false);
 }
 
-static json_t *hash_files(struct texts paths)
+/* The end of the path that `form`, a file_name, takes its columns from. */
+static const char *named_part(const char *path, const char *form)
+{
+    const char *part = path + strlen(path);
+    for (const char *slash = form; slash && part > path; slash = strchr(slash + 1, '/'))
+        for (part--; part > path && part[-1] != '/';)
+            part--;
+    return part;
+}
+
+static json_t *hash_files(struct texts paths, const char *form)
 {
     g_auto(GStrv) files = inputs_expand(paths);
     g_autoptr(GString) lines = g_string_new("");
     for (char **file = files; *file; file++) {
         json_auto_t *hash = hash_file(*file);
-        if (!hash || !files[1])
+        if (!hash || (!files[1] && !form))
             return json_incref(hash);
-        g_string_append_printf(lines, "%s\n", json_string_value(hash));
+        g_string_append_printf(lines, "%s%s\n", json_string_value(hash), named_part(*file, form));
     }
     return inputs_hash(lines->str, lines->len);
 }
@@ -128,11 +138,16 @@ json_t *inputs_json(const struct config *config)
     json_t *inputs = json_object();
     for (const char *const *key = config_keys(config); *key; key++) {
         const struct texts paths = config_paths(config, *key);
+        const char *form = !g_str_has_suffix(*key, "path")   ? NULL
+                           : g_str_has_prefix(*key, "task.") ? config->task.columns.file_name
+                           : g_str_has_prefix(*key, "source.")
+                               ? config->source.file.columns.file_name
+                               : NULL;
         if (paths.count && !config_is_operational(config, *key))
             json_object_set_new(inputs, *key,
                                 json_pack("{so so?}", "path",
                                           json_deep_copy(config_lookup(config, *key)), "xxh128",
-                                          hash_files(paths)));
+                                          hash_files(paths, form)));
     }
     return inputs;
 }

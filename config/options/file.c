@@ -119,6 +119,9 @@ const struct option_table trial_options = {(const struct option_spec[]){
      .help = "The column of the speaker or the like, by which `reservoir fit` can cross-validate."},
     {"test_path", OPTION_PATHS, offsetof(SETTINGS, test_paths),
      .help = "Files to test on. They follow those of path, which are then for training."},
+    {OPTION(TEXTS, test_variables),
+     .help = "The arrays, groups or sheet to test on, one in place of each of `variables`. They "
+             "are in test_path if there is one, and otherwise in path."},
     {OPTION(CHOICE, each_file), "trial", .choices = file_meanings,
      .help = "What each of several files is."},
     {OPTION(TEXT, file_name),
@@ -189,9 +192,10 @@ static bool check_stream(void *settings, struct error *error)
 {
     const struct stream_config *stream = settings;
     const uint64_t channels = stream->columns.table.channels;
-    if (stream->columns.test_paths.count || stream->columns.file_name || stream->columns.each_file)
-        return error_input(
-            error, "kind: a stream has no files; remove test_path, file_name and each_file");
+    if (columns_test_key(&stream->columns) || stream->columns.file_name ||
+        stream->columns.each_file)
+        return error_input(error, "kind: a stream has no files; remove test_path, test_variables, "
+                                  "file_name and each_file");
     if (stream->names.count && !stream->endpoint)
         return error_input(error, "names: only messages on a socket need them; give an endpoint");
     if (stream->encrypt && !stream->endpoint)

@@ -69,7 +69,7 @@ struct columns_config {
     struct symbol_settings alphabet; /* what that says */
     const char *marker, *trial, *label, *group;
     struct texts classes;
-    struct texts test_paths;
+    struct texts test_paths, test_variables;
     enum each_file each_file;
     const char *file_name;
     struct texts time;
@@ -77,6 +77,14 @@ struct columns_config {
     struct reals clip, offset, input_range;
     struct table_settings table;
 };
+
+/* The key by which some of the data is kept for the test, or NULL. */
+static inline const char *columns_test_key(const struct columns_config *columns)
+{
+    return columns->test_paths.count       ? "test_path"
+           : columns->test_variables.count ? "test_variables"
+                                           : NULL;
+}
 
 struct file_config {
     struct texts paths;

@@ -1,3 +1,5 @@
+#include "core/tasks/series.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -10,12 +12,17 @@ struct series_task {
     size_t rows;
     float *inputs, *targets;
     uint8_t *flags;
+    const char *warning; /* until it has been raised */
 };
 
 static void series_fill(struct task *task, uint64_t first, size_t count, float *inputs,
                         float *targets, uint8_t *flags)
 {
-    const struct series_task *series = CONTAINER_OF(task, struct series_task, task);
+    struct series_task *series = CONTAINER_OF(task, struct series_task, task);
+    if (series->warning && task->events.deliver) {
+        event_raise(&task->events, EVENT_WARNING, "columns", first, "%s", series->warning);
+        series->warning = NULL;
+    }
     for (size_t done = 0; done < count;) {
         /* A drive may run on past the end: it gets the last input, with no target. */
         const bool ended = first + done >= task->length;
@@ -145,6 +152,13 @@ struct task *series_task_new(const struct task_settings *settings, const struct 
         return &series->task;
     owner_free(series);
     return NULL;
+}
+
+void series_task_warn(struct task *task, const char *warning)
+{
+    struct series_task *series = CONTAINER_OF(task, struct series_task, task);
+    const size_t size = strlen(warning) + 1;
+    series->warning = memcpy(OWNED_ARRAY(series, char, size), warning, size);
 }
 
 struct task *pattern_task_new(const struct task_settings *settings, uint64_t seed,

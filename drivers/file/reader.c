@@ -47,12 +47,22 @@ static size_t batch_rows(const struct table *table)
     return max_count(BATCH_VALUES / table->width, MIN_BATCH_ROWS);
 }
 
+static bool rates_agree(const struct table *table, const struct table *before, struct error *error)
+{
+    return !table->rate || !before->rate || table->rate == before->rate ||
+           error_input(
+               error,
+               "path: %s has %.0f samples a second where %s has %.0f; resample them to one rate",
+               table->path, table->rate, before->path, before->rate);
+}
+
 /* Takes over `table`, if there is one. Every file's columns are chosen by their own names. */
 static bool begin_table(struct row_reader *reader, struct table *table, struct error *error)
 {
     struct roles roles = {0};
     if (!table || !roles_assign(&roles, table, reader->columns, reader->use, error) ||
-        (reader->table && !roles_agree(&roles, table, &reader->roles, reader->table, error))) {
+        (reader->table && !(roles_agree(&roles, table, &reader->roles, reader->table, error) &&
+                            rates_agree(table, reader->table, error)))) {
         if (table)
             error_prefix(error, "%s.", use_section(reader->use));
         roles_clear(&roles);
@@ -86,12 +96,12 @@ static struct table *open_file(struct row_reader *reader, struct error *error)
                        : reader_in_test(reader) ? g_strv_length(reader->paths)
                                                 : reader->first_test;
     const bool task = is_for_task(reader->use);
-    struct table *table =
-        several_open((struct texts){reader->path_end - reader->path_index, paths}, reader->columns,
-                     task ? reader->columns->input : reader->columns->states, error);
+    struct table *table = several_open(
+        (struct texts){reader->path_end - reader->path_index, paths}, reader->columns,
+        task ? reader->columns->input : reader->columns->states, reader_in_test(reader), error);
     if (!table && !g_str_equal(*paths, "-"))
         error_prefix(error, "%s.%spath: ", use_section(reader->use),
-                     reader_in_test(reader) ? "test_" : "");
+                     reader_in_test(reader) && reader->columns->test_paths.count ? "test_" : "");
     return table;
 }
 
@@ -110,8 +120,7 @@ struct row_reader *reader_new(struct table *table, struct texts paths, const str
     const bool task = is_for_task(use);
     struct row_reader model = {NULL, columns, use,
                                .repeatable = task || source_traits(config).repeatable};
-    if (!table &&
-        !(model.paths = several_list(paths, columns->test_paths, &model.first_test, error))) {
+    if (!table && !(model.paths = several_list(paths, columns, &model.first_test, error))) {
         error_prefix(error, "%s.", use_section(use));
         return NULL;
     }

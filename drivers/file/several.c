@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "config/inputs.h"
+#include "drivers/table/container.h"
 #include "drivers/table/format.h"
 #include "drivers/table/words.h"
 
@@ -43,12 +44,51 @@ static bool check_apart(char **training, char **test, struct error *error)
     return true;
 }
 
-char **several_list(struct texts paths, struct texts test_paths, size_t *first_test,
+/* Of an HDF5 path. */
+static const char *rootless(const char *name)
+{
+    return name + (*name == '/');
+}
+
+/* `name`, with the one of `from` that it begins with replaced by its match in `to`. */
+static char *counterpart(const char *name, struct texts from, struct texts to)
+{
+    for (size_t i = 0; i < min_count(from.count, to.count); i++) {
+        const char *whole = rootless(from.values[i]);
+        if (g_str_has_prefix(name, whole) && strchr("[./{(", name[strlen(whole)]))
+            return g_strconcat(rootless(to.values[i]), name + strlen(whole), NULL);
+    }
+    return g_strdup(name);
+}
+
+static bool check_test_variables(const struct columns_config *columns, bool *apart,
+                                 struct error *error)
+{
+    const struct texts training = columns->table.variables, test = columns->test_variables;
+    if (test.count && test.count != training.count)
+        return error_input(error,
+                           "test_variables: give one for each of `variables`, as in variables: "
+                           "[x_train, y_train] and test_variables: [x_test, y_test]");
+    *apart = test.count;
+    for (size_t i = 0; i < test.count; i++)
+        for (size_t j = 0; j < training.count; j++)
+            *apart &= !g_str_equal(rootless(test.values[i]), rootless(training.values[j]));
+    return *apart || !test.count || columns->test_paths.count ||
+           error_input(error, "test_variables: one of them is in `variables` too, so it would be "
+                              "tested after it was learned; name other arrays");
+}
+
+char **several_list(struct texts paths, const struct columns_config *columns, size_t *first_test,
                     struct error *error)
 {
-    g_auto(GStrv) training = inputs_expand(paths), test = inputs_expand(test_paths);
+    bool apart = false;
+    if (!check_test_variables(columns, &apart, error))
+        return NULL;
+    g_auto(GStrv) training = inputs_expand(paths);
+    g_auto(GStrv) test =
+        inputs_expand(apart && !columns->test_paths.count ? paths : columns->test_paths);
     if (!check_files(training, "path", error) || !check_files(test, "test_path", error) ||
-        !check_apart(training, test, error))
+        (!apart && !check_apart(training, test, error)))
         return NULL;
     *first_test = g_strv_length(training);
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
@@ -156,24 +196,51 @@ static struct table *add_name_fields(struct table *inner, const char *form, stru
     return table;
 }
 
-static struct table *open_one(const char *path, const struct columns_config *columns,
-                              struct texts leading, struct error *error)
+/* Whatever keeps its name in a file of path would be the training's own data. */
+static bool name_as_training(struct table *table, const struct columns_config *columns,
+                             struct error *error)
 {
-    const struct texts lists[] = {columns->input, columns->target, columns->time};
+    const struct array *first = table->container ? table->container->arrays->pdata[0] : NULL;
+    for (size_t i = 0; i < table->width && !(first && first->kind == ARRAY_SHEET); i++) {
+        g_autofree char *own = table->columns[i].name;
+        table->columns[i].name =
+            counterpart(own, columns->test_variables, columns->table.variables);
+        if (!columns->test_paths.count && (!first || g_str_equal(own, table->columns[i].name)))
+            return error_input(error,
+                               "%s: \"%s\" would be tested after it was learned; name its array in "
+                               "`variables`, and the test's own in test_variables",
+                               table->path, own);
+    }
+    return true;
+}
+
+static struct table *open_one(const char *path, const struct columns_config *columns,
+                              struct texts leading, bool test, struct error *error)
+{
+    struct table_settings settings = columns->table;
+    const struct texts training = settings.variables;
+    const struct texts stand_ins = test ? columns->test_variables : (struct texts){0};
     const char *trial = g_strcmp0(columns->trial, "rows") == 0 ? NULL : columns->trial;
-    const char *const items[] = {trial, columns->label, columns->group, columns->marker};
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    const struct texts lists[] = {leading,
+                                  columns->input,
+                                  columns->target,
+                                  columns->time,
+                                  {trial != NULL, &trial},
+                                  {columns->label != NULL, &columns->label},
+                                  {columns->group != NULL, &columns->group},
+                                  {columns->marker != NULL, &columns->marker}};
+    g_autoptr(GPtrArray) items = g_ptr_array_new_full(1, g_free);
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         for (size_t j = 0; j < lists[i].count; j++)
-            g_ptr_array_add(others, (void *)lists[i].values[j]);
-    for (size_t i = 0; i < LENGTH_OF(items); i++)
-        if (items[i])
-            g_ptr_array_add(others, (void *)items[i]);
-    struct table_settings settings = columns->table;
+            g_ptr_array_add(items, counterpart(lists[i].values[j], training, stand_ins));
+    settings.variables = stand_ins.count ? stand_ins : training;
     settings.rows_are_trials = columns->trial && !trial;
-    settings.leading = leading;
-    settings.others = (struct texts){others->len, (const char *const *)others->pdata};
+    settings.leading = (struct texts){leading.count, (const char *const *)items->pdata};
+    settings.others =
+        (struct texts){items->len - leading.count, settings.leading.values + leading.count};
     struct table *table = table_open(path, &settings, error);
+    if (table && stand_ins.count && !name_as_training(table, columns, error))
+        g_clear_pointer(&table, table_close);
     return table && columns->file_name ? add_name_fields(table, columns->file_name, error) : table;
 }
 
@@ -182,6 +249,7 @@ struct steps {
     struct table table;
     struct texts files, leading;
     const struct columns_config *columns;
+    bool test;
     size_t next;
     struct table *first;     /* which has been read, and tells what the others must be like */
     struct selection chosen; /* of its columns */
@@ -226,8 +294,8 @@ static bool read_step(struct table *table, double *values, size_t limit, size_t 
     table->ended = steps->next == steps->files.count;
     if (table->ended)
         return true;
-    struct table *file =
-        open_one(steps->files.values[steps->next++], steps->columns, steps->leading, error);
+    struct table *file = open_one(steps->files.values[steps->next++], steps->columns,
+                                  steps->leading, steps->test, error);
     struct table_data data = {0};
     const bool ok =
         file && check_alike(steps, file, error) &&
@@ -289,14 +357,14 @@ static bool lay_out_steps(struct steps *steps, struct error *error)
 }
 
 struct table *several_open(struct texts files, const struct columns_config *columns,
-                           struct texts leading, struct error *error)
+                           struct texts leading, bool test, struct error *error)
 {
     static const struct table_ops ops = {.read = read_step, .free = steps_free, .wraps = true};
-    struct table *first = open_one(files.values[0], columns, leading, error);
+    struct table *first = open_one(files.values[0], columns, leading, test, error);
     if (!first || columns->each_file != FILE_IS_STEP)
         return first;
     struct steps *steps = g_new(struct steps, 1);
-    *steps = (struct steps){{&ops}, files, leading, columns, .first = first};
+    *steps = (struct steps){{&ops}, files, leading, columns, test, .first = first};
     if (lay_out_steps(steps, error))
         return &steps->table;
     table_close(&steps->table);

@@ -183,6 +183,7 @@ static void fill_from_trial(const struct table_source *self, struct block *block
     const struct task *task = self->by_trial;
     const uint64_t trial = min_count(self->reading.trials, task->length) - 1;
     float unused[MAX_INPUTS];
+    self->by_trial->events = self->source.events;
     task_fill(self->by_trial, trial, 1, unused, block->targets, block->flags);
     memset(block->flags, block->flags[0] & FRAME_TARGET_KNOWN, block->count);
     for (size_t i = task->targets; i < block->count * task->targets; i++)
@@ -210,6 +211,38 @@ static bool check_one_label(struct reading *reading, const struct block *block, 
     return true;
 }
 
+/* Either file's trials may be parts of the other's, but they cannot overlap. The block has the
+ * task's flags. */
+static bool check_edges(struct reading *reading, const struct row_run *run,
+                        const struct block *block, struct error *error)
+{
+    reading->own_edge |= run->edge.trial && !run->edge.lost && !(block->flags[0] & FRAME_TRIAL);
+    for (size_t row = run->edge.trial; row < block->count; row++)
+        reading->task_edge |= block->flags[row] & FRAME_TRIAL;
+    return !(reading->own_edge && reading->task_edge) ||
+           error_input(error,
+                       "task.path: its trials and the source's differ in length, by frame %" PRIu64
+                       ", in %s; check that the files belong together, or set each_file: rows if "
+                       "they are no trials",
+                       block->first + block->count - 1, reading->reader->table->path);
+}
+
+/* Unless the user has named the input that was played, the two files may just not match. */
+static enum source_result end_beside_task(struct table_source *self, uint64_t frames,
+                                          bool rows_left)
+{
+    const struct config *config = self->reading.reader->config;
+    const uint64_t length = self->source.task ? self->source.task->length : COUNT_UNSET;
+    if (length != COUNT_UNSET && (rows_left || (frames < length && !config->task.input.count)) &&
+        !self->reading.met_end)
+        event_raise(&self->source.events, EVENT_WARNING, "columns", frames,
+                    "the task has %" PRIu64 " rows, and the source has %s; they were paired from "
+                    "the first on, so check that they belong together",
+                    length, rows_left ? "more" : "fewer");
+    self->reading.met_end = true;
+    return SOURCE_END;
+}
+
 enum source_result table_read_frames(struct source *source, struct block *block, size_t limit,
                                      struct error *error)
 {
@@ -217,6 +250,8 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     const struct row_reader *reader = self->reading.reader;
     struct row_run run;
     const enum source_result result = next_rows(self, false, limit, &run, error);
+    if (result == SOURCE_END)
+        return end_beside_task(self, block->first, false);
     if (result != SOURCE_MORE || run.count == 0)
         return result;
     if (run.edge.lost == COUNT_UNSET && source->task && !lose_track(&self->reading, &run, error))
@@ -224,8 +259,11 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     block->first += run.edge.lost == COUNT_UNSET ? 1 : run.edge.lost;
     const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
     if (block->first >= length)
-        return SOURCE_END;
-    run.count = min_count(run.count, length - block->first);
+        return end_beside_task(self, length, true);
+    if (run.count > length - block->first) {
+        end_beside_task(self, length, true);
+        run.count = length - block->first;
+    }
 
     gather(reader, &run, &reader->roles.states, block->states, block->stride);
     gather(reader, &run, &reader->roles.inputs, block->inputs, block->shape.inputs);
@@ -237,6 +275,9 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     memset(block->flags, FRAME_TARGET_KNOWN, block->count);
     if (source->task)
         fill_from_task(self, block);
+    if (source->task && source->task->trials && reader->in_trials &&
+        !check_edges(&self->reading, &run, block, error))
+        return SOURCE_FAILED;
     self->reading.trials += run.edge.trial;
     if (self->by_trial)
         fill_from_trial(self, block);

@@ -53,24 +53,23 @@ static enum target_origin origin_of(const struct columns_config *columns,
     return columns->input.count || columns->target.count || columns->label ? FROM_INPUT : FROM_TASK;
 }
 
-static bool check_keys(const struct columns_config *columns, const struct config *config,
-                       struct error *error)
+static bool check_keys(const struct columns_config *columns, double rate,
+                       const struct config *config, struct error *error)
 {
     const enum target_origin origin = origin_of(columns, config);
     /* Saved weights may be applied to data with nothing to score them by. */
     const bool applies = config->run.schedule.train == 0 && config_readout(config, 0)->weights;
-    const char *of_frames = columns->input.count        ? "input"
-                            : columns->target.count     ? "target"
-                            : columns->label            ? "label"
-                            : columns->group            ? "group"
-                            : columns->test_paths.count ? "test_path"
-                                                        : NULL;
+    const char *of_frames = columns->input.count    ? "input"
+                            : columns->target.count ? "target"
+                            : columns->label        ? "label"
+                            : columns->group        ? "group"
+                                                    : columns_test_key(columns);
     if (origin == FROM_FRAMER && of_frames)
         return error_input(error,
                            "source.%s: with a drive, the task supplies input and targets; "
                            "remove this key, or give it to the task",
                            of_frames);
-    if (origin == FROM_FRAMER && isnan(columns->rate))
+    if (origin == FROM_FRAMER && !(rate > 0))
         return error_input(error, "source.rate: the framer needs the trace's samples a second");
     if (origin != FROM_FRAMER && columns->marker)
         return error_input(error, "source.marker: only a raw trace has one; add a drive section");
@@ -86,9 +85,9 @@ static bool check_stream_keys(const struct columns_config *columns, struct error
     if (columns->label && !columns->classes.count)
         return error_input(
             error, "source.classes: a stream cannot be searched for its labels, so list them");
-    return !(columns->group || columns->test_paths.count) ||
+    return !(columns->group || columns_test_key(columns)) ||
            error_input(error, "source.%s: needs files, which can be read twice",
-                       columns->group ? "group" : "test_path");
+                       columns->group ? "group" : columns_test_key(columns));
 }
 
 static bool find_symbols(struct row_reader *reader, struct survey *survey, bool surveyed,
@@ -110,16 +109,22 @@ static bool find_symbols(struct row_reader *reader, struct survey *survey, bool 
     return false;
 }
 
+/* Such a file must match the source's. One that drove the experiment may be longer, or shorter. */
+static bool only_answers(const struct task *task, const struct config *config)
+{
+    return task->inputs == 0 || (task->classes && !config->task.input.count);
+}
+
 /* A rare label or level may come late, so files then get a pass of their own. */
 static bool needs_survey(const struct row_reader *reader, const struct task *task)
 {
     const struct columns_config *columns = reader->columns;
     const bool narma = reader->config->task.settings.kind == TASK_NARMA && columns->input.count &&
                        !columns->input_range.count;
-    const bool paired =
-        task && reader->config->task.path && (reader->in_trials || task->inputs == 0);
+    const bool paired = task && reader->config->task.path &&
+                        (reader->in_trials || only_answers(task, reader->config));
     return reader->repeatable &&
-           (columns->label || columns->group || columns->test_paths.count || narma || paired ||
+           (columns->label || columns->group || columns_test_key(columns) || narma || paired ||
             (columns->target.count && columns->alphabet.choice == SYMBOLS_TRUE));
 }
 
@@ -173,7 +178,8 @@ static bool find_shape(struct table_source *self, const struct source_request *r
 }
 
 /* A task's file has a row for each of the source's frames, or else for each of its trials. */
-static bool pair_with_task(struct table_source *self, struct error *error)
+static bool pair_with_task(struct table_source *self, const struct config *config,
+                           struct error *error)
 {
     const struct findings *own = &self->findings;
     const struct task *task = self->source.task;
@@ -189,12 +195,13 @@ static bool pair_with_task(struct table_source *self, struct error *error)
     if (task->groups && own->shape.groups)
         return error_input(error,
                            "source.group: the task has groups too; name only one of the two");
-    if (counted && !by_trial && task->inputs == 0)
-        return error_input(error,
-                           "task.path: it has %" PRIu64 " rows, but the source has %" PRIu64
-                           " frames, in %" PRIu64
-                           " trials; give a row for each frame, or for each trial",
-                           task->length, own->frames, max_count(own->trials, 1));
+    if (counted && !by_trial && only_answers(task, config))
+        return error_input(
+            error,
+            "task.path: it has %" PRIu64 " rows, but the source has %" PRIu64 " frames, in %" PRIu64
+            " trials; give a row for each frame, or for each trial%s",
+            task->length, own->frames, max_count(own->trials, 1),
+            task->inputs ? ", or name task.input if only a part of it was played" : "");
     if (task->test_from && (by_trial || own->shape.test_from) &&
         task->test_from != (by_trial ? own->training_trials : own->shape.test_from))
         return error_input(error, "task.test_path: the task and the source must both have one, and "
@@ -250,7 +257,16 @@ static bool prepare(struct table_source *self, const struct source_request *requ
         return false;
     if (origin == FROM_FRAMER && reader)
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));
-    return origin != FROM_TASK || pair_with_task(self, error);
+    return origin != FROM_TASK || pair_with_task(self, config, error);
+}
+
+static double find_rate(const struct table_source *self, const struct source_request *request)
+{
+    if (!isnan(self->columns->rate) || !request->config->drive.given)
+        return isnan(self->columns->rate) ? 0 : self->columns->rate;
+    if (self->reading.reader)
+        return self->reading.reader->table->rate;
+    return request->predecessor ? source_driver(request->predecessor)->sample_rate : 0;
 }
 
 /* It owns `table`, even if it fails. With neither that nor `paths`, it checks what it can, and can
@@ -267,14 +283,13 @@ static struct source *table_source_open(struct table *table, struct texts paths,
     };
     const enum target_origin origin = origin_of(columns, request->config);
     struct table_source *self = NEW(struct table_source);
-    self->source = (struct source){.ops = &ops,
-                                   .live = request->config->source.stream.live,
-                                   .sample_rate = isnan(columns->rate) ? 0 : columns->rate};
+    self->source = (struct source){.ops = &ops, .live = request->config->source.stream.live};
     self->columns = columns;
     const enum table_use use = origin == FROM_FRAMER ? USE_TRACE : USE_STATES;
     if (((table || paths.count) && !(self->reading.reader = reader_new(
                                          table, paths, request->config, columns, use, error))) ||
-        !check_keys(columns, request->config, error) ||
+        !check_keys(columns, self->source.sample_rate = find_rate(self, request), request->config,
+                    error) ||
         (!request->predecessor && !source_traits(request->config).repeatable &&
          !check_stream_keys(columns, error)) ||
         !prepare(self, request, error)) {
@@ -297,8 +312,8 @@ static struct source *open_paths(struct texts paths, const struct columns_config
     if (request->predecessor || (request->check_only && standard_input))
         return table_source_open(NULL, (struct texts){0}, columns, request, error);
     /* Rather than wait for a producer only to refuse it. */
-    if (standard_input &&
-        (!check_keys(columns, request->config, error) || !check_stream_keys(columns, error)))
+    if (standard_input && (!check_keys(columns, columns->rate, request->config, error) ||
+                           !check_stream_keys(columns, error)))
         return NULL;
     return table_source_open(NULL, paths, columns, request, error);
 }

@@ -9,8 +9,9 @@
 struct reading {
     struct row_reader *reader;
     const char *warning; /* a literal, for the first read to raise */
-    bool described, met_invalid;
-    bool adrift; /* after a break of unknown length, a task's targets no longer fit */
+    bool described, met_invalid, met_end;
+    bool adrift;              /* after a break of unknown length, a task's targets no longer fit */
+    bool own_edge, task_edge; /* a trial has begun in that file, and not in the other */
     bool begun[MAX_TARGETS];
     struct labels labels;
     uint64_t trials; /* begun so far */

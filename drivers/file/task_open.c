@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "core/tasks/series.h"
 #include "drivers/drivers.h"
 #include "drivers/file/survey.h"
 #include "drivers/file/task_open.h"
@@ -11,6 +12,7 @@ struct gathered {
     GArray *values, *flags, *groups;
     struct survey survey;
     size_t inputs, width;
+    char *warning; /* the first that a file gave */
 };
 
 static bool gather_run(struct gathered *all, const struct row_reader *reader,
@@ -26,6 +28,12 @@ static bool gather_run(struct gathered *all, const struct row_reader *reader,
                            reader->table->path, TABLE_MAX_LOADED);
     if (run->number == 0 && !table_check_first_row(reader->table, error))
         return false;
+    const struct table *table = reader->table;
+    const bool doubted =
+        table->wide && !reader->in_trials && !config_given(reader->config, "task.transpose");
+    if (!all->warning && (doubted || table->warning))
+        all->warning =
+            g_strdup_printf("%s: %s", table->path, doubted ? table->wide : table->warning);
     survey_count(&all->survey, reader, run);
     g_array_set_size(all->values, (before + run->count) * all->width);
     g_array_set_size(all->flags, before + run->count);
@@ -94,6 +102,8 @@ static struct task *make_task(struct gathered *all, const struct frame_shape *sh
     struct task *task = series_task_new(&settings, &series, error);
     if (!task)
         return NULL;
+    if (all->warning)
+        series_task_warn(task, all->warning);
     task->classes = shape->classes;
     task->groups = shape->groups;
     task->trials = shape->trials;
@@ -126,7 +136,9 @@ static struct task *open_as(const struct config *config, enum table_use use, str
     const bool ok =
         reader && gather(&all, reader, error) && survey_settle(&all.survey, reader, &shape, error);
     reader_free(reader);
-    return ok ? make_task(&all, &shape, task->settings, error) : NULL;
+    struct task *made = ok ? make_task(&all, &shape, task->settings, error) : NULL;
+    g_free(all.warning);
+    return made;
 }
 
 struct task *task_open(const struct config *config, struct error *error)

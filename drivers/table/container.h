@@ -40,6 +40,7 @@ struct container {
     GPtrArray *arrays;
     char *format, *warning;
     double full_scale; /* the level at which the samples clip, or 0 */
+    double rate;       /* samples a second, or 0 */
     int descriptor;
     void *file; /* the format's own, as are these: */
     bool (*load)(struct container *container, struct array *array, struct error *error);

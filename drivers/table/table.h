@@ -37,6 +37,7 @@ struct table {
     char *wide;        /* a warning, for an array with ten times more columns than rows; or NULL */
     bool in_trials;    /* the file itself says where they begin; no read spans two */
     double full_scale; /* the level at which its samples clip, if `type` does not say; or 0 */
+    double rate;       /* samples a second, if the file says; or 0 */
     struct container *container; /* all that the file holds, if its arrays have names; or NULL */
 
     bool ended;

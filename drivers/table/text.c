@@ -23,6 +23,7 @@ struct text {
     uint64_t empty_rows;  /* just before input->next: padding, unless more data follows */
     uint64_t first_blank; /* number of the first of them that is a blank line, or 0 */
     enum table_blank_lines blank_lines;
+    bool worded;    /* a row has begun with a word, rather than a number or a date */
     bool trial_due; /* the next row begins one */
 };
 
@@ -183,6 +184,19 @@ static void note_blank_line(struct text *text)
     text->table.skipped += text->blank_lines == BLANK_LINES_SKIP && single;
 }
 
+/* One such row would outweigh all the others in a score. `cell` is the first of its row. */
+static bool is_total(struct text *text, const struct cell *cell)
+{
+    const int column = text->layout.columns[0];
+    if (text->worded || cell->kind != CELL_WORD || g_ascii_isdigit(*cell->text.start) ||
+        (column >= 0 && (text->table.columns[column].words || text->table.columns[column].key)))
+        return false;
+    g_autofree char *word = cell_text(cell);
+    text->worded = text->line == text->table.first_line ||
+                   !regex_matches("(?i)^((grand )?total|sum|mean|average)s?:?$", word);
+    return !text->worded;
+}
+
 /* Any line at all. *count goes up if it is a row of data. */
 static bool parse_line(struct text *text, struct span line, double *row, size_t *count,
                        struct error *error)
@@ -194,6 +208,10 @@ static bool parse_line(struct text *text, struct span line, double *row, size_t 
     for (struct cell cell; cell_take(&line, text->layout.dialect.delimiter, &cell); field++) {
         if (field >= text->layout.fields && *cell.text.start == '#')
             break;
+        if (field == 0 && is_total(text, &cell))
+            return error_input(
+                error, "%" PRIu64 ":1: this row sums up the others, and is no time step; remove it",
+                text->line);
         if (!store_cell(text, field, &cell, row))
             return bad_cell(text, field, &cell, error);
         filled +=

@@ -8,10 +8,20 @@
 #define FIRST_WORD 0x1p200
 #define WORD_STEP 0x1p168
 
+/* "none" and "null" are missing numbers, but may well be classes. */
+static bool is_missing(const char *word)
+{
+    static const char *const marks[] = {"nan", "NA", "N/A", "#N/A", "#NV"};
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (g_ascii_strcasecmp(word, marks[i]) == 0)
+            return true;
+    return false;
+}
+
 double word_value(const char *text)
 {
     g_autofree char *word = g_strstrip(g_utf8_make_valid(text, -1));
-    if (!*word || g_ascii_strcasecmp(word, "nan") == 0)
+    if (!*word || is_missing(word))
         return NAN;
     char *end;
     const double number = g_ascii_strtod(word, &end);

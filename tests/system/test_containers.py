@@ -239,7 +239,7 @@ def test_what_unpacks_past_the_limit_is_refused_before_it_is_unpacked(tmp_path):
     header = saved(np.lib.format.write_array_header_1_0,
                    {"descr": "<f8", "fortran_order": False, "shape": (2 ** 28,)})
     (tmp_path / "a.npz").write_bytes(claiming(archive(**{"x.npy": header}), 2 ** 31 + len(header)))
-    (tmp_path / "a.mat").write_bytes(packed_matlab(6, 2 ** 28, 2 ** 31 + 48))
+    (tmp_path / "a.mat").write_bytes(packed_matlab(6, 2 ** 28, 2 ** 31 + 56))
     (tmp_path / "cell.mat").write_bytes(packed_matlab(1, 2 ** 24, 2 ** 31))
     with zipfile.ZipFile(io.BytesIO(saved(openpyxl.Workbook().save))) as book:
         parts = {name: book.read(name) for name in sorted(book.namelist())}

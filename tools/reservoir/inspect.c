@@ -193,9 +193,9 @@ static bool run(const struct invocation *invocation, struct error *error)
     columns.table.survey = true;
     size_t count = 0;
     g_auto(GStrv) files = several_list((struct texts){1, (const char *[]){states ?: path}},
-                                       (struct texts){0}, &count, error);
+                                       &(struct columns_config){0}, &count, error);
     struct table *table = files ? several_open((struct texts){count, (const char *const *)files},
-                                               &columns, columns.states, error)
+                                               &columns, columns.states, false, error)
                                 : NULL;
     if (table && count > 1 && columns.each_file != FILE_IS_STEP && !invocation->json)
         printf("the first of %zu files is ", count);

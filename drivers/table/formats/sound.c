@@ -50,6 +50,7 @@ bool sound_list(struct container *container, struct error *error)
         return error_input(error, "truncated: the recording ends before its header says; save or "
                                   "copy it again");
     container->format = g_strdup_printf("WAV, %d samples a second", info.samplerate);
+    container->rate = info.samplerate;
     if (bits && coding != SF_FORMAT_FLOAT && coding != SF_FORMAT_DOUBLE)
         container->full_scale = 1 - ldexp(1, 1 - bits);
     struct array *array = container_add(container, "");
