@@ -290,7 +290,7 @@ static bool check_keys(const struct file_config *file, struct error *error)
         return error_input(error, "source.path: a recording cannot be one of several files");
     if (columns->states.count || columns->exclude.count || columns->input.count ||
         columns->target.count || columns->trial || columns->offset.count || columns->label ||
-        columns->group || columns->classes.count || columns->test_paths.count || columns->file_name)
+        columns->group || columns->classes.count || columns_test_key(columns) || columns->file_name)
         return error_input(
             error,
             "source.path: a recording knows its own states, input, target and trials; remove "
