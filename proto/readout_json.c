@@ -70,6 +70,11 @@ json_t *score_to_json(const struct readout_report *report, enum phase phase)
     if (report->recalls)
         json_object_set_new(object, "memory_capacity",
                             json_number_or_null(moments_capacity(moments, targets, distinct)));
+    if (targets == 1 && report->symbols.size == 2 && all.frames) { /* of always the commoner bit */
+        const float *levels = report->symbols.levels;
+        const double ones = (moments->target_mean - levels[0]) / (levels[1] - levels[0]);
+        json_object_set_new(object, "constant_ber", json_number_or_null(fmin(ones, 1 - ones)));
+    }
     if (targets == 1)
         return object;
     json_t *each = json_array();

@@ -165,9 +165,15 @@ static void print_notes(const json_t *summary, FILE *out)
                     "times\n",
                     name, number_at(report, "test.repeats"));
         if (is_true_at(report, "at_chance"))
-            fprintf(out, "%s: NO BETTER THAN CHANCE: %s\n", name,
+            fprintf(out, "%s: %s: %s\n", name,
+                    json_is_object(json_object_get(summary, "valid_time"))
+                        ? "the free run as a whole scores as chance"
+                        : "NO BETTER THAN CHANCE",
                     text_at(report, "likely_cause")
                         ?: "it tells the target no better than its mean does");
+        else if (number_at(report, "test.ber") > 0.9 * number_at(report, "test.constant_ber"))
+            fprintf(out, "%s: its BER SAYS LITTLE, as always giving the commoner bit has %.2e\n",
+                    name, number_at(report, "test.constant_ber"));
         if (json_is_false(json_object_get(report, "verified")))
             fprintf(out,
                     "%s: UNVERIFIED: its weights do not say what they were learned from, so the "
