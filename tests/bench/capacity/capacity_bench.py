@@ -3,7 +3,7 @@
 Usage: capacity_bench.py RESERVOIR
 
 Ours is timed as a process, from the file to the JSON, and also finds the ranks and the faulty nodes
-and makes the targets orthonormal. NumPy starts with the arrays in memory.
+and checks that the targets are orthogonal. NumPy starts with the arrays in memory.
 """
 
 import itertools
