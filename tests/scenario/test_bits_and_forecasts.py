@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from lab import CONFIGS, only_recording, refusal, summary
+from lab import (CONFIGS, NO_SOCKETS, RESERVOIRD, as_options, call, only_recording, refusal,
+                 summary, write_config)
 
 RUN = {"washout": 50, "train": 2000, "frames": 5000}
 TASKS = [
@@ -17,6 +18,10 @@ TASKS = [
 def recorded(folder, config, *overrides, names=("inputs", "targets")):
     result = summary(config, f"record.path={folder}", *overrides)
     return result, *(np.load(only_recording(folder) / f"{name}.npy") for name in names)
+
+
+def text_of(config, folder):
+    return call(RESERVOIRD, write_config(folder, config), *as_options(NO_SOCKETS)).stdout
 
 
 @pytest.mark.parametrize("task, rule", TASKS)
@@ -37,6 +42,15 @@ def test_noise_tells_no_bits(task, tmp_path):
     main = summary({"task": task, "run": RUN, "source": {
         "kind": "file", "path": str(tmp_path / "noise.npy")}})["readouts"]["main"]
     assert main["at_chance"] and main["test"]["ber"] > (0.05 if "header" in task else 0.45)
+
+
+def test_a_small_ber_that_finds_no_header_is_said_to_say_little(tmp_path):
+    config = {"task": {"kind": "header", "header": "110100"}, "run": RUN,
+              "source": {"kind": "ring", "nodes": 10}, "readouts": {"main": {"rule": "ridge"}}}
+    result, _, targets = recorded(tmp_path, config)
+    test = result["readouts"]["main"]["test"]
+    assert test["constant_ber"] == pytest.approx(targets[-test["frames"]:].mean())
+    assert test["ber"] < 0.03 and "SAYS LITTLE" in text_of(config, tmp_path)
 
 
 @pytest.mark.parametrize("task, message", [
@@ -71,6 +85,11 @@ def test_the_valid_time_is_what_the_recording_shows(kind, delay, exponent, tmp_p
         [np.mean(times), np.std(times, ddof=1), min(times), max(times)])
     assert valid["lyapunov_times"] == pytest.approx(valid["frames"] * exponent, rel=0.05)
     assert result["readouts"]["main"]["test"]["frames"] == 6900 - 3 * (200 + delay)
+
+
+def test_a_sound_chaotic_generator_is_not_called_a_failure(tmp_path):
+    text = text_of(generator("lorenz"), tmp_path)
+    assert "Lyapunov times" in text and "NO BETTER" not in text
 
 
 def test_a_generator_that_never_fails_gives_a_lower_bound_and_a_deaf_one_has_no_time():

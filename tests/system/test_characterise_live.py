@@ -70,6 +70,17 @@ def test_a_bench_is_swept(tmp_path):
     assert odd < 0.05 and biased > 1
 
 
+def test_an_evolved_configuration_does_not_name_the_calls_socket(tmp_path):
+    def bench(request):
+        return np.tanh(request.drive * [1, 2] + request.attributes["bias"])
+
+    reservoird.evolve({"source": {"nodes": 2, "attributes": {"bias": 0}},
+                       "characterise": {"frames": 500, "degree": 1}},
+                      {"source.attributes.bias": [0, 1]}, bench=bench, evaluate="characterise",
+                      generations=1, final_repeats=1, output=tmp_path / "best")
+    assert "endpoint" not in (text := (tmp_path / "best.yaml").read_text()) and "bench" in text
+
+
 def test_ctrl_c_ends_the_sums_that_follow_a_benchs_run(tmp_path):
     """They would take a minute."""
     config = write_config(tmp_path, {
