@@ -239,7 +239,7 @@ static bool check_prediction(void *settings, struct error *error)
     if (task->columns.label)
         return error_input(error, "label: a prediction has none; set kind: file");
     if (!task->path &&
-        (task->columns.trial || task->columns.group || task->columns.test_paths.count))
+        (task->columns.trial || task->columns.group || columns_test_key(&task->columns)))
         return error_input(error, "path: is missing; the trials and the test file of measured data "
                                   "are keys of the source");
     if (!task->path && task->input.count)
