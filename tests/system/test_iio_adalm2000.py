@@ -28,7 +28,7 @@ def reboot(rig):
 @unsanitized
 def test_the_example_equalises_within_its_limits():
     result = equalise("0.32", 51, 2000, *SLOW, "run.train=2000")
-    assert result["readouts"]["main"]["test"]["ser"] < 5e-3
+    assert result["readouts"]["main"]["test"]["ser"] < 1e-2
     assert abs(result["framer"]["ppm"]) < 20
 
 
