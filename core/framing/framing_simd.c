@@ -35,9 +35,27 @@ static bool convert_float(const float *values, size_t count, struct conversion h
 
 typedef float vgroup __attribute__((vector_size(APERTURE_GROUP * sizeof(float)), aligned(4)));
 
+ALWAYS_INLINE vgroup group_pair_sums(vgroup a, vgroup b)
+{
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+}
+
+/* The same sums in the same order, without the lanes that would hold only zeros. */
+ALWAYS_INLINE vgroup average_short_group(struct taps taps, const float *samples, uint64_t place,
+                                         uint64_t step)
+{
+    vgroup sums[APERTURE_GROUP];
+    for (size_t k = 0; k < APERTURE_GROUP; k++, place += step)
+        sums[k] = *(const vgroup *)(samples + (place >> 32) + 1) *
+                  *(const vgroup *)(taps.weights + ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride);
+    return group_pair_sums(group_pair_sums(sums[0], sums[1]), group_pair_sums(sums[2], sums[3]));
+}
+
 ALWAYS_INLINE vgroup average_group(struct taps taps, const float *samples, uint64_t place,
                                    uint64_t step)
 {
+    if (taps.count <= APERTURE_GROUP)
+        return average_short_group(taps, samples, place, step);
     const float *from[APERTURE_GROUP], *weights[APERTURE_GROUP];
     vfloat sums[APERTURE_GROUP];
     for (size_t k = 0; k < APERTURE_GROUP; k++, place += step) {
@@ -76,6 +94,10 @@ static float average(const struct taps *taps, const float *samples, uint64_t pla
 {
     /* The usual case gets a copy of its own, with constants in place of variables. */
     const struct taps narrow = {FLOAT_LANES, 16, NARROW_PHASE_BITS, taps->weights};
+    const struct taps least = {APERTURE_GROUP, 16, NARROW_PHASE_BITS, taps->weights};
+    if (taps->count <= least.count && taps->stride == least.stride)
+        return probe ? average_groups(least, samples, place, step, count, probe, out)
+                     : average_groups(least, samples, place, step, count, NULL, out);
     if (taps->count <= narrow.count && taps->stride == narrow.stride)
         return probe ? average_groups(narrow, samples, place, step, count, probe, out)
                      : average_groups(narrow, samples, place, step, count, NULL, out);

@@ -63,7 +63,7 @@ START_TEST(averages_match_the_definition)
     struct store store;
     int16_t raw[SAMPLES];
     fill_store(&store, raw);
-    const double nodes[] = {1.7003, 2.0003, 7.3003, 13.903, 19.103, 50.003, 77.703};
+    const double nodes[] = {1.7003, 2.0003, 5.2003, 7.3003, 13.903, 19.103, 50.003, 77.703};
     for (size_t i = 0; i < LENGTH_OF(nodes); i++)
         check_aperture(&store, raw, nodes[i]);
     ck_assert_uint_eq(store_marks(&store, 0, SAMPLES - 1), 0);
