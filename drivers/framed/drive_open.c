@@ -7,13 +7,14 @@
 #include "core/memory.h"
 #include "drivers/source.h"
 #include "drivers/table/table.h"
+#include "proto/json.h"
 
 static bool read_settings(const struct config *config, struct drive_settings *settings,
                           struct error *error)
 {
     *settings = config->drive.settings;
-    const uint64_t nodes = config->source.optoelectronic.nodes;
-    if (source_traits(config).simulated && nodes != COUNT_UNSET) {
+    const uint64_t nodes = count_at(config->resolved, "source.nodes");
+    if (source_traits(config).simulated && config_given(config, "source.nodes") && nodes > 0) {
         if (nodes != settings->nodes && config_given(config, "drive.nodes"))
             return error_input(error,
                                "source.nodes: %" PRIu64

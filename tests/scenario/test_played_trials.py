@@ -124,7 +124,7 @@ def test_classes_are_told_apart_although_calls_fail(tmp_path, config, overrides)
 
 
 def irregular_capture(folder, config, timing, missed):
-    """Each burst is followed by a rest of its own length, and one may lack its marker or its file."""
+    """Each burst has a rest of its own length, and some lack their marker or their file."""
     written = reservoir_json("drive", write_config(folder, config), "-o", folder / "drive.npy",
                              "--marker", folder / "marker.npy")
     played = np.c_[np.load(folder / "drive.npy"), np.load(folder / "marker.npy")]
@@ -144,7 +144,8 @@ def irregular_capture(folder, config, timing, missed):
 @pytest.mark.parametrize("timing", ["marker", "segments"])
 @pytest.mark.parametrize("missed", [0, 24])
 def test_a_missed_burst_whose_time_tells_nothing_fails_the_run(tmp_path, config, timing, missed):
-    assert "of 60 bursts were found" in refusal(irregular_capture(tmp_path, config, timing, [missed]))
+    config = irregular_capture(tmp_path, config, timing, [missed])
+    assert "of 60 bursts were found" in refusal(config)
 
 
 @pytest.mark.parametrize("timing", ["marker", "segments"])
@@ -153,3 +154,10 @@ def test_a_capture_that_lacks_its_end_is_taken_on_the_user_s_word(tmp_path, conf
     assert f"set run.frames to {STARTS[58]} " in refusal(config)
     result = summary(config, recording(tmp_path), f"run.frames={STARTS[58]}")
     assert_in_step(tmp_path, result, [58, 59])
+
+
+def test_the_drive_of_a_ring_has_the_ring_s_nodes(tmp_path):
+    config = {"task": {"kind": "channel"}, "source": {"kind": "ring", "nodes": 7},
+              "drive": {"nodes": 7}, "run": {"frames": 10}}
+    written = reservoir_json("drive", write_config(tmp_path, config), "-o", tmp_path / "drive.npy")
+    assert written["samples"] == 10 * 7 * 4
