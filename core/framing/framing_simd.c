@@ -47,7 +47,8 @@ ALWAYS_INLINE vgroup average_short_group(struct taps taps, const float *samples,
     vgroup sums[APERTURE_GROUP];
     for (size_t k = 0; k < APERTURE_GROUP; k++, place += step)
         sums[k] = *(const vgroup *)(samples + (place >> 32) + 1) *
-                  *(const vgroup *)(taps.weights + ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride);
+                  *(const vgroup *)(taps.weights +
+                                    ((uint32_t)place >> (32 - taps.phase_bits)) * taps.stride);
     return group_pair_sums(group_pair_sums(sums[0], sums[1]), group_pair_sums(sums[2], sums[3]));
 }
 

@@ -16,6 +16,7 @@ import numpy as np
 import numpy.typing as npt
 import zmq
 
+from .arrays import far_levels
 from .connection import TICK_MS, Connection, DaemonGone, NoDaemon, curve_options
 from .control import runtime_endpoint
 from .protocol import PathLike
@@ -65,9 +66,18 @@ def as_floats(result: object) -> npt.NDArray[np.float32]:
     return np.ascontiguousarray(array, FLOAT)
 
 
-def answer(call: int, result: object) -> tuple[bytes, list[npt.NDArray[np.float32]]]:
+def warn_if_blurred(response: object) -> None:
+    rows = np.atleast_1d(np.asarray(response))
+    if rows.size and np.mean(far_levels(rows.reshape(len(rows), -1)) != 0) > 0.5:
+        log.warning("the bench's response varies little about a large level, and is sent as "
+                    "float32, which keeps 7 digits; subtract that level")
+
+
+def answer(call: int, result: object, first: bool) -> tuple[bytes, list[npt.NDArray[np.float32]]]:
     results = result if isinstance(result, tuple) and len(result) == 2 else (result,)
     arrays = list(map(as_floats, results))
+    if first:
+        warn_if_blurred(results[0])
     header = f'{{"call":{call},"shape":{list(arrays[0].shape)}'
     if isinstance(results[0], np.ndarray) and results[0].dtype.kind == "i":
         rails = np.iinfo(results[0].dtype)
@@ -95,13 +105,15 @@ class Server:
                  park: Callable[[], object]) -> None:
         self.connection, self.function, self.park = connection, function, park
         self.exception: Exception | None = None  # of the latest call
+        self.answered = False
 
     def call(self, header: dict[str, Any]) -> None:
         socket = self.connection.socket
         request = receive_request(socket, header)
         try:
             self.exception = None
-            head, arrays = answer(header["call"], self.function(request))
+            head, arrays = answer(header["call"], self.function(request), not self.answered)
+            self.answered = True
         except Exception as exception:
             self.exception = exception
             text = f"{type(exception).__name__}: {exception}"[:MAX_ERROR_LENGTH].replace("\0", " ")
