@@ -40,6 +40,6 @@ def analogue_readout(runner: Runner) -> Figure:
     axes.axhline(played.readouts["main"].windows["ser"].mean(), color="k", linestyle="--",
                  label="the layer, with weights fitted offline")
     axes.set(title="An analogue output layer (ring paper, conclusion)", xscale="log", yscale="log",
-             xlabel="Training symbols", ylabel="Test symbol error rate")
-    axes.legend(title="Median and range over seeds")
+             xlabel="Training symbols", ylabel="Test symbol error rate", ylim=(1e-6, 1.5))
+    axes.legend(title="Median and range over seeds", loc="center right")
     return axes.figure
