@@ -36,7 +36,7 @@ def analogue_readout(runner: Runner) -> Figure:
     fitted = runner.record(ANALOGUE, {"readouts.main.rule": "ridge", "run.frames": 20_100})
     offline = save_for_layer(fitted.readouts["main"], runner.folder / "offline.json")
     played = runner.record(ANALOGUE, {"readouts.main.weights": offline, "run.train": 0,
-                                      "run.frames": 40_100})
+                                      "run.frames": 40_100, "readouts.digital": None})
     axes.axhline(played.readouts["main"].windows["ser"].mean(), color="k", linestyle="--",
                  label="the layer, with weights fitted offline")
     axes.set(title="An analogue output layer (ring paper, conclusion)", xscale="log", yscale="log",

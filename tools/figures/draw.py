@@ -1,6 +1,7 @@
 """Redraws the figures of the two papers from runs of reservoird and reservoir."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import matplotlib.pyplot as plt
 import analogue_layer
 import delay_paper
 import ring_paper
-from runner import ROOT, Runner, RunFailed
+from reservoird import BadInput, RunFailed
+from runner import ROOT, Runner
 
 FIGURES = {
     "noise-levels": ring_paper.noise_levels,
@@ -43,15 +45,17 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     output = arguments.output or arguments.build / "figures"
-    runner = Runner(arguments.build, output / "data", arguments.quick, arguments.generations,
-                    arguments.resume)
+    if not (arguments.build / "reservoir").exists():
+        sys.exit(f"{arguments.build} has no programs; run `tools/dev build`, or give --build")
+    os.environ["PATH"] = os.pathsep.join([str(arguments.build.resolve()), *os.get_exec_path()])
+    runner = Runner(output / "data", arguments.quick, arguments.generations, arguments.resume)
     runner.folder.mkdir(parents=True, exist_ok=True)
     matplotlib.use("agg")
     matplotlib.rcParams.update({"figure.constrained_layout.use": True, "axes.titlesize": "medium"})
     for name in arguments.names or FIGURES:
         try:
             figure = FIGURES[name](runner)
-        except RunFailed as failure:
+        except (BadInput, RunFailed) as failure:
             sys.exit(f"{name}: {failure}")
         figure.savefig(output / f"{name}.png", dpi=40 if arguments.quick else 130)
         plt.close(figure)
