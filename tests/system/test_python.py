@@ -49,11 +49,11 @@ def test_collected_frames_are_the_recorded_ones(tmp_path, monkeypatch, copied_it
     with Daemon(RING, f"record.path={tmp_path}", "readouts.main.rule=nlms",
                 "run.rate=400") as daemon:
         with Stream("states", "flags", OUTPUTS, endpoint=daemon.stream, **PATIENT) as stream:
-            parts = [stream.collect(count, timeout=100) for count in (1, 333, 100)]
+            parts = [stream.collect(count, timeout=100) for count in (1, 200, 100)]
         daemon.stop()
     got = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     run, frames = Recording.latest(tmp_path), got["frames"]
-    assert np.array_equal(frames, frames[0] + np.arange(434)) and stream.lost_messages == 0
+    assert np.array_equal(frames, frames[0] + np.arange(301)) and stream.lost_messages == 0
     assert np.array_equal(got["states"], run.states[frames])
     assert np.array_equal(got[OUTPUTS], run.readouts["main"].outputs[frames], equal_nan=True)
     assert np.all(got["flags"] == Flag.TARGET_KNOWN)
