@@ -116,6 +116,28 @@ static inline uint64_t readout_next_frame(const struct readout *readout)
     return readout->origin + readout->time;
 }
 
+static inline bool is_searching(const struct readout *readout)
+{
+    return readout->progress.lag == LAG_UNKNOWN;
+}
+
+static inline int64_t aligned_lag(const struct readout *readout)
+{
+    return is_searching(readout) ? readout->first_lag : readout->progress.lag;
+}
+
+/* Frames that a state waits for its target. */
+static inline uint64_t readout_look_ahead(const struct readout *readout)
+{
+    return aligned_lag(readout) < 0 ? -aligned_lag(readout) : 0;
+}
+
+/* The timetable's time: that of the state which is paired with the next frame's target. */
+static inline uint64_t readout_state_time(const struct readout *readout)
+{
+    return readout->time - min_count(readout->time, readout_look_ahead(readout));
+}
+
 /* A training that came to nothing leaves nothing to test. */
 static inline bool readout_is_untrained(const struct readout *readout)
 {
@@ -131,12 +153,8 @@ REALTIME void readout_show(const struct readout *readout, float *array, size_t r
                            const float *values, size_t count);
 REALTIME const struct readout_result *readout_hand_out(struct readout *readout);
 REALTIME void readout_set_lag(struct readout *readout, int64_t lag);
-/* The timetable's time: that of the state which is paired with the next frame's target. */
-REALTIME uint64_t readout_state_time(const struct readout *readout);
 /* Learning stops here, for good or for now. */
 REALTIME void readout_conclude(struct readout *readout);
-/* Frames that a state waits for its target. */
-REALTIME uint64_t readout_look_ahead(const struct readout *readout);
 
 /* phases.c */
 REALTIME void readout_review(struct readout *readout);

@@ -10,26 +10,6 @@
 #define REVIEW_EVERY SLIP_HORIZON
 _Static_assert(REVIEW_EVERY <= TALLY_GROUP, "a tally must hold the frames between two reviews");
 
-static bool is_searching(const struct readout *readout)
-{
-    return readout->progress.lag == LAG_UNKNOWN;
-}
-
-static int64_t aligned_lag(const struct readout *readout)
-{
-    return is_searching(readout) ? readout->first_lag : readout->progress.lag;
-}
-
-uint64_t readout_look_ahead(const struct readout *readout)
-{
-    return aligned_lag(readout) < 0 ? -aligned_lag(readout) : 0;
-}
-
-uint64_t readout_state_time(const struct readout *readout)
-{
-    return readout->time - min_count(readout->time, readout_look_ahead(readout));
-}
-
 void readout_set_lag(struct readout *readout, int64_t lag)
 {
     readout->progress.lag = lag;

@@ -23,8 +23,14 @@ struct reservoir {
 };
 
 /* Each trial starts from rest. */
-REALTIME static inline void reservoir_run(struct reservoir *reservoir, const struct block *block)
+REALTIME static inline void reservoir_run(struct reservoir *reservoir, struct block *block)
 {
+    /* Most blocks begin none, and describing a part costs as much as a small frame. */
+    if (block->count && !(*block->flags & FRAME_TRIAL) &&
+        trial_end(block->flags, 0, block->count) == block->count) {
+        reservoir->ops->run(reservoir, block);
+        return;
+    }
     for (size_t row = 0, end; row < block->count; row = end) {
         end = trial_end(block->flags, row, block->count);
         struct block part = block_part(block, row, end - row);
