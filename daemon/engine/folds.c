@@ -114,7 +114,7 @@ static void deal_examples(struct folding *folding)
 {
     size_t sizes[MAX_CLASSES + 1] = {0}, dealt[MAX_CLASSES + 1] = {0};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autofree struct example **originals = g_new0(struct example *, folding->examples->len);
+    g_autofree struct example **originals = NEW_ARRAY(struct example *, folding->examples->len);
     for (size_t i = 0; i < folding->examples->len; i++) {
         struct example *example = example_at(folding, i);
         originals[i] = g_hash_table_lookup(seen, &example->mark);
@@ -248,7 +248,7 @@ static bool check_drift(const struct folding *folding, struct predictions *predi
         report_at_chance(experiment->lanes[0]->report))
         return true;
     g_autofree struct labelled_output *scored =
-        g_new(struct labelled_output, folding->examples->len);
+        NEW_ARRAY(struct labelled_output, folding->examples->len);
     size_t count = 0;
     for (size_t i = 0; i < folding->examples->len; i++) {
         const struct example *example = example_at(folding, i);
