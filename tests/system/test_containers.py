@@ -19,7 +19,7 @@ import scipy.io.wavfile
 import scipy.sparse
 
 from lab import (BUILD, RESERVOIR, RESERVOIRD, ROOT, as_options, call, refusal, reservoir,
-                 reservoir_json, reservoird, summary, write_config)
+                 reservoir_json, reservoird, summary, unsanitized, write_config)
 from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
@@ -273,7 +273,10 @@ TRUE_OF = {"sparse": "sparse", "func": "function handle", "sqr": "function handl
            "structarr": "differ in kind"}
 
 
-@pytest.mark.parametrize("path", SCIPY_FILES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [  # those versions hold the same arrays as the others
+    pytest.param(path, id=path.stem,
+                 marks=[unsanitized] * ("_6.5" in path.name or "_7.1" in path.name))
+    for path in SCIPY_FILES])
 def test_matlabs_own_files_give_scipys_numbers_or_a_true_message(path):
     try:
         with warnings.catch_warnings():

@@ -113,3 +113,8 @@ def test_a_shape_that_the_bytes_do_not_fill_is_refused(tmp_path, value, rows, pa
     (tmp_path / "a.mat").write_bytes(header + damaged + variable)
     assert "size is not what its header says" in \
         reservoir("inspect", tmp_path / "a.mat", status=2).stderr
+
+
+def test_a_version_4_array_larger_than_its_file_is_damage(tmp_path):
+    (tmp_path / "a.mat").write_bytes(struct.pack("<5I2s", 0, 2 ** 27, 3, 0, 2, b"a") + bytes(800))
+    assert "damaged" in reservoir("inspect", tmp_path / "a.mat", status=2).stderr

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <matio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "drivers/table/formats/matlab_check.h"
 #include "drivers/table/words.h"
@@ -205,6 +206,13 @@ bool matlab_list(struct container *container, struct error *error)
             container_add(container, "(variable)")->problem =
                 g_strdup("damaged, or not stored as MATLAB would; load it in the program that "
                          "wrote it, and save it again as .npz or HDF5");
+    }
+    /* Version 4 has no lengths to check, but nor is it compressed. */
+    for (size_t i = 0; Mat_GetVersion(file) == MAT_FT_MAT4 && i < container->arrays->len; i++) {
+        const struct array *array = container->arrays->pdata[i];
+        if (!array->problem &&
+            array_size(array) > (uint64_t)lseek(container->descriptor, 0, SEEK_END))
+            return matlab_damaged("an array is larger than the file", error);
     }
     if (*complaint)
         container->warning = g_strdup_printf("a part of the file cannot be read: %s", complaint);

@@ -169,21 +169,20 @@ static void add_object(struct container *container, hobj_ref_t reference, struct
 static bool load_words(struct array *array, hid_t set)
 {
     const size_t rows = array->shape[0], count = array->letters;
-    g_autofree gunichar2 *letters = g_new0(gunichar2, rows * count),
-                         *row = g_new(gunichar2, count + 1);
+    gunichar2 *letters = g_new0(gunichar2, (rows + 1) * count + 1), *row = letters + rows * count;
     double *values = array->values = g_new(double, rows);
     array->letters = 0;
-    if (count && H5Dread(set, H5T_NATIVE_UINT16, H5S_ALL, H5S_ALL, H5P_DEFAULT, letters) < 0)
-        return false;
-    for (size_t i = 0; i < rows; i++) {
+    bool ok =
+        !count || H5Dread(set, H5T_NATIVE_UINT16, H5S_ALL, H5S_ALL, H5P_DEFAULT, letters) >= 0;
+    for (size_t i = 0; ok && i < rows; i++) {
         for (size_t j = 0; j < count; j++)
             row[j] = letters[j * rows + i];
         g_autofree char *word = g_utf16_to_utf8(row, (glong)count, NULL, NULL, NULL);
-        if (!word)
-            return false;
-        values[i] = word_value(word);
+        values[i] = word_value(word ?: "");
+        ok = word;
     }
-    return true;
+    g_free(letters);
+    return ok;
 }
 
 static bool load_numbers(struct array *array, hid_t set)
