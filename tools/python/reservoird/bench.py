@@ -16,7 +16,6 @@ import numpy as np
 import numpy.typing as npt
 import zmq
 
-from .arrays import far_levels
 from .connection import TICK_MS, Connection, DaemonGone, NoDaemon, curve_options
 from .control import runtime_endpoint
 from .protocol import PathLike
@@ -67,8 +66,12 @@ def as_floats(result: object) -> npt.NDArray[np.float32]:
 
 
 def warn_if_blurred(response: object) -> None:
+    """If float32 leaves most columns under 14 bits, which is less than an ADC may have."""
     rows = np.atleast_1d(np.asarray(response))
-    if rows.size and np.mean(far_levels(rows.reshape(len(rows), -1)) != 0) > 0.5:
+    if rows.dtype.itemsize <= FLOAT.itemsize or not rows.size or not np.isfinite(rows).all():
+        return
+    span = np.ptp(rows, axis=0)
+    if np.mean((span > 0) & (span < abs(rows[0]) / 1024)) > 0.5:
         log.warning("the bench's response varies little about a large level, and is sent as "
                     "float32, which keeps 7 digits; subtract that level")
 
