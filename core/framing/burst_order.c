@@ -24,7 +24,7 @@ void lock_allow_for_missed_anchors(struct framer *framer)
     const uint64_t time = before.first + before.index * (drive->sync_frames + drive->rest) +
                           (uint64_t)llrint(elapsed);
     const struct play play = drive_play_at(drive, time);
-    if (play.start != time && lock->punctual >= PUNCTUAL_BURSTS && !framer->slicer.tracking)
+    if (play.start != time && lock->punctual >= PUNCTUAL_BURSTS && cuts_on_trust(framer))
         event_raise(framer->events, EVENT_WARNING, "off_time", next_frame(framer),
                     "this burst does not begin when it was written to, as those before did; if its "
                     "marker is a glitch, or one was missed, later bursts get wrong targets");
@@ -44,8 +44,7 @@ void lock_allow_for_missed_anchors(struct framer *framer)
 void lock_count_bursts(struct framer *framer)
 {
     const struct drive *drive = &framer->drive;
-    const bool unproven = has_bursts(framer) && !framer->settings.placed &&
-                          !framer->slicer.tracking &&
+    const bool unproven = has_bursts(framer) && !framer->settings.placed && cuts_on_trust(framer) &&
                           (framer->lock.may_have_missed || drive->bursts.trials);
     if (!unproven || !framer->status.ever_locked || drive->frames == COUNT_UNSET)
         return;

@@ -57,7 +57,7 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
         [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
                             "with; give it in the same way as then, or train again",
     };
-    enum lock_fault fault = usual_fault(&framer->lock);
+    enum lock_fault fault = framer->lock.refusal ?: usual_fault(&framer->lock);
     if (fault == FAULT_FEW_BURSTS) {
         explain_few_bursts(framer, text, size);
         return;

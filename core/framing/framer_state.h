@@ -83,6 +83,7 @@ struct lock {
 
     uint64_t faults[FAULT_NONE]; /* since the last lock */
     unsigned reported;           /* a bit for each */
+    enum lock_fault refusal;     /* after a lock; no search forgets it */
     size_t doubts;               /* about the position of a smooth input */
     double late_samples;         /* with FAULT_LATE_START */
 };
@@ -113,7 +114,7 @@ struct slicer {
     struct tracker tracker;
     float *probe;
     struct slip_detector detector;
-    struct leak_monitor *leak;           /* while it is not tracking; NULL if no leak could show */
+    struct leak_monitor *leak;           /* while it cuts on trust; NULL if no leak could show */
     int64_t changed_from, changed_until; /* reloads may have changed the bench between these */
     int64_t stale_until;                 /* sample */
     uint32_t dice;
@@ -169,6 +170,12 @@ static inline bool has_placed_bursts(const struct framer *framer)
 static inline bool has_short_trials(const struct framer *framer)
 {
     return framer->drive.bursts.trials && framer->drive.bursts.shortest < SHORT_BURST;
+}
+
+/* Nothing but its anchor then says where a burst lies, and which it is. */
+static inline bool cuts_on_trust(const struct framer *framer)
+{
+    return !framer->slicer.tracking || framer->drive.bursts.shortest < SHORT_BURST;
 }
 
 static inline struct burst burst_of_position(const struct framer *framer, int64_t position)

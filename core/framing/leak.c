@@ -7,10 +7,9 @@
 #define LAGS 8
 #define MIXED_LAGS 4
 #define FEWEST_TESTED 150 /* frames */
-#define JUDGED_EVERY 256  /* frames */
-#define MOST_SUMMED 4096  /* after so many it starts again, so that a late leak is not diluted */
+#define JUDGED_FRAMES 256 /* many more would spoil sums in single precision */
 #define CONTROL_AGE 3     /* frames */
-#define LEAST_LEAK 0.05   /* of the variance, for a monitor, which has many chances to err */
+#define CONVINCING 3      /* verdicts in a row: a monitor has many chances to err */
 
 /* The terms of the regression, and after them the next input. */
 enum {
@@ -111,6 +110,7 @@ struct leak_monitor {
     int64_t position;        /* of the latest frame */
     uint64_t seen;           /* frames in all; one that is played again is no new evidence */
     size_t in_a_row, summed; /* frames */
+    size_t verdicts;
     float origin, inputs[LAGS + 1], states[CONTROL_AGE + 1][TESTED_NODES]; /* the oldest first */
     float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], control[MAX_UNKNOWNS][MAX_UNKNOWNS];
 };
@@ -135,15 +135,13 @@ struct leak_monitor *leak_monitor_new(struct demodulator *demod)
 /* What older states foresee too is the input's own long memory. */
 static bool judge(struct leak_monitor *monitor)
 {
-    const double share = foreseen(monitor->sums, monitor->count, monitor->summed, 6);
-    const bool leaks = share > LEAST_LEAK &&
-                       share > 4 * foreseen(monitor->control, monitor->count, monitor->summed, 0);
-    if (monitor->summed == MOST_SUMMED) {
-        monitor->summed = 0;
-        memset(monitor->sums, 0, sizeof monitor->sums);
-        memset(monitor->control, 0, sizeof monitor->control);
-    }
-    return leaks;
+    const double share = foreseen(monitor->sums, monitor->count, JUDGED_FRAMES, 6);
+    const double older = foreseen(monitor->control, monitor->count, JUDGED_FRAMES, 0);
+    monitor->verdicts = share > 4 * older ? monitor->verdicts + 1 : 0;
+    monitor->summed = 0;
+    memset(monitor->sums, 0, sizeof monitor->sums);
+    memset(monitor->control, 0, sizeof monitor->control);
+    return monitor->verdicts >= CONVINCING;
 }
 
 bool leak_monitor_add(struct leak_monitor *monitor, int64_t position, bool fresh, float input,
@@ -155,8 +153,7 @@ bool leak_monitor_add(struct leak_monitor *monitor, int64_t position, bool fresh
     monitor->position = position;
     memmove(monitor->inputs, monitor->inputs + 1, LAGS * sizeof(float));
     monitor->inputs[LAGS] = polynomial_at(monitor->basis, input);
-    const bool whole = monitor->in_a_row >= LAGS;
-    if (whole) {
+    if (monitor->in_a_row >= LAGS) {
         const struct framing_kernels *kernels = monitor->demod->store.kernels;
         const float *newest = monitor->inputs + LAGS - 1, *latest = monitor->states[CONTROL_AGE];
         monitor->origin = monitor->summed++ ? monitor->origin : latest[0];
@@ -167,5 +164,5 @@ bool leak_monitor_add(struct leak_monitor *monitor, int64_t position, bool fresh
     memmove(monitor->states, monitor->states + 1, CONTROL_AGE * sizeof *monitor->states);
     for (size_t i = 0; i < monitor->count; i++)
         monitor->states[CONTROL_AGE][i] = states[monitor->nodes[i]];
-    return whole && monitor->summed % JUDGED_EVERY == 0 && judge(monitor);
+    return monitor->summed == JUDGED_FRAMES && judge(monitor);
 }

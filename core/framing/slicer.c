@@ -365,7 +365,7 @@ static void cut_frame(struct framer *framer)
     if (timing->position < slicer->seen_until && timing->position >= slicer->seen_from)
         queue->flags[row] &= (uint8_t)~FRAME_TARGET_KNOWN;
     count_clipping(framer, marks & FRAME_CLIPPED);
-    if (slicer->leak && !slicer->tracking)
+    if (slicer->leak && cuts_on_trust(framer))
         look_for_leak(framer, row, known);
     slicer->timing = timing_after(*timing, 1);
 

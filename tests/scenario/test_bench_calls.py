@@ -135,15 +135,23 @@ def cut_late(samples, from_frame=0):
 
 
 @pytest.mark.parametrize("burst, samples, from_frame", [
-    (20, 2, 0), (20, 120, 0), (20, 30, 2500), (200, 30, 0)])
+    (20, 2, 0), (20, 120, 0), (20, 30, 2000), (60, 30, 2000), (200, 30, 0)])
 def test_a_capture_that_begins_late_does_not_predict_noise(tmp_path, burst, samples, from_frame):
     config = forecast_of(tmp_path, np.random.default_rng(3).uniform(-1, 1, 4001))
-    with pytest.raises(DaemonGone, match="capture (that )?begins"):
+    with pytest.raises(DaemonGone, match="capture (that )?begins|none of .* could be scored"):
         run(tmp_path, config, cut_late(samples, from_frame), f"drive.burst={burst}")
     if from_frame == 0:
         told = run(tmp_path, config, cut_late(samples), f"drive.burst={burst}",
                    f"source.start={-samples}")
         assert scores(told)["frames"] > 500 and scores(told)["nmse"] > 0.97
+
+
+@pytest.mark.parametrize("series", [
+    np.random.default_rng(3).integers(2, size=1001).repeat(4), np.sin(np.arange(4001) / 3.71) > 0,
+    np.random.default_rng(3).random(4001) < 0.03], ids=["telegraph", "square", "spikes"])
+def test_an_input_of_two_levels_is_not_taken_for_a_late_capture(tmp_path, series):
+    result = run(tmp_path, forecast_of(tmp_path, series), Loop(20).samples, "drive.burst=30")
+    assert scores(result)["frames"] > 1000
 
 
 def test_an_echo_in_the_input_is_not_taken_for_a_late_capture(tmp_path):
