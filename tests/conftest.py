@@ -10,8 +10,9 @@ EXPECTED_SKIPS = (
     "GNU Radio is not installed",
 )
 # The files whose tests make threads meet.
-THREADED = ("bench", "checkpoints", "control", "iio_capture", "iio_dac", "iio_faults", "pipeline",
-            "publishing", "recording", "search", "stream")
+THREADED = ("analogue_bench", "analogue_iio", "bench_program", "checkpoints", "control",
+            "iio_capture", "iio_dac", "iio_faults", "pipeline", "publishing", "recording", "search",
+            "stream")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,7 @@
 /* The arrays of a container, side by side as a table. They are held in memory as they were stored,
  * since a compressed array can only be read from its beginning. */
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -239,8 +240,9 @@ struct table *container_open(struct input *input, container_lister *list,
         error_input(error, "this kind of file cannot be read from a pipe; give its path");
         return NULL;
     }
-    static GMutex libraries; /* neither libmatio nor HDF5 is safe among threads */
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&libraries);
+    /* Neither libmatio nor HDF5 is safe among threads. */
+    static pthread_mutex_t libraries = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&libraries);
     struct container *container = g_new(struct container, 1);
     *container = (struct container){g_ptr_array_new(), .descriptor = input->descriptor};
     struct table *table = NULL;
@@ -251,6 +253,7 @@ struct table *container_open(struct input *input, container_lister *list,
     }
     if (container->file)
         container->close(container->file);
+    pthread_mutex_unlock(&libraries);
     if (!table) {
         container_free(container);
         return NULL;

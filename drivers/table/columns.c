@@ -1,6 +1,7 @@
 /* The names of columns, and choosing among them. */
 #include <glib.h>
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "drivers/table/format.h"
@@ -30,14 +31,14 @@ void table_name_column(struct table *table, size_t index, const char *name)
 
 bool regex_matches(const char *expression, const char *text)
 {
-    static GMutex lock;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static GHashTable *compiled;
-    g_mutex_lock(&lock);
+    pthread_mutex_lock(&lock);
     compiled = compiled ?: g_hash_table_new(NULL, NULL);
     GRegex *regex =
         g_hash_table_lookup(compiled, expression) ?: g_regex_new(expression, 0, 0, NULL);
     g_hash_table_insert(compiled, (void *)expression, regex);
-    g_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock);
     return text && g_regex_match(regex, text, 0, NULL);
 }
 
