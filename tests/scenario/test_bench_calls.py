@@ -146,6 +146,7 @@ def test_a_capture_that_begins_late_does_not_predict_noise(tmp_path, burst, samp
         assert scores(told)["frames"] > 500 and scores(told)["nmse"] > 0.97
 
 
+@unsanitized
 @pytest.mark.parametrize("series", [
     np.random.default_rng(3).integers(2, size=1001).repeat(4), np.sin(np.arange(4001) / 3.71) > 0,
     np.random.default_rng(3).random(4001) < 0.03], ids=["telegraph", "square", "spikes"])
@@ -154,6 +155,7 @@ def test_an_input_of_two_levels_is_not_taken_for_a_late_capture(tmp_path, series
     assert scores(result)["frames"] > 1000
 
 
+@unsanitized
 def test_an_echo_in_the_input_is_not_taken_for_a_late_capture(tmp_path):
     series = np.random.default_rng(3).normal(size=4001)
     for i in range(10, len(series)):
