@@ -7,6 +7,7 @@ core_sources += files(
   'analogue/probes.c',
   'analogue/response.c',
   'analogue/trainer.c',
+  'analogue/watch.c',
   'fixed.c',
   'lms.c',
   'prior.c',

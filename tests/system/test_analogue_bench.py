@@ -68,3 +68,25 @@ def test_the_states_may_come_as_a_trace(drive):
 def test_the_manuals_example_works():
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/analogue.md").read_text(), re.S)
     assert float(call(sys.executable, "-c", example).stdout) < 0.01
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("start, quiet_states", [(9000, False), (6900, False), (9000, True)])
+def test_an_output_that_goes_flat_in_the_test_is_reported(start, quiet_states):
+    layer, end = Layer(3, nodes=20, decay=0.06, every=1, delay=0), 11_000
+
+    def bench(request):
+        states, output = layer(request)
+        if start <= request.first_frame < end:
+            output = layer.random.normal(0.3, 1e-3, len(output))
+            states = layer.random.normal(0, 1e-3, states.shape) if quiet_states else states
+        return states, output
+
+    config = {"task": CHANNEL, "source": {"kind": "bench", "nodes": 20, "frames": 100},
+              "readouts": {"main": {"rule": "analogue"}}, "run": {"train": 7000, "frames": 13_000}}
+    events = [event for event in reservoird.run(config, bench=bench).recording.events
+              if event["kind"] in ("no_response", "responding")]
+    expected = [] if quiet_states else [("no_response", start), ("responding", end)]
+    assert len(events) == len(expected)
+    for event, (kind, frame) in zip(events, expected):
+        assert event["kind"] == kind and frame <= event["frame"] <= frame + 1024

@@ -5,13 +5,13 @@
 
 #include "core/owner.h"
 #include "core/rules/analogue/trainer.h"
+#include "core/rules/analogue/watch.h"
 #include "core/rules/internal.h"
 
 #define LESSON_FRAMES 128
 /* Beyond this, rows that come while a live run's job is busy are left out. */
 #define MOST_ROWS 2048
-/* While it learns, the offset follows the error over so many frames, which adds under 1% to that.
- */
+/* While it learns, the offset follows the error over so many frames, adding under 1% to it. */
 #define OFFSET_MEMORY 64
 
 struct analogue {
@@ -25,6 +25,8 @@ struct analogue {
     bool active; /* it has learned since it last concluded */
     uint64_t next_frame;
     struct lesson filling;
+    struct watch watch;
+    bool said_flat;
 
     bool busy, unwanted;
     uint64_t until_poll;
@@ -103,6 +105,27 @@ static void keep_row(struct analogue *self, uint64_t frame, const float *feature
     self->next_frame = frame + 1;
 }
 
+/* The weights stay, since only they can show that the layer is back. */
+static void watch_output(struct analogue *self, uint64_t frame, const float *features)
+{
+    if (self->gain == 0) {
+        self->watch = (struct watch){0};
+        self->said_flat = false;
+        return;
+    }
+    watch_frame(&self->watch, features, self->nodes, (float)self->gain * features[self->nodes]);
+    if (self->watch.flat == self->said_flat || (self->active && self->watch.flat))
+        return;
+    self->said_flat = self->watch.flat;
+    if (self->said_flat)
+        event_raise(&self->host.events, EVENT_ERROR, "no_response", frame,
+                    "the layer's output has gone flat though the states have not, and the test "
+                    "counts these frames; check its light, its detector and its rails");
+    else
+        event_raise(&self->host.events, EVENT_INFO, "responding", frame,
+                    "the layer's output moves again");
+}
+
 /* The states never reach the output. Frames between pilots show the layer as well as any, but those
  * that a training passes over may be the washout of a trial. */
 static void take_frames(struct analogue *self, const struct batch *batch, const float *targets)
@@ -114,6 +137,7 @@ static void take_frames(struct analogue *self, const struct batch *batch, const 
             keep_row(self, batch->first + i, features, targets ? targets[i] : NAN,
                      targets || !batch->training_left);
         }
+        watch_output(self, batch->first + i, features);
         batch->outputs[i] = (float)(self->gain * features[self->nodes] + self->offset);
         if (targets)
             self->offset += (targets[i] - batch->outputs[i]) / OFFSET_MEMORY;
@@ -142,7 +166,8 @@ static void analogue_conclude(struct rule *rule, uint64_t frame)
     if (self->gain == 0 && self->answered)
         event_raise(&self->host.events, EVENT_ERROR, "unprobed", frame,
                     "training ended while the layer was still being probed, so its weights are "
-                    "parked; lengthen run.train, or let weights reach it sooner");
+                    "parked; lengthen run.train (in a search, trial.train), or let weights reach "
+                    "it sooner");
     else if (self->gain == 0)
         event_raise(&self->host.events, EVENT_ERROR, "no_response", frame,
                     "the layer's output did not follow its weights, so they are parked; check that "
@@ -170,6 +195,7 @@ static void analogue_reset(struct rule *rule)
     struct analogue *self = analogue_of(rule);
     self->gain = self->offset = self->steady_offset = 0;
     self->has_weights = self->answered = self->active = false;
+    self->watch = (struct watch){0};
     self->unwanted = true;
     self->filling.count = 0;
     self->filling.upsets = UPSET_FORGET | UPSET_TASK;

@@ -9,18 +9,15 @@
 #include "core/rules/analogue/arrival.h"
 #include "core/rules/analogue/probes.h"
 
-#define FIRST_PATIENCE \
-    8192              /* frames, for a probe to show; it doubles each time that one does not */
-#define OVERDUE 4     /* times the longest wait, for weights that must show */
-#define MUST_SHOW 100 /* a step that changes the output by so many times the residual */
-#define PROBE_SHARE \
-    0.15                   /* of the output's variance, which a probe changes despite a large bias \
-                            */
+/* Frames for a probe to show. It doubles each time that one does not. */
+#define FIRST_PATIENCE 8192
+#define OVERDUE 4          /* times the longest wait, for weights that must show */
+#define MUST_SHOW 100      /* a step that changes the output by so many times the residual */
+#define PROBE_SHARE 0.15   /* of the output's variance, which a probe changes at any bias */
 #define SPOILED 30         /* times the last residual: the weights may have come during the hold */
 #define FOLLOWS_STATES 1.2 /* an output whose variance is so many times the residual */
 
-/* In settled frames. A hold is longer when waiting takes long anyway, or nothing is worth a move.
- */
+/* In settled frames. A hold is longer when waiting is slow anyway, or nothing is worth a move. */
 #define SHORTEST_HOLD 200
 #define HOLD_PER_NODE 4
 #define LONGEST_HOLD 8 /* times the shortest */
