@@ -3,6 +3,7 @@ driver_sources += files(
   'adalm2000.c',
   'adc.c',
   'attributes.c',
+  'capture.c',
   'column.c',
   'connection.c',
   'dac.c',
