@@ -247,6 +247,11 @@ static bool check_request(const struct config *config, size_t networks, struct e
     if (config->feedback.given)
         error_input(error, "feedback: a fit has no output to feed back while it reads the states; "
                            "remove this section, or run reservoird");
+    else if (config_readout(config, 0)->rule.kind == RULE_ANALOGUE)
+        error_input(error,
+                    "readouts.%s.rule: a fit would score a digital readout, not the layer; run "
+                    "reservoird to train the layer, or set this to ridge",
+                    config->readouts.names[0]);
     else if (networks > 1 && !source_traits(config).simulated)
         error_input(error,
                     "source.kind: a measurement is of one reservoir, so there are not %zu "

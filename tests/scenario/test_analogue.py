@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from lab import CONFIGS, Daemon, only_recording, refusal, reservoird, summary, unsanitized
+from lab import (CONFIGS, Daemon, as_options, only_recording, refusal, reservoir, reservoird,
+                 summary, unsanitized)
 from reservoird import Recording
 
 LAYER = CONFIGS / "analogue-readout.yaml"
@@ -142,3 +143,8 @@ def test_a_layer_that_dies_is_reported_and_trained_again_when_it_is_back():
 ])
 def test_what_a_layer_cannot_do_is_refused(overrides, message):
     assert message in refusal(LAYER, *overrides)
+
+
+def test_a_fit_does_not_pass_for_the_layer():
+    assert "not the layer" in reservoir("fit", LAYER, status=2).stderr
+    reservoir("fit", LAYER, *as_options([*SHORT, "readouts.main.rule=ridge"]))
