@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from lab import (CONFIGS, RESERVOIR, Daemon, only_recording, refusal, reservoir, reservoir_json,
+from lab import (CONFIGS, RESERVOIR, Daemon, only_recording, refusal, reservoir, reservoir_json,, unsanitized
                  reservoird, summary, wait_for, write_config)
 from numpy_bench import Bench, frame_with_true_timing, least_squares, symbol_error_rate
 
@@ -138,11 +138,11 @@ def short_trace(tmp_path_factory):
 @pytest.mark.parametrize("spoil, overrides, reason", [
     (lambda volts: volts * 0 + 0.3, [], "flat"),
     (lambda volts: volts[:9000], [], "capture more"),
-    (np.random.default_rng(0).permutation, [], "the drive is playing"),
-    (None, ["source.rate=7.4e6"], "source.rate"),
-    (None, ["drive.nodes=49"], "drive.nodes"),
+    pytest.param(np.random.default_rng(0).permutation, [], "the drive is playing", marks=unsanitized),
+    pytest.param(None, ["source.rate=7.4e6"], "source.rate", marks=unsanitized),
+    pytest.param(None, ["drive.nodes=49"], "drive.nodes", marks=unsanitized),
     (None, ["source.seed=2"], "not through this mask"),
-    (None, ["seed=2", "source.seed=1"], "the same seed"),
+    pytest.param(None, ["seed=2", "source.seed=1"], "the same seed", marks=unsanitized),
     (None, ["source.rate=9e5"], "only 0.9 samples a node"),
 ])
 def test_it_says_why_it_cannot_lock(tmp_path, short_trace, spoil, overrides, reason):
