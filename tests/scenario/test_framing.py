@@ -8,8 +8,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from lab import (CONFIGS, RESERVOIR, Daemon, only_recording, refusal, reservoir, reservoir_json,, unsanitized
-                 reservoird, summary, wait_for, write_config)
+from lab import (CONFIGS, RESERVOIR, Daemon, only_recording, refusal, reservoir, reservoir_json,
+                 reservoird, summary, unsanitized, wait_for, write_config)
 from numpy_bench import Bench, frame_with_true_timing, least_squares, symbol_error_rate
 
 CHANNEL = {"kind": "channel", "noise_amplitude": 0.1, "delay": 2}
@@ -138,7 +138,8 @@ def short_trace(tmp_path_factory):
 @pytest.mark.parametrize("spoil, overrides, reason", [
     (lambda volts: volts * 0 + 0.3, [], "flat"),
     (lambda volts: volts[:9000], [], "capture more"),
-    pytest.param(np.random.default_rng(0).permutation, [], "the drive is playing", marks=unsanitized),
+    pytest.param(np.random.default_rng(0).permutation, [], "the drive is playing",
+                 marks=unsanitized),
     pytest.param(None, ["source.rate=7.4e6"], "source.rate", marks=unsanitized),
     pytest.param(None, ["drive.nodes=49"], "drive.nodes", marks=unsanitized),
     (None, ["source.seed=2"], "not through this mask"),
