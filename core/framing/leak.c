@@ -9,7 +9,13 @@
 #define FEWEST_TESTED 150 /* frames */
 #define JUDGED_FRAMES 256 /* many more would spoil sums in single precision */
 #define CONTROL_AGE 3     /* frames */
-#define CONVINCING 3      /* verdicts in a row: a monitor has many chances to err */
+
+/* The monitor keeps cumulative sums of the shares foreseen, less a slack. By chance a share has a
+ * deviation of 0.033, so a sum passes CONVINCING about once in 1e9 verdicts. It takes at least
+ * three, in case the input has outliers. */
+#define SLACK 0.035
+#define MOST_AT_ONCE 0.22
+#define CONVINCING 0.5
 
 /* The terms of the regression, and after them the next input. */
 enum {
@@ -110,7 +116,7 @@ struct leak_monitor {
     int64_t position;        /* of the latest frame */
     uint64_t seen;           /* frames in all; one that is played again is no new evidence */
     size_t in_a_row, summed; /* frames */
-    size_t verdicts;
+    double evidence, older_evidence;
     float origin, inputs[LAGS + 1], states[CONTROL_AGE + 1][TESTED_NODES]; /* the oldest first */
     float sums[MAX_UNKNOWNS][MAX_UNKNOWNS], control[MAX_UNKNOWNS][MAX_UNKNOWNS];
 };
@@ -135,13 +141,15 @@ struct leak_monitor *leak_monitor_new(struct demodulator *demod)
 /* What older states foresee too is the input's own long memory. */
 static bool judge(struct leak_monitor *monitor)
 {
-    const double share = foreseen(monitor->sums, monitor->count, JUDGED_FRAMES, 6);
+    const double share = foreseen(monitor->sums, monitor->count, JUDGED_FRAMES, 0);
     const double older = foreseen(monitor->control, monitor->count, JUDGED_FRAMES, 0);
-    monitor->verdicts = share > 4 * older ? monitor->verdicts + 1 : 0;
+    const double weight = MOST_AT_ONCE / fmax(share, MOST_AT_ONCE);
+    monitor->evidence = fmax(monitor->evidence + weight * share - SLACK, 0);
+    monitor->older_evidence = fmax(monitor->older_evidence + weight * older - SLACK / 2, 0);
     monitor->summed = 0;
     memset(monitor->sums, 0, sizeof monitor->sums);
     memset(monitor->control, 0, sizeof monitor->control);
-    return monitor->verdicts >= CONVINCING;
+    return monitor->evidence > fmax(CONVINCING, 4 * monitor->older_evidence);
 }
 
 bool leak_monitor_add(struct leak_monitor *monitor, int64_t position, bool fresh, float input,

@@ -147,6 +147,20 @@ def test_a_capture_that_begins_late_does_not_predict_noise(tmp_path, burst, samp
 
 
 @unsanitized
+@pytest.mark.parametrize("error", [0.002, 0.005, 0.01])
+def test_nor_does_one_whose_clock_is_too_far_off_to_follow(tmp_path, error):
+    loop = Loop(20)
+
+    def slow_clock(request):
+        trace = loop.samples(request)
+        return np.interp(np.arange(len(trace)) * (1 + error), np.arange(len(trace)), trace)
+
+    config = forecast_of(tmp_path, np.random.default_rng(3).uniform(-1, 1, 8001))
+    with pytest.raises(DaemonGone, match="the rates"):
+        run(tmp_path, config, slow_clock, "drive.burst=200", "run.frames=8000")
+
+
+@unsanitized
 @pytest.mark.parametrize("series", [
     np.random.default_rng(3).integers(2, size=1001).repeat(4), np.sin(np.arange(4001) / 3.71) > 0,
     np.random.default_rng(3).random(4001) < 0.03], ids=["telegraph", "square", "spikes"])
