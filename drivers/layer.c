@@ -82,7 +82,8 @@ static void measure(struct layer *layer, struct block *block, size_t row)
                                         cos(bias) * in_phase + sin(bias) * quadrature;
     const double limit = settings->saturation;
     block->measured[row] =
-        (float)(settings->offset + settings->gain * (isnan(limit) ? sum : limit * tanh(sum / limit)) +
+        (float)(settings->offset +
+                settings->gain * (isnan(limit) ? sum : limit * tanh(sum / limit)) +
                 settings->noise * layer->draws[nodes]);
     layer->now.seen++;
 }

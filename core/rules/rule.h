@@ -51,7 +51,7 @@ struct batch {
     float *outputs;        /* [count][targets] */
     /* For a rule that `decides`, in place of targets: each is the level nearest to its output. */
     const struct alphabet *symbols;
-    unsigned fold; /* of a cross-validation, from 1; 0 leaves it to the rule */
+    unsigned fold;          /* of a cross-validation, from 1; 0 leaves it to the rule */
     uint64_t training_left; /* frames from `first` on, for a rule with a layer; 0 if not known */
 };
 
