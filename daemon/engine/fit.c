@@ -63,14 +63,7 @@ static bool run_others(struct batch_fit *fits, size_t count, const struct config
     others.request.explain = false;
     others.request.predictions = NULL;
     const bool parallel = feature_count(&fits->weights->layout) <= MAX_PARALLEL_FEATURES;
-    const size_t threads = parallel ? MIN(request->threads, count - 1) : 1;
-    pthread_t *helpers = g_new(pthread_t, threads);
-    for (size_t i = 1; i < threads; i++)
-        helpers[i] = thread_start("fit", take_others, &others);
-    take_others(&others);
-    for (size_t i = 1; i < threads; i++)
-        pthread_join(helpers[i], NULL);
-    g_free(helpers);
+    threads_run("fit", parallel ? MIN(request->threads, count - 1) : 1, take_others, &others);
     for (size_t i = count; i-- > 1;)
         if (errors[i].kind != ERROR_NONE)
             *error = errors[i];

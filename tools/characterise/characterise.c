@@ -45,14 +45,7 @@ static void run_jobs(const struct jobs *jobs, size_t count, void (*job)(void *, 
 {
     const struct crew *crew = CONTAINER_OF(jobs, struct crew, jobs);
     struct shift shift = {job, context, count, crew->stop};
-    const size_t threads = MIN(crew->threads, count);
-    pthread_t *helpers = g_new(pthread_t, threads);
-    for (size_t i = 1; i < threads; i++)
-        helpers[i] = thread_start("characterise", work, &shift);
-    work(&shift);
-    for (size_t i = 1; i < threads; i++)
-        pthread_join(helpers[i], NULL);
-    g_free(helpers);
+    threads_run("characterise", MIN(crew->threads, count), work, &shift);
 }
 
 /* The user's experiment, changed so that it yields states and their inputs. */
