@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from lab import (NO_SOCKETS, RESERVOIRD, SANITIZER, as_options, only_recording, wait_for,
                  write_config)
@@ -106,3 +107,15 @@ def locked_again(daemon, frames):
 
 def wait_until_parked(rig, code):
     wait_for(lambda: list(rig.played()[-1:, 0]) == [code], "the parked DAC")
+
+
+def assert_the_true_rate_is_found(rig, config, rate, folder):
+    with rig.daemon(config, f"record.path={folder}") as daemon:
+        logged(daemon, "really delivers about")
+        said = float(daemon.log().split("really delivers about ")[1].split()[0])
+        daemon.advance(int(rate))
+        result = daemon.stop()
+    got = Recording(folder)
+    assert said == pytest.approx(rate, rel=0.15)
+    assert result["dropped_frames"] == result["source"]["lost_samples"] == 0
+    assert got.usable.all() and np.array_equal(got.frames, np.arange(len(got.frames)))

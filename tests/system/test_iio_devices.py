@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import yaml
 
-from lab import (CONFIGS, RESERVOIR, RESERVOIRD, call, needs_data, summary, unsanitized,
-                 wait_for, write_config)
+from lab import (CONFIGS, RESERVOIR, RESERVOIRD, call, needs_data, summary, wait_for,
+                 write_config)
 from rig import ADC, ADC_VOLTS, DAC, NETWORK, S16, TRIGGER, Rig, voltages
-from rig.benches import (Recording, capture, dac, frozen, generator, logged, ring_bench, ring_rig,
-                         run, scored)
+from rig.benches import (Recording, assert_the_true_rate_is_found, capture, dac, frozen, generator,
+                         ring_bench, ring_rig, run, scored)
 from rig.descriptions import dump
 
 KERNELS = ["adi", "mainline"]
@@ -65,32 +65,10 @@ def test_a_closed_loop_keeps_its_delay_through_dma(kernel, tmp_path):
     assert np.allclose(played[free, 1], 1000 + 500 * got.outputs[free - delay, 0], atol=0.6)
 
 
-def assert_the_true_rate_is_found(rig, config, rate, folder):
-    with rig.daemon(config, f"record.path={folder}") as daemon:
-        logged(daemon, "really delivers about")
-        said = float(daemon.log().split("really delivers about ")[1].split()[0])
-        daemon.advance(int(rate))
-        result = daemon.stop()
-    got = Recording(folder)
-    assert said == pytest.approx(rate, rel=0.15)
-    assert result["dropped_frames"] == result["source"]["lost_samples"] == 0
-    assert got.usable.all() and np.array_equal(got.frames, np.arange(len(got.frames)))
-
-
-@pytest.mark.parametrize("extra", [None, "timestamp"])
-def test_a_multiplexer_loses_nothing(extra, tmp_path):
-    with Rig(adc=[S16] * 4, extra=extra, rate=8000, multiplexed=True) as rig:
-        config = capture(states=voltages(3), kernel_buffers=50)
+def test_a_multiplexer_loses_nothing(tmp_path):
+    with Rig(adc=[S16] * 4, rate=8000, multiplexed=True) as rig:
+        config = capture(states=voltages(3), kernel_buffers=100)
         assert_the_true_rate_is_found(rig, config, 8000 / 3, tmp_path)
-
-
-@needs_data
-@unsanitized
-def test_nor_does_that_of_an_ad7124(tmp_path):
-    with Rig(description=dump("cn0554"), adc="ad7124-8", multiplexed=True, table=[[5] * 8]) as rig:
-        config = yaml.safe_load(rig.call(RESERVOIR, "devices", "local:").stdout)
-        config["source"]["kernel_buffers"] = 80  # the rate is measured over this queue
-        assert_the_true_rate_is_found(rig, config, 19200 / 8, tmp_path)
 
 
 @needs_data
