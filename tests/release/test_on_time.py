@@ -4,7 +4,7 @@ import pytest
 
 from lab import RESERVOIR, needs_data
 from rig import S16, Rig, voltages
-from rig.benches import assert_the_true_rate_is_found, capture
+from rig.benches import assert_a_framed_generator_runs_free, assert_the_true_rate_is_found, capture
 from rig.descriptions import dump
 from rig.instrument import equalise
 
@@ -28,3 +28,7 @@ def test_nor_does_that_of_an_ad7124(tmp_path):
     with Rig(description=dump("cn0554"), adc="ad7124-8", multiplexed=True, table=[[5] * 8]) as rig:
         config = rig.call(RESERVOIR, "devices", "local:").stdout
         assert_the_true_rate_is_found(rig, config, 19200 / 8, tmp_path)
+
+
+def test_a_generator_runs_free_through_the_framer_on_free_clocks():
+    assert_a_framed_generator_runs_free("clock", 1000)

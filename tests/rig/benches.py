@@ -1,5 +1,6 @@
 """Configurations for the rig, and checks that several tests make."""
 
+import json
 import re
 import signal
 import tempfile
@@ -119,3 +120,12 @@ def assert_the_true_rate_is_found(rig, config, rate, folder):
     assert said == pytest.approx(rate, rel=0.15)
     assert result["dropped_frames"] == result["source"]["lost_samples"] == 0
     assert got.usable.all() and np.array_equal(got.frames, np.arange(len(got.frames)))
+
+
+def assert_a_framed_generator_runs_free(pace, delay):
+    with Rig("optical", pace, adc=[S16], extra=None) as rig:
+        source = capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=pace != "clock"))
+        config = {"task": SINE, "drive": DRIVE, **source, "feedback": {"delay": delay}}
+        done = run(rig, config, f"run={{train: 2000, frames: {2500 + 2 * delay}}}")
+    assert "now drives the loop" in done.stderr and "teacher drives" not in done.stderr
+    assert json.loads(done.stdout)["readouts"]["main"]["test"]["nmse"] < 0.05

@@ -8,9 +8,10 @@ import pytest
 
 from lab import summary
 from rig import ADC, ADC_VOLTS, DAC, NETWORK, S16, URIS, Rig, voltages
-from rig.benches import (CHANNEL, DRIVE, RING_NODES, SINE, SLIP, SLOWER, Recording, capture, dac,
-                         frozen, generator, locked_again, logged, optical_bench, optical_rig,
-                         ring_bench, ring_rig, run, scored, wait_until_parked)
+from rig.benches import (CHANNEL, DRIVE, RING_NODES, SLIP, Recording,
+                         assert_a_framed_generator_runs_free, capture, dac, frozen, generator,
+                         locked_again, logged, optical_bench, optical_rig, ring_bench, ring_rig,
+                         run, scored, wait_until_parked)
 
 PARK = 250
 
@@ -97,7 +98,8 @@ def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
             with frozen(daemon.process):
                 time.sleep(0.6)  # the stall is the fault; a longer one does no harm
             daemon.until(lambda now: now["source"]["underruns"] > 0)
-            locked_again(daemon, 1000)
+            locked_again(daemon, 1)
+            score_more(daemon, 600)
             daemon.stop()
         assert rig.underruns() >= 1
     assert_slips_are_flagged(Recording(tmp_path), RING_NODES)
@@ -167,14 +169,8 @@ def test_a_sine_generator_runs_free_through_the_converters(uri, pace, delay, tmp
     assert np.corrcoef(outputs[:500], got.targets[free[:500] - delay, 0])[0, 1] > 0.95
 
 
-@pytest.mark.parametrize("pace, delay", [("lockstep", 4), ("clock", 3000 // SLOWER)])
-def test_a_generator_runs_free_through_the_framer(pace, delay):
-    with Rig("optical", pace, adc=[S16], extra=None) as rig:
-        source = capture(states="voltage0", rate=DRIVE["rate"], dac=dac(lockstep=pace != "clock"))
-        config = {"task": SINE, "drive": DRIVE, **source, "feedback": {"delay": delay}}
-        done = run(rig, config, f"run={{train: 2000, frames: {2500 + 2 * delay}}}")
-    assert "now drives the loop" in done.stderr and "teacher drives" not in done.stderr
-    assert json.loads(done.stdout)["readouts"]["main"]["test"]["nmse"] < 0.05
+def test_a_generator_runs_free_through_the_framer():
+    assert_a_framed_generator_runs_free("lockstep", 4)
 
 
 def test_a_loop_that_runs_away_parks_until_it_trains_again():

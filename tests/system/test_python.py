@@ -47,7 +47,7 @@ def test_collected_frames_are_the_recorded_ones(tmp_path, monkeypatch, copied_it
     """Rows that are really too wide to copy would overflow the queues in a stall."""
     monkeypatch.setattr("reservoird.subscribe.ZERO_COPY_ITEMS", copied_items)
     with Daemon(RING, f"record.path={tmp_path}", "readouts.main.rule=nlms",
-                "run.rate=400") as daemon:
+                "run.rate=400", "run.block=1") as daemon:  # so that many messages may queue
         with Stream("states", "flags", OUTPUTS, endpoint=daemon.stream, **PATIENT) as stream:
             parts = [stream.collect(count, timeout=100) for count in (1, 200, 100)]
         daemon.stop()
