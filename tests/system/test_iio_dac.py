@@ -23,8 +23,9 @@ def score_more(daemon, frames):
 def misaligned(got, column):
     """Usable rows whose copy of the input is not the input that they were paired with."""
     wire, inputs = got.states[got.usable, column], got.inputs[got.usable, 0]
-    fit = np.polyfit(inputs[:200], wire[:200], 1)
-    return np.flatnonzero(got.usable)[abs(np.polyval(fit, inputs) - wire) > 0.02 * wire.std()]
+    gain = np.median(np.diff(wire) / np.diff(inputs))  # medians, as some rows are wrong
+    rest = wire - gain * inputs
+    return np.flatnonzero(got.usable)[abs(rest - np.median(rest)) > 0.02 * wire.std()]
 
 
 @pytest.mark.parametrize("uri", URIS)
@@ -107,7 +108,9 @@ def test_an_underrun_is_counted_and_the_targets_are_found_again(uri, tmp_path):
 
 def assert_slips_are_flagged(got, column):
     slips = np.flatnonzero(got.flags & SLIP)
-    assert all(np.any((slips >= row) & (slips <= row + 256)) for row in misaligned(got, column))
+    rows = misaligned(got, column)
+    rows = rows[rows < len(got.flags) - 256]  # a later one need not have shown before the stop
+    assert all(np.any((slips >= row) & (slips <= row + 256)) for row in rows)
     assert got.usable[slips[0]:].sum() >= 500
 
 
