@@ -89,10 +89,11 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 
 void threads_run(const char *name, size_t count, void *(*run)(void *), void *argument)
 {
-    g_autofree pthread_t *threads = g_new(pthread_t, count);
+    pthread_t *threads = g_new(pthread_t, count);
     for (size_t i = 1; i < count; i++)
         threads[i] = thread_start(name, run, argument);
     run(argument);
     for (size_t i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
+    g_free(threads);
 }
