@@ -121,7 +121,8 @@ struct block {
     /* [capacity], with shape.groups: indices of those. Where a task has them, it is asked instead.
      */
     uint16_t *groups;
-    bool lasting; /* the states stay where they are until the source is closed */
+    bool lasting;     /* the states stay where they are until the source is closed */
+    bool handed_over; /* another thread reads them, so a source may write them past its cache */
     struct node_cut cut;
     struct trace trace;
 };
