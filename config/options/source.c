@@ -100,6 +100,10 @@ const struct option_table drive_options = {(const struct option_spec[]){
      .help = "Cuts each node into this many parts, each a state of its own."},
     {OPTION(PATH, mask_file), .reload = RELOAD_SOURCE,
      .help = "A table to use as the mask instead: a row for each node, a column for each input."},
+    {OPTION(BOOL, verify), "true",
+     .help = "Where the clock cannot be followed, the run fails unless the states show the inputs "
+             "that they are paired with. With false, you vouch for the timing and the bursts' "
+             "order."},
     {0},
 }};
 #undef SETTINGS

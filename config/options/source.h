@@ -14,6 +14,7 @@ struct drive_config {
     bool given;
     struct drive_settings settings;
     uint64_t states_per_node;
+    bool verify;
     const char *mask_file;
 };
 
