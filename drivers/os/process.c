@@ -75,6 +75,7 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* of a mapped file that shrinks; if blocked, it kills */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     const int failure = pthread_create(&thread, NULL, run, argument);
