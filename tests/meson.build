@@ -27,8 +27,8 @@ spy = shared_module('spy', 'system/spy.c', override_options: ['b_sanitize=none']
 foreach suite, how : {'system': ['0', '4'], 'scenario': ['10', '2']}
   test(
     suite,
-    find_program('nice'),
-    args: ['-n', how[0], python.full_path(), '-m', 'pytest', '-q', '-n', how[1], 'tests' / suite],
+    find_program('with-spare-time'),
+    args: [how[0], python.full_path(), '-m', 'pytest', '-q', '-n', how[1], 'tests' / suite],
     workdir: meson.project_source_root(),
     env: test_environment,
     depends: [reservoird, reservoir, spy, stand_in],
