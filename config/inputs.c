@@ -13,7 +13,11 @@
 #include <xxh_x86dispatch.h> /* AVX2 or AVX-512, where the processor has them */
 #endif
 
-#define CHUNK_BYTES (128 << 10) /* stays in the cache between the kernel's copy and the hash */
+#include "config/file_view.h"
+#include "core/memory.h"
+
+#define CHUNK_BYTES (32 << 10)
+#define VIEWED_BYTES (2 << 20)
 /* File times are as coarse as this (on FAT), so a younger file could change and keep its own. */
 #define SETTLED_SECONDS 2
 
@@ -27,21 +31,41 @@ json_t *inputs_hash(const void *bytes, size_t size)
     return hash_text(XXH3_128bits(bytes, size));
 }
 
+static bool hash_view(struct file_view *view, XXH3_state_t *state)
+{
+    size_t size = VIEWED_BYTES;
+    for (uint64_t offset = 0; size; offset += size) {
+        const char *bytes = file_view_at(view, offset, &size);
+        if (!bytes)
+            return false;
+        XXH3_128bits_update(state, bytes, size);
+    }
+    return file_view_held(view);
+}
+
+static bool hash_reads(int file, XXH3_state_t *state)
+{
+    _Alignas(CACHE_LINE) char chunk[CHUNK_BYTES];
+    ssize_t size;
+    while ((size = TEMP_FAILURE_RETRY(read(file, chunk, sizeof chunk))) > 0)
+        XXH3_128bits_update(state, chunk, (size_t)size);
+    return size == 0;
+}
+
 static json_t *read_and_hash(const char *path)
 {
     const int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)
         return NULL;
-    g_autofree char *chunk = g_malloc(CHUNK_BYTES);
+    struct file_view *view = file_view_new(file);
     XXH3_state_t *state = XXH3_createState();
     XXH3_128bits_reset(state);
-    ssize_t size;
-    while ((size = TEMP_FAILURE_RETRY(read(file, chunk, CHUNK_BYTES))) > 0)
-        XXH3_128bits_update(state, chunk, (size_t)size);
+    const bool whole = view ? hash_view(view, state) : hash_reads(file, state);
     const XXH128_hash_t hash = XXH3_128bits_digest(state);
     XXH3_freeState(state);
+    file_view_free(view);
     close(file);
-    return size == 0 ? hash_text(hash) : NULL;
+    return whole ? hash_text(hash) : NULL;
 }
 
 /* The lock is held while reading, so that the workers of a search do not each read the file. */

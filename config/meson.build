@@ -3,6 +3,7 @@ config_sources = files(
   'bind_section.c',
   'bind_value.c',
   'config.c',
+  'file_view.c',
   'inputs.c',
   'node.c',
   'reference.c',

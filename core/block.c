@@ -94,6 +94,12 @@ struct block block_part(const struct block *block, size_t row, size_t count)
     return part;
 }
 
+bool rows_round(const struct stored_rows *rows, size_t first, size_t width, float *out,
+                size_t stride)
+{
+    return SIMD_PICK(block_kernels)->round(rows, first, width, out, stride);
+}
+
 void block_flag_invalid(struct block *block)
 {
     SIMD_PICK(block_kernels)->flag_invalid(block);

@@ -5,7 +5,8 @@
 
 #include "core/alphabet.h"
 
-#define MAX_NODES 10000
+#define MAX_NODES 10000      /* of a simulation, or of a mask */
+#define MAX_STATES (1 << 20) /* as a camera's pixels are */
 #define MAX_INPUTS 64
 #define MAX_TARGETS 1000
 #define MAX_CLASSES 256
@@ -145,6 +146,19 @@ REALTIME struct block block_part(const struct block *block, size_t row, size_t c
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
 void block_free(struct block *block);
+
+/* Rows of numbers as a file or a message holds them, at any alignment. */
+struct stored_rows {
+    const char *bytes;
+    size_t count, step; /* rows, and bytes from one to the next */
+    char kind;          /* 'i'nteger, 'u'nsigned or 'f'loat */
+    uint8_t size;       /* of a number: a float of 4 or 8 bytes, or a whole number of 1, 2 or 4 */
+};
+
+/* Rounds `width` columns from `first` on to float32, in rows that lie `stride` apart. False
+ * unless all are readings. */
+REALTIME bool rows_round(const struct stored_rows *rows, size_t first, size_t width, float *out,
+                         size_t stride);
 
 /* Sets FRAME_INVALID where a state, an input or a measured output is not a reading, and clears
  * FRAME_TARGET_KNOWN where a target is not. */

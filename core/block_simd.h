@@ -5,6 +5,8 @@
 
 struct block_kernels {
     void (*flag_invalid)(struct block *block);
+    bool (*round)(const struct stored_rows *rows, size_t first, size_t width, float *out,
+                  size_t stride);
 };
 
 SIMD_DECLARE(struct block_kernels, block_kernels);

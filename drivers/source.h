@@ -95,6 +95,7 @@ struct source {
     bool outdates;            /* after `take_over`, what its predecessor measured is stale */
     size_t samples_per_frame; /* at most; not 0 if it can fill block->trace */
     struct task *task;        /* NULL if the data brings its own targets; source_close() frees it */
+    uint64_t length;          /* frames that its data has, lost ones included; 0 if unknown */
     size_t lookahead;         /* frames that it takes from the task beyond those it has delivered */
     struct feedback *feedback; /* the same object as `task`, if outputs come back as inputs */
     uint64_t mask;             /* as in struct node_cut */

@@ -1,7 +1,9 @@
 /* NumPy's types of numbers, and the header of its .npy files. */
 #pragma once
 
-#include "core/basics.h"
+#include <string.h>
+
+#include "core/block.h"
 #include "core/error.h"
 
 #define NPY_MAGIC "\x93NUMPY"
@@ -30,6 +32,35 @@ REALTIME void dtype_convert(struct dtype type, const void *from, size_t count, d
 static inline bool dtype_is(struct dtype type, char kind, size_t size)
 {
     return type.kind == kind && type.size == size && !type.swapped;
+}
+
+/* Whether float32 holds each of its numbers exactly. */
+static inline bool dtype_fits_float(struct dtype type)
+{
+    return type.size && type.size <= (type.kind == 'f' ? 4 : 2);
+}
+
+/* Whether numbers of this type can be stored_rows. */
+static inline bool dtype_is_plain(struct dtype type)
+{
+    return dtype_is(type, 'f', 4) || dtype_is(type, 'f', 8) ||
+           ((type.kind == 'i' || type.kind == 'u') && type.size <= 4 && !type.swapped);
+}
+
+static inline const char *rows_at(const struct stored_rows *rows, size_t row, size_t column)
+{
+    return rows->bytes + row * rows->step + column * rows->size;
+}
+
+REALTIME static inline double rows_cell(const struct stored_rows *rows, size_t row, size_t column)
+{
+    double value;
+    if (rows->size == sizeof value)
+        memcpy(&value, rows_at(rows, row, column), sizeof value);
+    else
+        dtype_convert((struct dtype){rows->kind, rows->size}, rows_at(rows, row, column), 1, &value,
+                      1);
+    return value;
 }
 
 /* The header of a C-ordered array of shape (rows, columns), or (rows,) if `columns` is 0. `descr`

@@ -90,7 +90,7 @@ static bool manifest_parse(const char *text, size_t size, struct manifest *manif
                        "first_frame", &first, "frames", &frames, "lost_frames", &lost, "complete",
                        &complete) != 0)
         return error_input(error, "damaged: %s", failure.text);
-    if (nodes < 1 || nodes > MAX_NODES || inputs < 0 || inputs > MAX_INPUTS || targets < 0 ||
+    if (nodes < 1 || nodes > MAX_STATES || inputs < 0 || inputs > MAX_INPUTS || targets < 0 ||
         targets > MAX_TARGETS || first < 0 || frames < 0 || lost < 0)
         return error_input(error, "damaged: a count is out of range");
     *manifest = (struct manifest){{nodes, inputs, targets, .may_slip = may_slip},

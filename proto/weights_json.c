@@ -176,7 +176,7 @@ static bool read_layout(json_t *file, struct feature_layout *layout, struct erro
     *layout = (struct feature_layout){source, width, history, squares};
     if (!read_pooling(file, layout, error))
         return false;
-    if (width < 1 || width > MAX_NODES || history < 1 || history > MAX_HISTORY ||
+    if (width < 1 || width > MAX_STATES || history < 1 || history > MAX_HISTORY ||
         feature_count(layout) > MAX_FEATURES)
         return error_input(error, "width and history: must make 1 to %d features", MAX_FEATURES);
     return true;

@@ -39,7 +39,7 @@ const struct option_table bench_options = {
          .help = "With a drive: the photodiodes."},
         {OPTION(REALS, clip), .reload = RELOAD_SOURCE,
          .help = "With a drive: the ADC's rails, as for a file."},
-        {OPTION(COUNT, nodes), .min = 1, .max = MAX_NODES,
+        {OPTION(COUNT, nodes), .min = 1, .max = MAX_STATES,
          .help = "Without a drive: the states that come back for each frame."},
         {OPTION(COUNT, burst), "none", .word = "none", .min = 1, .max = 1e6, .unit = "frames",
          .help = "Without a drive: as drive.burst."},

@@ -202,8 +202,8 @@ static bool check_stream(void *settings, struct error *error)
         return error_input(error, "encrypt: only a socket can be; give an endpoint");
     if (stream->names.count && channels > 1 && channels != stream->names.count)
         return error_input(error, "names: give one for each of the channels");
-    return stream->names.count <= TABLE_MAX_COLUMNS ||
-           error_input(error, "names: at most %d", TABLE_MAX_COLUMNS);
+    return stream->names.count <= TEXT_MAX_COLUMNS ||
+           error_input(error, "names: at most %d", TEXT_MAX_COLUMNS);
 }
 
 #define SETTINGS struct stream_config

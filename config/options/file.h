@@ -6,7 +6,8 @@
 #include "config/option.h"
 #include "core/tasks/symbols.h"
 
-#define TABLE_MAX_COLUMNS 16384
+#define TABLE_MAX_COLUMNS (1 << 23)
+#define TEXT_MAX_COLUMNS 16384
 
 enum table_delimiter {
     DELIMITER_AUTO,

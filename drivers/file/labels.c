@@ -98,16 +98,16 @@ bool labels_follow(struct labels *labels, const struct row_reader *reader,
 {
     static const char cure[] = ", or set each_file: rows if each row has its own";
     const struct roles *roles = &reader->roles;
-    const double *cells = (const double *)run->rows + row * reader->table->width;
     if (!reader->in_trials || (row == 0 && run->edge.trial))
         labels->label = labels->group = NAN;
-    if (roles->label.count &&
-        !(follow(reader, cells[roles->label.indices[0]], &labels->label, cure, error) &&
-          add_class(labels, error)))
+    if (roles->label.count && !(follow(reader, rows_cell(&run->rows, row, roles->label.indices[0]),
+                                       &labels->label, cure, error) &&
+                                add_class(labels, error)))
         return refuse_row(reader, "label", run->number + row, error);
     if (!roles->group.count)
         return true;
-    return (follow(reader, cells[roles->group.indices[0]], &labels->group, cure, error) &&
+    return (follow(reader, rows_cell(&run->rows, row, roles->group.indices[0]), &labels->group,
+                   cure, error) &&
             (!isnan(labels->group) || error_input(error, "the group is missing; fill it in")) &&
             (levels_add(&labels->groups, labels->group, MAX_GROUPS) ||
              error_input(error, "there are more than %d different groups, which is the limit",

@@ -9,8 +9,9 @@
 #include "core/memory.h"
 #include "drivers/file/several.h"
 
-#define BATCH_VALUES 16384 /* so that a batch of rows stays in the cache */
 #define MIN_BATCH_ROWS 32
+#define VIEWED_BATCHES 4           /* in one, since they need not stay in the cache */
+#define MAX_BATCH_VALUES (1 << 20) /* which only images reach */
 /* Times that are running out of digits may jump before they stall. */
 #define STALL_REACH 8
 
@@ -38,13 +39,28 @@ static void close_table(struct row_reader *reader)
     roles_clear(&reader->roles);
     free(reader->axes);
     free(reader->blurs);
-    free(reader->rows);
-    free(reader->edges);
+    g_free(reader->room);
+    g_free(reader->edges);
 }
 
-static size_t batch_rows(const struct table *table)
+static size_t batch_rows(const struct row_reader *reader)
 {
-    return max_count(BATCH_VALUES / table->width, MIN_BATCH_ROWS);
+    return max_count(table_batch_rows(reader->table) * (reader->viewed ? VIEWED_BATCHES : 1),
+                     MIN_BATCH_ROWS);
+}
+
+static void prepare_batches(struct row_reader *reader)
+{
+    const struct table *table = reader->table;
+    reader->viewed = table_can_view(table) && dtype_is_plain(table->type);
+    const struct dtype type = reader->viewed ? table->type : (struct dtype){'f', sizeof(double)};
+    reader->capacity = min_count(max_count(batch_rows(reader), TIME_SAMPLE),
+                                 max_count(MAX_BATCH_VALUES / table->width, 1));
+    reader->room = g_malloc(reader->capacity * table->width * type.size);
+    reader->batch =
+        (struct stored_rows){reader->room, 0, table->width * type.size, type.kind, type.size};
+    reader->edges = g_new0(struct row_edge, reader->capacity);
+    reader->rows_before = reader->next = 0;
 }
 
 static bool rates_agree(const struct table *table, const struct table *before, struct error *error)
@@ -72,12 +88,9 @@ static bool begin_table(struct row_reader *reader, struct table *table, struct e
     close_table(reader);
     reader->table = table;
     reader->roles = roles;
-    reader->capacity = max_count(batch_rows(table), TIME_SAMPLE);
     reader->axes = NEW_ARRAY(struct time_axis, roles.times.count);
     reader->blurs = NEW_ARRAY(struct blur, table->width);
-    reader->rows = NEW_ARRAY(double, (reader->capacity * table->width));
-    reader->edges = NEW_ARRAY(struct row_edge, reader->capacity);
-    reader->rows_before = reader->next = reader->count = 0;
+    prepare_batches(reader);
     reader->trial = NAN;
     const bool several =
         reader->paths && (reader->first_test > 1 || (reader->paths[1] && reader->paths[2]));
@@ -171,9 +184,8 @@ static struct row_edge table_edge(struct row_reader *reader)
 /* A row with no trial of its own belongs to the one above, as under a merged cell. */
 static void find_trials(struct row_reader *reader)
 {
-    const double *keys = reader->rows + reader->roles.trial.indices[0];
-    for (size_t row = 0; row < reader->count; row++) {
-        const double key = keys[row * reader->table->width];
+    for (size_t row = 0; row < reader->batch.count; row++) {
+        const double key = rows_cell(&reader->batch, row, reader->roles.trial.indices[0]);
         if (isnan(key) || key == reader->trial)
             continue;
         reader->trial = key;
@@ -186,9 +198,14 @@ static void find_holes(struct row_reader *reader, struct time_axis *axis, size_t
     const struct table *table = reader->table;
     size_t hole = SIZE_MAX;
     struct row_edge before_hole = {0};
-    time_axis_learn(axis, reader->rows + column, reader->count, table->width);
-    for (size_t row = 0; row < reader->count && (axis->step || axis->count < TIME_SAMPLE); row++) {
-        const double time = reader->rows[row * table->width + column];
+    double first_times[TIME_SAMPLE];
+    const size_t sampled = min_count(reader->batch.count, TIME_SAMPLE - axis->count);
+    for (size_t row = 0; row < sampled; row++)
+        first_times[row] = rows_cell(&reader->batch, row, column);
+    time_axis_learn(axis, first_times, sampled, 1);
+    for (size_t row = 0; row < reader->batch.count && (axis->step || axis->count < TIME_SAMPLE);
+         row++) {
+        const double time = rows_cell(&reader->batch, row, column);
         struct row_edge edge = reader->edges[row];
         if (!is_edge(edge) && time_axis_step_on(axis, time))
             continue;
@@ -232,16 +249,15 @@ static bool check_precision(struct row_reader *reader, const struct selection *c
                             struct error *error)
 {
     const bool states = columns == &reader->roles.states;
-    const size_t width = reader->table->width;
     const size_t stride = reader->rows_before < 2 * MAX_BLUR_SCORE ? 1 : BLUR_STRIDE;
     const int weight = stride == 1 ? 1 : BLUR_WEIGHT;
     const int limit =
-        (int)CLAMP((reader->rows_before + reader->count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
-    for (size_t row = -reader->rows_before % stride; row < reader->count; row += stride) {
+        (int)CLAMP((reader->rows_before + reader->batch.count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
+    for (size_t row = -reader->rows_before % stride; row < reader->batch.count; row += stride) {
         for (size_t i = 0; i < columns->count; i++) {
             const size_t column = columns->indices[i];
             struct blur *blur = &reader->blurs[column];
-            const double raw = reader->rows[row * width + column];
+            const double raw = rows_cell(&reader->batch, row, column);
             const double value = raw - (states ? state_offset(reader->columns, i) : 0);
             const double change = fabs(value - blur->last);
             blur->last = value;
@@ -263,38 +279,57 @@ static bool judge_batch(struct row_reader *reader, struct error *error)
     for (size_t i = 0; i < roles->times.count; i++)
         find_holes(reader, &reader->axes[i], roles->times.indices[i]);
     const struct reals offsets = reader->columns->offset;
-    return dtype_is(reader->table->type, 'f', 4) ||
+    return dtype_fits_float(reader->table->type) ||
            (offsets.count == 1 && offsets.values[0] == 0) ||
            (check_precision(reader, &roles->states, error) &&
             check_precision(reader, &roles->inputs, error) &&
             check_precision(reader, &roles->targets, error));
 }
 
-/* The next batch, of at least `least` rows if the table has them. */
-static bool fill(struct row_reader *reader, size_t least, struct error *error)
+/* Adds up to `limit` rows to the batch. They stay in the table, unless more must join them. */
+static bool add_rows(struct row_reader *reader, size_t limit, size_t least, struct error *error)
 {
-    struct table *table = reader->table;
-    reader->rows_before += reader->count;
-    reader->next = reader->count = 0;
+    struct stored_rows *batch = &reader->batch;
+    void *room = reader->room + batch->count * batch->step;
+    const void *rows = room;
+    size_t count;
+    if (!(reader->viewed ? table_view(reader->table, &rows, limit, &count, error)
+                         : table_read(reader->table, room, limit, &count, error)))
+        return false;
+    if (!count)
+        return true;
+    const bool whole = !batch->count && count >= least;
+    if (!whole && rows != room)
+        memcpy(room, rows, count * batch->step);
+    batch->bytes = whole ? rows : reader->room;
+    set_edge(reader, batch->count, table_edge(reader));
+    batch->count += count;
+    return true;
+}
+
+/* The next batch, of at least `least` rows if the table has them. */
+static bool fill(struct row_reader *reader, size_t least, size_t wanted, struct error *error)
+{
+    reader->rows_before += reader->batch.count;
+    reader->next = reader->batch.count = 0;
     if (reader->repeatable && reader->rows_before == 0)
         least = TIME_SAMPLE; /* a file need not be waited for */
-    const size_t limit = max_count(batch_rows(table), least);
+    least = min_count(least, reader->capacity);
+    /* Rows that are not copied come in the very pieces that are wanted. But times are judged by
+     * the batch, and the size of a block must not matter. */
+    const bool as_wanted = reader->viewed && wanted >= MIN_BATCH_ROWS && !reader->roles.times.count;
+    const size_t limit = CLAMP(as_wanted ? wanted : batch_rows(reader), least, reader->capacity);
     do {
-        size_t count;
-        if (!table_read(table, reader->rows + reader->count * table->width, limit - reader->count,
-                        &count, error))
+        if (!add_rows(reader, limit - reader->batch.count, least, error))
             return false;
-        if (count)
-            set_edge(reader, reader->count, table_edge(reader));
-        reader->count += count;
-    } while (reader->count < least && !table->ended);
+    } while (reader->batch.count < least && !reader->table->ended);
     return judge_batch(reader, error);
 }
 
 bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, struct error *error)
 {
-    const bool ok = fill(reader, min_count(rows, reader->capacity), error);
-    *run = (struct row_run){reader->rows, reader->count};
+    const bool ok = reader->batch.count || fill(reader, rows, 0, error);
+    *run = (struct row_run){reader->batch};
     return ok;
 }
 
@@ -336,41 +371,17 @@ static enum source_result go_on(struct row_reader *reader, struct error *error)
 enum source_result reader_next(struct row_reader *reader, size_t limit, struct row_run *run,
                                struct error *error)
 {
-    if (reader->next == reader->count && !fill(reader, 0, error))
+    if (reader->next == reader->batch.count && !fill(reader, 0, limit, error))
         return SOURCE_FAILED;
     const size_t first = reader->next;
-    *run = (struct row_run){reader->rows + first * reader->table->width,
-                            min_count(limit, reader->count - first), reader->rows_before + first,
-                            reader->edges[first]};
+    *run = (struct row_run){reader->batch, reader->rows_before + first, reader->edges[first]};
+    run->rows.bytes += first * run->rows.step;
+    run->rows.count = min_count(limit, reader->batch.count - first);
     set_edge(reader, first, (struct row_edge){0});
-    for (size_t row = 1; reader->edges_left && row < run->count; row++)
+    for (size_t row = 1; reader->edges_left && row < run->rows.count; row++)
         if (is_edge(reader->edges[first + row]))
-            run->count = row;
-    reader->next += run->count;
+            run->rows.count = row;
+    reader->next += run->rows.count;
     tell_losses(reader, run);
-    return run->count ? SOURCE_MORE : go_on(reader, error);
-}
-
-bool reader_views(const struct row_reader *reader)
-{
-    const struct table *table = reader->table;
-    return table_can_view(table) &&
-           (dtype_is(table->type, 'i', 2) || dtype_is(table->type, 'f', 4)) &&
-           reader->roles.trial.count + reader->roles.times.count + reader->columns->offset.count ==
-               0;
-}
-
-enum source_result reader_next_raw(struct row_reader *reader, size_t limit, struct row_run *run,
-                                   struct error *error)
-{
-    if (!reader_views(reader))
-        return reader_next(reader, limit, run, error);
-    *run = (struct row_run){.number = reader->rows_before};
-    if (!table_view(reader->table, &run->rows, limit, &run->count, error))
-        return SOURCE_FAILED;
-    if (run->count)
-        run->edge = table_edge(reader);
-    reader->rows_before += run->count;
-    tell_losses(reader, run);
-    return run->count ? SOURCE_MORE : go_on(reader, error);
+    return run->rows.count ? SOURCE_MORE : go_on(reader, error);
 }

@@ -14,9 +14,8 @@ struct row_edge {
 
 /* Rows with no edge between them, valid until the reader's next call. */
 struct row_run {
-    const void *rows; /* [count][table->width] */
-    size_t count;     /* 0 while a stream is silent */
-    uint64_t number;  /* of the first in its table, from 0 */
+    struct stored_rows rows; /* none while a stream is silent */
+    uint64_t number;         /* of the first in its table, from 0 */
     struct row_edge edge;
 };
 
@@ -37,9 +36,11 @@ struct row_reader {
     struct roles roles;
     struct time_axis *axes; /* one for each of roles.times */
     struct blur *blurs;     /* one for each column */
-    double *rows;           /* [capacity][table->width] */
+    bool viewed;            /* its rows stay in their own type; otherwise they become doubles */
+    struct stored_rows batch;
+    char *room;             /* for a batch that does not lie in the table */
     struct row_edge *edges; /* [capacity] */
-    size_t capacity, next, count, edges_left;
+    size_t capacity, next, edges_left;
     uint64_t rows_before; /* this batch */
     double trial;
     bool starts_trial; /* its next row does */
@@ -59,13 +60,9 @@ void reader_free(struct row_reader *reader);
 
 /* Waits for the first `rows` rows, or the end, and leaves them to be read again. */
 bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, struct error *error);
-/* At most `limit` rows of doubles. */
+/* At most `limit` rows. */
 enum source_result reader_next(struct row_reader *reader, size_t limit, struct row_run *run,
                                struct error *error);
-/* The same for a raw trace, whose rows stay as they lie if reader_views() holds after the call. */
-enum source_result reader_next_raw(struct row_reader *reader, size_t limit, struct row_run *run,
-                                   struct error *error);
-bool reader_views(const struct row_reader *reader);
 
 static inline bool reader_in_test(const struct row_reader *reader)
 {

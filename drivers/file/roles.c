@@ -159,7 +159,7 @@ static bool assign_source(struct roles *roles, const struct table *table,
                  SIZE_MAX, &roles->times, error) ||
         !take_as("exclude", table, config->exclude, taken, SIZE_MAX, excluded, error) ||
         !select_as("states", table, config->states, taken,
-                   !raw                   ? MAX_NODES
+                   !raw                   ? MAX_STATES
                    : config->states.count ? MAX_TRACE_CHANNELS
                                           : 1,
                    &roles->states, error))

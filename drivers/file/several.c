@@ -351,6 +351,7 @@ static bool lay_out_steps(struct steps *steps, struct error *error)
             table->columns[index].words = column->words;
         }
     }
+    table->length = steps->files.count;
     table->path = g_strdup_printf("%s and the %zu after it", file->path, steps->files.count - 1);
     table->format = g_strdup_printf("a file for each row; %s", file->format);
     return true;

@@ -1,5 +1,6 @@
 #include "drivers/file/survey.h"
 
+#include <glib.h>
 #include <string.h>
 
 bool survey_begin(struct survey *survey, const struct row_reader *reader, struct error *error)
@@ -18,17 +19,19 @@ void survey_count(struct survey *survey, const struct row_reader *reader, const 
         survey->trial_start = survey->frames;
         memset(survey->symbols.begun, 0, roles->targets.count);
     }
-    if (run->count && reader_in_test(reader) && !survey->test_from)
+    if (run->rows.count && reader_in_test(reader) && !survey->test_from)
         survey->test_from = survey->frames;
-    survey->frames += run->count;
+    survey->frames += run->rows.count;
     survey->longest_trial = max_count(survey->longest_trial, survey->frames - survey->trial_start);
-    const double *cells = run->rows;
-    for (size_t row = 0; row < run->count; row++, cells += reader->table->width) {
+    for (size_t row = 0; row < run->rows.count; row++) {
         for (size_t i = 0; i < roles->targets.count && !survey->symbols.too_many; i++)
-            symbol_scan_add(&survey->symbols, i, (float)cells[roles->targets.indices[i]]);
-        if (roles->inputs.count && is_reading(cells[roles->inputs.indices[0]])) {
-            survey->input_min = fmin(survey->input_min, cells[roles->inputs.indices[0]]);
-            survey->input_max = fmax(survey->input_max, cells[roles->inputs.indices[0]]);
+            symbol_scan_add(&survey->symbols, i,
+                            (float)rows_cell(&run->rows, row, roles->targets.indices[i]));
+        const double input =
+            roles->inputs.count ? rows_cell(&run->rows, row, roles->inputs.indices[0]) : NAN;
+        if (is_reading(input)) {
+            survey->input_min = MIN(survey->input_min, input);
+            survey->input_max = MAX(survey->input_max, input);
         }
     }
 }
@@ -41,7 +44,7 @@ bool survey_files(struct survey *survey, const struct row_reader *files, struct 
         if ((result = reader_next(reader, SIZE_MAX, &run, error)) != SOURCE_MORE)
             break;
         survey_count(survey, reader, &run);
-        for (size_t row = 0; row < run.count && result == SOURCE_MORE; row++)
+        for (size_t row = 0; row < run.rows.count && result == SOURCE_MORE; row++)
             if (!labels_follow(&survey->labels, reader, &run, row, error))
                 result = SOURCE_FAILED;
     }

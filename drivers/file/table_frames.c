@@ -6,8 +6,8 @@
 
 #include "drivers/file/table_source.h"
 
-static enum source_result next_rows(struct table_source *self, bool raw, size_t limit,
-                                    struct row_run *run, struct error *error)
+static enum source_result next_rows(struct table_source *self, size_t limit, struct row_run *run,
+                                    struct error *error)
 {
     struct source *source = &self->source;
     struct row_reader *reader = self->reading.reader;
@@ -24,40 +24,37 @@ static enum source_result next_rows(struct table_source *self, bool raw, size_t 
         self->reading.described = true;
     }
     *run = (struct row_run){0};
-    const enum source_result result =
-        (raw ? reader_next_raw : reader_next)(reader, limit, run, error);
+    const enum source_result result = reader_next(reader, limit, run, error);
     source->status.malformed = reader->table->skip_cause ? reader->table->skipped : 0;
-    source->status.waiting = run->count == 0 && result == SOURCE_MORE && !reader->repeatable;
+    source->status.waiting = run->rows.count == 0 && result == SOURCE_MORE && !reader->repeatable;
     if (run->edge.lost != COUNT_UNSET)
         source->status.lost_samples += run->edge.lost;
     return result;
 }
 
-static void gather(const struct row_reader *reader, const struct row_run *run,
-                   const struct selection *columns, float *restrict out, size_t stride)
+/* False unless all are readings. */
+static bool gather(const struct row_run *run, const struct selection *columns, float *out,
+                   size_t stride)
 {
-    const size_t width = reader->table->width;
-    const double *restrict rows = run->rows;
+    bool sound = true;
     for (size_t start = 0, length; start < columns->count; start += length) {
         const size_t first = columns->indices[start];
         for (length = 1; start + length < columns->count; length++)
             if (columns->indices[start + length] != first + length)
                 break;
-        /* Neighbouring columns go together, which vectorises. */
-        for (size_t row = 0; row < run->count; row++)
-            for (size_t i = 0; i < length; i++)
-                out[row * stride + start + i] = (float)rows[row * width + first + i];
+        sound &= rows_round(&run->rows, first, length, out + start, stride);
     }
+    return sound;
 }
 
 /* One state, less its offset. That comes off before the rounding to float32, which is its point. */
 static void gather_state(const struct row_reader *reader, const struct row_run *run, size_t index,
                          float *out, size_t stride)
 {
-    const double *values = (const double *)run->rows + reader->roles.states.indices[index];
+    const size_t column = reader->roles.states.indices[index];
     const double offset = state_offset(reader->columns, index);
-    for (size_t row = 0; row < run->count; row++)
-        out[row * stride] = (float)(values[row * reader->table->width] - offset);
+    for (size_t row = 0; row < run->rows.count; row++)
+        out[row * stride] = (float)(rows_cell(&run->rows, row, column) - offset);
 }
 
 struct rails {
@@ -117,7 +114,7 @@ static bool admit_symbols(struct reading *reading, const struct row_run *run, st
     const size_t width = reader->roles.targets.count;
     if (run->edge.trial)
         memset(reading->begun, 0, width);
-    for (size_t row = 0; block->shape.symbols.size && row < run->count; row++)
+    for (size_t row = 0; block->shape.symbols.size && row < run->rows.count; row++)
         for (size_t i = 0; i < width; i++)
             if (!symbol_admit(&block->shape.symbols, &reading->begun[i],
                               &block->targets[row * width + i]))
@@ -165,7 +162,7 @@ static bool fill_from_labels(struct reading *reading, const struct row_run *run,
     const struct roles *roles = &reading->reader->roles;
     struct labels *labels = &reading->labels;
     const size_t width = roles->label.count ? block->shape.targets : 0;
-    for (size_t row = 0; roles->label.count + roles->group.count && row < run->count; row++) {
+    for (size_t row = 0; roles->label.count + roles->group.count && row < run->rows.count; row++) {
         if (!labels_follow(labels, reading->reader, run, row, error))
             return false;
         const size_t class = levels_find(&labels->classes, labels->label);
@@ -249,10 +246,10 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     struct table_source *self = self_of(source);
     const struct row_reader *reader = self->reading.reader;
     struct row_run run;
-    const enum source_result result = next_rows(self, false, limit, &run, error);
+    const enum source_result result = next_rows(self, limit, &run, error);
     if (result == SOURCE_END)
         return end_beside_task(self, block->first, false);
-    if (result != SOURCE_MORE || run.count == 0)
+    if (result != SOURCE_MORE || run.rows.count == 0)
         return result;
     if (run.edge.lost == COUNT_UNSET && source->task && !lose_track(&self->reading, &run, error))
         return SOURCE_FAILED;
@@ -260,18 +257,19 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     const uint64_t length = source->task ? source->task->length : COUNT_UNSET;
     if (block->first >= length)
         return end_beside_task(self, length, true);
-    if (run.count > length - block->first) {
+    if (run.rows.count > length - block->first) {
         end_beside_task(self, length, true);
-        run.count = length - block->first;
+        run.rows.count = length - block->first;
     }
 
-    gather(reader, &run, &reader->roles.states, block->states, block->stride);
-    gather(reader, &run, &reader->roles.inputs, block->inputs, block->shape.inputs);
-    gather(reader, &run, &reader->roles.targets, block->targets, block->shape.targets);
-    if (!admit_symbols(&self->reading, &run, block, error) ||
+    const bool sound = gather(&run, &reader->roles.states, block->states, block->stride);
+    gather(&run, &reader->roles.inputs, block->inputs, block->shape.inputs);
+    gather(&run, &reader->roles.targets, block->targets, block->shape.targets);
+    if (!table_check_view(reader->table, error) ||
+        !admit_symbols(&self->reading, &run, block, error) ||
         !fill_from_labels(&self->reading, &run, block, error))
         return SOURCE_FAILED;
-    block->count = run.count;
+    block->count = run.rows.count;
     memset(block->flags, FRAME_TARGET_KNOWN, block->count);
     if (source->task)
         fill_from_task(self, block);
@@ -286,7 +284,9 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     for (size_t i = 0; self->columns->offset.count && i < block->shape.nodes; i++)
         gather_state(reader, &run, i, block->states + i, block->stride);
     block->flags[0] |= run.edge.trial ? FRAME_TRIAL : 0;
-    block_flag_invalid(block);
+    struct block doubted = *block;
+    doubted.stride *= !sound || self->columns->offset.count; /* spares a pass over the states */
+    block_flag_invalid(&doubted);
     if (source->task && source->task->classes && reader->in_trials &&
         !check_one_label(&self->reading, block, error))
         return SOURCE_FAILED;
@@ -294,20 +294,16 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     return SOURCE_MORE;
 }
 
-/* One column of rows that are already int16 or float32. */
-static const void *pick(const struct table *table, const struct row_run *run, size_t column,
-                        void *spare)
+/* One column as int16 or float32, which is left where it lies if it can be. */
+static const void *pick(const struct stored_rows *rows, size_t column, bool whole, void *spare)
 {
-    const size_t size = table->type.size, step = table->width * size;
-    if (table->width == 1 && (uintptr_t)run->rows % size == 0)
-        return run->rows;
-    const char *rows = (const char *)run->rows + column * size;
-    if (size == sizeof(int16_t))
-        for (size_t i = 0; i < run->count; i++)
-            memcpy((int16_t *)spare + i, rows + i * step, sizeof(int16_t));
-    else
-        for (size_t i = 0; i < run->count; i++)
-            memcpy((float *)spare + i, rows + i * step, sizeof(float));
+    const bool as_stored = whole || (rows->kind == 'f' && rows->size == sizeof(float));
+    if (as_stored && rows->step == rows->size && (uintptr_t)rows->bytes % rows->size == 0)
+        return rows->bytes;
+    for (size_t i = 0; whole && i < rows->count; i++)
+        memcpy((int16_t *)spare + i, rows_at(rows, i, column), sizeof(int16_t));
+    if (!whole)
+        rows_round(rows, column, 1, spare, 1);
     return spare;
 }
 
@@ -327,28 +323,27 @@ enum source_result table_read_samples(struct source *source, struct samples *sam
     const struct row_reader *reader = self->reading.reader;
     struct row_run run;
     const enum source_result result =
-        next_rows(self, true, CLAMP(wanted, 1, SAMPLE_CAPACITY), &run, error);
+        next_rows(self, CLAMP(wanted, 1, SAMPLE_CAPACITY), &run, error);
     const struct roles *roles = &reader->roles;
     const struct table *table = reader->table;
     const struct rails rails = trace_rails(self, table);
-    const bool viewed = run.count && reader_views(reader);
-    *samples = (struct samples){viewed && table->type.kind == 'i' ? SAMPLE_INT16 : SAMPLE_FLOAT32,
-                                run.count,
+    const bool shifted = self->columns->offset.count;
+    const bool whole = run.rows.kind == 'i' && run.rows.size == sizeof(int16_t) && !shifted;
+    *samples = (struct samples){whole ? SAMPLE_INT16 : SAMPLE_FLOAT32,
+                                run.rows.count,
                                 .scale = 1,
                                 .clip_low = rails.low,
                                 .clip_high = rails.high,
                                 .lost = run.edge.lost,
                                 .segment = run.edge.trial};
     float *spare = self->reading.traces;
-    for (size_t i = 0; run.count && i < roles->states.count; i++, spare += SAMPLE_CAPACITY) {
-        if (!viewed)
+    for (size_t i = 0; run.rows.count && i < roles->states.count; i++, spare += SAMPLE_CAPACITY) {
+        if (shifted)
             gather_state(reader, &run, i, spare, 1);
         *(i ? &samples->others[i - 1] : &samples->values) =
-            viewed ? pick(table, &run, roles->states.indices[i], spare) : spare;
+            shifted ? spare : pick(&run.rows, roles->states.indices[i], whole, spare);
     }
-    if (!viewed)
-        gather(reader, &run, &roles->marker, spare, 1);
-    if (roles->marker.count)
-        samples->marker = viewed ? pick(table, &run, roles->marker.indices[0], spare) : spare;
+    if (run.rows.count && roles->marker.count)
+        samples->marker = pick(&run.rows, roles->marker.indices[0], whole, spare);
     return result;
 }

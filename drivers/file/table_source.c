@@ -231,6 +231,14 @@ static bool check_answer_hidden(const struct row_reader *reader, const struct co
     return true;
 }
 
+/* Times may show rows to be lost, and further files are not open yet. */
+static uint64_t known_length(const struct row_reader *reader)
+{
+    const bool known = reader && reader->repeatable && !reader->roles.times.count &&
+                       !reader->paths[reader->path_end];
+    return known ? reader->table->length : 0;
+}
+
 static bool prepare(struct table_source *self, const struct source_request *request,
                     struct error *error)
 {
@@ -255,6 +263,7 @@ static bool prepare(struct table_source *self, const struct source_request *requ
         return false;
     if (!find_shape(self, request, error))
         return false;
+    self->source.length = self->findings.frames ?: known_length(reader);
     if (origin == FROM_FRAMER && reader)
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));
     return origin != FROM_TASK || pair_with_task(self, config, error);

@@ -21,7 +21,7 @@ static bool gather_run(struct gathered *all, const struct row_reader *reader,
     const struct roles *roles = &reader->roles;
     struct labels *labels = &all->survey.labels;
     const size_t before = all->flags->len;
-    if ((before + run->count) * (all->width + labels->classes.count) > TABLE_MAX_LOADED)
+    if ((before + run->rows.count) * (all->width + labels->classes.count) > TABLE_MAX_LOADED)
         return error_input(error,
                            "task.path: %s: more than %u numbers, the limit for a task, which is "
                            "held in memory",
@@ -35,18 +35,17 @@ static bool gather_run(struct gathered *all, const struct row_reader *reader,
         all->warning =
             g_strdup_printf("%s: %s", table->path, doubted ? table->wide : table->warning);
     survey_count(&all->survey, reader, run);
-    g_array_set_size(all->values, (before + run->count) * all->width);
-    g_array_set_size(all->flags, before + run->count);
+    g_array_set_size(all->values, (before + run->rows.count) * all->width);
+    g_array_set_size(all->flags, before + run->rows.count);
     g_array_index(all->flags, uint8_t, before) = run->edge.trial ? FRAME_TRIAL : 0;
     double *to = &g_array_index(all->values, double, (before * all->width));
-    for (size_t row = 0; row < run->count; row++) {
-        const double *cells = (const double *)run->rows + row * reader->table->width;
+    for (size_t row = 0; row < run->rows.count; row++) {
         if (!labels_follow(labels, reader, run, row, error))
             return false;
         for (size_t i = 0; i < roles->inputs.count; i++)
-            *to++ = cells[roles->inputs.indices[i]];
+            *to++ = rows_cell(&run->rows, row, roles->inputs.indices[i]);
         for (size_t i = 0; i < roles->targets.count; i++)
-            *to++ = cells[roles->targets.indices[i]];
+            *to++ = rows_cell(&run->rows, row, roles->targets.indices[i]);
         if (roles->label.count)
             *to++ = labels->label;
         if (roles->group.count)
@@ -63,8 +62,8 @@ static bool gather(struct gathered *all, struct row_reader *reader, struct error
     enum source_result result =
         survey_begin(&all->survey, reader, error) ? SOURCE_MORE : SOURCE_FAILED;
     for (struct row_run run; result == SOURCE_MORE;)
-        if ((result = reader_next(reader, SIZE_MAX, &run, error)) == SOURCE_MORE && run.count &&
-            !gather_run(all, reader, &run, error))
+        if ((result = reader_next(reader, SIZE_MAX, &run, error)) == SOURCE_MORE &&
+            run.rows.count && !gather_run(all, reader, &run, error))
             return false;
     return result == SOURCE_END &&
            (all->flags->len ||

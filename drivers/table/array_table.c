@@ -195,6 +195,7 @@ static struct table *open_arrays(struct container *container, const struct table
     table->format = g_strdup(container->format);
     table->warning = g_strdup(container->warning ?: self->variables.warning);
     table->in_trials = self->variables.in_trials;
+    table->length = table->in_trials ? 0 : rows_of_trial(self);
     table->rate = container->rate;
     table->full_scale = container->full_scale
                             ?: type.kind == 'i' ? ldexp(1, 8 * type.size - 1) - 1

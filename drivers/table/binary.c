@@ -1,9 +1,11 @@
 /* Arrays of one numeric type: .npy and raw binary. */
+#include <errno.h>
 #include <glib.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "config/file_view.h"
 #include "drivers/table/format.h"
 #include "proto/npy.h"
 
@@ -17,8 +19,10 @@ struct binary {
     size_t row_size;
     size_t parts; /* columns that one stored number gives: 2 if it is complex */
 
+    uint64_t offset;        /* of the first number */
+    struct file_view *view; /* of a large file, in place of the input's buffer */
+
     /* An array stored column by column is read in bands of rows. */
-    uint64_t offset;
     char *band;
     uint64_t band_first;
     size_t band_rows, band_capacity;
@@ -37,31 +41,56 @@ static bool truncated(const struct binary *binary, struct error *error)
                        binary->rows);
 }
 
+static bool check_view(const struct table *table, struct error *error)
+{
+    const struct binary *binary = CONTAINER_OF(table, struct binary, table);
+    return !binary->view || file_view_held(binary->view) ||
+           error_input(error, "truncated: it shrank, or its disk failed, while it was being read; "
+                              "run again once it is complete");
+}
+
+/* Up to `size` bytes, and less than a row only at the end or if a pipe is silent. */
+static const char *fetch_bytes(struct binary *binary, size_t *size, bool *ended,
+                               struct error *error)
+{
+    struct input *input = binary->input;
+    if (binary->view) {
+        *ended = true;
+        const char *bytes =
+            file_view_at(binary->view, binary->offset + binary->row * binary->row_size, size);
+        if (!bytes && check_view(&binary->table, error))
+            error_input(error, "%s", g_strerror(errno));
+        return bytes;
+    }
+    for (size_t before = SIZE_MAX; *size && input_available(input) < binary->row_size &&
+                                   input_available(input) != before && !input->ended;) {
+        before = input_available(input);
+        if (!input_fill_to(input, max_count(INPUT_CHUNK, binary->row_size), error))
+            return NULL;
+    }
+    const char *bytes = input->next;
+    *ended = input->ended;
+    *size = min_count(*size, input_available(input));
+    input->next += *size / binary->row_size * binary->row_size;
+    return bytes;
+}
+
 static bool view_rows(struct table *table, const void **rows, size_t limit, size_t *count,
                       struct error *error)
 {
     struct binary *binary = CONTAINER_OF(table, struct binary, table);
-    struct input *input = binary->input;
-    while (binary->row < binary->rows && input_available(input) < binary->row_size &&
-           !input->ended) {
-        const size_t before = input_available(input);
-        if (!input_fill(input, error))
-            return false;
-        if (input_available(input) == before && !input->ended)
-            return true;
-    }
     if (binary->trial_rows) {
         table->trial_began = binary->row % binary->trial_rows == 0;
         limit = min_count(limit, binary->trial_rows - binary->row % binary->trial_rows);
     }
-    *count = min_count(min_count(limit, binary->rows - binary->row),
-                       input_available(input) / binary->row_size);
-    *rows = input->next;
-    input->next += *count * binary->row_size;
+    size_t size = min_count(limit, binary->rows - binary->row) * binary->row_size;
+    bool ended;
+    if (!(*rows = fetch_bytes(binary, &size, &ended, error)))
+        return false;
+    *count = size / binary->row_size;
     binary->row += *count;
-    table->ended = *count == 0;
-    const bool whole =
-        binary->rows == COUNT_UNSET ? input_available(input) == 0 : binary->row == binary->rows;
+    table->ended = *count == 0 && (ended || binary->row == binary->rows);
+    const bool whole = binary->rows == COUNT_UNSET ? size == 0 : binary->row == binary->rows;
     return !table->ended || whole || truncated(binary, error);
 }
 
@@ -107,13 +136,14 @@ static bool read_columns(struct table *table, double *values, size_t limit, size
 static void binary_free(struct table *table)
 {
     struct binary *binary = CONTAINER_OF(table, struct binary, table);
-    if (binary->input)
-        input_free(binary->input);
+    file_view_free(binary->view);
+    input_free(binary->input);
     g_free(binary->band);
     g_free(binary);
 }
 
-static const struct table_ops by_rows = {.view = view_rows, .free = binary_free};
+static const struct table_ops by_rows = {
+    .view = view_rows, .check = check_view, .free = binary_free};
 static const struct table_ops by_columns = {.read = read_columns, .free = binary_free};
 
 static void find_time(struct binary *binary)
@@ -140,11 +170,12 @@ static void name_complex_parts(struct table *table)
 static bool check_size(struct binary *binary, struct error *error)
 {
     if (binary->input->size == COUNT_UNSET)
-        return !binary->band ||
+        return !binary->band_capacity ||
                error_input(error, "an array stored column by column cannot be read from a pipe");
     const uint64_t size = binary->input->size - min_count(binary->offset, binary->input->size);
     if (binary->rows == COUNT_UNSET) {
         binary->row = size % binary->row_size ? size / binary->row_size : 0;
+        binary->table.length = size / binary->row_size;
         return size % binary->row_size == 0 || truncated(binary, error);
     }
     const uint64_t expected = binary->rows * binary->row_size;
@@ -182,9 +213,14 @@ static struct table *binary_open(struct input *input, const struct npy_header *a
     struct table *table = &binary->table;
     if (array->fortran_order && array->columns > 1) {
         table->ops = &by_columns;
-        binary->band_capacity = max_count(BAND_BYTES / binary->row_size, 64);
-        binary->band = g_malloc(binary->band_capacity * binary->row_size);
+        binary->band_capacity =
+            min_count(max_count(BAND_BYTES / binary->row_size, 64), array->rows);
     }
+    if (!check_size(binary, error)) {
+        g_free(binary);
+        return NULL;
+    }
+    binary->band = g_malloc(binary->band_capacity * binary->row_size);
     table_add_columns(table, array->columns * parts);
     if (parts == 2) {
         table->type = (struct dtype){'f', array->type.size / 2, array->type.swapped};
@@ -193,11 +229,10 @@ static struct table *binary_open(struct input *input, const struct npy_header *a
     g_autofree char *type = dtype_name(array->type);
     table->format = g_strdup_printf("%s, %s", container, type);
     find_time(binary);
-    if (check_size(binary, error))
-        return table;
-    binary->input = NULL;
-    table_close(table);
-    return NULL;
+    /* Standard input may be a file that has been read from before. */
+    if (!binary->band && lseek(input->descriptor, 0, SEEK_CUR) == (off_t)input->taken)
+        binary->view = file_view_new(input->descriptor);
+    return table;
 }
 
 static bool load_npy(struct container *container, struct array *array, struct error *error)
@@ -243,6 +278,7 @@ struct table *npy_open(struct input *input, const struct table_settings *setting
     struct table *table = binary_open(input, &rows, ".npy", error);
     if (!table)
         return NULL;
+    table->length = rows.rows;
     table->in_trials = trials;
     CONTAINER_OF(table, struct binary, table)->trial_rows = trials ? axes.length[1] : 0;
     if (!settings->transpose && !trials)

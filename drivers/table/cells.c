@@ -239,7 +239,7 @@ GArray *line_cells(struct span line, char delimiter)
 {
     GArray *cells = g_array_new(false, false, sizeof(struct cell));
     struct cell cell;
-    while (cells->len <= TABLE_MAX_COLUMNS + 1 && cell_take(&line, delimiter, &cell))
+    while (cells->len <= TEXT_MAX_COLUMNS + 1 && cell_take(&line, delimiter, &cell))
         g_array_append_val(cells, cell);
     return cells;
 }

@@ -14,8 +14,10 @@
 /* A buffer over a file or a pipe. */
 struct input {
     int descriptor;
-    uint64_t size; /* of a regular file; otherwise COUNT_UNSET */
-    char *buffer;
+    uint64_t size;        /* of a regular file; otherwise COUNT_UNSET */
+    uint64_t taken;       /* bytes that have been read */
+    char *buffer, *front; /* the latter is where the latest fill began it */
+    size_t capacity;
     char *next, *end; /* the unused bytes; one more may be written at `end` */
     bool ended;       /* nothing will follow them */
 
@@ -35,6 +37,8 @@ static inline size_t input_available(const struct input *input)
 
 /* Moves the unused bytes to the front and reads more. A silent pipe adds nothing. */
 bool input_fill(struct input *input, struct error *error);
+/* The same, but it reads only until it has `size` bytes, which may be any number. */
+bool input_fill_to(struct input *input, size_t size, struct error *error);
 /* Waits for `size` bytes, or the end. */
 bool input_require(struct input *input, size_t size, struct error *error);
 
@@ -44,6 +48,7 @@ struct table_ops {
                  struct error *error);
     bool (*view)(struct table *table, const void **rows, size_t limit, size_t *count,
                  struct error *error);
+    bool (*check)(const struct table *table, struct error *error); /* optional, with `view` */
     void (*free)(struct table *table);
     bool wraps; /* other tables, whose errors already have their paths */
 };

@@ -64,7 +64,7 @@ static size_t commonest_width(const GPtrArray *rows)
 
 static void classify_fields(struct text_sample *sample, const GPtrArray *rows)
 {
-    sample->fields = g_new0(struct field_counts, TABLE_MAX_COLUMNS + 2);
+    sample->fields = g_new0(struct field_counts, TEXT_MAX_COLUMNS + 2);
     size_t seen = 0;
     for (size_t i = 0; i < rows->len; i++) {
         const GArray *row = rows->pdata[i];
@@ -380,11 +380,11 @@ static bool lay_out(struct text_sample *sample, const struct table_settings *set
         heading = heading_find((struct head){sample->head.lines, layout->first_row},
                                sample->delimiter, sample->filled);
     bool ok = count_fields(sample, &heading, layout->first_row, &layout->fields, error);
-    if (ok && layout->fields > TABLE_MAX_COLUMNS)
+    if (ok && layout->fields > TEXT_MAX_COLUMNS)
         ok = error_input(error,
                          "%" PRIu64 ": more than %d columns, which is the limit; save one "
                          "row for each time step",
-                         sample->head.lines[layout->first_row].number, TABLE_MAX_COLUMNS);
+                         sample->head.lines[layout->first_row].number, TEXT_MAX_COLUMNS);
     if (ok) {
         table_add_columns(table, assign_columns(sample, &heading, layout));
         describe_columns(sample, &heading, layout, table);

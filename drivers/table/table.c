@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/memory.h"
 #include "drivers/table/format.h"
 #include "proto/npy.h"
 
@@ -20,7 +21,8 @@ struct input *input_new(int descriptor)
     input->descriptor = descriptor;
     input->size = regular ? (uint64_t)status.st_size : COUNT_UNSET;
     /* Only the pages that long lines reach are ever touched. */
-    input->next = input->end = input->buffer = g_malloc(INPUT_CAPACITY + 1);
+    input->next = input->end = input->front = input->buffer = g_malloc(INPUT_CAPACITY + CACHE_LINE);
+    input->capacity = INPUT_CAPACITY;
     return input;
 }
 
@@ -58,26 +60,40 @@ static bool input_decode_utf16(struct input *input, struct error *error)
     input->encoded_size = input_available(input);
     input->encoded = g_malloc(INPUT_CHUNK + max_count(input->encoded_size, 4));
     memcpy(input->encoded, input->next, input->encoded_size);
-    input->next = input->end = input->buffer;
+    input->end = input->next;
     return decode(input, error);
+}
+
+/* The kernel copies up to four times as fast if the bytes keep their place in a cache line. */
+static void make_room(struct input *input, size_t size)
+{
+    const size_t kept = input_available(input);
+    g_autofree char *outgrown = size > input->capacity ? input->buffer : NULL;
+    if (outgrown)
+        input->buffer = g_malloc((input->capacity = size) + CACHE_LINE);
+    char *front = input->buffer + (input->taken - kept - (uintptr_t)input->buffer) % CACHE_LINE;
+    input->next = input->front = memmove(front, input->next, kept);
+    input->end = front + kept;
 }
 
 bool input_fill(struct input *input, struct error *error)
 {
-    const size_t kept = input_available(input);
-    if (input->next != input->buffer)
-        memmove(input->buffer, input->next, kept);
-    input->next = input->buffer;
-    input->end = input->buffer + kept;
+    return input_fill_to(input, min_count(input_available(input) + INPUT_CHUNK, INPUT_CAPACITY),
+                         error);
+}
 
+bool input_fill_to(struct input *input, size_t wanted, struct error *error)
+{
+    make_room(input, wanted);
     struct pollfd readable = {input->descriptor, POLLIN};
     if (input->ended || (input->size == COUNT_UNSET && poll(&readable, 1, INPUT_PATIENCE_MS) <= 0))
         return true;
     char *to = input->decoder ? input->encoded + input->encoded_size : input->end;
-    const ssize_t size = read(input->descriptor, to, min_count(INPUT_CHUNK, INPUT_CAPACITY - kept));
+    const ssize_t size = read(input->descriptor, to, wanted - input_available(input));
     if (size < 0)
         return errno == EINTR || errno == EAGAIN || error_input(error, "%s", g_strerror(errno));
     input->ended = size == 0;
+    input->taken += size;
     if (input->decoder) {
         input->encoded_size += size;
         return decode(input, error);
@@ -227,6 +243,12 @@ bool table_view(struct table *table, const void **rows, size_t limit, size_t *co
     return table->ops->view(table, rows, limit, count, error) || put_path_first(table->path, error);
 }
 
+bool table_check_view(const struct table *table, struct error *error)
+{
+    return !table->ops->check || table->ops->check(table, error) ||
+           put_path_first(table->path, error);
+}
+
 bool table_read(struct table *table, double *values, size_t limit, size_t *count,
                 struct error *error)
 {
@@ -238,14 +260,14 @@ bool table_read(struct table *table, double *values, size_t limit, size_t *count
     if (!table_view(table, &rows, limit, count, error))
         return false;
     dtype_convert(table->type, rows, *count * table->width, values, 1);
-    return true;
+    return table_check_view(table, error);
 }
 
 static bool append_rows(struct table *table, const struct selection *selection, GArray *all,
                         struct error *error)
 {
-    double rows[TABLE_MAX_COLUMNS];
-    const size_t limit = LENGTH_OF(rows) / table->width;
+    const size_t limit = table_batch_rows(table);
+    g_autofree double *rows = g_new(double, limit * table->width);
     while (!table->ended) {
         size_t count, used = all->len;
         if (!table_read(table, rows, limit, &count, error))

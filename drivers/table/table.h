@@ -27,6 +27,7 @@ struct table {
     const struct table_ops *ops;
     char *path;
     size_t width;
+    uint64_t length; /* rows, if that is known before they are read; or 0 */
     struct table_column *columns;
     char *format;      /* what was understood, in words */
     char *warning;     /* what was passed over, or NULL */
@@ -89,6 +90,12 @@ double table_full_scale(const struct table *table);
 /* Once any columns are wanted, a bad cell in another is no error. */
 void table_want(struct table *table, const struct selection *selection);
 
+/* So many rows of doubles stay in the cache. */
+static inline size_t table_batch_rows(const struct table *table)
+{
+    return max_count(16384 / table->width, 1);
+}
+
 /* Reads up to `limit` rows into values[limit][width]; missing cells are NAN. *count is 0 only once
  * the table has `ended`, or when a pipe or a socket has been silent for a tenth of a second. */
 bool table_read(struct table *table, double *values, size_t limit, size_t *count,
@@ -98,6 +105,8 @@ bool table_read(struct table *table, double *values, size_t limit, size_t *count
 bool table_view(struct table *table, const void **rows, size_t limit, size_t *count,
                 struct error *error);
 bool table_can_view(const struct table *table);
+/* Once such rows have been used: whether the file held them all the while. */
+bool table_check_view(const struct table *table, struct error *error);
 
 /* A table in memory. Release `values` with g_free. */
 struct table_data {

@@ -68,7 +68,7 @@ static bool refill(struct text *text, struct error *error)
     struct input *input = text->input;
     /* A read may have stopped between CR and LF. */
     text->after_return |=
-        input->next == input->end && input->next > input->buffer && input->next[-1] == '\r';
+        input->next == input->end && input->next > input->front && input->next[-1] == '\r';
     return input_fill(input, error) && find_whole_lines(text, error);
 }
 

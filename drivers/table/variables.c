@@ -235,21 +235,28 @@ static bool refuse_all(const struct container *container, struct error *error)
                        *all ? "; the file has " : "", all);
 }
 
+/* Words are held as doubles. */
+static uint64_t bytes_held(const struct array *array)
+{
+    const uint64_t words = array->kind == ARRAY_WORDS ? numbers_in(array) * sizeof(double) : 0;
+    uint64_t bytes = array->parts ? 0 : min_count(array_stored_bytes(array), UINT32_MAX);
+    for (size_t i = 0; array->parts && i < array->parts->len; i++)
+        bytes += bytes_held(ARRAY(array->parts, i));
+    return max_count(bytes, words);
+}
+
 static bool check_limits(const struct variables *variables, const char *listing,
                          struct error *error)
 {
-    uint64_t numbers = 0, letters = 0;
-    for (size_t i = 0; i < variables->chosen->len; i++) {
-        const struct array *array = g_array_index(variables->chosen, struct variable, i).array;
-        numbers += numbers_in(array) * (array->type.kind == 'c' ? 2 : 1);
-        letters += array->letters ? min_count(array_stored_bytes(array), UINT32_MAX) : 0;
-    }
-    if (numbers > TABLE_MAX_LOADED || letters > CONTAINER_MAX_BYTES)
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < variables->chosen->len; i++)
+        bytes += bytes_held(g_array_index(variables->chosen, struct variable, i).array);
+    if (bytes > CONTAINER_MAX_BYTES)
         return error_input(error,
-                           "it unpacks to more than %u numbers, the limit for arrays that are held "
-                           "in memory: %s; choose fewer `variables`, or save a .npy or raw binary "
+                           "it unpacks to more than 1 GiB, the limit for arrays that are held in "
+                           "memory: %s; choose fewer `variables`, or save a .npy or raw binary "
                            "file, which may have any length",
-                           TABLE_MAX_LOADED, listing);
+                           listing);
     return variables->width <= TABLE_MAX_COLUMNS ||
            error_input(error,
                        "more than %d columns, which is the limit: %s; if time runs along the last "

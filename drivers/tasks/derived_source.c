@@ -261,6 +261,7 @@ struct source *derived_source_open_within(struct source *measured, struct reals 
     const size_t delays = task->kind == TASK_MEMORY ? task->memory.delays : 0;
     const size_t horizon = task->kind == TASK_PREDICTION ? task->signal.horizon : 0;
     const size_t order = task->kind == TASK_NARMA ? task->narma.order : 0;
+    const size_t batch_frames = min_count(BATCH_FRAMES, MAX_STATES / shape->nodes);
     struct derived_source *derived = NEW(struct derived_source);
     *derived = (struct derived_source){
         .source = {.ops = &ops,
@@ -273,11 +274,12 @@ struct source *derived_source_open_within(struct source *measured, struct reals 
                              .trials = shape->trials, .longest_trial = shape->longest_trial,
                              .test_from = shape->test_from},
                    .live = measured->live,
+                   .length = measured->length,
                    .frame_rate = measured->frame_rate},
         .measured = measured,
         .horizon = horizon,
         .delays = delays,
-        .backlog = {.batch = block_new(shape, BATCH_FRAMES, 0),
+        .backlog = {.batch = block_new(shape, batch_frames, 0),
                     .held = block_new(shape, horizon + 1, 0),
                     .inputs = NEW_ARRAY(float, ((horizon + delays + 1) * shape->inputs)),
                     .u = NEW_ARRAY(float, order + 1),

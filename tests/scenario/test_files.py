@@ -1,9 +1,12 @@
 """Learning from files of states and of raw samples."""
+import os
+
 import numpy as np
 import pytest
 import scipy.io
 
-from lab import DATA, Daemon, needs_data, refusal, reservoir, reservoird, summary, write_config
+from lab import (DATA, PATIENCE, Daemon, needs_data, refusal, reservoir, reservoird, summary,
+                 write_config)
 from reservoird import Recording
 
 RANDOM = np.random.default_rng(1)
@@ -38,6 +41,28 @@ def test_every_format_and_block_size_gives_the_same_bits(tmp_path):
     assert scores(bench(tmp_path / "c.npy", target=-1), "run.block=7") == expected
     assert scores(bench(tmp_path / "f.npy", states="0..3", target=4)) == expected
     assert scores(bench(tmp_path / "raw", dtype="float64", channels=5, target=4)) == expected
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", ">i2", "u4", "i8", "f2", "f4", "f8"])
+def test_a_large_file_gives_its_very_numbers_mapped_or_piped(tmp_path, dtype):
+    count = (1100 << 10) // (37 * np.dtype(dtype).itemsize)
+    array = np.random.default_rng(2).integers(250, size=(count, 37)).astype(dtype)
+    (tmp_path / "raw").write_bytes(b"odd" + array.tobytes())
+    config = bench(tmp_path / "raw", dtype=dtype, channels=37, skip_bytes=3, target=5)
+    found = frames_of(tmp_path, config)
+    assert np.array_equal(found.states, np.delete(array, 5, axis=1))
+    assert np.array_equal(found.targets, array[:, [5]])
+    piped = summary(config, "source.path='-'", input=(tmp_path / "raw").read_bytes())
+    assert piped["readouts"]["main"]["test"] == scores(config, "run.block=50")
+
+
+def test_a_file_that_is_cut_during_the_run_ends_it_with_an_error(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.tile(np.c_[STATES, TARGET], (200, 1)))
+    with Daemon(bench(path, target=4), "run.rate=300") as daemon:
+        daemon.advance(1)
+        os.truncate(path, 1000)
+        assert daemon.process.wait(PATIENCE) == 2
+        assert "a.npy: truncated" in daemon.log()
 
 
 def test_time_and_targets_stay_out_of_the_states(tmp_path):

@@ -34,12 +34,12 @@ static void add_row(struct statistics *statistics, const double *restrict row, s
 
 static bool gather(struct table *table, struct statistics *statistics, struct error *error)
 {
-    const size_t width = table->width, limit = TABLE_MAX_COLUMNS / width;
+    const size_t width = table->width, limit = table_batch_rows(table);
     for (size_t i = 0; i < width; i++) {
         statistics->min[i] = INFINITY;
         statistics->max[i] = -INFINITY;
     }
-    static double rows[TABLE_MAX_COLUMNS];
+    g_autofree double *rows = g_new(double, limit *width);
     for (size_t count; !table->ended;) {
         if (!table_read(table, rows, limit, &count, error))
             return false;

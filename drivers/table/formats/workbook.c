@@ -169,9 +169,9 @@ static void start_row_or_cell(struct pass *pass, const char *tag, const char **a
         pass->column = pass->tabs = 0;
     } else if (g_str_equal(tag, "c")) {
         size_t column = *place ? 0 : pass->column + 1;
-        for (; g_ascii_isupper(*place) && column <= TABLE_MAX_COLUMNS; place++)
+        for (; g_ascii_isupper(*place) && column <= TEXT_MAX_COLUMNS; place++)
             column = 26 * column + *place - 'A' + 1;
-        if (column <= pass->column || column > TABLE_MAX_COLUMNS || !pass->row)
+        if (column <= pass->column || column > TEXT_MAX_COLUMNS || !pass->row)
             FAIL(pass, DAMAGED, "its cells are out of order");
         const char *type = attribute(attributes, "t");
         pass->column = column;

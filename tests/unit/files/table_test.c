@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "drivers/os/process.h"
 #include "drivers/stream/socket_table.h"
 #include "drivers/table/number.h"
 #include "drivers/table/table.h"
@@ -139,6 +140,39 @@ START_TEST(an_npy_header_reads_back)
 }
 END_TEST
 
+static void *add_bytes(void *rows)
+{
+    size_t sum = 0;
+    for (size_t i = 0; i < 65536; i++)
+        sum += ((const volatile uint8_t *)rows)[i];
+    return GSIZE_TO_POINTER(sum);
+}
+
+/* In the middle of what is viewed, and inside its last page, where no signal tells of it. */
+START_TEST(a_file_that_shrinks_under_its_rows_is_an_error)
+{
+    const size_t size = 2 << 20, left = _i ? 65000 : 5000;
+    g_autofree char *ones = memset(g_malloc(size), 1, size);
+    const int file = memfd_create("ones", MFD_CLOEXEC);
+    ck_assert_int_eq(pwrite(file, ones, size, 0), size);
+    struct error error;
+    struct table *table =
+        table_open_descriptor(file, "ones", &(struct table_settings){.dtype = "uint8"}, &error);
+    const void *rows;
+    size_t count;
+    ck_assert(table_view(table, &rows, 65536, &count, &error) && count == 65536);
+    ck_assert(table_check_view(table, &error));
+    ck_assert_int_eq(ftruncate(file, (off_t)left), 0);
+    void *sum;
+    pthread_join(thread_start("adder", add_bytes, (void *)rows), &sum);
+    ck_assert_uint_le(GPOINTER_TO_SIZE(sum), left);
+    ck_assert(!table_check_view(table, &error));
+    ck_assert(!table_view(table, &rows, 1, &count, &error));
+    ck_assert(g_str_has_prefix(error.text, "ones: truncated"));
+    table_close(table);
+}
+END_TEST
+
 static uint64_t lost_before(struct message_counter *counter, uint64_t first)
 {
     const uint64_t number = GUINT64_TO_LE(first);
@@ -166,5 +200,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_channel_that_is_absent_is_not_taken_for_a_position);
     tcase_add_test(tests, only_selected_columns_must_be_numbers);
     tcase_add_loop_test(tests, an_npy_header_reads_back, 0, 2);
+    tcase_add_loop_test(tests, a_file_that_shrinks_under_its_rows_is_an_error, 0, 2);
     tcase_add_test(tests, row_numbers_show_what_was_lost);
 }
