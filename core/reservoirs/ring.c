@@ -58,6 +58,7 @@ struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, 
     ring->kernels = SIMD_PICK(ring_kernels);
     ring->state = (struct ring_state){
         .feedback_gain = (float)settings->feedback_gain,
+        .input_gain = (float)settings->input_gain,
         .bias = (float)settings->bias,
         .split_frames = frames_worth_splitting(settings->feedback_gain),
         .weights = OWNED_ARRAY(ring, float, (inputs * stride)),

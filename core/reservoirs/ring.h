@@ -20,7 +20,7 @@ struct reservoir *ring_new(const struct ring_settings *settings, size_t inputs, 
 void ring_mask(uint64_t seed, size_t input, size_t nodes, float *mask);
 
 struct ring_state {
-    float feedback_gain, bias;
+    float feedback_gain, input_gain, bias;
     size_t split_frames; /* blocks this long are worth running in two halves */
     float *weights;      /* [inputs][stride]: input_gain * mask */
     float *previous;     /* [stride]: the last frame's states */

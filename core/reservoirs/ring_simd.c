@@ -5,7 +5,10 @@
 #include "core/simd/maths.h"
 
 /* Wider rings keep the processor busy by themselves. */
-#define MAX_SPLIT_VECTORS 6
+#define MAX_SPLIT_NODES (6 * FLOAT_LANES)
+/* Taking a cache line back from the core that read it last can cost more than its sines, so states
+ * for another thread go straight to memory, if there are enough to pay for the wait at the end. */
+#define FEWEST_STREAMED_STATES 8192
 
 /* The last lane of `before`, then all but the last of `after`. An unaligned load would do the same,
  * but must wait for the two stores under it to reach the cache. */
@@ -23,7 +26,7 @@ ALWAYS_INLINE vfloat shift_in(vfloat before, vfloat after)
 
 /* Where a run through the frames has got to. */
 struct cursor {
-    const float *previous;
+    float *previous; /* a row of its own */
     float wrapped;
 };
 
@@ -33,15 +36,17 @@ struct geometry {
     vint in_use; /* and which of its lanes are nodes */
     vfloat feedback_gain, bias;
     const float *weights;
+    bool small; /* no phase exceeds SMALL_ANGLE */
+    bool streamed;
 };
 
 /* Writes the frame after the cursor to `states`. Whether that changed anything there. */
 ALWAYS_INLINE bool advance(const struct geometry *ring, struct cursor *cursor, const float *input,
                            float *states)
 {
-    const float *previous = cursor->previous;
+    float *previous = cursor->previous;
     vfloat before = vfloat_all(cursor->wrapped);
-    *cursor = (struct cursor){states, previous[ring->nodes - 1]};
+    cursor->wrapped = previous[ring->nodes - 1];
     vint changes = {0};
     for (size_t i = 0; i <= ring->last; i += FLOAT_LANES) {
         vfloat phase = ring->bias;
@@ -49,18 +54,21 @@ ALWAYS_INLINE bool advance(const struct geometry *ring, struct cursor *cursor, c
             phase = vfloat_fma(vfloat_load(ring->weights + k * ring->stride + i),
                                vfloat_all(input[k]), phase);
         const vfloat here = vfloat_load(previous + i);
-        vint state =
-            (vint)vfloat_sin(vfloat_fma(ring->feedback_gain, shift_in(before, here), phase));
+        phase = vfloat_fma(ring->feedback_gain, shift_in(before, here), phase);
+        vint state = (vint)(ring->small ? vfloat_small_sin(phase) : vfloat_sin(phase));
         if (i == ring->last)
             state &= ring->in_use;
         changes |= state ^ (vint)vfloat_load(states + i);
-        vfloat_store(states + i, (vfloat)state);
+        vfloat_store(previous + i, (vfloat)state);
+        if (ring->streamed)
+            vfloat_stream(states + i, (vfloat)state);
+        else
+            vfloat_store(states + i, (vfloat)state);
         before = here;
     }
-    int32_t changed = 0;
-    for (size_t lane = 0; lane < FLOAT_LANES; lane++)
-        changed |= changes[lane];
-    return changed;
+    for (size_t i = ring->last + FLOAT_LANES; ring->streamed && i < ring->stride; i += FLOAT_LANES)
+        vfloat_stream(states + i, (vfloat){0});
+    return vint_any(changes);
 }
 
 /* A small ring leaves the processor waiting for each frame's sines. But a ring forgets, down to the
@@ -70,7 +78,8 @@ ALWAYS_INLINE size_t run_halves(const struct geometry *ring, struct cursor *curs
                                 struct block *block)
 {
     const size_t half = block->count / 2, inputs = ring->inputs, stride = ring->stride;
-    struct cursor guess = *cursor;
+    _Alignas(vfloat) float guessed[MAX_SPLIT_NODES] = {0};
+    struct cursor guess = {guessed};
     for (size_t row = 0; row < half; row++) {
         advance(ring, cursor, block->inputs + row * inputs, block->states + row * stride);
         advance(ring, &guess, block->inputs + (half + row) * inputs,
@@ -82,14 +91,16 @@ ALWAYS_INLINE size_t run_halves(const struct geometry *ring, struct cursor *curs
             advance(ring, cursor, block->inputs + row * inputs, block->states + row * stride);
         agreed = mended ? 0 : agreed + 1;
         if (agreed == 2) {
-            *cursor = guess;
+            memcpy(cursor->previous, guessed, ring->nodes * sizeof *guessed);
+            cursor->wrapped = guess.wrapped;
             break;
         }
     }
     return 2 * half;
 }
 
-ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_t inputs)
+ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_t inputs,
+                            bool small)
 {
     const size_t nodes = block->shape.nodes;
     struct geometry ring = {nodes,
@@ -98,25 +109,40 @@ ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_
                             (nodes - 1) / FLOAT_LANES * FLOAT_LANES,
                             .feedback_gain = vfloat_all(state->feedback_gain),
                             vfloat_all(state->bias),
-                            state->weights};
+                            state->weights,
+                            small,
+                            block->handed_over &&
+                                block->count * block->stride >= FEWEST_STREAMED_STATES};
     for (size_t lane = 0; lane < FLOAT_LANES; lane++)
         ring.in_use[lane] = ring.last + lane < nodes ? -1 : 0;
 
     struct cursor cursor = {state->previous, state->wrapped};
-    const bool split =
-        nodes <= MAX_SPLIT_VECTORS * FLOAT_LANES && block->count >= state->split_frames;
+    const bool split = nodes <= MAX_SPLIT_NODES && block->count >= state->split_frames;
     for (size_t row = split ? run_halves(&ring, &cursor, block) : 0; row < block->count; row++)
         advance(&ring, &cursor, block->inputs + row * inputs, block->states + row * ring.stride);
-    memmove(state->previous, cursor.previous, ring.stride * sizeof *cursor.previous);
+    if (ring.streamed)
+        end_streaming();
     state->wrapped = cursor.wrapped;
+}
+
+/* A ring is mostly run within a quarter turn, where a sine is half the work. */
+static bool stays_small(const struct ring_state *state, const struct block *block)
+{
+    const float room = SMALL_ANGLE - fabsf(state->feedback_gain) - fabsf(state->bias);
+    int beyond = 0; /* no early exit, so that the loop vectorises */
+    for (size_t row = 0; row < block->count; row++)
+        beyond |= !(fabsf(state->input_gain * block->inputs[row]) <= room);
+    return !beyond;
 }
 
 static void run(struct ring_state *state, struct block *block)
 {
-    if (block->shape.inputs == 1)
-        run_with(state, block, 1);
+    if (block->shape.inputs != 1)
+        run_with(state, block, block->shape.inputs, false);
+    else if (stays_small(state, block))
+        run_with(state, block, 1, true);
     else
-        run_with(state, block, block->shape.inputs);
+        run_with(state, block, 1, false);
 }
 
 const struct ring_kernels SIMD_DEFINE(ring_kernels) = {run};

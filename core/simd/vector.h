@@ -2,6 +2,7 @@
  * them; these are the few things that have no operator. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #if defined(__AVX512F__)
@@ -37,6 +38,7 @@
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vdouble __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES)));
 
 typedef float vfloat_unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(4)));
 typedef double vdouble_unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(8)));
@@ -64,6 +66,26 @@ ALWAYS_INLINE vfloat vfloat_load_once(const float *from)
 ALWAYS_INLINE void vfloat_store(float *to, vfloat value)
 {
     *(vfloat_unaligned *)to = value;
+}
+
+/* Stores past the caches, where the processor can. Fill whole cache lines, and call end_streaming()
+ * before another thread is told. */
+ALWAYS_INLINE void vfloat_stream(float *aligned, vfloat value)
+{
+#if FLOAT_LANES == 16
+    _mm512_stream_ps(aligned, value);
+#elif FLOAT_LANES == 8
+    _mm256_stream_ps(aligned, value);
+#else
+    vfloat_store(aligned, value);
+#endif
+}
+
+ALWAYS_INLINE void end_streaming(void)
+{
+#if FLOAT_LANES >= 8
+    _mm_sfence();
+#endif
 }
 
 ALWAYS_INLINE vfloat vfloat_all(float value)
@@ -110,6 +132,19 @@ ALWAYS_INLINE double double_fma(double a, double b, double c)
     return __builtin_fma(a, b, c);
 #else
     return a * b + c;
+#endif
+}
+
+/* Whether any bit is set. */
+ALWAYS_INLINE bool vint_any(vint value)
+{
+#if FLOAT_LANES == 16
+    return _mm512_test_epi32_mask((__m512i)value, (__m512i)value);
+#elif FLOAT_LANES == 8
+    return !_mm256_testz_si256((__m256i)value, (__m256i)value);
+#else
+    typedef uint64_t halves __attribute__((vector_size(VECTOR_BYTES)));
+    return ((halves)value)[0] | ((halves)value)[1];
 #endif
 }
 

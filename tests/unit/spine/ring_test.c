@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "core/reservoirs/optoelectronic.h"
 #include "core/reservoirs/ring.h"
 #include "tests/unit/test.h"
 
@@ -62,13 +63,14 @@ START_TEST(the_ring_is_a_delay_line)
         check_ring(sizes[i]);
 }
 
-/* Long blocks take a short cut, which must not show. */
+/* Long blocks, small phases and blocks for another thread take short cuts, which must not show. */
 START_TEST(long_blocks_give_the_bits_of_single_frames)
 {
     isa_force(_i);
     const size_t count = 1001;
     for (size_t nodes = 1; nodes < 70; nodes += 7) {
-        const struct ring_settings settings = {nodes, nodes % 2 ? 0.5 : -0.9, 0.3, 0.1};
+        const struct ring_settings settings = {nodes, nodes % 2 ? 0.5 : -0.9, nodes % 3 ? 0.3 : -2,
+                                               0.1};
         struct reservoir *whole = ring_new(&settings, 1, 7), *single = ring_new(&settings, 1, 7);
         struct block *block = block_new(&(struct frame_shape){nodes, 1}, count, 0);
         struct block *frame = block_new(&block->shape, 1, 0);
@@ -77,11 +79,12 @@ START_TEST(long_blocks_give_the_bits_of_single_frames)
         size_t differences = 0;
         for (size_t round = 0; round < 3; round++) {
             random_uniform(random_stream(1, "inputs"), round * count, count, block->inputs);
+            block->handed_over = round == 1;
             whole->ops->run(whole, block);
             for (size_t row = 0; row < count; row++) {
                 frame->inputs[0] = block->inputs[row];
                 single->ops->run(single, frame);
-                for (size_t i = 0; i < nodes; i++)
+                for (size_t i = 0; i < block->stride; i++)
                     differences += frame->states[i] != block->states[row * block->stride + i];
             }
         }
@@ -91,6 +94,26 @@ START_TEST(long_blocks_give_the_bits_of_single_frames)
         reservoir_free(whole);
         reservoir_free(single);
     }
+}
+
+START_TEST(the_sine_is_right_at_any_angle)
+{
+    isa_force(_i);
+    const size_t count = 1 << 17;
+    float *angles = NEW_ARRAY(float, count);
+    random_uniform(random_stream(1, "angles"), 0, count, angles);
+    for (size_t i = 0; i < count; i++) /* of every size, and around the zeros and the peaks */
+        angles[i] = i % 2 ? ldexpf(angles[i], (int)(i % 101) - 50)
+                          : (float)((double)i * M_PI / 16) + 3e-4F * angles[i];
+    float *sines = memory_copy(angles, count, sizeof *angles);
+    SIMD_PICK(optoelectronic_kernels)->sine(sines, count);
+    size_t wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong += fabsf(sines[i]) > 1 ||
+                 !(fabs(sines[i] - sin((double)angles[i])) <= 2e-7 * fmin(1, fabsf(angles[i])));
+    ck_assert_uint_eq(wrong, 0);
+    free(angles);
+    free(sines);
 }
 
 START_TEST(any_stretch_of_random_numbers_is_the_same)
@@ -146,6 +169,7 @@ void add_tests(TCase *tests)
 {
     add_test_for_each_isa(tests, the_ring_is_a_delay_line);
     add_test_for_each_isa(tests, long_blocks_give_the_bits_of_single_frames);
+    add_test_for_each_isa(tests, the_sine_is_right_at_any_angle);
     add_test_for_each_isa(tests, any_stretch_of_random_numbers_is_the_same);
     add_test_for_each_isa(tests, random_numbers_have_their_moments_and_streams_are_independent);
     tcase_add_test(tests, denormals_are_flushed);
