@@ -21,17 +21,20 @@ enum descent_mode {
     DESCENT_FLAT,         /* raw features, and the gain is the rate */
     DESCENT_RAW,          /* raw features */
     DESCENT_STANDARDISED, /* z = scale (x - centre) */
+    DESCENT_MODES,
 };
 
-/* The updates of the last two frames are always still owed. A target's true weights are
- * weights + changes[0] last[0] + changes[1] last[1], and its intercept lacks changes[1]. */
+/* The last frame's update is always still owed: a target's true weights are
+ * weights + change last[1], and its intercept lacks the change too. Only inside a kernel is the
+ * update of the frame before that, older last[0], ever owed as well. */
 struct lagging {
-    float changes[2], intercept;
+    float older, change, intercept;
 };
 
 struct descent {
     size_t features, targets;
     enum descent_mode mode;
+    const struct learner *learner;
     struct gain_curve gain;
     float constant; /* the feature that the intercept learns from: 1, or 0 to leave it alone */
     const float *scale, *centre;
@@ -49,9 +52,15 @@ struct moving_moments {
     double *reach; /* a sample is clipped to this distance from the mean */
 };
 
+struct learner {
+    /* Takes the rows from `first` up to `end`: an even number, and not none. */
+    void (*pairs)(struct descent *descent, const struct batch *batch, size_t first, size_t end);
+    void (*one)(struct descent *descent, const struct batch *batch, size_t row);
+};
+
 struct descent_kernels {
-    /* Takes the rows from `first` up to `end`. */
-    void (*learn)(struct descent *descent, const struct batch *batch, size_t first, size_t end);
+    struct learner one_target[DESCENT_MODES];
+    struct learner general; /* raw features are those with a scale of 1 and a centre of 0 */
     void (*sample)(struct moving_moments *moments, const float *features, double weight);
 };
 

@@ -47,12 +47,11 @@ static const struct linear_map *current_weights(struct lms *lms)
     for (size_t target = 0; lms->progress.stale && target < descent->targets; target++) {
         const float *seen = descent->weights + target * row_stride(lms->rule.features);
         const struct lagging *lagging = &descent->lagging[target];
-        const double older = lagging->changes[0], newer = lagging->changes[1];
+        const double change = lagging->change;
         double *raw = map_row(lms->weights, target);
-        double intercept = lagging->intercept + newer * descent->constant;
+        double intercept = lagging->intercept + change * descent->constant;
         for (size_t i = 0; i < descent->features; i++) {
-            raw[i] = (seen[i] + older * descent->last[0][i] + newer * descent->last[1][i]) *
-                     descent->scale[i];
+            raw[i] = (seen[i] + change * descent->last[1][i]) * descent->scale[i];
             intercept -= raw[i] * descent->centre[i];
         }
         lms->weights->intercepts[target] = intercept;
@@ -138,7 +137,7 @@ static struct gain_curve gain_curve(const struct lms *lms)
      * does not. */
     const double faint = lms->progress.automatic ? typical : FAINT_POWER * typical;
     if (lms->descent.mode == DESCENT_FLAT)
-        return (struct gain_curve){size};
+        return (struct gain_curve){size, 1, 1, INFINITY};
     if (lms->normalised)
         return (struct gain_curve){size, faint, outlier, outlier};
     if (size * typical >= 2) /* unstable on typical frames: let it be seen to blow up */
@@ -177,7 +176,10 @@ static void learn(struct rule *rule, const struct batch *batch)
             count = min_count(count, scaler->progress.to_sample);
             scaler_advance(scaler, count);
         }
-        scaler->kernels->learn(&lms->descent, batch, row, row + count);
+        if (count > 1)
+            lms->descent.learner->pairs(&lms->descent, batch, row, row + count - count % 2);
+        if (count % 2)
+            lms->descent.learner->one(&lms->descent, batch, row + count - 1);
         lms->progress.stale = true;
         if (step_decay_advance(&lms->progress.steps, count))
             lms->descent.gain = gain_curve(lms);
@@ -223,6 +225,7 @@ static void copy_descent(struct descent *descent, const struct descent *from)
 {
     const size_t row_size = row_stride(from->features) * sizeof(float);
     descent->mode = from->mode;
+    descent->learner = from->learner;
     descent->gain = from->gain;
     memcpy(descent->weights, from->weights, from->targets * row_size);
     memcpy(descent->lagging, from->lagging, from->targets * sizeof *from->lagging);
@@ -249,6 +252,9 @@ static void tune(struct rule *rule, const struct rule_settings *settings)
     lms->descent.mode = lms->scaler.standardise                      ? DESCENT_STANDARDISED
                         : lms->normalised || lms->progress.automatic ? DESCENT_RAW
                                                                      : DESCENT_FLAT;
+    const struct descent_kernels *kernels = lms->scaler.kernels;
+    lms->descent.learner =
+        rule->targets > 1 ? &kernels->general : &kernels->one_target[lms->descent.mode];
     lms->descent.gain = gain_curve(lms);
 }
 

@@ -80,10 +80,13 @@ static void run_in_pieces(const struct rule_settings *settings, const struct fra
 
 START_TEST(batches_copies_and_looks_change_no_bit)
 {
-    static const size_t sizes[][2] = {{5, 1}, {50, 1}, {83, 1}, {23, 11}};
+    static const size_t sizes[][2] = {{5, 1},   {50, 1},  {83, 1},  {23, 11},
+                                      {203, 1}, {211, 2}, {1301, 1}};
     isa_force(_i);
     for (size_t k = 0; k < VARIANTS * LENGTH_OF(sizes); k++) {
         const struct rule_settings settings = variant(k % VARIANTS);
+        if (settings.kind == RULE_RLS && sizes[k / VARIANTS][0] > 100)
+            continue; /* slow, and it has no other path for long rows */
         struct frames frames = eventful_frames(sizes[k / VARIANTS][0], sizes[k / VARIANTS][1]);
         run_in_pieces(&settings, &frames, COUNT);
         ck_assert(isfinite(rms_error(&frames, 0, COUNT)));

@@ -3,7 +3,8 @@
 
 static const struct {
     size_t features, targets;
-} sizes[] = {{1, 1}, {7, 1}, {8, 2}, {16, 1}, {18, 1}, {47, 3}, {63, 1}, {70, 19}, {149, 1}};
+} sizes[] = {{1, 1},  {7, 1},  {8, 2},   {16, 1},  {18, 1},
+             {47, 3}, {63, 1}, {70, 19}, {149, 1}, {203, 2}};
 
 static double dot(const double *a, const double *b, size_t count)
 {
