@@ -42,7 +42,22 @@ if not get_option('core_only')
 
   # Here, so that both programs land at the top of the build folder.
   reservoird = executable('reservoird', 'daemon/main.c', dependencies: daemon, install: true)
-  reservoir = executable('reservoir', command_sources, dependencies: tool_support, install: true)
+  reservoir_full = executable(
+    'reservoir-full',
+    command_sources + heavy_command_sources,
+    c_args: command_flags,
+    dependencies: tool_support,
+    install: true,
+    install_dir: get_option('libexecdir'),
+  )
+  reservoir = executable(
+    'reservoir',
+    command_sources,
+    c_args: command_flags,
+    dependencies: tool_support,
+    link_depends: reservoir_full,
+    install: true,
+  )
 
   manual = get_option('datadir') / 'doc/reservoird'
   install_data('README.md', 'CHANGELOG.md', install_dir: manual)

@@ -1,10 +1,23 @@
 /* `reservoir COMMAND`: everything but running the experiment. */
 #include <cblas.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "drivers/os/process.h"
 #include "tools/reservoir/command.h"
+
+/* Their libraries take longer to load than most commands take to run. So `reservoir` is linked
+ * without them, and hands what it does not know to a second program that has them all. */
+#pragma weak characterise_command
+#pragma weak dashboard_command
+#pragma weak evolve_command
+#pragma weak sweep_command
+#pragma weak openblas_set_num_threads
+#define FULL_PROGRAM "reservoir-full"
+/* OpenBLAS starts a thread for each core as it is loaded, unless this says otherwise. */
+#define BLAS_THREADS "GOTO_NUM_THREADS"
 
 static const struct command *const commands[] = {
     &status_command,       &watch_command,  &dashboard_command, &reload_command,  &set_command,
@@ -101,7 +114,7 @@ static bool run(const struct command *command, char **argv, struct error *error)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < LENGTH_OF(commands); i++)
-        if (g_str_equal(name, commands[i]->name))
+        if (commands[i] && g_str_equal(name, commands[i]->name))
             return commands[i];
     return NULL;
 }
@@ -118,15 +131,33 @@ static void move_command_first(int argc, char **argv)
     }
 }
 
+static int hand_over(char **argv)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(program ?: "/");
+    g_autofree char *built = g_build_filename(folder, FULL_PROGRAM, NULL);
+    g_autofree char *installed = g_canonicalize_filename(HELPERS_FOLDER "/" FULL_PROGRAM, folder);
+    g_setenv(BLAS_THREADS, "1", true);
+    execv(built, argv);
+    execv(installed, argv);
+    fprintf(stderr, "reservoir: %s: %s; install the program again\n", installed, g_strerror(errno));
+    return ERROR_RUNTIME;
+}
+
 int main(int argc, char **argv)
 {
+    if (!&sweep_command && (argc < 2 || !find_command(argv[1])))
+        return hand_over(argv);
     if (argc < 2) {
         print_usage(stderr);
         return ERROR_INPUT;
     }
     move_command_first(argc, argv);
-    /* Results must not depend on the number of cores, and searches bring their own threads. */
-    openblas_set_num_threads(1);
+    if (&sweep_command) {
+        g_unsetenv(BLAS_THREADS); /* a bench's program is not held to it */
+        /* Results must not depend on the number of cores, and searches bring their own threads. */
+        openblas_set_num_threads(1);
+    }
     const struct command *command = find_command(argv[1]);
     g_autofree char *name = g_strconcat("reservoir", command ? " " : NULL, argv[1], NULL);
     struct error error = {0};
