@@ -2,6 +2,7 @@ driver_sources = files(
   'feedback.c',
   'layer.c',
   'network.c',
+  'os/crew.c',
   'os/listener.c',
   'os/process.c',
   'os/signals.c',

@@ -1,8 +1,8 @@
 /* What the states say by themselves: their ranks, and which nodes are at fault. */
 #pragma once
 
-#include "core/capacity/jobs.h"
 #include "core/capacity/record.h"
+#include "core/jobs.h"
 
 #define MAX_SPIKES 64
 

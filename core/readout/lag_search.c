@@ -10,7 +10,7 @@
 #define MIN_FRAMES 2000
 #define MAX_FRAMES 8000
 #define FRAMES_PER_FEATURE 8
-#define MAX_VALIDATED_BYTES (512 << 20)
+#define MAX_KEPT_BYTES (512 << 20)
 /* Lags times targets times features: with the solver's copies, about 1 GB. Below so many features,
  * the kept targets take more. */
 #define MAX_LAGGED_WEIGHTS 10000000
@@ -69,29 +69,24 @@ static struct ridge_solution *regress(const struct lag_search *search, size_t fi
                                       const float *filled)
 {
     const size_t columns = lags * search->targets;
-    struct gram *folds[RIDGE_FOLDS];
-    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++) {
-        folds[fold] = gram_new(search->features, columns, search->regression.intercept);
-        struct panel *panel = panel_new(folds[fold]);
-        for (size_t row = 0; row < search->job_trained; row++)
-            if (fold_of(search, row) == fold &&
-                (filled || count_known(search, row, first, lags) == lags))
-                panel_add(panel, folds[fold], features_at(search, row),
-                          filled ? filled + row * columns : targets_at(search, row, first), 1);
-        panel_flush(panel, folds[fold]);
-        panel_free(panel);
-    }
+    struct ridge_sums *sums =
+        sums_new(&(struct sums_shape){search->features, columns, search->regression.intercept,
+                                      RIDGE_FOLDS, true, search->regression.jobs});
+    for (size_t row = 0; row < search->job_trained; row++)
+        if (filled || count_known(search, row, first, lags) == lags)
+            sums_add(sums, fold_of(search, row), features_at(search, row),
+                     filled ? filled + row * columns : targets_at(search, row, first), 1);
+    sums_flush(sums);
     struct ridge_solution *solution = ridge_solution_new(search->features, columns);
-    struct ridge_problem problem = {folds, RIDGE_FOLDS, search->regression.standardise,
-                                    search->regression.ridge, .period = search->targets};
+    struct ridge_problem problem = {sums, search->regression.standardise, search->regression.ridge,
+                                    .period = search->targets};
     if (!search->validates && isnan(problem.ridge) && search->features > FEW_FEATURES) {
         const bool ample = search->job_trained >= AMPLE_FRAMES * search->features;
         problem.standardise = true;
         problem.ridge = (ample ? AMPLE_RIDGE : SCANT_RIDGE) * (double)search->job_trained;
     }
     ridge_solve(&problem, solution);
-    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
-        gram_free(folds[fold]);
+    sums_free(sums);
     return solution;
 }
 
@@ -227,10 +222,6 @@ static bool check_size(size_t features, size_t targets, size_t lags, struct erro
 {
     const size_t most =
         MAX_LAGGED_WEIGHTS / (max_count(features, FEWEST_FEATURES_COUNTED) * targets);
-    if (features > RIDGE_MAX_FEATURES)
-        return error_input(
-            error, "lag: a search works on up to %d features, and there are %zu; give the lag",
-            RIDGE_MAX_FEATURES, features);
     return lags <= most ||
            error_input(error,
                        "lag: with %zu features and %zu targets a search can try %zu lags, not %zu; "
@@ -244,11 +235,14 @@ struct lag_search *lag_search_new(const struct rule_settings *rule, size_t featu
     if (!check_size(features, targets, lags, error))
         return NULL;
     const size_t stride = row_stride(features), columns = lags * targets;
-    const bool validates =
-        validated && validated <= MAX_VALIDATED_BYTES / sizeof(float) / (stride + columns);
-    const size_t capacity =
-        validates ? validated
-                  : min_count(max_count(FRAMES_PER_FEATURE * features, MIN_FRAMES), MAX_FRAMES);
+    const size_t room =
+        min_count(MAX_KEPT_BYTES / sizeof(float) / (stride + columns), ridge_most_frames(features));
+    const bool validates = validated && validated <= room;
+    const size_t wanted =
+        min_count(max_count(FRAMES_PER_FEATURE * features, MIN_FRAMES), MAX_FRAMES);
+    const size_t capacity = validates                       ? validated
+                            : features > RIDGE_MAX_FEATURES ? min_count(wanted, room)
+                                                            : wanted;
     struct lag_search *search = NEW(struct lag_search);
     *search = (struct lag_search){
         features,

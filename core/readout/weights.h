@@ -9,7 +9,7 @@
 /* What a readout's rule sees of each frame. */
 
 #define MAX_HISTORY 1000
-#define MAX_FEATURES 20000
+#define MAX_FEATURES (1 << 20)
 #define MAX_TRIAL_PARTS 1000
 
 enum feature_source {

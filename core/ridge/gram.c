@@ -22,9 +22,7 @@ static size_t value_count(const struct augmented *layout)
 
 struct gram *gram_new(size_t features, size_t targets, bool centred)
 {
-    struct augmented products = {round_up(features, MATRIX_TILE), round_up(targets, MATRIX_TILE)};
-    /* An odd number of cache lines, so that a column spreads over all the cache's sets. */
-    products.stride = (products.size + products.sides) | MATRIX_TILE;
+    struct augmented products = augmented_layout(features, targets, NULL);
     products.values = NEW_ARRAY(double, value_count(&products));
     struct gram *gram = NEW(struct gram);
     *gram = (struct gram){
@@ -60,11 +58,11 @@ void gram_copy(struct gram *gram, const struct gram *from)
     gram->count = from->count;
 }
 
-/* Removing frames is joining a negative number of them. */
+/* Removing frames is joining a negative number of them. A sign of 0 copies. */
 static void combine(struct gram *out, const struct gram *whole, const struct gram *part, int sign)
 {
     const struct augmented *layout = &out->products;
-    const uint64_t count = sign > 0 ? whole->count + part->count : whole->count - part->count;
+    const uint64_t count = whole->count + (uint64_t)sign * part->count;
     const double share = count ? sign * (double)part->count / (double)count : 0;
     const double weight = share * (double)whole->count;
     double *shift = NEW_ARRAY(double, layout->stride);
@@ -89,7 +87,7 @@ void gram_join(struct gram *out, const struct gram *whole, const struct gram *pa
 
 void gram_remove(struct gram *out, const struct gram *whole, const struct gram *part)
 {
-    combine(out, whole, part, -1);
+    combine(out, whole, part ?: whole, part ? -1 : 0);
 }
 
 struct panel *panel_new(const struct gram *like)

@@ -45,7 +45,8 @@ void gram_free(struct gram *gram);
 REALTIME void gram_clear(struct gram *gram);
 REALTIME void gram_copy(struct gram *gram, const struct gram *from);
 
-/* These set `out`, which may be `whole`, to `whole` with and without the frames of `part`. */
+/* These set `out`, which may be `whole`, to `whole` with and without the frames of `part`. The
+ * second takes NULL for no frames. */
 void gram_join(struct gram *out, const struct gram *whole, const struct gram *part);
 void gram_remove(struct gram *out, const struct gram *whole, const struct gram *part);
 

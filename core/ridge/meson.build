@@ -1,2 +1,11 @@
-core_sources += files('gram.c', 'ridge.c')
-simd_sources += files('frames_simd.c', 'matrix_simd.c')
+core_sources += files(
+  'by_features.c',
+  'by_frames.c',
+  'gram.c',
+  'packed.c',
+  'ridge.c',
+  'search.c',
+  'solver.c',
+  'sums.c',
+)
+simd_sources += files('frames_simd.c', 'matrix_simd.c', 'product_simd.c')

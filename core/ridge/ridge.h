@@ -1,4 +1,4 @@
-/* Ridge regression from Gram matrices, for the online rule and for `reservoir fit` alike:
+/* Ridge regression for the online rule and for `reservoir fit` alike:
  *
  *   minimise  sum over frames of (y - w.x - intercept)^2  +  ridge sum over i of s[i] w[i]^2
  *
@@ -6,21 +6,17 @@
 #pragma once
 
 #include "core/error.h"
-#include "core/ridge/gram.h"
-
-#define RIDGE_FOLDS 5
-/* Cross-validation keeps up to a dozen matrices of this size squared: 2.4 GB. */
-#define RIDGE_MAX_FEATURES 5000
+#include "core/ridge/sums.h"
 
 struct ridge_problem {
-    struct gram *const *folds; /* at most RIDGE_FOLDS; some may be empty */
-    size_t fold_count;
+    const struct ridge_sums *sums; /* flushed, and within their limits; folds may be empty */
     bool standardise;
     double ridge; /* NAN: each target gets the power of ten that predicts held-out folds best */
     /* Optional. Targets t and t + period are rivals (one signal at two lags): the search for the
      * ridge goes on only while it may help the best of them. */
     size_t period;
-    /* Optional: the penalty draws the weights towards these instead of towards 0. */
+    /* Optional, and not offline: the penalty draws the weights towards these instead of towards 0.
+     */
     const struct linear_map *prior;
 };
 
@@ -35,7 +31,7 @@ struct ridge_solution {
 struct ridge_solution *ridge_solution_new(size_t features, size_t targets);
 void ridge_solution_free(struct ridge_solution *solution);
 
-/* The error starts with no key. */
+/* For sums that are not offline. The error starts with no key. */
 bool ridge_check_size(size_t features, struct error *error);
 
 /* Constant features get no weight, and collinear ones share theirs. */

@@ -19,12 +19,6 @@
 /* A solve takes effect this share of its frames later, so that learning goes on beside it. */
 #define DELAY_SHARE 8
 
-/* The frames learned, and the weights that they started from. */
-struct ridge_sums {
-    struct gram *folds[RIDGE_FOLDS];
-    struct linear_map *prior;
-};
-
 /* In frames learned since the sums were empty. */
 struct ridge_progress {
     uint64_t learned, run_end, next_solve;
@@ -44,8 +38,8 @@ struct ridge_rule {
     struct host host;
     size_t fold_count;
     bool batch; /* then the job works on `sums` itself */
-    struct ridge_sums sums;
-    struct panel *panel;
+    struct ridge_sums *sums;
+    struct linear_map *prior; /* the weights that they started from */
     struct ridge_progress progress;
     struct linear_map *map;
     bool solve_wanted; /* as soon as the job is idle */
@@ -55,7 +49,8 @@ struct ridge_rule {
     uint64_t job_frames;
     /* The worker's, unless the job is idle. */
     struct slow_job job;
-    struct ridge_sums job_sums;
+    struct ridge_sums *job_sums;
+    struct linear_map *job_prior;
     struct ridge_problem problem;
     struct ridge_solution *solution;
 };
@@ -65,24 +60,24 @@ static struct ridge_rule *ridge_of(const struct rule *rule)
     return CONTAINER_OF(rule, struct ridge_rule, rule);
 }
 
-static void copy_sums(struct ridge_sums *sums, const struct ridge_sums *from, size_t fold_count)
-{
-    for (size_t i = 0; i < fold_count; i++)
-        gram_copy(sums->folds[i], from->folds[i]);
-    linear_map_copy(sums->prior, 0, from->prior, 0, from->prior->targets);
-}
-
 static void run_job(struct slow_job *job)
 {
     struct ridge_rule *ridge = CONTAINER_OF(job, struct ridge_rule, job);
-    ridge_solve(&ridge->problem, ridge->solution);
+    if (ridge->problem.sums->count > ridge_most_frames(ridge->rule.features))
+        ridge->solution->ridge[0] = INFINITY;
+    else
+        ridge_solve(&ridge->problem, ridge->solution);
+    if (ridge->batch && ridge->rule.features > RIDGE_MAX_FEATURES)
+        sums_clear(ridge->sums); /* the folds of a fit need the room */
 }
 
 static void start_job(struct ridge_rule *ridge, uint64_t delay)
 {
-    panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
-    if (!ridge->batch)
-        copy_sums(&ridge->job_sums, &ridge->sums, ridge->fold_count);
+    sums_flush(ridge->sums);
+    if (!ridge->batch) {
+        sums_copy(ridge->job_sums, ridge->sums);
+        linear_map_copy(ridge->job_prior, 0, ridge->prior, 0, ridge->rule.targets);
+    }
     ridge->job_frames = ridge->progress.learned;
     ridge->job_state = JOB_RUNNING;
     ridge->until_poll = delay;
@@ -157,9 +152,9 @@ static uint64_t first_run(const struct rule *rule)
 /* Until the first solve, the targets' mean is a far better output than 0, and costs nothing. */
 static void answer_with_mean(struct ridge_rule *ridge)
 {
-    panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
+    sums_flush(ridge->sums);
     for (size_t i = 0; i < ridge->fold_count; i++) {
-        const struct gram *fold = ridge->sums.folds[i];
+        const struct gram *fold = ridge->sums->folds[i];
         const double share = (double)fold->count / (double)ridge->progress.learned;
         for (size_t t = 0; t < fold->targets; t++)
             ridge->map->intercepts[t] += share * fold->mean[fold->products.size + t];
@@ -168,19 +163,12 @@ static void answer_with_mean(struct ridge_rule *ridge)
     ridge->progress.next_solve = first_solve(&ridge->rule);
 }
 
-static void turn_to_fold(struct ridge_rule *ridge, size_t fold)
-{
-    if (fold % ridge->fold_count != ridge->progress.fold)
-        panel_flush(ridge->panel, ridge->sums.folds[ridge->progress.fold]);
-    ridge->progress.fold = fold % ridge->fold_count;
-}
-
 static void advance(struct ridge_rule *ridge, size_t count)
 {
     struct ridge_progress *progress = &ridge->progress;
     progress->learned += count;
     if (progress->learned == progress->run_end) {
-        turn_to_fold(ridge, progress->fold + 1);
+        progress->fold = (progress->fold + 1) % ridge->fold_count;
         progress->run_end += max_count(progress->learned / RUN_SHARE, first_run(&ridge->rule));
     }
     if (progress->learned == progress->next_solve && ridge->batch) {
@@ -199,18 +187,17 @@ static void advance(struct ridge_rule *ridge, size_t count)
 static void ridge_learn(struct rule *rule, const struct batch *batch)
 {
     struct ridge_rule *ridge = ridge_of(rule);
-    const struct ridge_progress *progress = &ridge->progress;
+    struct ridge_progress *progress = &ridge->progress;
     if (ridge->batch)
         memset(batch->outputs, 0, batch->count * rule->targets * sizeof(float));
     for (size_t done = 0, count = 0; done < batch->count; done += count) {
         if (batch->fold)
-            turn_to_fold(ridge, batch->fold - 1);
+            progress->fold = (batch->fold - 1) % ridge->fold_count;
         const uint64_t end = min_count(progress->run_end, progress->next_solve);
         count = ridge->batch ? min_count(batch->count - done, end - progress->learned)
                              : predict_some(ridge, batch, done, end - progress->learned);
-        panel_add(ridge->panel, ridge->sums.folds[progress->fold],
-                  batch->features + done * row_stride(rule->features),
-                  batch->targets + done * rule->targets, count);
+        sums_add(ridge->sums, progress->fold, batch->features + done * row_stride(rule->features),
+                 batch->targets + done * rule->targets, count);
         advance(ridge, count);
     }
 }
@@ -236,10 +223,8 @@ static void disown_job(struct ridge_rule *ridge)
 static void ridge_restart(struct rule *rule)
 {
     struct ridge_rule *ridge = ridge_of(rule);
-    for (size_t i = 0; i < ridge->fold_count; i++)
-        gram_clear(ridge->sums.folds[i]);
-    panel_clear(ridge->panel);
-    linear_map_copy(ridge->sums.prior, 0, ridge->map, 0, rule->targets);
+    sums_clear(ridge->sums);
+    linear_map_copy(ridge->prior, 0, ridge->map, 0, rule->targets);
     ridge->progress = (struct ridge_progress){
         .run_end = ridge->fold_count > 1 ? first_run(rule) : UINT64_MAX,
         .next_solve = first_solve(rule),
@@ -273,8 +258,8 @@ static void ridge_copy(struct rule *rule, const struct rule *from)
 {
     struct ridge_rule *ridge = ridge_of(rule);
     const struct ridge_rule *other = ridge_of(from);
-    copy_sums(&ridge->sums, &other->sums, ridge->fold_count);
-    panel_copy(ridge->panel, other->panel);
+    sums_copy(ridge->sums, other->sums);
+    linear_map_copy(ridge->prior, 0, other->prior, 0, rule->targets);
     linear_map_copy(ridge->map, 0, other->map, 0, rule->targets);
     ridge->progress = other->progress;
     ridge->solve_wanted = other->solve_wanted || other->job_state == JOB_RUNNING;
@@ -287,30 +272,16 @@ static void ridge_tune(struct rule *rule, const struct rule_settings *settings)
     (void)settings;
 }
 
-static void sums_free(struct ridge_sums *sums)
-{
-    for (size_t i = 0; i < RIDGE_FOLDS; i++)
-        gram_free(sums->folds[i]);
-    linear_map_free(sums->prior);
-}
-
 static void ridge_free(struct rule *rule)
 {
     struct ridge_rule *ridge = ridge_of(rule);
-    sums_free(&ridge->sums);
-    sums_free(&ridge->job_sums);
-    panel_free(ridge->panel);
+    sums_free(ridge->sums);
+    sums_free(ridge->job_sums);
+    linear_map_free(ridge->prior);
+    linear_map_free(ridge->job_prior);
     linear_map_free(ridge->map);
     ridge_solution_free(ridge->solution);
     free(ridge);
-}
-
-static struct ridge_sums sums_new(const struct ridge_rule *ridge, bool intercept)
-{
-    struct ridge_sums sums = {.prior = linear_map_new(ridge->rule.features, ridge->rule.targets)};
-    for (size_t i = 0; i < ridge->fold_count; i++)
-        sums.folds[i] = gram_new(ridge->rule.features, ridge->rule.targets, intercept);
-    return sums;
 }
 
 const struct ridge_solution *ridge_rule_solution(const struct rule *rule)
@@ -334,7 +305,7 @@ static const struct rule_ops ridge_ops = {
 struct rule *ridge_rule_new(const struct rule_settings *settings, size_t features, size_t targets,
                             const struct host *host, struct error *error)
 {
-    if (!ridge_check_size(features, error)) {
+    if (!settings->batch && !ridge_check_size(features, error)) {
         error_prefix(error, "rule: ");
         return NULL;
     }
@@ -343,19 +314,21 @@ struct rule *ridge_rule_new(const struct rule_settings *settings, size_t feature
     ridge->host = *host;
     ridge->batch = settings->batch;
     ridge->fold_count = isnan(settings->ridge) || settings->batch ? RIDGE_FOLDS : 1;
-    ridge->sums = sums_new(ridge, settings->intercept);
-    ridge->panel = panel_new(ridge->sums.folds[0]);
+    const struct sums_shape shape = {features,          targets,      settings->intercept,
+                                     ridge->fold_count, ridge->batch, settings->jobs};
+    ridge->sums = sums_new(&shape);
+    ridge->prior = linear_map_new(features, targets);
     ridge->map = linear_map_new(features, targets);
     ridge->job.run = run_job;
-    if (!ridge->batch)
-        ridge->job_sums = sums_new(ridge, settings->intercept);
-    const struct ridge_sums *solved = ridge->batch ? &ridge->sums : &ridge->job_sums;
+    if (!ridge->batch) {
+        ridge->job_sums = sums_new(&shape);
+        ridge->job_prior = linear_map_new(features, targets);
+    }
     ridge->problem = (struct ridge_problem){
-        .folds = solved->folds,
-        .fold_count = ridge->fold_count,
+        .sums = ridge->job_sums ?: ridge->sums,
         .standardise = settings->standardise,
         .ridge = settings->ridge,
-        .prior = solved->prior,
+        .prior = ridge->job_prior,
     };
     ridge->solution = ridge_solution_new(features, targets);
     ridge_reset(&ridge->rule);

@@ -5,6 +5,7 @@
 #include "core/block.h"
 #include "core/error.h"
 #include "core/event.h"
+#include "core/jobs.h"
 #include "core/slow_job.h"
 
 enum rule_kind {
@@ -20,9 +21,10 @@ struct rule_settings {
     enum rule_kind kind;
     bool intercept, standardise;
 
-    double ridge;      /* rls and ridge */
-    double forgetting; /* rls */
-    bool batch;        /* ridge, offline: one solve, at the end, and no outputs until then */
+    double ridge;            /* rls and ridge */
+    double forgetting;       /* rls */
+    bool batch;              /* ridge, offline: one solve, at the end, and no outputs until then */
+    const struct jobs *jobs; /* for a batch: optional threads */
 
     /* lms and nlms. Every `decay_every` frames: step = step_min + decay (step - step_min) */
     double step, step_min, decay;
@@ -101,7 +103,7 @@ struct host {
     struct slow_worker worker;
 };
 
-/* The latest solve of a ridge rule. */
+/* The latest solve of a ridge rule. Past ridge_most_frames() its first ridge is infinite. */
 const struct ridge_solution *ridge_rule_solution(const struct rule *rule);
 
 /* An error starts with the key at fault, relative to the readout. */

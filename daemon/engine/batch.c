@@ -3,11 +3,22 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "core/ridge/sums.h"
 #include "daemon/engine/split.h"
 #include "daemon/engine/summary.h"
 #include "proto/readout_json.h"
 
 #define USUAL_MAX_LAG 15 /* as in the delay-network paper */
+
+static bool refuse_size(const struct batch_run *run, struct error *error)
+{
+    const size_t features = feature_count(&run->experiment->lanes[0]->weights->layout);
+    return error_input(error,
+                       "run.train: with %zu features a fit learns from at most %" PRIu64
+                       " frames or pooled trials; train on fewer, or take at most %d features, "
+                       "as by binning",
+                       features, ridge_most_frames(features), RIDGE_MAX_FEATURES);
+}
 
 static bool add_readout(struct batch_run *run, struct error *error)
 {
@@ -16,6 +27,7 @@ static bool add_readout(struct batch_run *run, struct error *error)
     struct readout_settings settings = *first;
     settings.rule = rule_defaults(RULE_RIDGE);
     settings.rule.batch = true;
+    settings.rule.jobs = run->request->jobs;
     settings.rule.intercept = first->rule.intercept;
     settings.rule.standardise = first->rule.standardise;
     if (first->rule.kind == RULE_RIDGE || first->rule.kind == RULE_RLS)
@@ -33,6 +45,8 @@ static bool add_readout(struct batch_run *run, struct error *error)
         settings.lag_choice = max_lag ? LAG_AUTO : LAG_GIVEN;
         settings.lag = 0;
         settings.max_lag = max_lag;
+    } else if (settings.lag_choice == LAG_DEFAULT) {
+        settings.lag_choice = LAG_GIVEN; /* so that no room is kept for other lags */
     }
     run->fit->on_time = shape_is_timely(shape) && settings.lag == 0;
     if (shape->targets == 0 && !run->applies)
@@ -41,6 +55,9 @@ static bool add_readout(struct batch_run *run, struct error *error)
     if (!experiment_add_readout(run->experiment, run->config->readouts.names[0], &settings,
                                 &run->fit->schedule, error))
         return false;
+    const struct feature_layout *layout = &run->experiment->lanes[0]->weights->layout;
+    if (!layout->parts && run->fit->schedule.train > ridge_most_frames(feature_count(layout)))
+        return refuse_size(run, error);
     if (run->predictions)
         predictions_init(run->predictions, run->experiment->lanes[0]->readout);
     struct readout_settings baseline;
@@ -61,8 +78,8 @@ static bool take_block(void *context, const struct block *block)
 static bool take_frames(struct batch_run *run, struct error *error)
 {
     struct experiment *experiment = run->experiment;
-    for (const GList *at = run->kept.head; at; at = at->next) {
-        struct block *block = at->data;
+    for (const GList *at = run->kept.blocks.head; at; at = at->next) {
+        struct block *block = kept_block(&run->kept, at);
         block->count =
             min_count(block->count, experiment->end - min_count(experiment->end, block->first));
         if (block->count)
@@ -76,6 +93,9 @@ static bool take_frames(struct batch_run *run, struct error *error)
     predictions_add(run->predictions, experiment->lanes[0]->result, 0, 0, 0);
     for (size_t i = 0; i < experiment->lane_count; i++)
         lane_look(experiment->lanes[i], true);
+    run->fit->regression = readout_regression(experiment->lanes[0]->readout);
+    if (isinf(*run->fit->regression.ridge))
+        return refuse_size(run, error);
     return run->applies ||
            split_check_length(&run->fit->schedule, run->fit->progress.frames, error);
 }
@@ -91,7 +111,6 @@ static bool collect(struct batch_run *run, struct error *error)
 {
     struct batch_fit *fit = run->fit;
     struct lane *lane = run->experiment->lanes[0];
-    fit->regression = readout_regression(lane->readout);
     if (run->applies) {
         fit->regression.first_lag = lane->weights->lag;
         fit->regression.nmse = *fit->regression.lag_nmse = NAN;
@@ -148,7 +167,7 @@ bool batch_fit_run(struct batch_fit *fit, const struct config *config,
     predictions_release(&own);
     if (explain)
         fit->provenance = provenance_end(&provenance, run.experiment);
-    g_queue_clear_full(&run.kept, split_free_block);
+    kept_clear(&run.kept);
     experiment_free(run.experiment);
     return ok;
 }

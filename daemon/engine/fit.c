@@ -6,7 +6,6 @@
 
 #include "core/simd/isa.h"
 #include "daemon/engine/batch.h"
-#include "drivers/os/process.h"
 #include "proto/json.h"
 #include "proto/readout_json.h"
 
@@ -20,8 +19,6 @@ struct others {
     struct batch_fit *fits;
     struct error *errors; /* one for each fit */
     _Atomic bool failed;
-    size_t count;
-    _Atomic size_t taken;
 };
 
 static bool run_fit(struct batch_fit *fit, const struct config *config,
@@ -34,36 +31,32 @@ static bool run_fit(struct batch_fit *fit, const struct config *config,
     return false;
 }
 
-static void run_other(struct others *others, struct batch_fit *fit)
+static void run_other(void *context, size_t job)
 {
-    const size_t index = fit - others->fits;
+    struct others *others = context;
+    if (others->failed)
+        return;
+    const size_t index = job + 1;
     struct error *error = &others->errors[index];
     g_autofree char *seed =
         g_strdup_printf("source.seed=%" PRIu64, others->config->source.seed + index);
     struct config *config = config_derive(others->config, (const char *[]){seed, NULL}, error);
-    if (!config || !run_fit(fit, config, &others->request, error))
+    if (!config || !run_fit(others->fits + index, config, &others->request, error))
         others->failed = true;
     config_unref(config);
-}
-
-static void *take_others(void *context)
-{
-    struct others *others = context;
-    for (size_t next; !others->failed && (next = ++others->taken) < others->count;)
-        run_other(others, &others->fits[next]);
-    return NULL;
 }
 
 static bool run_others(struct batch_fit *fits, size_t count, const struct config *config,
                        const struct fit_request *request, struct error *error)
 {
     struct error *errors = g_new0(struct error, count);
-    struct others others = {config, *request, fits, errors, .count = count};
+    struct others others = {config, *request, fits, errors};
     others.request.events = (struct event_sink){0};
     others.request.explain = false;
     others.request.predictions = NULL;
     const bool parallel = feature_count(&fits->weights->layout) <= MAX_PARALLEL_FEATURES;
-    threads_run("fit", parallel ? MIN(request->threads, count - 1) : 1, take_others, &others);
+    others.request.jobs = parallel && count > 2 ? NULL : request->jobs;
+    jobs_run(parallel ? request->jobs : NULL, count - 1, run_other, &others);
     for (size_t i = count; i-- > 1;)
         if (errors[i].kind != ERROR_NONE)
             *error = errors[i];

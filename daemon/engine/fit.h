@@ -6,10 +6,10 @@
 
 /* All zeros asks for what the configuration says, on the calling thread. */
 struct fit_request {
-    uint64_t networks;    /* instead of fit.networks */
-    unsigned threads;     /* to share the networks; it changes no result */
-    bool validation_only; /* makes no test frames, and reports the validation scores instead */
-    bool explain;         /* adds the provenance, and looks for the cause of a score at chance */
+    uint64_t networks;       /* instead of fit.networks */
+    const struct jobs *jobs; /* optional threads; they change no result */
+    bool validation_only;    /* makes no test frames, and reports the validation scores instead */
+    bool explain;            /* adds the provenance, and looks for the cause of a score at chance */
     const _Atomic bool *stop;        /* once it is true, the fit fails */
     struct event_sink events;        /* of the first network's source */
     struct weights **weights;        /* receives the first network's; release them with free() */

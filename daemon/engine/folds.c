@@ -67,7 +67,7 @@ struct example {
 
 struct folding {
     const struct experiment *experiment;
-    GQueue *blocks;
+    const struct kept *kept;
     GArray *examples;
     const struct texts *groups; /* if they are the folds */
     size_t count;
@@ -92,8 +92,8 @@ static void list_examples(struct folding *folding)
 {
     const struct frame_shape *shape = &folding->experiment->shape;
     const bool marked = seeks_copies(folding);
-    for (const GList *at = folding->blocks->head; at; at = at->next) {
-        const struct block *block = at->data;
+    for (const GList *at = folding->kept->blocks.head; at; at = at->next) {
+        const struct block *block = kept_block(folding->kept, at);
         for (size_t row = 0; row < block->count; row++) {
             const struct example next = {marked ? frame_mark(block, row) : 0, block->first + row,
                                          shape->classes ? shape->targets : 0,
@@ -137,8 +137,8 @@ static void feed(const struct folding *folding, struct readout *readout, size_t 
     const uint64_t shift = held_out ? 3 * folding->end - MIN_LAG : 0;
     size_t next = 0;
     bool in_fold = false;
-    for (const GList *at = folding->blocks->head; at; at = at->next) {
-        const struct block *block = at->data;
+    for (const GList *at = folding->kept->blocks.head; at; at = at->next) {
+        const struct block *block = kept_block(folding->kept, at);
         for (size_t row = 0, end; row < block->count; row = end) {
             for (end = block->count; next < folding->examples->len; next++) {
                 const struct example *example = example_at(folding, next);
@@ -269,14 +269,14 @@ static bool check_drift(const struct folding *folding, struct predictions *predi
                100 * fmin(share, 1));
 }
 
-json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint64_t folds,
+json_t *cross_validate(const struct experiment *experiment, const struct kept *kept, uint64_t folds,
                        struct predictions *predictions, const _Atomic bool *stop,
                        struct error *error)
 {
     const struct frame_shape *shape = &experiment->shape;
     g_autoptr(GArray) examples = g_array_new(false, false, sizeof(struct example));
     const struct texts *groups = folds == FOLDS_GROUPS ? shape->groups : NULL;
-    struct folding folding = {experiment, blocks, examples, groups,
+    struct folding folding = {experiment, kept, examples, groups,
                               .from = experiment->lanes[0]->plan.schedule.washout};
     list_examples(&folding);
     folding.count = groups ? groups->count : min_count(folds, examples->len);

@@ -2,9 +2,8 @@
  * those to learn from and then those that are held out. */
 #pragma once
 
-#include <glib.h>
-
 #include "daemon/engine/experiment.h"
+#include "daemon/engine/kept.h"
 
 /* The held-out outputs: a row for each labelled trial, or else for each frame's target. */
 struct predictions {
@@ -20,9 +19,9 @@ void predictions_release(struct predictions *predictions);
 void predictions_add(struct predictions *predictions, const struct readout_result *result,
                      uint64_t first, size_t count, uint64_t shift);
 
-/* `blocks` have their groups filled in, and every lane has just learned from all of them. Gives
+/* Every lane has just learned from all that was kept. Gives
  * each lane's report the held-out scores as its test, and returns how that went for the first.
  * `folds` may be FOLDS_GROUPS. With labels, it needs `predictions`. */
-json_t *cross_validate(const struct experiment *experiment, GQueue *blocks, uint64_t folds,
+json_t *cross_validate(const struct experiment *experiment, const struct kept *kept, uint64_t folds,
                        struct predictions *predictions, const _Atomic bool *stop,
                        struct error *error);

@@ -166,28 +166,23 @@ static int best_shift(const struct probe *probe)
 {
     const size_t reach = min_count(PROBE_SHIFTS, probe->count / 4), shifts = 2 * reach + 1;
     const size_t rows = probe->count - 2 * reach;
-    struct gram *folds[RIDGE_FOLDS];
-    for (size_t fold = 0, row = 0; fold < RIDGE_FOLDS; fold++) {
-        folds[fold] = gram_new(probe->nodes, shifts, true);
-        struct panel *panel = panel_new(folds[fold]);
-        for (; row < rows * (fold + 1) / RIDGE_FOLDS; row++)
-            if (probe->usable[row + reach])
-                panel_add(panel, folds[fold],
-                          probe->states + (row + reach) * row_stride(probe->nodes),
-                          probe->signal + row, 1);
-        panel_flush(panel, folds[fold]);
-        panel_free(panel);
-    }
+    struct ridge_sums *sums =
+        sums_new(&(struct sums_shape){probe->nodes, shifts, true, RIDGE_FOLDS, true});
+    for (size_t row = 0; row < rows; row++)
+        if (probe->usable[row + reach])
+            sums_add(sums, (RIDGE_FOLDS * (row + 1) - 1) / rows,
+                     probe->states + (row + reach) * row_stride(probe->nodes), probe->signal + row,
+                     1);
+    sums_flush(sums);
     struct ridge_solution *solution = ridge_solution_new(probe->nodes, shifts);
-    ridge_solve(&(struct ridge_problem){folds, RIDGE_FOLDS, true, NAN}, solution);
+    ridge_solve(&(struct ridge_problem){sums, true, NAN}, solution);
     const double *nmse = solution->held_out_nmse;
     size_t best = reach;
     for (size_t shift = 0; shift < shifts && !(nmse[reach] < TELLING_NMSE); shift++)
         if (nmse[shift] < fmin(nmse[best], TELLING_NMSE))
             best = shift;
     ridge_solution_free(solution);
-    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
-        gram_free(folds[fold]);
+    sums_free(sums);
     return (int)reach - (int)best;
 }
 

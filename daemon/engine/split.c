@@ -1,7 +1,6 @@
 #include "daemon/engine/split.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* For a run with no end, the splits of the delay-network paper. */
 #define USUAL_WASHOUT 400
@@ -22,62 +21,20 @@ static uint64_t test_start(const struct schedule *schedule)
     return schedule->washout + schedule->train + schedule->validation;
 }
 
-void split_free_block(void *pointer)
-{
-    struct block *block = pointer;
-    if (block->lasting)
-        block->states = NULL;
-    block_free(block);
-}
-
 bool split_open(struct batch_run *run, struct error *error)
 {
     experiment_free(run->experiment);
-    g_queue_clear_full(&run->kept, split_free_block);
+    kept_clear(&run->kept);
     run->fit->progress = (struct progress){0};
     run->experiment = experiment_open(run->config, &run->host, error);
     return run->experiment;
 }
 
-static void keep_groups(const struct source *source, const struct block *from, uint16_t *groups)
-{
-    const struct task *task = source->task;
-    for (size_t row = 0; row < from->count; row++) {
-        const uint64_t place = from->first + row + (uint64_t)source->status.task_offset;
-        groups[row] = task && task->group_of
-                          ? task->group_of[place % min_count(task->length, task->period)]
-                          : from->groups[row];
-    }
-}
-
-static bool keep_block(void *context, const struct block *from)
+static bool keep_block(void *context, const struct block *block)
 {
     struct batch_run *run = context;
-    const struct frame_shape *shape = &from->shape;
-    const size_t count = from->count, stride = from->lasting ? 0 : from->stride;
-    struct block *block = block_new(
-        &(struct frame_shape){stride, shape->inputs, shape->targets, .groups = shape->groups},
-        count, 0);
-    block->shape = *shape;
-    block->shape.layer = false;
-    block->stride = from->stride;
-    block->first = from->first;
-    block->count = count;
-    block->cut = from->cut;
-    block->lasting = from->lasting;
-    memcpy(block->states, from->states, count * stride * sizeof(float));
-    if (from->lasting) {
-        free(block->states);
-        block->states = from->states;
-    }
-    memcpy(block->inputs, from->inputs, count * shape->inputs * sizeof(float));
-    memcpy(block->targets, from->targets, count * shape->targets * sizeof(float));
-    memcpy(block->flags, from->flags, count);
-    if (shape->groups)
-        keep_groups(run->experiment->source, from, block->groups);
-    g_queue_push_tail(&run->kept, block);
-    const size_t floats = from->stride + shape->inputs + shape->targets;
-    return (from->first + count) * floats * sizeof(float) < run->room;
+    kept_add(&run->kept, block, run->experiment->source);
+    return run->kept.bytes < run->room;
 }
 
 static enum source_result keep_frames(struct batch_run *run, uint64_t room, struct error *error)
@@ -90,6 +47,10 @@ static enum source_result keep_frames(struct batch_run *run, uint64_t room, stru
 /* Lowers `end` to the number of frames that the data has. What fits is kept, to be read once. */
 static bool measure(struct batch_run *run, uint64_t *end, struct error *error)
 {
+    if (run->experiment->source->length) {
+        *end = min_count(*end, run->experiment->source->length);
+        return true;
+    }
     const enum source_result result = keep_frames(run, MAX_KEPT_BYTES, error);
     if (result == SOURCE_END)
         *end = min_count(*end, run->fit->progress.frames);
@@ -145,8 +106,8 @@ static bool gather(struct batch_run *run, uint64_t *end, struct error *error)
 static GArray *list_trials(const struct batch_run *run)
 {
     GArray *starts = g_array_new(false, false, sizeof(uint64_t));
-    for (const GList *at = run->kept.head; at; at = at->next) {
-        const struct block *block = at->data;
+    for (const GList *at = run->kept.blocks.head; at; at = at->next) {
+        const struct block *block = kept_block(&run->kept, at);
         for (uint64_t frame = block->first; frame < block->first + block->count; frame++)
             if (block->flags[frame - block->first] & FRAME_TRIAL)
                 g_array_append_val(starts, frame);

@@ -10,7 +10,7 @@ struct batch_run {
     const struct fit_request *request;
     struct experiment_host host;
     struct experiment *experiment;
-    GQueue kept;                     /* blocks that were read ahead */
+    struct kept kept;                /* blocks that were read ahead */
     uint64_t room;                   /* for them, in bytes */
     uint64_t folds;                  /* 0: there is one split */
     struct predictions *predictions; /* the request's, those that folds need, or NULL */
@@ -27,5 +27,3 @@ bool split_settle(struct batch_run *run, struct error *error);
 bool split_check_length(const struct schedule *schedule, uint64_t length, struct error *error);
 /* Tells a source that has not been read yet how far it will be. */
 void split_expect(const struct experiment *experiment);
-/* For one that was kept. */
-void split_free_block(void *pointer);

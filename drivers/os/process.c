@@ -87,14 +87,3 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     pthread_setname_np(thread, name);
     return thread;
 }
-
-void threads_run(const char *name, size_t count, void *(*run)(void *), void *argument)
-{
-    pthread_t *threads = g_new(pthread_t, count);
-    for (size_t i = 1; i < count; i++)
-        threads[i] = thread_start(name, run, argument);
-    run(argument);
-    for (size_t i = 1; i < count; i++)
-        pthread_join(threads[i], NULL);
-    g_free(threads);
-}

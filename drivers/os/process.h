@@ -19,5 +19,3 @@ int process_end(bool ok, const struct error *error);
 
 /* The thread takes no signals, and inherits the caller's treatment of denormals. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
-/* Runs it on so many threads at once, of which the caller's is one, and waits for them all. */
-void threads_run(const char *name, size_t count, void *(*run)(void *), void *argument);

@@ -244,7 +244,6 @@ def test_refusals_name_the_cure(refusal, tmp_path):
     assert "needs frames to train on" in refusal(config, "--set", "run.train=0")
     assert "one reservoir" in refusal(config, "--networks", 2)
     assert "--networks" in refusal(config, "--networks", 0)
-    assert "at most 5000 features" in refusal(config, "--set", "readouts.main.history=900")
     table[:, -1] = 1
     assert "does not vary" in refusal(on_file(tmp_path, table))
     table[:500, 0] = np.nan

@@ -12,10 +12,9 @@ def ring(nodes, count=1, **readout):
 @pytest.mark.parametrize("config, key, limit", [
     (ring(10001), "source.nodes", "10000"),
     (ring(5, count=33), "readouts", "32"),
-    (ring(6667, rule="nlms", history=3), "r0.history", "20000"),
+    (ring(1049, rule="nlms", history=1000), "r0.history", "1048576"),
     (ring(5001, rule="rls", squares=True), "r0.rule", "10000"),
     (ring(5001, rule="ridge"), "r0.rule", "5000"),
-    (ring(5001, rule="nlms", lag="auto"), "r0.lag", "5000"),
     ({**ring(4001, rule="nlms"), "task": {"kind": "memory", "delays": 1000}}, "r0.targets",
      "4000000"),
     (ring(10000, count=21, rule="rls"), "readouts", "8 GB"),

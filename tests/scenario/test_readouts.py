@@ -88,7 +88,7 @@ def test_loaded_weights_bring_their_lag_unless_another_is_given(tmp_path):
     assert "history 1" in refusal(RING, *loading, "readouts.main.history=2")
 
 
-@pytest.mark.parametrize("setting", ["lag=1.5", "lag=soon", "lag=5000", "history=1000",
+@pytest.mark.parametrize("setting", ["lag=1.5", "lag=soon", "lag=5000", "history=1001",
                                      "targets=[1]", "pilots.length=20"])
 def test_a_bad_setting_is_refused_by_name(setting):
     assert f"readouts.main.{setting.split('=')[0]}" in refusal(RING, f"readouts.main.{setting}")

@@ -6,7 +6,7 @@
 #include "core/ridge/ridge.h"
 #include "daemon/engine/provenance.h"
 #include "drivers/drivers.h"
-#include "drivers/os/process.h"
+#include "drivers/os/crew.h"
 #include "drivers/recording/recording_source.h"
 #include "drivers/tasks/derived_source.h"
 
@@ -16,36 +16,30 @@
 /* The analysis takes up to three times as much. */
 #define MAX_RECORD_BYTES ((size_t)1 << 30)
 
-/* Jobs for as many threads as were asked for. */
+/* Jobs that are left undone once `stop` is true. */
 
-struct crew {
+struct stoppable {
     struct jobs jobs;
-    unsigned threads;
-    const _Atomic bool *stop; /* once it is true, jobs are left undone */
-};
-
-struct shift {
+    const struct jobs *crew;
+    const _Atomic bool *stop;
     void (*job)(void *context, size_t index);
     void *context;
-    size_t count;
-    const _Atomic bool *stop;
-    _Atomic size_t taken;
 };
 
-static void *work(void *context)
+static void work(void *context, size_t index)
 {
-    struct shift *shift = context;
-    for (size_t next; !(shift->stop && *shift->stop) && (next = shift->taken++) < shift->count;)
-        shift->job(shift->context, next);
-    return NULL;
+    const struct stoppable *self = context;
+    if (!(self->stop && *self->stop))
+        self->job(self->context, index);
 }
 
 static void run_jobs(const struct jobs *jobs, size_t count, void (*job)(void *, size_t),
                      void *context)
 {
-    const struct crew *crew = CONTAINER_OF(jobs, struct crew, jobs);
-    struct shift shift = {job, context, count, crew->stop};
-    threads_run("characterise", MIN(crew->threads, count), work, &shift);
+    struct stoppable self = *CONTAINER_OF(jobs, struct stoppable, jobs);
+    self.job = job;
+    self.context = context;
+    jobs_run(self.crew, count, work, &self);
 }
 
 /* The user's experiment, changed so that it yields states and their inputs. */
@@ -188,7 +182,8 @@ static struct choice_settings choice_for(const struct findings *findings,
 static bool analyse(struct findings *findings, const struct config *config, uint64_t period,
                     const struct characterise_request *request, struct error *error)
 {
-    struct crew crew = {{run_jobs}, request->threads};
+    crew_auto_t *threads = crew_new("characterise", request->threads);
+    struct stoppable crew = {{run_jobs}, threads};
     const struct record *record = &findings->record;
     const struct choice_settings settings = choice_for(findings, config, period, request->part);
     const struct choice *choice = findings->choice = record_choose(record, &settings);

@@ -6,6 +6,7 @@
 #include "config/inputs.h"
 #include "daemon/engine/fit.h"
 #include "daemon/engine/summary.h"
+#include "drivers/os/crew.h"
 #include "drivers/os/process.h"
 #include "drivers/os/signals.h"
 #include "drivers/source.h"
@@ -226,9 +227,10 @@ static bool run(const struct invocation *invocation, struct error *error)
         return error_input(error, "--predictions: must name a .npy file of its own");
     g_autofree struct weights *weights = NULL;
     __attribute__((cleanup(predictions_release))) struct predictions outputs = {0};
+    crew_auto_t *crew = crew_new("fit", g_get_num_processors());
     const struct fit_request request = {
         .networks = networks_given ? networks : 0,
-        .threads = g_get_num_processors(),
+        .jobs = crew,
         /* An instrument must be closed, so that its DAC is left safe. */
         .stop = source_traits(invocation->config).hardware ? signals_stop_flag() : NULL,
         .events = {command_print_warning},

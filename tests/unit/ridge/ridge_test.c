@@ -194,24 +194,20 @@ START_TEST(cross_validation_matches_refitting_without_each_fold)
 {
     isa_force(_i);
     struct data d = data_new(60, 19, 3, 0.5F);
-    struct gram *folds[RIDGE_FOLDS];
-    for (size_t i = 0; i < RIDGE_FOLDS; i++) {
-        folds[i] = gram_new(d.features, d.targets, true);
-        struct panel *panel = panel_new(folds[i]);
-        panel_add(panel, folds[i], d.x + 12 * i * d.stride, d.y + 12 * i * d.targets, 12);
-        panel_flush(panel, folds[i]);
-        panel_free(panel);
-    }
+    struct ridge_sums *sums =
+        sums_new(&(struct sums_shape){d.features, d.targets, true, RIDGE_FOLDS});
+    for (size_t i = 0; i < RIDGE_FOLDS; i++)
+        sums_add(sums, i, d.x + 12 * i * d.stride, d.y + 12 * i * d.targets, 12);
+    sums_flush(sums);
     struct ridge_solution *solution = ridge_solution_new(d.features, d.targets);
-    ridge_solve(&(struct ridge_problem){folds, RIDGE_FOLDS, true, NAN}, solution);
+    ridge_solve(&(struct ridge_problem){sums, true, NAN}, solution);
     for (size_t t = 0; t < d.targets; t++) {
         const double ridge = solution->ridge[t], nmse = solution->held_out_nmse[t];
         ck_assert_double_eq_tol(nmse, held_out_nmse(&d, ridge, t), 1e-9);
         ck_assert_double_lt(nmse, held_out_nmse(&d, ridge * 10, t));
         ck_assert_double_lt(nmse, held_out_nmse(&d, ridge / 10, t));
     }
-    for (size_t i = 0; i < RIDGE_FOLDS; i++)
-        gram_free(folds[i]);
+    sums_free(sums);
     ridge_solution_free(solution);
     data_free(&d);
 }

@@ -8,3 +8,14 @@ struct jobs {
     void (*run)(const struct jobs *jobs, size_t count, void (*job)(void *context, size_t index),
                 void *context);
 };
+
+/* Without `jobs`, the calling thread does them all. */
+static inline void jobs_run(const struct jobs *jobs, size_t count,
+                            void (*job)(void *context, size_t index), void *context)
+{
+    if (jobs && count > 1)
+        jobs->run(jobs, count, job, context);
+    else
+        for (size_t i = 0; i < count; i++)
+            job(context, i);
+}

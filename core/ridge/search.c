@@ -1,0 +1,315 @@
+/* A small problem tries each ridge on every fold. In a large one a single fold scouts them, and all
+ * vote on those around its best. */
+#include "core/ridge/search.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/owner.h"
+
+/* Candidates are powers of ten, around the ridge that would halve a typical weight. */
+#define DECADES_BELOW 14
+#define CANDIDATES 17
+/* The search climbs until the held-out error is this many times its least. With few frames for each
+ * feature that error can have several dips, so it then climbs to the top, or a scout until the bias
+ * alone, which only grows, must exceed that least. */
+#define CLEARLY_WORSE 1.25
+#define SURELY_WORSE 2
+#define AMPLE_FRAMES 10
+/* With nothing to hold out: a hundredth of a typical diagonal element. */
+#define BLIND_CANDIDATE (DECADES_BELOW - 2)
+/* No fold counts as worse than this many times the median fold. */
+#define FOLD_CAP 4
+
+/* From here on factorising is the cost, and one fold has frames enough to tell. */
+#define LARGE_SIZE 256
+#define LARGE_FRAMES 1000
+/* A scout passes over ridges that shrink the answer by less than this. */
+#define SLIGHT_SHRINKAGE 0.03
+/* Its fold may hold a glitch if its error at any lower ridge is this many times that of all
+ * folds at its choice. A second one then scouts too. */
+#define SUSPECT 2
+#define MOST_SCOUTS 2
+/* Squared errors within this ratio are as good as each other. */
+#define ALIKE 1.01
+/* The vote goes on past those that it began with while a decade gains this much. */
+#define WORTH_A_STEP 1.001
+
+struct search {
+    const struct ridge_problem *problem;
+    struct solver *solver;
+    const struct form *form;
+    size_t targets, sides, period;
+    double ridges[CANDIDATES];
+    size_t folds[RIDGE_FOLDS], fold_count; /* those that hold some but not all frames */
+    const size_t *voters;                  /* of those, the ones that are being asked */
+    size_t voter_count;
+    bool scored[CANDIDATES][RIDGE_FOLDS];
+    double *fold_errors;    /* [CANDIDATES][RIDGE_FOLDS][sides]: mean squared errors */
+    bool tried[CANDIDATES]; /* by these voters */
+    double *errors;         /* [CANDIDATES][sides]: theirs, as a sum over all the frames */
+};
+
+static double *fold_errors(const struct search *search, size_t candidate, size_t fold)
+{
+    return search->fold_errors + (candidate * RIDGE_FOLDS + fold) * search->sides;
+}
+
+static void score(struct search *search, size_t candidate, size_t fold, const double *unknowns)
+{
+    struct form *form = search->solver->form;
+    form->score(form, fold, unknowns, fold_errors(search, candidate, fold));
+    search->scored[candidate][fold] = true;
+}
+
+static void hold_out(struct search *search, size_t candidate, size_t fold)
+{
+    solver_solve(search->solver, fold, search->ridges[candidate]);
+    score(search, candidate, fold, search->solver->unknowns);
+}
+
+static int compare_reals(const void *a, const void *b)
+{
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+/* A fold that alone holds a start-up transient or a glitch is predicted wildly by the others,
+ * though the final weights will have seen it. Uncapped, it would demand a ridge that ruins all the
+ * rest. */
+static double pool_errors(const struct search *search, size_t candidate, size_t target)
+{
+    double sorted[RIDGE_FOLDS], sum = 0, frames = 0;
+    const size_t count = search->voter_count;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = fold_errors(search, candidate, search->voters[i])[target];
+    qsort(sorted, count, sizeof *sorted, compare_reals);
+    for (size_t i = 0; i < count; i++) {
+        const size_t fold = search->voters[i];
+        frames += (double)search->form->counts[fold];
+        sum += fmin(fold_errors(search, candidate, fold)[target], FOLD_CAP * sorted[count / 2]) *
+               (double)search->form->counts[fold];
+    }
+    return count ? sum * ((double)search->form->counts[ALL_FRAMES] / frames) : NAN;
+}
+
+static void try_ridge(struct search *search, size_t candidate)
+{
+    for (size_t i = 0; i < search->voter_count; i++)
+        if (!search->scored[candidate][search->voters[i]])
+            hold_out(search, candidate, search->voters[i]);
+    for (size_t t = 0; t < search->targets; t++)
+        search->errors[candidate * search->sides + t] = pool_errors(search, candidate, t);
+    search->tried[candidate] = true;
+}
+
+static void ask(struct search *search, size_t first, size_t count)
+{
+    search->voters = search->folds + first;
+    search->voter_count = count;
+    for (size_t candidate = 0; candidate < CANDIDATES; candidate++) {
+        bool known = count;
+        for (size_t i = 0; i < count; i++)
+            known &= search->scored[candidate][search->voters[i]];
+        search->tried[candidate] = false;
+        if (known)
+            try_ridge(search, candidate);
+    }
+}
+
+/* Tries three candidates, with one factorisation a fold if it can. */
+static void try_around(struct search *search, size_t middle)
+{
+    struct solver *solver = search->solver;
+    middle = min_count(max_count(middle, 1), CANDIDATES - 2);
+    for (size_t i = 0; i < search->voter_count && solver_estimates_quickly(solver); i++) {
+        const size_t fold = search->voters[i];
+        if (search->scored[middle - 1][fold] + search->scored[middle][fold] +
+                search->scored[middle + 1][fold] >
+            1)
+            continue;
+        hold_out(search, middle, fold);
+        solver_estimate_nearby(solver);
+        for (size_t side = 0; side < 2; side++)
+            if (!search->scored[middle - 1 + 2 * side][fold])
+                score(search, middle - 1 + 2 * side, fold, solver->nearby[side]);
+    }
+    for (size_t candidate = middle - 1; candidate <= middle + 1; candidate++)
+        try_ridge(search, candidate);
+}
+
+/* The least error of `target` and of its rivals, which are `period` apart. */
+static double least_error(const struct search *search, size_t candidate, size_t target,
+                          size_t period)
+{
+    double least = INFINITY;
+    for (size_t t = target; search->tried[candidate] && t < search->targets; t += period)
+        least = fmin(least, search->errors[candidate * search->sides + t]);
+    return least;
+}
+
+/* The largest of those tried whose error is within `ratio` of the least. */
+static size_t best_candidate(const struct search *search, size_t target, size_t period,
+                             double ratio)
+{
+    double least = INFINITY;
+    for (size_t candidate = 0; candidate < CANDIDATES; candidate++)
+        least = fmin(least, least_error(search, candidate, target, period));
+    size_t best = CANDIDATES - 1;
+    while (best > 0 &&
+           !(search->tried[best] && least_error(search, best, target, period) <= ratio * least))
+        best--;
+    return best;
+}
+
+static bool is_too_large(const struct search *search, size_t candidate, double ratio)
+{
+    const size_t period = search->period;
+    for (size_t t = 0; t < period; t++) {
+        const size_t best = best_candidate(search, t, period, 1);
+        const double least = least_error(search, best, t, period);
+        const bool useless = least > search->form->squares[t];
+        if (useless || candidate < best ||
+            least_error(search, candidate, t, period) <= ratio * least)
+            return false;
+    }
+    return true;
+}
+
+static bool has_ample_frames(const struct search *search)
+{
+    return search->form->counts[ALL_FRAMES] >= AMPLE_FRAMES * search->problem->sums->shape.features;
+}
+
+/* Climbs two decades at a time, then tries the decades on both sides of each target's best. */
+static void search_small(struct search *search)
+{
+    for (size_t candidate = 0; candidate < CANDIDATES; candidate += 2) {
+        try_ridge(search, candidate);
+        if (has_ample_frames(search) && is_too_large(search, candidate, CLEARLY_WORSE))
+            break;
+    }
+    bool wanted[CANDIDATES] = {0};
+    for (size_t t = 0; t < search->period; t++)
+        wanted[best_candidate(search, t, search->period, 1)] = true;
+    for (size_t candidate = 1; candidate < CANDIDATES; candidate += 2)
+        if (wanted[candidate - 1] || wanted[candidate + 1])
+            try_ridge(search, candidate);
+}
+
+/* From the very bottom, since a signal may lie far beneath a stretch where the error is level. */
+static void scout(struct search *search)
+{
+    hold_out(search, 0, *search->voters);
+    try_ridge(search, 0);
+    const double level = log10(SLIGHT_SHRINKAGE / solver_shrinkage(search->solver));
+    for (size_t lowest = (size_t)fmin(fmax(level, 0) + 1, CANDIDATES - 3); lowest < CANDIDATES;
+         lowest += 3) {
+        const size_t highest = min_count(lowest + 2, CANDIDATES - 1);
+        if (lowest == highest)
+            try_ridge(search, lowest);
+        else
+            try_around(search, lowest + 1);
+        if (is_too_large(search, highest, has_ample_frames(search) ? CLEARLY_WORSE : SURELY_WORSE))
+            break;
+    }
+}
+
+/* While the best lies at an edge of those tried, and the error still falls towards that. */
+static void follow_slope(struct search *search, size_t target)
+{
+    for (const size_t period = search->period;;) {
+        const size_t best = best_candidate(search, target, period, 1);
+        if (best == 0 || best == CANDIDATES - 1 ||
+            (search->tried[best - 1] && search->tried[best + 1]))
+            return;
+        const size_t inner = search->tried[best - 1] ? best - 1 : best + 1;
+        if (!(least_error(search, inner, target, period) >
+              WORTH_A_STEP * least_error(search, best, target, period)))
+            return;
+        try_around(search, 2 * best - inner);
+    }
+}
+
+/* Scouts with one fold, and has all vote on its choice. Returns whether that fold can be trusted.
+ */
+static bool scout_and_vote(struct search *search, size_t index)
+{
+    const size_t period = search->period;
+    size_t *choices = OWNED_ARRAY(search, size_t, period);
+    double *worst = OWNED_ARRAY(search, double, period);
+    ask(search, index, 1);
+    scout(search);
+    for (size_t t = 0; t < period; t++) {
+        choices[t] = best_candidate(search, t, period, ALIKE);
+        for (size_t candidate = 0; candidate <= choices[t]; candidate++)
+            if (search->tried[candidate])
+                worst[t] = fmax(worst[t], least_error(search, candidate, t, period));
+    }
+    ask(search, 0, search->fold_count);
+    bool trusted = true;
+    for (size_t t = 0; t < period; t++) {
+        if (!search->tried[choices[t]])
+            try_around(search, choices[t]);
+        follow_slope(search, t);
+        trusted &= worst[t] <= SUSPECT * least_error(search, choices[t], t, period);
+    }
+    return trusted;
+}
+
+/* The first fold holds any start-up transient, so the last go scouting. */
+static void search_large(struct search *search)
+{
+    for (size_t scouts = 1; scouts <= min_count(MOST_SCOUTS, search->fold_count); scouts++)
+        if (scout_and_vote(search, search->fold_count - scouts))
+            break;
+}
+
+static struct search *search_new(const struct ridge_problem *problem, struct solver *solver)
+{
+    const struct form *form = solver->form;
+    const size_t targets = problem->sums->shape.targets, sides = form->system.sides;
+    struct search *search = NEW_OWNER(struct search);
+    *search = (struct search){
+        problem,
+        solver,
+        form,
+        targets,
+        sides,
+        problem->period ?: targets,
+        .fold_errors = OWNED_ARRAY(search, double, (sides * CANDIDATES * RIDGE_FOLDS)),
+        .errors = OWNED_ARRAY(search, double, (sides * CANDIDATES)),
+    };
+    const double typical = problem->standardise ? (double)form->counts[ALL_FRAMES] : form->typical;
+    const double lowest = (typical > 0 ? round(log10(typical)) : 0) - DECADES_BELOW;
+    for (size_t candidate = 0; candidate < CANDIDATES; candidate++)
+        search->ridges[candidate] =
+            isnan(problem->ridge) ? pow(10, lowest + (double)candidate) : problem->ridge;
+    for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
+        if (form->counts[fold] > 0 && form->counts[fold] < form->counts[ALL_FRAMES])
+            search->folds[search->fold_count++] = fold;
+    ask(search, 0, search->fold_count);
+    return search;
+}
+
+void ridge_search(const struct ridge_problem *problem, struct solver *solver,
+                  struct ridge_solution *solution)
+{
+    struct search *search = search_new(problem, solver);
+    const struct form *form = solver->form;
+    if (!isnan(problem->ridge) || search->voter_count == 0)
+        try_ridge(search, BLIND_CANDIDATE);
+    else if (form->system.size >= LARGE_SIZE && form->counts[ALL_FRAMES] >= LARGE_FRAMES)
+        search_large(search);
+    else
+        search_small(search);
+    for (size_t t = 0; t < search->targets; t++) {
+        const size_t best = best_candidate(search, t, search->targets, 1);
+        solution->ridge[t] = search->ridges[best];
+        solution->held_out_nmse[t] =
+            form->squares[t] > 0 ? search->errors[best * search->sides + t] / form->squares[t]
+                                 : NAN;
+    }
+    owner_free(search);
+}
