@@ -113,8 +113,10 @@ ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_
                             small,
                             block->handed_over &&
                                 block->count * block->stride >= FEWEST_STREAMED_STATES};
-    for (size_t lane = 0; lane < FLOAT_LANES; lane++)
-        ring.in_use[lane] = ring.last + lane < nodes ? -1 : 0;
+    vint lanes;
+    for (int32_t lane = 0; lane < FLOAT_LANES; lane++)
+        lanes[lane] = lane;
+    ring.in_use = lanes < (int32_t)(nodes - ring.last);
 
     struct cursor cursor = {state->previous, state->wrapped};
     const bool split = nodes <= MAX_SPLIT_NODES && block->count >= state->split_frames;

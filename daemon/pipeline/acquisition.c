@@ -60,7 +60,8 @@ static struct ring_slot *next_slot(struct acquisition *self, bool room)
     struct pipeline *pipeline = self->pipeline;
     struct ring_slot *slot =
         &pipeline->slots[room ? fifo_write_index(&pipeline->fifo) : pipeline->fifo.size];
-    *slot = (struct ring_slot){.block = slot->block};
+    slot->order = NULL;
+    slot->bulk = slot->last = false;
     slot->block->first = source_of(self)->next_frame;
     slot->block->count = slot->block->trace.count = 0;
     return slot;

@@ -6,8 +6,10 @@
 
 void latency_add(struct latency *latency, int64_t nanoseconds)
 {
-    const double bin = log2(fmax((double)nanoseconds, 1)) * LATENCY_STEPS;
-    latency->bins[min_count((uint64_t)bin, LATENCY_BINS - 1)]++;
+    const uint64_t delay = nanoseconds > 1 ? (uint64_t)nanoseconds : 1;
+    const uint64_t octave = 63 - (uint64_t)__builtin_clzll(delay);
+    const uint64_t step = (delay * LATENCY_STEPS >> octave) % LATENCY_STEPS;
+    latency->bins[min_count(octave * LATENCY_STEPS + step, LATENCY_BINS - 1)]++;
     latency->count++;
     if (nanoseconds > latency->worst)
         latency->worst = nanoseconds;
@@ -20,8 +22,9 @@ double latency_quantile(const struct latency *latency, double fraction)
     uint64_t below = 0;
     for (size_t bin = 0; bin < LATENCY_BINS && fraction < 1; bin++) {
         below += latency->bins[bin];
+        const double middle = 1 + ((double)(bin % LATENCY_STEPS) + 0.5) / LATENCY_STEPS;
         if ((double)below >= fraction * (double)latency->count)
-            return 1e-9 * fmin(exp2(((double)bin + 0.5) / LATENCY_STEPS), (double)latency->worst);
+            return 1e-9 * fmin(ldexp(middle, (int)(bin / LATENCY_STEPS)), (double)latency->worst);
     }
     return 1e-9 * (double)latency->worst;
 }

@@ -39,16 +39,15 @@ static bool claim_preview(struct stream_queue *stream, size_t frames, int64_t no
 }
 
 static void queue_array(struct stream_queue *stream, enum array_kind kind,
-                        const struct block *block, const struct lane *lane, struct chunk *chunk)
+                        const struct block *block, const struct lane *lane, uint64_t generation,
+                        bool preview)
 {
-    const enum demand demand = lane ? lane->demand[kind] : stream->demand[kind];
-    if (demand == DEMAND_NONE || (demand == DEMAND_PREVIEW && !chunk->preview))
-        return;
     struct timing_row scratch;
-    chunk->view = block_array(kind, block, lane ? lane->result : NULL, &scratch);
+    struct chunk chunk = {block_array(kind, block, lane ? lane->result : NULL, &scratch),
+                          .generation = generation, .preview = preview};
     if (lane)
-        memcpy(chunk->readout, lane->name, NAME_SIZE);
-    queue_view(stream, chunk);
+        memcpy(chunk.readout, lane->name, NAME_SIZE);
+    queue_view(stream, &chunk);
 }
 
 bool stream_queue_add(struct stream_queue *stream, const struct experiment *experiment,
@@ -56,12 +55,16 @@ bool stream_queue_add(struct stream_queue *stream, const struct experiment *expe
 {
     const uint64_t before = stream->queue.fifo.written;
     const size_t frames = block->count ?: block->capacity; /* a trace may come without frames */
-    struct chunk chunk = {.generation = experiment->generation,
-                          .preview = claim_preview(stream, frames, now)};
+    const bool preview = claim_preview(stream, frames, now);
+    const uint8_t weakest = preview ? DEMAND_PREVIEW : DEMAND_ALL;
     for (enum array_kind kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
-        queue_array(stream, kind, block, NULL, &chunk);
-    for (size_t i = 0; block_has_results(block) && i < experiment->config->readouts.count; i++)
+        if (stream->demand[kind] <= weakest)
+            queue_array(stream, kind, block, NULL, experiment->generation, preview);
+    for (size_t i = 0; block_has_results(block) && i < experiment->config->readouts.count; i++) {
+        const struct lane *lane = experiment->lanes[i];
         for (enum array_kind kind = FIRST_READOUT_ARRAY; kind < ARRAY_KINDS; kind++)
-            queue_array(stream, kind, block, experiment->lanes[i], &chunk);
+            if (lane->demand[kind] <= weakest)
+                queue_array(stream, kind, block, lane, experiment->generation, preview);
+    }
     return stream->queue.fifo.written != before;
 }

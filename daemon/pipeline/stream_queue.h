@@ -6,7 +6,8 @@
 
 #define MAX_CHUNK_BYTES (128 << 10)
 
-/* Nothing is lost before the publisher has had its first look, since zero means all. */
+/* Strongest first. Nothing is lost before the publisher has had its first look, since zero means
+ * all. */
 enum demand {
     DEMAND_ALL,
     DEMAND_PREVIEW,
