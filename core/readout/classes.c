@@ -2,6 +2,7 @@
  * frame. A trial is judged as a whole: it belongs to the phase in which it begins, each of its
  * outputs is the verdict on it so far, and it is scored and learned from only once it has ended. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/owner.h"
@@ -13,6 +14,9 @@ bool trial_init(struct readout *readout, const struct readout_settings *settings
 {
     const struct feature_layout *layout = &readout->description->layout;
     const size_t classes = readout->description->targets;
+    if (!layout->parts && readout->description->classes &&
+        readout->shape.recurrence == RECURS_PERHAPS && readout->description->lag == 0)
+        readout->learned_rows = NEW(struct mark_index);
     if (!layout->parts)
         return true;
     struct trial *trial = readout->trial = NEW_OWNER(struct trial);
@@ -30,6 +34,7 @@ void trial_release(struct readout *readout)
     if (readout->trial)
         owner_free(readout->trial->pool);
     owner_free(readout->trial);
+    free(readout->learned_rows);
 }
 
 /* Runs of examples take their folds by the golden ratio, which spreads every class over all the
@@ -70,6 +75,18 @@ void classes_decide_frames(struct readout *readout, size_t row, size_t count, bo
         };
         decide(readout, &about, outputs, tested);
     }
+}
+
+size_t classes_spare_copies(const struct readout *readout, const struct block *block, size_t row,
+                            size_t count, struct verdict *verdict)
+{
+    const bool copies = frame_marks_have(readout->learned_rows, block, row);
+    size_t alike = 1;
+    while (alike < count && frame_marks_have(readout->learned_rows, block, row + alike) == copies)
+        alike++;
+    verdict->known |= copies;
+    verdict->account = copies ? ACCOUNT_NONE : verdict->account;
+    return alike;
 }
 
 void trial_begin(struct readout *readout)

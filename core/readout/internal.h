@@ -75,7 +75,8 @@ struct readout {
     struct timetable timetable;
     struct holdout *holdout;
     struct trial *trial; /* NULL unless trials are pooled; their marks then replace the holdout */
-    struct node_cut cut; /* that the weights suit */
+    struct mark_index *learned_rows; /* NULL unless labelled frames may have copies */
+    struct node_cut cut;             /* that the weights suit */
     bool cut_differs;
     double retrain_above;
     struct readout_progress progress;
@@ -169,6 +170,10 @@ REALTIME struct window readout_window(const struct readout *readout, const struc
 /* The fold of the example with this number, as in struct batch, which holds for `left` of them. */
 REALTIME unsigned class_fold(uint64_t example, uint64_t *left);
 REALTIME void classes_decide_frames(struct readout *readout, size_t row, size_t count, bool tested);
+/* Cuts `count` frames from `row` on short, so that all or none are copies of one that was learned,
+ * and takes copies out of the test. */
+REALTIME size_t classes_spare_copies(const struct readout *readout, const struct block *block,
+                                     size_t row, size_t count, struct verdict *verdict);
 bool trial_init(struct readout *readout, const struct readout_settings *settings,
                 struct error *error);
 void trial_release(struct readout *readout);

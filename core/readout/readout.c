@@ -162,6 +162,8 @@ static void forget_learning(struct readout *readout)
     holdout_inherit(readout->holdout, NULL);
     if (readout->trial)
         trial_marks_inherit(readout->trial->learned, NULL);
+    if (readout->learned_rows)
+        trial_marks_inherit(readout->learned_rows, NULL);
     readout->progress = (struct readout_progress){.changes = readout->progress.changes + 1};
     if (readout->search)
         readout->search->count = 0;

@@ -266,9 +266,11 @@ static void move_on(struct readout *readout, const struct slot *slot, size_t cou
 static size_t take_frames(struct readout *readout, const struct slot *slot,
                           const struct block *block, size_t row, size_t limit)
 {
-    const struct verdict verdict = judge(readout, slot);
+    struct verdict verdict = judge(readout, slot);
     struct stretch stretch =
         aligner_look(readout->aligner, block, row, min_count(limit, verdict.frames));
+    if (readout->learned_rows && verdict.account == ACCOUNT_TEST && stretch.features)
+        stretch.count = classes_spare_copies(readout, block, row, stretch.count, &verdict);
     stretch.count = holdout_look(readout->holdout, block, row, stretch.count, &verdict);
     const bool used = stretch.features && (stretch.targets || is_searching(readout));
     const size_t count = stretch.features && !is_searching(readout)
@@ -276,6 +278,9 @@ static size_t take_frames(struct readout *readout, const struct slot *slot,
                              : pass_stretch(readout, &verdict, &stretch, row);
     if (used)
         check_cut(readout, &block->cut, verdict.activity == ACTIVITY_LEARN);
+    if (used && readout->learned_rows && verdict.activity == ACTIVITY_LEARN)
+        for (size_t i = 0; i < count; i++)
+            frame_marks_add(readout->learned_rows, block, row + i);
     const bool held_out = verdict.account == ACCOUNT_TEST && slot->phase == PHASE_TESTING;
     memset(readout->held_out + row, held_out, count);
     if (readout->description->classes)

@@ -104,3 +104,14 @@ bool trial_marks_have(const struct mark_index *index, const struct fingerprint *
     const size_t among = only_inherited ? index->inherited : index->marks.count;
     return has(index, mark_of(print->states), among) || has(index, mark_of(print->inputs), among);
 }
+
+void frame_marks_add(struct mark_index *index, const struct block *block, size_t row)
+{
+    if (!index->overflowed)
+        add(index, frame_mark(block, row));
+}
+
+bool frame_marks_have(const struct mark_index *index, const struct block *block, size_t row)
+{
+    return has(index, frame_mark(block, row), index->marks.count);
+}

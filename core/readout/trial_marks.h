@@ -23,7 +23,7 @@ REALTIME void fingerprint_add(struct fingerprint *print, const struct block *blo
                               size_t count, bool with_states);
 
 /* Of one frame's states. */
-uint64_t frame_mark(const struct block *block, size_t row);
+REALTIME uint64_t frame_mark(const struct block *block, size_t row);
 
 struct mark_index {
     struct trial_marks marks;
@@ -38,3 +38,7 @@ REALTIME void trial_marks_export(const struct mark_index *index, struct trial_ma
 REALTIME void trial_marks_add(struct mark_index *index, const struct fingerprint *print);
 REALTIME bool trial_marks_have(const struct mark_index *index, const struct fingerprint *print,
                                bool only_inherited);
+/* For frames that each have a label of their own. */
+REALTIME void frame_marks_add(struct mark_index *index, const struct block *block, size_t row);
+REALTIME bool frame_marks_have(const struct mark_index *index, const struct block *block,
+                               size_t row);
