@@ -5,6 +5,10 @@
 
 #include "core/memory.h"
 
+/* Only the widest frames, as from a camera, need a shorter stretch to keep to this. */
+#define STRETCH_FLOATS (1 << 20)
+_Static_assert(STRETCH_FLOATS >= MAX_FEATURES, "a stretch has at least one frame");
+
 /* Rows in one piece of memory: the `depth` latest, then room for a stretch. */
 struct delay_line {
     char *rows;
@@ -16,6 +20,7 @@ struct aligner {
     size_t targets;
     uint16_t *columns;
     bool leading_columns; /* they are 0, 1, 2... */
+    size_t longest;       /* stretch */
     uint8_t spoiling;     /* flags of a frame that later frames must not reach back to */
 
     size_t target_lag, state_lag;
@@ -26,10 +31,9 @@ struct aligner {
     uint64_t sound; /* frames in a row so far that may be reached back to */
 };
 
-static void line_init(struct delay_line *line, size_t row_size, size_t depth)
+static void line_init(struct delay_line *line, size_t row_size, size_t depth, size_t longest)
 {
-    *line =
-        (struct delay_line){memory_new(2 * depth + MAX_STRETCH, row_size), row_size, depth, depth};
+    *line = (struct delay_line){memory_new(2 * depth + longest, row_size), row_size, depth, depth};
 }
 
 static void *line_head(const struct delay_line *line)
@@ -63,10 +67,13 @@ struct aligner *aligner_new(const struct weights *description, const struct text
         aligner->leading_columns &= aligner->columns[i] == i;
     /* An ADC at its rail says nothing against the input. */
     aligner->spoiling = FRAME_UNUSABLE & ~(layout->from == FROM_INPUTS ? FRAME_CLIPPED : 0);
-    line_init(&aligner->frame_line, layout->width * sizeof(float), layout->history - 1 - min_lag);
-    line_init(&aligner->target_line, aligner->targets * sizeof(float), max_lag);
-    line_init(&aligner->flag_line, sizeof(uint8_t), max_lag);
-    aligner->features = NEW_ARRAY(float, (MAX_STRETCH * row_stride(frame_features(layout))));
+    const size_t stride = row_stride(frame_features(layout));
+    const size_t longest = aligner->longest = min_count(MAX_STRETCH, STRETCH_FLOATS / stride);
+    line_init(&aligner->frame_line, layout->width * sizeof(float), layout->history - 1 - min_lag,
+              longest);
+    line_init(&aligner->target_line, aligner->targets * sizeof(float), max_lag, longest);
+    line_init(&aligner->flag_line, sizeof(uint8_t), max_lag, longest);
+    aligner->features = NEW_ARRAY(float, (longest * stride));
     return aligner;
 }
 
@@ -185,7 +192,7 @@ struct stretch aligner_look(struct aligner *aligner, const struct block *block, 
     if (aligner->flags & (FRAME_GAP | FRAME_SLIP | FRAME_TRIAL))
         aligner_break(aligner);
     else
-        stretch.count = count_equal(block->flags + row, min_count(limit, MAX_STRETCH));
+        stretch.count = count_equal(block->flags + row, min_count(limit, aligner->longest));
 
     keep_targets(aligner, block, row, stretch.count);
     if (!is_plain(aligner))
