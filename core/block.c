@@ -55,6 +55,7 @@ struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t
     block->stride = row_stride(shape->nodes);
     block->capacity = capacity;
     block->states = NEW_ARRAY(float, (capacity * block->stride));
+    block->variations = shape->levelled ? NEW_ARRAY(float, (capacity * block->stride)) : NULL;
     block->inputs = NEW_ARRAY(float, (capacity * shape->inputs));
     block->targets = NEW_ARRAY(float, (capacity * shape->targets));
     block->flags = NEW_ARRAY(uint8_t, capacity);
@@ -70,6 +71,7 @@ void block_free(struct block *block)
     if (!block)
         return;
     free(block->states);
+    free(block->variations);
     free(block->inputs);
     free(block->targets);
     free(block->flags);
@@ -79,12 +81,24 @@ void block_free(struct block *block)
     free(block);
 }
 
+void block_add_level(struct block *block, const float *levels)
+{
+    block->levels = levels;
+    memcpy(block->variations, block->states, block->count * block->stride * sizeof(float));
+    for (size_t row = 0; row < block->count; row++)
+        for (size_t i = 0; i < block->shape.nodes; i++)
+            block->states[row * block->stride + i] += levels[i];
+    for (size_t i = 0; i < block->trace.count; i++)
+        block->trace.samples[i] += levels[0];
+}
+
 struct block block_part(const struct block *block, size_t row, size_t count)
 {
     struct block part = *block;
     part.first += row;
     part.capacity = part.count = count;
     part.states += row * block->stride;
+    part.variations = block->variations ? block->variations + row * block->stride : NULL;
     part.inputs += row * block->shape.inputs;
     part.targets += row * block->shape.targets;
     part.flags += row;

@@ -77,6 +77,7 @@ struct frame_shape {
      * for the frame's label and 0 for the rest. Groups, such as speakers, serve cross-validation.
      */
     const struct texts *classes, *groups;
+    bool levelled;          /* blocks may have levels */
     bool trials;            /* the data itself comes in trials, each begun by FRAME_TRIAL */
     uint64_t longest_trial; /* in frames; 0 if it is not known */
     uint64_t test_from;     /* the frame at which the user's own test data begins; 0 if none does */
@@ -122,8 +123,12 @@ struct block {
     /* [capacity], with shape.groups: indices of those. Where a task has them, it is asked instead.
      */
     uint16_t *groups;
-    bool lasting;     /* the states stay where they are until the source is closed */
-    bool handed_over; /* another thread reads them, so a source may write them past its cache */
+    /* Where states ride on large levels, float32 keeps more of them about those. NULL if there are
+     * none; otherwise [stride], the same all through a run. */
+    const float *levels;
+    float *variations; /* [capacity][stride], with shape.levelled: the states less the levels */
+    bool lasting;      /* the states stay where they are until the source is closed */
+    bool handed_over;  /* another thread reads them, so a source may write them past its cache */
     struct node_cut cut;
     struct trace trace;
 };
@@ -146,6 +151,8 @@ REALTIME struct block block_part(const struct block *block, size_t row, size_t c
 
 struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t trace_capacity);
 void block_free(struct block *block);
+/* Its states and its trace so far lack one level, which all of `levels` are. */
+REALTIME void block_add_level(struct block *block, const float *levels);
 
 /* Rows of numbers as a file or a message holds them, at any alignment. */
 struct stored_rows {

@@ -171,6 +171,7 @@ bool source_take_over(struct source *source, struct source *old, struct error *e
         return error_input(error, "feedback: opening or closing the loop needs a restart");
     source->next_frame = old->next_frame;
     source->status = old->status;
+    source->trace_level = old->trace_level;
     if (source->feedback)
         feedback_take_over(source->feedback, old->feedback);
     return !source->ops->take_over || source->ops->take_over(source, old, error);

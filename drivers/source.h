@@ -100,7 +100,8 @@ struct source {
     struct feedback *feedback; /* the same object as `task`, if outputs come back as inputs */
     uint64_t mask;             /* as in struct node_cut */
     const struct delay_statistics *delays; /* of a simulated network, or NULL */
-    struct source *raw;                    /* the source that its framer reads, or NULL */
+    float trace_level;  /* with shape.levelled: what `read_samples` has taken off, for good */
+    struct source *raw; /* the source that its framer reads, or NULL */
     /* With shape.layer, during a read: for the layer, one in [-1, 1] a node; NULL parks them. */
     const float *weights;
     struct event_sink events;
