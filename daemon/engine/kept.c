@@ -36,6 +36,9 @@ void kept_add(struct kept *kept, const struct block *from, const struct source *
     block->count = count;
     block->cut = from->cut;
     block->lasting = from->lasting;
+    block->levels = from->levels;
+    if (from->levels)
+        block->variations = memory_copy(from->variations, length, sizeof(float));
     memcpy(block->inputs, from->inputs, count * shape->inputs * sizeof(float));
     memcpy(block->targets, from->targets, count * shape->targets * sizeof(float));
     memcpy(block->flags, from->flags, count);
@@ -45,8 +48,9 @@ void kept_add(struct kept *kept, const struct block *from, const struct source *
     struct entry *entry = NEW(struct entry);
     *entry = (struct entry){block, from->lasting ? NULL : packed_row_new(from->states, length)};
     g_queue_push_tail(&kept->blocks, entry);
-    kept->bytes += (entry->states ? packed_row_size(entry->states) : length * sizeof(float)) +
-                   count * (shape->inputs + shape->targets) * sizeof(float);
+    kept->bytes +=
+        (entry->states ? packed_row_size(entry->states) : length * sizeof(float)) +
+        (count * (shape->inputs + shape->targets) + (from->levels ? length : 0)) * sizeof(float);
     if (entry->states && length > kept->room) {
         free(kept->unpacked);
         kept->unpacked = NEW_ARRAY(float, length);
