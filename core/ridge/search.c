@@ -26,15 +26,15 @@
 #define LARGE_SIZE 256
 #define LARGE_FRAMES 1000
 /* A scout passes over ridges that shrink the answer by less than this. */
-#define SLIGHT_SHRINKAGE 0.03
+#define SLIGHT_SHRINKAGE 0.1
 /* Its fold may hold a glitch if its error at any lower ridge is this many times that of all
  * folds at its choice. A second one then scouts too. */
 #define SUSPECT 2
 #define MOST_SCOUTS 2
 /* Squared errors within this ratio are as good as each other. */
 #define ALIKE 1.01
-/* The vote goes on past those that it began with while a decade gains this much. */
-#define WORTH_A_STEP 1.001
+/* The vote goes on past those that it began with while the next decade promises this share. */
+#define WORTH_A_STEP 0.001
 
 struct search {
     const struct ridge_problem *problem;
@@ -225,8 +225,11 @@ static void follow_slope(struct search *search, size_t target)
             (search->tried[best - 1] && search->tried[best + 1]))
             return;
         const size_t inner = search->tried[best - 1] ? best - 1 : best + 1;
-        if (!(least_error(search, inner, target, period) >
-              WORTH_A_STEP * least_error(search, best, target, period)))
+        const double least = least_error(search, best, target, period);
+        const double second = least_error(search, inner, target, period), gain = second - least;
+        /* Gains that have begun to dwindle go on doing so. At least three lie together. */
+        const double before = least_error(search, 2 * inner - best, target, period) - second;
+        if (!((before > gain ? gain * gain / before : gain) > WORTH_A_STEP * least))
             return;
         try_around(search, 2 * best - inner);
     }

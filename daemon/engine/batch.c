@@ -10,14 +10,24 @@
 
 #define USUAL_MAX_LAG 15 /* as in the delay-network paper */
 
-static bool refuse_size(const struct batch_run *run, struct error *error)
+static bool refuse_size(size_t features, struct error *error)
 {
-    const size_t features = feature_count(&run->experiment->lanes[0]->weights->layout);
     return error_input(error,
                        "run.train: with %zu features a fit learns from at most %" PRIu64
                        " frames or pooled trials; train on fewer, or take at most %d features, "
                        "as by binning",
                        features, ridge_most_frames(features), RIDGE_MAX_FEATURES);
+}
+
+/* How many pooled trials there are shows only once they have been read. */
+static bool check_size(const struct batch_run *run, const struct readout_settings *settings,
+                       struct error *error)
+{
+    struct error reported_later;
+    g_autofree struct weights *weights =
+        readout_describe(settings, &run->experiment->shape, &reported_later);
+    const size_t features = weights && !weights->layout.parts ? feature_count(&weights->layout) : 0;
+    return run->fit->schedule.train <= ridge_most_frames(features) || refuse_size(features, error);
 }
 
 static bool add_readout(struct batch_run *run, struct error *error)
@@ -52,12 +62,10 @@ static bool add_readout(struct batch_run *run, struct error *error)
     if (shape->targets == 0 && !run->applies)
         return error_input(error, "source: it has no targets to fit; name a target column, or add "
                                   "a task");
-    if (!experiment_add_readout(run->experiment, run->config->readouts.names[0], &settings,
+    if (!check_size(run, &settings, error) ||
+        !experiment_add_readout(run->experiment, run->config->readouts.names[0], &settings,
                                 &run->fit->schedule, error))
         return false;
-    const struct feature_layout *layout = &run->experiment->lanes[0]->weights->layout;
-    if (!layout->parts && run->fit->schedule.train > ridge_most_frames(feature_count(layout)))
-        return refuse_size(run, error);
     if (run->predictions)
         predictions_init(run->predictions, run->experiment->lanes[0]->readout);
     struct readout_settings baseline;
@@ -95,7 +103,7 @@ static bool take_frames(struct batch_run *run, struct error *error)
         lane_look(experiment->lanes[i], true);
     run->fit->regression = readout_regression(experiment->lanes[0]->readout);
     if (isinf(*run->fit->regression.ridge))
-        return refuse_size(run, error);
+        return refuse_size(feature_count(&experiment->lanes[0]->weights->layout), error);
     return run->applies ||
            split_check_length(&run->fit->schedule, run->fit->progress.frames, error);
 }

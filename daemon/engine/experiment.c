@@ -12,6 +12,7 @@
 /* Large enough to make hand-offs rare, small enough to stay in the cache. A live source often
  * fills little of a block, so it gets more and smaller ones. */
 #define BLOCK_BYTES (128 << 10)
+#define LARGEST_BLOCK_BYTES (2 << 20)
 #define LIVE_BLOCK_BYTES (32 << 10)
 #define BLOCK_SAMPLES (256 << 10)
 
@@ -170,6 +171,7 @@ static bool add_baseline(struct experiment *experiment, const struct experiment 
 
 #define MAX_MATRIX_BYTES 8e9
 #define SLIP_COPIES 3
+#define BYTES_A_FEATURE 1000 /* mostly the past states that a negative lag would need */
 
 /* For each pair of features, with the copies that folds and solves need. */
 static double bytes_a_pair(const struct rule_settings *rule)
@@ -190,7 +192,7 @@ static bool footprint_check(const struct config *config, const struct frame_shap
         const double features = weights ? (double)feature_count(&weights->layout) : 0;
         free(weights);
         if (settings->rule.kind != RULE_RIDGE || features <= RIDGE_MAX_FEATURES)
-            bytes += features * features * bytes_a_pair(&settings->rule);
+            bytes += features * (features * bytes_a_pair(&settings->rule) + BYTES_A_FEATURE);
     }
     bytes *= shape->may_slip ? SLIP_COPIES : 1;
     if (bytes <= MAX_MATRIX_BYTES)
@@ -237,6 +239,7 @@ static size_t choose_block_frames(const struct config *config, const struct sour
     const size_t row_bytes =
         sizeof(float) * row_stride(MAX(source->shape.nodes, source->shape.targets));
     size_t frames = CLAMP((source->live ? LIVE_BLOCK_BYTES : BLOCK_BYTES) / row_bytes, 32, 1024);
+    frames = CLAMP(LARGEST_BLOCK_BYTES / row_bytes, 1, frames);
     if (source->samples_per_frame)
         frames = CLAMP(BLOCK_SAMPLES / source->samples_per_frame, 1, frames);
     return frames;

@@ -94,6 +94,9 @@ static void run(const struct jobs *jobs, size_t count, void (*job)(void *, size_
 
 struct jobs *crew_new(const char *name, unsigned threads)
 {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        threads = MIN(threads, (unsigned)CPU_COUNT(&allowed));
     if (threads < 2)
         return NULL;
     struct crew *crew = g_new(struct crew, 1);

@@ -4,7 +4,8 @@
 
 #include "core/jobs.h"
 
-/* `threads` counts the caller. With one or none it gives NULL, which jobs_run() takes. */
+/* `threads` counts the caller, and is cut to the cores that it may use. With one or none it gives
+ * NULL, which jobs_run() takes. */
 struct jobs *crew_new(const char *name, unsigned threads);
 void crew_end(struct jobs **jobs);
 #define crew_auto_t __attribute__((cleanup(crew_end))) struct jobs

@@ -1,9 +1,11 @@
-"""One whole evaluation of a delay network, against the paper's method in NumPy and scikit-learn.
+"""One whole evaluation of a delay network, on one core: against the paper's own method, with a
+RidgeCV for each lag, and against careful NumPy, which fits all the lags at once.
 
 Usage: fit_bench.py RIDGE_TIMER RESERVOIR
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork
+from bench.ridge import careful
 
 WASHOUT, TRAIN_END, FRAMES, LAGS = 400, 8000, 12000, 16
 # The paper's range. We search seventeen decades.
@@ -42,20 +45,34 @@ def validation_nrmse(states: np.ndarray, targets: np.ndarray, lag: int) -> float
     return float(np.sqrt(np.mean((model.predict(states[TRAIN_END:]) - wanted) ** 2) / wanted.var()))
 
 
-def time_peer() -> float:
+def papers_profile(states: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.array([validation_nrmse(states, targets, lag) for lag in range(LAGS)])
+
+
+def careful_profile(states: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    lagged = np.column_stack([np.roll(targets, lag) for lag in range(LAGS)])
+    weights = careful.fit(states[WASHOUT:TRAIN_END], lagged[WASHOUT:TRAIN_END])
+    return careful.nrmse(weights, states[TRAIN_END:], lagged[TRAIN_END:])
+
+
+def compare(ours: float, process: float) -> None:
     inputs = np.random.default_rng(1).uniform(0, 0.5, FRAMES)
     targets = narma(inputs)
     start = time.perf_counter()
     states = DelayNetwork(PAPER_DDN).run(inputs)
-    simulated = time.perf_counter()
-    profile = [validation_nrmse(states, targets, lag) for lag in range(LAGS)]
-    end = time.perf_counter()
-    print(f"NumPy: {simulated - start:.2f} s to simulate and {end - simulated:.2f} s to fit;"
-          f" NRMSE {min(profile):.4f} at lag {np.argmin(profile)}")
-    return end - start
+    simulating = time.perf_counter() - start
+    print(f"NumPy takes {simulating:.3f} s to simulate; starting Python is not counted")
+    for name, method in ("the paper's method", papers_profile), ("careful NumPy", careful_profile):
+        start = time.perf_counter()
+        profile = method(states, targets)
+        fitting = time.perf_counter() - start
+        peer = simulating + fitting
+        print(f"{name}: {fitting:.3f} s to fit, NRMSE {profile.min():.4f} at lag"
+              f" {profile.argmin()}; ratio {peer / ours:.1f}, or {peer / process:.1f} to a process")
 
 
 def main(timer: str, reservoir: str) -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         json.dump(CONFIG, config)
         config.flush()
@@ -64,10 +81,8 @@ def main(timer: str, reservoir: str) -> None:
         print(f"ours: NRMSE {result['validation_nrmse_mean']:.4f} at lag {result['lag']}")
         ours = float(subprocess.check_output([timer, "fit", config.name]))
         process = min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=5))
-    peer = time_peer()
-    print(f"one evaluation  ours {1e3 * ours:.1f} ms  NumPy {1e3 * peer:.0f} ms"
-          f"  ratio {peer / ours:.0f} (target 200{', MISSED' if peer < 200 * ours else ''})")
-    print(f"the same as a process of its own  {1e3 * process:.1f} ms  ratio {peer / process:.0f}")
+    print(f"ours: {1e3 * ours:.1f} ms, or {1e3 * process:.1f} ms as a process of its own")
+    compare(ours, process)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-core_tests += files('ridge_test.c')
+core_tests += files('ridge_test.c', 'solver_test.c')
