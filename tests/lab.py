@@ -190,6 +190,7 @@ class Daemon:
 
     def subscribe(self, *topics, stream=False, **options):
         endpoint = self.stream if stream else self.telemetry
+        options = options if stream else {"rcvhwm": 0, **options}  # a test may be slow to read
         self.subscribers.append(Subscriber(endpoint, *topics, **options))
         return self.subscribers[-1]
 
