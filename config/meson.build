@@ -17,6 +17,7 @@ config_sources = files(
   'options/run.c',
   'options/search.c',
   'options/source.c',
+  'options/states.c',
   'options/task.c',
 )
 

@@ -52,6 +52,12 @@ static inline const char *rows_at(const struct stored_rows *rows, size_t row, si
     return rows->bytes + row * rows->step + column * rows->size;
 }
 
+static inline struct stored_rows rows_part(const struct stored_rows *rows, size_t first,
+                                           size_t count)
+{
+    return (struct stored_rows){rows_at(rows, first, 0), count, rows->step, rows->kind, rows->size};
+}
+
 REALTIME static inline double rows_cell(const struct stored_rows *rows, size_t row, size_t column)
 {
     double value;

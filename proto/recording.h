@@ -9,6 +9,8 @@
 #define RECORDING_MANIFEST "recording.json"
 #define RECORDING_CONFIG "config.yaml"
 #define RECORDING_EVENTS "events.jsonl"
+#define RECORDING_LEVELS "levels"
+#define RECORDING_VARIATIONS "variations"
 #define RECORDING_FRAMES "frames"
 
 /* Kinds of events that a replay acts on. The first three hold what it needs under "replay", and

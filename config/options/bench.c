@@ -1,6 +1,6 @@
 #include "config/options/bench.h"
 
-#include "core/block.h"
+#include "config/options/file.h"
 #include "core/framing/samples.h"
 
 static bool check_range(const char *key, struct reals range, struct error *error)
@@ -12,7 +12,10 @@ static bool check_range(const char *key, struct reals range, struct error *error
 
 static bool check_bench(void *settings, struct error *error)
 {
-    const struct bench_config *bench = settings;
+    struct bench_config *bench = settings;
+    const struct reals image = bench->making.image;
+    if (bench->nodes == COUNT_UNSET && image.count == 2)
+        bench->nodes = (uint64_t)fmin(fabs(image.values[0] * image.values[1]), TABLE_MAX_COLUMNS);
     if (bench->attributes && !json_is_object(bench->attributes))
         return error_input(error, "attributes: expected a mapping, as in {bias: 0.5}");
     return check_range("clip", bench->clip, error) && check_range("limits", bench->limits, error);
@@ -39,8 +42,10 @@ const struct option_table bench_options = {
          .help = "With a drive: the photodiodes."},
         {OPTION(REALS, clip), .reload = RELOAD_SOURCE,
          .help = "With a drive: the ADC's rails, as for a file."},
-        {OPTION(COUNT, nodes), .min = 1, .max = MAX_STATES,
-         .help = "Without a drive: the states that come back for each frame."},
+        {OPTION(COUNT, nodes), .min = 1, .max = TABLE_MAX_COLUMNS,
+         .help = "Without a drive: the states that come back for each frame. Left out, the "
+                 "pixels of the image."},
+        {OPTION(INCLUDE, making), .table = &states_options},
         {OPTION(COUNT, burst), "none", .word = "none", .min = 1, .max = 1e6, .unit = "frames",
          .help = "Without a drive: as drive.burst."},
         {OPTION(COUNT, repeats), "1", .min = 1, .max = 1e6,

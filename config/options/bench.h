@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "config/option.h"
+#include "config/options/states.h"
 
 struct bench_config {
     const char *endpoint;
@@ -17,6 +17,7 @@ struct bench_config {
 
     uint64_t nodes, burst, repeats; /* and these for states */
     struct reals limits;
+    struct states_config making;
 };
 
 extern const struct option_table bench_options;

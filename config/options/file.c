@@ -147,9 +147,7 @@ static const struct option_table columns_options = {
         {OPTION(TEXTS, time),
          .help = "The columns of time or row numbers, whose holes are lost rows, or `none`. Left "
                  "out, those that `reservoir inspect` shows as time."},
-        {OPTION(REALS, offset),
-         .help = "Subtracted from the states before they are rounded to float32: one number, or "
-                 "one for each. 0 accepts whatever blur the rounding brings."},
+        {OPTION(INCLUDE, making), .table = &states_options},
         {OPTION(TEXT, marker), .help = "With a drive, the column of the marker channel."},
         {OPTION(REAL, rate), .min = 1e-6, .max = 1e13, .unit = "Hz",
          .help = "Samples a second of a raw trace. A drive needs it."},

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "config/option.h"
+#include "config/options/states.h"
 #include "core/tasks/symbols.h"
 
 #define TABLE_MAX_COLUMNS (1 << 23)
@@ -75,7 +75,8 @@ struct columns_config {
     const char *file_name;
     struct texts time;
     double rate;
-    struct reals clip, offset, input_range;
+    struct reals clip, input_range;
+    struct states_config making;
     struct table_settings table;
 };
 

@@ -34,7 +34,7 @@ void record_add(struct record *record, const struct block *block)
         record->flags = resized(record->flags, capacity, 1);
         record->numbers = resized(record->numbers, capacity, sizeof(uint64_t));
     }
-    memcpy(record->states + at * record->stride, block->states,
+    memcpy(record->states + at * record->stride, block->levels ? block->variations : block->states,
            count * record->stride * sizeof(float));
     memcpy(record->inputs + at * width, block->inputs, count * width * sizeof(float));
     memcpy(record->flags + at, block->flags, count);

@@ -83,6 +83,11 @@ struct readout {
     struct readout_snapshot older, newer;
     struct recent_scores recent;
 
+    float *levels; /* NULL unless it may have to shed some */
+    bool levelled; /* it does */
+    struct block varying;
+    const struct block *measured; /* what the step's features are made of */
+
     uint64_t seen;    /* frames, lost ones not included */
     uint64_t origin;  /* number of the first of them */
     uint64_t time;    /* of the next frame, counted from `origin` */
@@ -156,6 +161,12 @@ REALTIME const struct readout_result *readout_hand_out(struct readout *readout);
 REALTIME void readout_set_lag(struct readout *readout, int64_t lag);
 /* Learning stops here, for good or for now. */
 REALTIME void readout_conclude(struct readout *readout);
+
+/* levels.c */
+REALTIME void levels_set_weights(struct readout *readout, const double *values);
+REALTIME void levels_get_weights(struct readout *readout, double *values);
+/* The block, with its variations as its states if it has any. */
+REALTIME const struct block *levels_shed(struct readout *readout, const struct block *block);
 
 /* phases.c */
 REALTIME void readout_review(struct readout *readout);

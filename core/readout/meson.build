@@ -4,6 +4,7 @@ core_sources += files(
   'guard.c',
   'holdout.c',
   'lag_search.c',
+  'levels.c',
   'phases.c',
   'pool.c',
   'schedule.c',

@@ -93,6 +93,8 @@ struct readout *readout_new(const struct readout_settings *settings,
     readout->lag_choice = settings->lag_choice;
     readout->shape = *shape;
     readout->holdout = holdout_new(shape);
+    if (shape->levelled && readout_sheds_levels(settings))
+        readout->levels = NEW_ARRAY(float, shape->nodes);
     readout->events = host->events;
     readout->worker = host->worker;
     readout->validation_nmse = NAN;
@@ -131,6 +133,7 @@ void readout_free(struct readout *readout)
     tally_release(&readout->test);
     tally_release(&readout->repeated);
     free(readout->holdout);
+    free(readout->levels);
     free(readout->description);
     free(readout->outputs);
     free(readout->targets);
@@ -320,7 +323,7 @@ void readout_get_weights(struct readout *readout, struct weights *weights)
     weights->lag = readout->progress.lag;
     weights->cut = readout->cut;
     holdout_export(readout->holdout, &weights->record);
-    readout->rule->ops->get_weights(readout->rule, weights->values);
+    levels_get_weights(readout, weights->values);
     if (readout->trial) {
         trial_marks_export(readout->trial->learned, weights_marks(weights));
         weights->record.complete &= !readout->trial->learned->overflowed;
@@ -351,7 +354,7 @@ struct regression readout_regression(const struct readout *readout)
 
 void readout_set_weights(struct readout *readout, const struct weights *weights)
 {
-    readout->rule->ops->set_weights(readout->rule, weights->values);
+    levels_set_weights(readout, weights->values);
     guard_trust(&readout->guard);
     readout->has_weights = true;
     readout->progress.changes++;

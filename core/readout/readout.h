@@ -136,6 +136,9 @@ struct weights *readout_describe(const struct readout_settings *settings,
 
 /* The schedule counts from the first frame that the readout sees. An error starts with the key at
  * fault, relative to the readout. */
+/* Whether it can learn from the states' variations alone, since its intercept takes up the rest. */
+bool readout_sheds_levels(const struct readout_settings *settings);
+
 struct readout *readout_new(const struct readout_settings *settings,
                             const struct frame_shape *shape, const struct schedule *schedule,
                             size_t block_capacity, const struct host *host, struct error *error);

@@ -268,7 +268,7 @@ static size_t take_frames(struct readout *readout, const struct slot *slot,
 {
     struct verdict verdict = judge(readout, slot);
     struct stretch stretch =
-        aligner_look(readout->aligner, block, row, min_count(limit, verdict.frames));
+        aligner_look(readout->aligner, readout->measured, row, min_count(limit, verdict.frames));
     if (readout->learned_rows && verdict.account == ACCOUNT_TEST && stretch.features)
         stretch.count = classes_spare_copies(readout, block, row, stretch.count, &verdict);
     stretch.count = holdout_look(readout->holdout, block, row, stretch.count, &verdict);
@@ -300,7 +300,7 @@ static size_t pool_frames(struct readout *readout, const struct slot *slot,
 {
     limit = min_count(limit, readout->time < readout->settled ? readout->settled - readout->time
                                                               : slot->frames);
-    const struct stretch stretch = aligner_look(readout->aligner, block, row, limit);
+    const struct stretch stretch = aligner_look(readout->aligner, readout->measured, row, limit);
     trial_take(readout, &stretch, block, row);
     if (stretch.features)
         check_cut(readout, &block->cut, slot->activity == ACTIVITY_LEARN);
@@ -373,6 +373,7 @@ const struct readout_result *readout_hand_out(struct readout *readout)
 const struct readout_result *readout_step(struct readout *readout, const struct block *block)
 {
     readout->result.diverged = false;
+    readout->measured = levels_shed(readout, block);
     if (block->count)
         meet_block(readout, block);
     struct slot slot = readout_arrive(readout);

@@ -38,11 +38,12 @@ struct track_set {
     const struct experiment *experiment;
     size_t ring_frames;
     struct track *frames, *shared[FIRST_READOUT_ARRAY]; /* NULL where there is nothing to record */
+    struct track *levels, *variations;                  /* likewise */
     struct lane_tracks lanes[MAX_READOUTS];
 
     uint64_t *numbers; /* of a block's frames */
     struct timing_row timing;
-    struct pending_rows entries[1 + FIRST_READOUT_ARRAY + 3 * MAX_READOUTS];
+    struct pending_rows entries[3 + FIRST_READOUT_ARRAY + 3 * MAX_READOUTS];
     int64_t weights_time;
 };
 
@@ -81,6 +82,13 @@ static bool add_shared_tracks(struct track_set *set, struct error *error)
                                      arrays[kind].columns, arrays[kind].rows, error)))
             return false;
     }
+    const size_t nodes = source->shape.nodes;
+    if (source->shape.levelled &&
+        !((set->levels =
+               recorder_add_track(set->recorder, RECORDING_LEVELS, "f4", nodes, 1, error)) &&
+          (set->variations = recorder_add_track(set->recorder, RECORDING_VARIATIONS, "f4", nodes,
+                                                set->ring_frames, error))))
+        return false;
     set->frames =
         recorder_add_track(set->recorder, RECORDING_FRAMES, "u8", 0, set->ring_frames, error);
     return set->frames;
@@ -161,6 +169,8 @@ struct track_set *track_set_new(struct recorder *recorder, const struct experime
     set->weights_time = monotonic_ns();
     if (previous) {
         set->frames = share(previous->frames);
+        set->levels = share(previous->levels);
+        set->variations = share(previous->variations);
         for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
             set->shared[kind] = share(previous->shared[kind]);
     }
@@ -183,6 +193,8 @@ void track_set_free(struct track_set *set)
     if (!set)
         return;
     release(set->frames);
+    release(set->levels);
+    release(set->variations);
     for (size_t kind = 0; kind < FIRST_READOUT_ARRAY; kind++)
         release(set->shared[kind]);
     for (size_t i = 0; i < MAX_READOUTS; i++)
@@ -218,6 +230,14 @@ static size_t list_entries(struct track_set *set, const struct block *block)
             *entry++ = (struct pending_rows){set->shared[kind],
                                              block_array(kind, block, NULL, &set->timing),
                                              kind <= ARRAY_FLAGS};
+    if (set->levels && block->levels) {
+        struct array_view view = block_array(ARRAY_STATES, block, NULL, NULL);
+        view.data = block->variations;
+        *entry++ = (struct pending_rows){set->variations, view, true};
+        view.data = block->levels;
+        view.rows = !track_rows_taken(set->levels);
+        *entry++ = (struct pending_rows){set->levels, view};
+    }
     for (size_t i = 0; block_has_results(block) && i < lane_count(set); i++) {
         const struct lane *lane = set->experiment->lanes[i];
         *entry++ =

@@ -14,12 +14,12 @@ from pypylon import pylon
 
 import reservoird
 
-SIDE, BIN = 16, 8  # the states are SIDE x SIDE means of BIN x BIN pixels
+SIDE = 128  # pixels
 VOLTS = 6.0  # for an input of 1; NARMA's goes from 0 to 0.5
 SETTLE_SECONDS = 0.02
 CONFIG = {
     "task": {"kind": "narma", "order": 2},
-    "source": {"kind": "bench", "nodes": SIDE * SIDE},
+    "source": {"kind": "bench", "image": [SIDE, SIDE], "binning": 8},
     "readouts": {"main": {"rule": "ridge", "history": 3}},  # speckle has no memory of its own
     "run": {"train": 3000, "frames": 4000},
 }
@@ -29,14 +29,13 @@ camera = pylon.InstantCamera(pylon.TlFactory.GetInstance().CreateFirstDevice())
 camera.Open()
 
 
-def bench(request: reservoird.Request) -> NDArray[np.float64]:
-    states = np.empty((len(request.drive), SIDE * SIDE))
-    for row, (level,) in zip(states, request.drive):
+def bench(request: reservoird.Request) -> NDArray[np.float32]:
+    images = np.empty((len(request.drive), SIDE, SIDE), np.float32)
+    for image, (level,) in zip(images, request.drive):
         supply.query(f":VOLT {VOLTS * level:.4f};:OUTP ON;*OPC?")
         time.sleep(SETTLE_SECONDS)
-        image = camera.GrabOne(5000).Array[:SIDE * BIN, :SIDE * BIN]
-        row[:] = image.reshape(SIDE, BIN, SIDE, BIN).mean(axis=(1, 3)).ravel()
-    return states
+        image[:] = camera.GrabOne(5000).Array[:SIDE, :SIDE]
+    return images
 
 
 def park() -> None:

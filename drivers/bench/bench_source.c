@@ -1,10 +1,11 @@
 /* A bench that another program works: it plays what each call holds, and returns the response.
  * A call that fails is made again, so no frame is lost and none meets another's target. */
+#include <glib.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "core/owner.h"
 #include "drivers/bench/calls.h"
 #include "drivers/drivers.h"
 
@@ -28,8 +29,13 @@ struct exchange {
     size_t row;       /* of that, the next to hand on */
     bool unfinished;  /* the framer has yet to hear that its segment is over */
     uint64_t repeats; /* in the mean so far */
-    float *scratch;   /* that mean, or the photodiodes apart */
-    float *measured;  /* a layer's outputs, for the frames that the framer may still hold: a ring */
+    double *mean;
+    float *traces; /* the photodiodes apart */
+    struct state_maker *maker;
+    struct selection columns; /* of an answer, that make the states */
+    struct blur *blurs;       /* for each of an answer's */
+    uint64_t rows_judged;
+    float *measured; /* a layer's outputs, for the frames that the framer may still hold: a ring */
     size_t measured_frames;
 
     uint64_t responded; /* the frame after the last that the readout has answered */
@@ -70,13 +76,15 @@ static bool ask(struct bench *bench)
 static bool average(struct bench *bench)
 {
     struct exchange *now = &bench->now;
-    const float share = 1 / (float)++now->repeats;
-    const size_t count = now->answer.rows * bench->source.shape.nodes;
-    if (now->repeats == 1)
-        memcpy(now->scratch, now->answer.values, count * sizeof(float));
-    for (size_t i = 0; i < count; i++)
-        now->scratch[i] += (now->answer.values[i] - now->scratch[i]) * share;
-    now->answer.values = now->scratch;
+    struct stored_rows *rows = &now->answer.rows;
+    const double share = 1 / (double)++now->repeats;
+    const size_t columns = rows->step / rows->size;
+    for (size_t i = 0; i < rows->count * columns; i++) {
+        const double before = now->repeats > 1 ? now->mean[i] : 0;
+        now->mean[i] = before + (rows_cell(rows, 0, i) - before) * share;
+    }
+    *rows = (struct stored_rows){(char *)now->mean, rows->count, columns * sizeof(double), 'f',
+                                 sizeof(double)};
     now->repeats %= bench->calls.drive->repeats;
     return now->repeats == 0;
 }
@@ -100,7 +108,23 @@ static void read_measured(struct source *source, uint64_t first, struct block *b
     }
 }
 
-static enum source_result fetch(struct bench *bench)
+static bool check_precision(struct exchange *now, struct error *error)
+{
+    const struct blur_check check = {now->answer.rows, now->rows_judged, now->blurs};
+    if (now->maker->seeking)
+        states_find_levels(now->maker, &check.rows, &now->columns, true);
+    now->rows_judged += check.rows.count;
+    size_t column;
+    double value;
+    if (check.rows.size == sizeof(float) ||
+        !states_are_blurred(now->maker, &check, &now->columns, &column, &value))
+        return true;
+    char name[24];
+    g_snprintf(name, sizeof name, "%zu", column);
+    return blur_refuse("the bench's answer", name, value, now->maker->spared, error);
+}
+
+static enum source_result fetch(struct bench *bench, struct error *error)
 {
     struct exchange *now = &bench->now;
     if (!ask(bench))
@@ -122,30 +146,34 @@ static enum source_result fetch(struct bench *bench)
         keep_measured(now);
     if (!bench->source.closed_loop && !bench->calls.layer) /* those depend on this answer */
         ask(bench);
+    if (!check_precision(now, error))
+        return SOURCE_FAILED;
     const bool averaged = !bench->calls.samples && bench->calls.drive->repeats > 1;
-    now->row = !averaged || average(bench) ? 0 : answer.rows;
+    now->row = !averaged || average(bench) ? 0 : answer.rows.count;
     return SOURCE_MORE;
 }
 
 static enum source_result read_states(struct source *source, struct block *block, size_t limit,
                                       struct error *error)
 {
-    (void)error;
     struct exchange *now = &bench_of(source)->now;
-    if (now->row == now->answer.rows && fetch(bench_of(source)) == SOURCE_END)
-        return SOURCE_END;
+    const enum source_result result =
+        now->row == now->answer.rows.count ? fetch(bench_of(source), error) : SOURCE_MORE;
+    if (result != SOURCE_MORE)
+        return result;
     const struct turn *turn = &now->answered;
-    const size_t nodes = block->shape.nodes, inputs = block->shape.inputs;
+    const size_t inputs = block->shape.inputs;
     const size_t targets = block->shape.targets, first = now->row;
-    const size_t count = block->count = min_count(limit, now->answer.rows - first);
+    const size_t count = block->count = min_count(limit, now->answer.rows.count - first);
     block->first = turn->call.first + first;
     memcpy(block->inputs, turn->rows->inputs + first * inputs, count * inputs * sizeof(float));
     memcpy(block->targets, turn->rows->targets + first * targets, count * targets * sizeof(float));
-    for (size_t row = 0; row < count; row++, now->row++) {
-        memcpy(block->states + row * block->stride, now->answer.values + now->row * nodes,
-               nodes * sizeof(float));
+    for (size_t row = 0; row < count; row++, now->row++)
         block->flags[row] = turn->rows->flags[now->row] | (turn->stale ? FRAME_STALE : 0) |
                             (turn->call.fresh && now->row == 0 ? FRAME_TRIAL : 0);
+    if (count) {
+        const struct stored_rows rows = rows_part(&now->answer.rows, first, count);
+        states_make(now->maker, &rows, &now->columns, (struct reals){0}, block);
     }
     if (source->shape.layer)
         read_measured(source, block->first, block);
@@ -167,16 +195,10 @@ static bool check_loop(const struct bench *bench, struct error *error)
 static void point_at_channels(struct bench *bench, struct samples *samples)
 {
     const struct exchange *now = &bench->now;
-    const size_t channels = bench->source.shape.nodes;
-    const float *rows = now->answer.values + now->row * channels;
-    samples->values = channels == 1 ? rows : now->scratch;
-    for (size_t channel = 0; channels > 1 && channel < channels; channel++) {
-        float *apart = now->scratch + channel * PIECE;
-        for (size_t i = 0; i < samples->count; i++)
-            apart[i] = rows[i * channels + channel];
-        if (channel > 0)
-            samples->others[channel - 1] = apart;
-    }
+    const struct stored_rows rows = rows_part(&now->answer.rows, now->row, samples->count);
+    for (size_t i = 0; i < bench->source.shape.nodes; i++)
+        *(i ? &samples->others[i - 1] : &samples->values) =
+            states_make_trace(now->maker, &rows, i, now->traces + i * PIECE);
 }
 
 static enum source_result read_samples(struct source *source, struct samples *samples,
@@ -185,30 +207,34 @@ static enum source_result read_samples(struct source *source, struct samples *sa
     (void)wanted;
     struct bench *bench = bench_of(source);
     struct exchange *now = &bench->now;
-    if (now->row == now->answer.rows &&
+    if (now->row == now->answer.rows.count &&
         now->unfinished) { /* so that no frame waits for the next call */
         *samples = (struct samples){.segment = true, .position = now->answered.call.first};
         now->unfinished = false;
         return SOURCE_MORE;
     }
-    if (now->row == now->answer.rows) {
-        const enum source_result result = check_loop(bench, error) ? fetch(bench) : SOURCE_FAILED;
-        if (now->row == now->answer.rows)
+    if (now->row == now->answer.rows.count) {
+        const enum source_result result =
+            check_loop(bench, error) ? fetch(bench, error) : SOURCE_FAILED;
+        if (result != SOURCE_MORE || now->row == now->answer.rows.count)
             return result;
     }
     const struct turn *turn = &now->answered;
+    source->trace_level = now->maker->levels[0];
+    const struct rails rails =
+        rails_of(bench->calls.config->source.bench.clip,
+                 (struct rails){now->answer.clip_low, now->answer.clip_high}, source->trace_level);
     *samples = (struct samples){
         .type = SAMPLE_FLOAT32,
-        .count = min_count(PIECE, now->answer.rows - now->row),
+        .count = min_count(PIECE, now->answer.rows.count - now->row),
         .scale = 1,
-        .clip_low = now->answer.clip_low,
-        .clip_high = now->answer.clip_high,
+        .clip_low = rails.low,
+        .clip_high = rails.high,
         .stale = turn->stale,
         /* A closed loop cannot wait for a new lock. */
         .segment = turn->call.fresh && now->row == 0 && !source->closed_loop,
         .position = turn->call.first,
     };
-    range_read(bench->calls.config->source.bench.clip, &samples->clip_low, &samples->clip_high);
     point_at_channels(bench, samples);
     now->row += samples->count;
     now->unfinished = drive_has_bursts(bench->calls.drive);
@@ -239,8 +265,9 @@ static bool bench_take_over(struct source *source, struct source *old, struct er
         return error_input(error, "task: trials or bursts of other lengths need a restart");
     if (bench->calls.layer != from->calls.layer)
         return error_input(error, "readouts: adding or removing the rule analogue needs a restart");
+    const struct exchange unused = bench->now;
     bench->now = from->now;
-    from->now = (struct exchange){0};
+    from->now = unused;
     bench->now.asked.stale |= source->outdates;
     bench->now.answered.stale |= source->outdates;
     return true;
@@ -252,7 +279,8 @@ static void bench_close(struct source *source)
     link_close(bench->now.link, *source->failure.text ? source->failure.text : NULL);
     block_free(bench->now.asked.rows);
     block_free(bench->now.answered.rows);
-    free(bench->now.scratch);
+    owner_free(bench->now.maker);
+    g_free(bench->now.columns.indices);
     free(bench->now.measured);
     calls_release(&bench->calls);
     free(bench);
@@ -268,17 +296,39 @@ static bool changes_the_response(const struct config *old, const struct config *
     return changed;
 }
 
+static bool prepare_states(struct bench *bench, struct error *error)
+{
+    const struct calls *calls = &bench->calls;
+    const struct bench_config *config = &calls->config->source.bench;
+    const size_t count = calls->samples ? config->channels : config->nodes;
+    struct selection *columns = &bench->now.columns;
+    struct bins bins = {0};
+    for (columns->indices = g_new(size_t, count); columns->count < count; columns->count++)
+        columns->indices[columns->count] = columns->count;
+    if ((calls->samples ||
+         camera_choose(&config->making, (struct image){0}, columns, &bins, error)) &&
+        (bench->now.maker = states_new(calls->config, &config->making, columns->count, bins,
+                                       calls->samples, error)))
+        return true;
+    error_prefix(error, "source.");
+    return false;
+}
+
 static bool start(struct bench *bench, struct error *error)
 {
     const struct calls *calls = &bench->calls;
-    const size_t nodes = bench->source.shape.nodes;
+    const struct bench_config *config = &calls->config->source.bench;
+    const size_t columns = calls->samples ? config->channels : config->nodes;
+    struct state_maker *maker = bench->now.maker;
     const struct frame_shape shape = task_shape(bench->source.task, 0);
     const size_t frames = calls->samples ? min_count(calls->frames, 256) : calls->frames;
     bench->now.asked.rows = block_new(&shape, frames, 0);
     bench->now.answered.rows = block_new(&shape, frames, 0);
-    bench->now.scratch = NEW_ARRAY(float, nodes *(calls->samples              ? PIECE
-                                                  : calls->drive->repeats > 1 ? frames
-                                                                              : 0));
+    bench->now.blurs = OWNED_ARRAY(maker, struct blur, columns);
+    if (calls->samples)
+        bench->now.traces = OWNED_ARRAY(maker, float, (columns * PIECE));
+    else if (calls->drive->repeats > 1)
+        bench->now.mean = OWNED_ARRAY(maker, double, (columns * frames));
     bench->now.measured_frames = calls->frames + FRAMER_HOLDS;
     if (calls->layer)
         bench->now.measured = NEW_ARRAY(float, bench->now.measured_frames);
@@ -303,16 +353,17 @@ struct source *bench_source_open(const struct source_request *request, struct er
     struct bench *bench = NEW(struct bench);
     struct source *source = &bench->source;
     *source = (struct source){.ops = &ops, .task = task, .placed = true, .status.waiting = true};
-    bool ok = calls_init(&bench->calls, config, task, error);
+    bool ok = calls_init(&bench->calls, config, task, error) && prepare_states(bench, error);
     if (ok && bench->calls.samples) {
         const double frame = bench->calls.sample_rate / drive_frame_rate(bench->calls.drive);
         source->shape.nodes = config->source.bench.channels;
         source->sample_rate = bench->calls.sample_rate;
         source->lookahead = 1 + (size_t)ceil(fmax(config->source.start, 0) / frame);
     } else if (ok) {
-        source->shape = task_shape(task, config->source.bench.nodes);
+        source->shape = task_shape(task, bench->now.maker->nodes);
     }
     source->shape.layer = bench->calls.layer;
+    source->shape.levelled = true;
     if (ok && request->predecessor)
         source->outdates = changes_the_response(
             bench_of(source_driver(request->predecessor))->calls.config, config);

@@ -12,22 +12,14 @@
 #define USUAL_MOST_VALUES (1 << 22)
 #define CLOCK_TOLERANCE 1e-3
 
-void range_read(struct reals range, float *low, float *high)
-{
-    if (range.count == 0)
-        return;
-    *low = (float)(range.count == 1 ? -range.values[0] : range.values[0]);
-    *high = (float)range.values[range.count - 1];
-}
-
 static bool check_keys(const struct config *config, struct error *error)
 {
     const struct bench_config *bench = &config->source.bench;
-    const char *for_states = bench->nodes != COUNT_UNSET   ? "nodes"
-                             : bench->burst != COUNT_UNSET ? "burst"
-                             : bench->repeats > 1          ? "repeats"
-                             : bench->limits.count         ? "limits"
-                                                           : NULL;
+    const char *for_states = bench->nodes != COUNT_UNSET && !bench->making.image.count ? "nodes"
+                             : bench->burst != COUNT_UNSET                             ? "burst"
+                             : bench->repeats > 1                                      ? "repeats"
+                             : bench->limits.count                                     ? "limits"
+                                                                                       : NULL;
     const char *for_samples = !isnan(bench->rate)   ? "rate"
                               : bench->channels > 1 ? "channels"
                               : bench->clip.count   ? "clip"
@@ -44,6 +36,11 @@ static bool check_keys(const struct config *config, struct error *error)
     if (for_samples)
         return error_input(error, "source.%s: only samples have it; add a drive section",
                            for_samples);
+    if (camera_key(&bench->making) && layer_is_wanted(config))
+        return error_input(error,
+                           "source.%s: an analogue layer has a weight for each state that "
+                           "comes back; remove this key",
+                           camera_key(&bench->making));
     return bench->nodes != COUNT_UNSET ||
            error_input(error, "source.nodes: say how many states the bench returns for each frame, "
                               "or add a drive section if it returns samples");
@@ -60,9 +57,7 @@ static bool init_states(struct calls *calls, struct task *task, struct error *er
         .bursts = bursts_of(task, bench->burst),
         .repeats = bench->repeats,
     };
-    calls->low = task->input_min;
-    calls->high = task->input_max;
-    range_read(bench->limits, &calls->low, &calls->high);
+    calls->limits = rails_of(bench->limits, (struct rails){task->input_min, task->input_max}, 0);
     if (drive->bursts.trials && bench->burst != COUNT_UNSET)
         return error_input(error,
                            "source.burst: each of the task's trials is a burst; remove this key");
@@ -206,7 +201,7 @@ void calls_play(const struct calls *calls, const struct call *call, struct task 
         task_fill(task, call->first, call->frames, rows->inputs, rows->targets, rows->flags);
         for (size_t i = 0; i < call->rows * call->columns; i++) {
             const float input = resting || isnan(rows->inputs[i]) ? 0 : rows->inputs[i];
-            drive[i] = fminf(fmaxf(input, calls->low), calls->high);
+            drive[i] = fminf(fmaxf(input, calls->limits.low), calls->limits.high);
         }
         return;
     }

@@ -3,6 +3,7 @@
 
 #include "core/framing/drive.h"
 #include "drivers/bench/link.h"
+#include "drivers/states/states.h"
 
 struct calls {
     const struct config *config;
@@ -11,7 +12,7 @@ struct calls {
     bool layer;          /* weights go out, and a measured output comes back */
     uint64_t frames;     /* of the task, in the longest call */
     double sample_rate;
-    float low, high; /* the inputs' limits, for states */
+    struct rails limits; /* of the inputs, for states */
     char *attributes;
 };
 
@@ -25,6 +26,3 @@ struct call calls_describe(const struct calls *calls, uint64_t time, uint64_t *n
 /* Writes its drive, or with `resting` the level of a rest. For states, `rows` gets its frames. */
 void calls_play(const struct calls *calls, const struct call *call, struct task *task,
                 uint64_t time, bool resting, struct block *rows, float *drive);
-
-/* From one level for both signs, or [low, high]; otherwise they stay. */
-void range_read(struct reals range, float *low, float *high);

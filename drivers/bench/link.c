@@ -8,6 +8,7 @@
 #include "drivers/os/listener.h"
 #include "proto/endpoint.h"
 #include "proto/json.h"
+#include "proto/npy.h"
 
 #define VERSION 1
 #define PATIENCE_MS 100
@@ -67,7 +68,7 @@ static bool bind_link(struct bench_link *link, const struct config *config, stru
     if (!local && !config->control.key)
         return error_input(error, "anything but ipc:// needs CURVE; set control.key and "
                                   "control.allowed_keys (`reservoir keygen` makes keys)");
-    link->listener = listener_new(ZMQ_ROUTER, MAX_CALL_VALUES * (long)sizeof(float));
+    link->listener = listener_new(ZMQ_ROUTER, MAX_CALL_VALUES * (long)sizeof(double));
     void *socket = link->listener.socket;
     socket_set(socket, ZMQ_RCVHWM, 4);
     socket_set(socket, ZMQ_RCVTIMEO, PATIENCE_MS);
@@ -178,9 +179,9 @@ static bool receive(struct bench_link *link)
 }
 
 /* Small messages lie anywhere in ZeroMQ's buffer. */
-static const float *floats_of(zmq_msg_t *part)
+static const void *aligned_data(zmq_msg_t *part)
 {
-    if ((uintptr_t)zmq_msg_data(part) % _Alignof(float)) {
+    if ((uintptr_t)zmq_msg_data(part) % _Alignof(double)) {
         zmq_msg_t copy;
         zmq_msg_init_size(&copy, zmq_msg_size(part));
         memcpy(zmq_msg_data(&copy), zmq_msg_data(part), zmq_msg_size(part));
@@ -189,21 +190,21 @@ static const float *floats_of(zmq_msg_t *part)
     return zmq_msg_data(part);
 }
 
-static bool check_readings(const float *values, size_t count, size_t columns, const char *what,
-                           struct error *error)
+static bool check_readings(const struct stored_rows *rows, const char *what, struct error *error)
 {
+    const size_t columns = rows->step / rows->size, count = rows->count * columns;
     int all = true;
-    for (size_t i = 0; i < count; i++)
-        all &= fabsf(values[i]) <= LARGEST_READING;
-    size_t bad = 0;
-    while (!all && is_reading(values[bad]))
+    for (size_t i = 0; rows->size == sizeof(float) && i < count; i++)
+        all &= fabsf(((const float *)rows->bytes)[i]) <= LARGEST_READING;
+    size_t bad = rows->size == sizeof(float) && all ? count : 0;
+    while (bad < count && is_reading(rows_cell(rows, 0, bad)))
         bad++;
-    return all || error_runtime(error, "row %zu of the %s holds %g, which is no reading",
-                                bad / columns, what, (double)values[bad]);
+    return bad == count || error_runtime(error, "row %zu of the %s holds %g, which is no reading",
+                                         bad / columns, what, rows_cell(rows, 0, bad));
 }
 
-static bool check_shape(const struct call *call, const json_t *header, size_t bytes, size_t *rows,
-                        struct error *error)
+static bool check_shape(const struct call *call, const json_t *header, size_t bytes,
+                        struct stored_rows *rows, struct error *error)
 {
     /* MATLAB writes a list of one number as that number. */
     const json_t *shape = json_object_get(header, "shape");
@@ -211,14 +212,17 @@ static bool check_shape(const struct call *call, const json_t *header, size_t by
     double columns = 1;
     for (size_t i = 1; i < json_array_size(shape); i++)
         columns *= json_number_or_nan(json_array_get(shape, i));
-    if (!(length * columns * sizeof(float) == (double)bytes))
-        return error_runtime(error, "the answer's \"shape\" does not fit its %zu bytes of float32",
-                             bytes);
-    *rows = bytes / sizeof(float) / call->wanted_columns;
+    const size_t size =
+        g_strcmp0(text_at(header, "dtype"), "float64") == 0 ? sizeof(double) : sizeof(float);
+    if (!(length * columns * (double)size == (double)bytes))
+        return error_runtime(error, "the answer's \"shape\" does not fit its %zu bytes of float%zu",
+                             bytes, 8 * size);
+    const size_t step = size * call->wanted_columns;
+    *rows = (struct stored_rows){NULL, bytes / step, step, 'f', size};
     const bool one_frame = call->columns && call->frames == 1 && columns == 1;
     if ((columns == (double)call->wanted_columns ||
          (one_frame && length == (double)call->wanted_columns)) &&
-        *rows >= call->fewest_rows && *rows <= call->most_rows)
+        rows->count >= call->fewest_rows && rows->count <= call->most_rows)
         return true;
     return error_runtime(
         error, "the answer has the shape (%.0f, %.0f), and should have (%zu, %zu): %s", length,
@@ -251,11 +255,12 @@ static bool read_answer(struct bench_link *link, const json_t *header, struct an
     const json_t *clip = json_object_get(header, "clip");
     answer->clip_low = fmaxf((float)json_number_or_nan(json_array_get(clip, 0)), -INFINITY);
     answer->clip_high = fminf((float)json_number_or_nan(json_array_get(clip, 1)), INFINITY);
-    answer->values = floats_of(values);
-    answer->outputs = floats_of(outputs);
-    return check_readings(answer->values, answer->rows * call->wanted_columns, call->wanted_columns,
-                          "answer", error) &&
-           check_readings(answer->outputs, measured, call->outputs, "measured output", error);
+    answer->rows.bytes = aligned_data(values);
+    answer->outputs = aligned_data(outputs);
+    const struct stored_rows output = {(const char *)answer->outputs, measured ? call->frames : 0,
+                                       call->outputs * sizeof(float), 'f', sizeof(float)};
+    return check_readings(&answer->rows, "answer", error) &&
+           check_readings(&output, "measured output", error);
 }
 
 static enum link_news note_failure(struct bench_link *link, struct source *source,

@@ -22,10 +22,10 @@ struct call {
     size_t outputs; /* measured, for each frame */
 };
 
-/* Whole, finite and aligned. */
+/* Whole and finite. */
 struct answer {
-    const float *values, *outputs;
-    size_t rows;
+    struct stored_rows rows; /* of float32 or float64 */
+    const float *outputs;
     float clip_low, clip_high; /* infinite if it does not say */
 };
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/memory.h"
+#include "core/owner.h"
 #include "drivers/file/several.h"
 
 #define MIN_BATCH_ROWS 32
@@ -15,23 +15,7 @@
 /* Times that are running out of digits may jump before they stall. */
 #define STALL_REACH 8
 
-/* Rounding to float32 is a noise of 2.5e-8 of a value. That is 1% of a signal whose changes from
- * row to row stay below this share of the value nine times in ten. */
-#define SMALL_CHANGE 5e-6
-#define SMALL_CHANGES_TO_ONE 9
-#define NO_CHANGE 1e-13 /* a constant may still differ in the last digits of a float64 */
-#define MIN_BLUR_SCORE 16
-#define MAX_BLUR_SCORE 256
-/* After the first rows, only one in so many is looked at, and counts for several. */
-#define BLUR_STRIDE 32
-#define BLUR_WEIGHT 8
-
-/* A cumulative sum of small changes against large ones, which neither a glitch nor a lead-in of
- * zeros can hide as they would inflate a variance. */
-struct blur {
-    double last;
-    int score;
-};
+#define LEVEL_PATIENCE 10 /* silent reads of a stream, each a tenth of a second */
 
 static void close_table(struct row_reader *reader)
 {
@@ -52,6 +36,10 @@ static size_t batch_rows(const struct row_reader *reader)
 static void prepare_batches(struct row_reader *reader)
 {
     const struct table *table = reader->table;
+    const struct selection *states = &reader->roles.states;
+    reader->narrow = true;
+    for (size_t i = 0; !dtype_fits_float(table->type) && i < states->count; i++)
+        reader->narrow &= table->columns[states->indices[i]].narrow;
     reader->viewed = table_can_view(table) && dtype_is_plain(table->type);
     const struct dtype type = reader->viewed ? table->type : (struct dtype){'f', sizeof(double)};
     reader->capacity = min_count(max_count(batch_rows(reader), TIME_SAMPLE),
@@ -60,7 +48,7 @@ static void prepare_batches(struct row_reader *reader)
     reader->batch =
         (struct stored_rows){reader->room, 0, table->width * type.size, type.kind, type.size};
     reader->edges = g_new0(struct row_edge, reader->capacity);
-    reader->rows_before = reader->next = 0;
+    reader->rows_before = reader->next = reader->edges_left = 0;
 }
 
 static bool rates_agree(const struct table *table, const struct table *before, struct error *error)
@@ -138,10 +126,24 @@ struct row_reader *reader_new(struct table *table, struct texts paths, const str
         return NULL;
     }
     model.config = config_ref(config);
-    return start(model, table, error);
+    struct row_reader *reader = start(model, table, error);
+    if (reader && !task &&
+        !(reader->maker = states_new(config, &columns->making, reader->roles.states.count,
+                                     reader->roles.bins, use == USE_TRACE, error))) {
+        error_prefix(error, "source.");
+        g_clear_pointer(&reader, reader_free);
+    }
+    return reader;
 }
 
-struct row_reader *reader_again(const struct row_reader *reader, struct error *error)
+bool reader_rewind(struct row_reader *reader, struct error *error)
+{
+    reader->path_index = reader->holes = reader->skipped_told = 0;
+    return begin_table(reader, open_file(reader, error), error);
+}
+
+/* Another to look through the same files, from their start. */
+static struct row_reader *reader_again(const struct row_reader *reader, struct error *error)
 {
     return start((struct row_reader){config_ref(reader->config), reader->columns, reader->use,
                                      g_strdupv(reader->paths), .first_test = reader->first_test,
@@ -154,6 +156,7 @@ void reader_free(struct row_reader *reader)
     if (!reader)
         return;
     close_table(reader);
+    owner_free(reader->maker);
     g_strfreev(reader->paths);
     config_unref(reader->config);
     free(reader);
@@ -231,44 +234,44 @@ static void find_holes(struct row_reader *reader, struct time_axis *axis, size_t
     }
 }
 
-static bool refuse_blur(const struct row_reader *reader, size_t column, double value, bool state,
-                        struct error *error)
+static bool check_precision(const struct row_reader *reader, struct error *error)
 {
-    char number[G_ASCII_DTOSTR_BUF_SIZE];
-    return error_input(error,
-                       "source.offset: in %s, column \"%s\" varies so little about %s that float32 "
-                       "would blur it by over 1%%; %s, or set offset: 0 to accept the blur",
-                       reader->table->path, reader->table->columns[column].name,
-                       g_ascii_formatd(number, sizeof number, "%.12g", value),
-                       state ? "give that level as offset (one number, or one for each state), "
-                               "exclude the column"
-                             : "subtract that level from the data");
+    const struct state_maker *maker = reader->maker;
+    if (!maker || maker->lenient || dtype_fits_float(reader->table->type))
+        return true;
+    const struct blur_check check = {reader->batch, reader->rows_before, reader->blurs};
+    size_t column;
+    double value;
+    const bool state = !reader->narrow &&
+                       states_are_blurred(maker, &check, &reader->roles.states, &column, &value);
+    return !(state || blur_find(&check, &reader->roles.inputs, NULL, &column, &value) ||
+             blur_find(&check, &reader->roles.targets, NULL, &column, &value)) ||
+           blur_refuse(reader->table->path, reader->table->columns[column].name, value,
+                       state && maker->spared, error);
 }
 
-static bool check_precision(struct row_reader *reader, const struct selection *columns,
-                            struct error *error)
+/* Files that begin at rest, as with a lead-in of zeros, are followed until they come alive. */
+static bool find_levels(struct row_reader *reader, struct error *error)
 {
-    const bool states = columns == &reader->roles.states;
-    const size_t stride = reader->rows_before < 2 * MAX_BLUR_SCORE ? 1 : BLUR_STRIDE;
-    const int weight = stride == 1 ? 1 : BLUR_WEIGHT;
-    const int limit =
-        (int)CLAMP((reader->rows_before + reader->batch.count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
-    for (size_t row = -reader->rows_before % stride; row < reader->batch.count; row += stride) {
-        for (size_t i = 0; i < columns->count; i++) {
-            const size_t column = columns->indices[i];
-            struct blur *blur = &reader->blurs[column];
-            const double raw = rows_cell(&reader->batch, row, column);
-            const double value = raw - (states ? state_offset(reader->columns, i) : 0);
-            const double change = fabs(value - blur->last);
-            blur->last = value;
-            if (change > SMALL_CHANGE * fabs(value))
-                blur->score = MAX(blur->score - weight * SMALL_CHANGES_TO_ONE, 0);
-            else if (change > NO_CHANGE * fabs(raw) && value != (float)value && is_reading(value) &&
-                     (blur->score += weight) >= limit)
-                return refuse_blur(reader, column, raw, states, error);
+    reader->maker->seeking = false;
+    if (!reader->narrow)
+        states_find_levels(reader->maker, &reader->batch, &reader->roles.states,
+                           reader->repeatable);
+    if (!reader->repeatable || reader->narrow ||
+        !states_are_idle(&reader->batch, &reader->roles.states))
+        return true;
+    struct row_reader *scout = reader_again(reader, error);
+    enum source_result result = scout ? SOURCE_MORE : SOURCE_FAILED;
+    for (size_t looks = 0; result == SOURCE_MORE && looks < 2;) { /* the first may be half idle */
+        struct row_run run;
+        result = reader_next(scout, TIME_SAMPLE, &run, error);
+        if (result == SOURCE_MORE && !states_are_idle(&run.rows, &scout->roles.states)) {
+            states_find_levels(reader->maker, &run.rows, &scout->roles.states, true);
+            looks++;
         }
     }
-    return true;
+    reader_free(scout);
+    return result != SOURCE_FAILED;
 }
 
 static bool judge_batch(struct row_reader *reader, struct error *error)
@@ -278,12 +281,8 @@ static bool judge_batch(struct row_reader *reader, struct error *error)
         find_trials(reader);
     for (size_t i = 0; i < roles->times.count; i++)
         find_holes(reader, &reader->axes[i], roles->times.indices[i]);
-    const struct reals offsets = reader->columns->offset;
-    return dtype_fits_float(reader->table->type) ||
-           (offsets.count == 1 && offsets.values[0] == 0) ||
-           (check_precision(reader, &roles->states, error) &&
-            check_precision(reader, &roles->inputs, error) &&
-            check_precision(reader, &roles->targets, error));
+    const bool seeking = reader->maker && reader->maker->seeking && reader->batch.count;
+    return (!seeking || find_levels(reader, error)) && check_precision(reader, error);
 }
 
 /* Adds up to `limit` rows to the batch. They stay in the table, unless more must join them. */
@@ -307,6 +306,16 @@ static bool add_rows(struct row_reader *reader, size_t limit, size_t least, stru
     return true;
 }
 
+/* A stream's first rows wait for those that show the levels, if they may need any. But not for
+ * long, since the producer may be waiting for an answer. */
+static bool awaits_levels(const struct row_reader *reader, unsigned silences)
+{
+    const size_t count = reader->batch.count;
+    return reader->maker && reader->maker->seeking && count && silences < LEVEL_PATIENCE &&
+           count < min_count(LEVEL_ROWS, reader->capacity) &&
+           states_need_digits(&reader->batch, &reader->roles.states);
+}
+
 /* The next batch, of at least `least` rows if the table has them. */
 static bool fill(struct row_reader *reader, size_t least, size_t wanted, struct error *error)
 {
@@ -315,14 +324,19 @@ static bool fill(struct row_reader *reader, size_t least, size_t wanted, struct 
     if (reader->repeatable && reader->rows_before == 0)
         least = TIME_SAMPLE; /* a file need not be waited for */
     least = min_count(least, reader->capacity);
+    const size_t joined = reader->maker && reader->maker->seeking ? LEVEL_ROWS : 0;
     /* Rows that are not copied come in the very pieces that are wanted. But times are judged by
      * the batch, and the size of a block must not matter. */
     const bool as_wanted = reader->viewed && wanted >= MIN_BATCH_ROWS && !reader->roles.times.count;
     const size_t limit = CLAMP(as_wanted ? wanted : batch_rows(reader), least, reader->capacity);
+    unsigned silences = 0;
     do {
-        if (!add_rows(reader, limit - reader->batch.count, least, error))
+        const size_t before = reader->batch.count;
+        if (!add_rows(reader, limit - before, max_count(least, joined), error))
             return false;
-    } while (reader->batch.count < least && !reader->table->ended);
+        silences += reader->batch.count == before;
+    } while ((reader->batch.count < least || awaits_levels(reader, silences)) &&
+             !reader->table->ended);
     return judge_batch(reader, error);
 }
 
@@ -331,6 +345,17 @@ bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, st
     const bool ok = reader->batch.count || fill(reader, rows, 0, error);
     *run = (struct row_run){reader->batch};
     return ok;
+}
+
+bool reader_has_levels(struct row_reader *reader, bool *levelled, struct error *error)
+{
+    const struct state_maker *maker = reader->maker;
+    const bool seeking = maker->seeking && !reader->narrow;
+    struct row_run run;
+    if (seeking && reader->repeatable && !reader_peek(reader, 1, &run, error))
+        return false;
+    *levelled = maker->levelled || (seeking && !reader->repeatable);
+    return true;
 }
 
 /* Each time that a count has doubled, so that a bad producer cannot flood the log. */
@@ -374,9 +399,9 @@ enum source_result reader_next(struct row_reader *reader, size_t limit, struct r
     if (reader->next == reader->batch.count && !fill(reader, 0, limit, error))
         return SOURCE_FAILED;
     const size_t first = reader->next;
-    *run = (struct row_run){reader->batch, reader->rows_before + first, reader->edges[first]};
-    run->rows.bytes += first * run->rows.step;
-    run->rows.count = min_count(limit, reader->batch.count - first);
+    *run = (struct row_run){
+        rows_part(&reader->batch, first, min_count(limit, reader->batch.count - first)),
+        reader->rows_before + first, reader->edges[first]};
     set_edge(reader, first, (struct row_edge){0});
     for (size_t row = 1; reader->edges_left && row < run->rows.count; row++)
         if (is_edge(reader->edges[first + row]))

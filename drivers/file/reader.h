@@ -4,6 +4,7 @@
 
 #include "drivers/file/roles.h"
 #include "drivers/source.h"
+#include "drivers/states/states.h"
 #include "drivers/table/time_axis.h"
 
 /* What comes just before a row. */
@@ -31,11 +32,14 @@ struct row_reader {
     struct event_sink events;
     uint64_t frame; /* for the events */
 
+    struct state_maker *maker; /* NULL for a task, and for a pass that only looks */
+
     /* Of the table that is being read. */
     struct table *table;
     struct roles roles;
     struct time_axis *axes; /* one for each of roles.times */
     struct blur *blurs;     /* one for each column */
+    bool narrow;            /* float32 holds its states exactly */
     bool viewed;            /* its rows stay in their own type; otherwise they become doubles */
     struct stored_rows batch;
     char *room;             /* for a batch that does not lie in the table */
@@ -54,12 +58,14 @@ struct row_reader {
 struct row_reader *reader_new(struct table *table, struct texts paths, const struct config *config,
                               const struct columns_config *columns, enum table_use use,
                               struct error *error);
-/* Another for the same files, from their start. */
-struct row_reader *reader_again(const struct row_reader *reader, struct error *error);
+/* Back to the start of its files. */
+bool reader_rewind(struct row_reader *reader, struct error *error);
 void reader_free(struct row_reader *reader);
 
 /* Waits for the first `rows` rows, or the end, and leaves them to be read again. */
 bool reader_peek(struct row_reader *reader, size_t rows, struct row_run *run, struct error *error);
+/* Whether its states have levels, or may turn out to. A file's first rows are read to find out. */
+bool reader_has_levels(struct row_reader *reader, bool *levelled, struct error *error);
 /* At most `limit` rows. */
 enum source_result reader_next(struct row_reader *reader, size_t limit, struct row_run *run,
                                struct error *error);

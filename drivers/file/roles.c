@@ -57,7 +57,8 @@ static const char *find_stranger(const struct table *table, const struct selecti
     }
     for (size_t i = 0; i < states->count; i++) {
         const char *name = table->columns[states->indices[i]].name;
-        if (regex_matches("(?i)target|label|desired|teacher|^[yd]($|_)", name) ||
+        if ((table->columns[states->indices[i]].named &&
+             regex_matches("(?i)target|label|desired|teacher|^[yd]($|_)", name)) ||
             (numbered && !same_but_for_digits(name, numbered)))
             return name;
     }
@@ -159,7 +160,7 @@ static bool assign_source(struct roles *roles, const struct table *table,
                  SIZE_MAX, &roles->times, error) ||
         !take_as("exclude", table, config->exclude, taken, SIZE_MAX, excluded, error) ||
         !select_as("states", table, config->states, taken,
-                   !raw                   ? MAX_STATES
+                   !raw                   ? SIZE_MAX
                    : config->states.count ? MAX_TRACE_CHANNELS
                                           : 1,
                    &roles->states, error))
@@ -171,11 +172,7 @@ static bool assign_source(struct roles *roles, const struct table *table,
         roles->remark = describe_states(table, &roles->states, taken);
     if (config->time.count == 0)
         find_times(roles, table);
-    if (raw && config->offset.count > 1)
-        return error_input(error, "offset: photodiodes share their rails, so give one number");
-    return config->offset.count <= 1 || config->offset.count == roles->states.count ||
-           error_input(error, "offset: give one number, or one for each of the %zu states",
-                       roles->states.count);
+    return raw || camera_choose(&config->making, table->image, &roles->states, &roles->bins, error);
 }
 
 static bool check_numbers(const char *key, const struct table *table, const struct roles *roles,
@@ -229,7 +226,7 @@ bool roles_agree(const struct roles *roles, const struct table *table, const str
     const struct selection *own[] = {&roles->states, &roles->inputs, &roles->targets};
     const struct selection *other[] = {&first->states, &first->inputs, &first->targets};
     for (size_t i = 0; i < LENGTH_OF(own); i++) {
-        bool same = own[i]->count == other[i]->count;
+        bool same = own[i]->count == other[i]->count && roles->bins.width == first->bins.width;
         for (size_t j = 0; same && j < own[i]->count; j++)
             same = g_str_equal(table->columns[own[i]->indices[j]].name,
                                first_table->columns[other[i]->indices[j]].name);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "config/options/file.h"
-#include "drivers/table/table.h"
+#include "drivers/states/camera.h"
 
 struct roles {
     struct selection states, inputs, targets, marker, trial, label, group, times;
-    char *remark; /* what the user should know of the choice, or NULL */
+    struct bins bins; /* of the states' columns */
+    char *remark;     /* what the user should know of the choice, or NULL */
 };
 
 /* What a table is read for. */
@@ -35,9 +36,3 @@ bool roles_assign(struct roles *roles, struct table *table, const struct columns
 bool roles_agree(const struct roles *roles, const struct table *table, const struct roles *first,
                  const struct table *first_table, struct error *error);
 void roles_clear(struct roles *roles);
-
-static inline double state_offset(const struct columns_config *config, size_t index)
-{
-    const struct reals offsets = config->offset;
-    return offsets.count ? offsets.values[offsets.count > 1 ? index : 0] : 0;
-}

@@ -340,6 +340,10 @@ static bool lay_out_steps(struct steps *steps, struct error *error)
                            "%s: as one time step it has %zu numbers, and the limit is %d; name "
                            "fewer of its columns as states",
                            file->path, width, TABLE_MAX_COLUMNS);
+    size_t measured = 0;
+    for (size_t i = 0; i < steps->chosen.count; i++)
+        measured += !file->columns[steps->chosen.indices[i]].constant;
+    table->image = (struct image){steps->rows, measured, .by_columns = true};
     table_add_columns(table, width);
     for (size_t i = 0, index = 0; i < steps->chosen.count; i++) {
         const struct table_column *column = &file->columns[steps->chosen.indices[i]];

@@ -36,10 +36,9 @@ void survey_count(struct survey *survey, const struct row_reader *reader, const 
     }
 }
 
-bool survey_files(struct survey *survey, const struct row_reader *files, struct error *error)
+bool survey_files(struct survey *survey, struct row_reader *reader, struct error *error)
 {
-    struct row_reader *reader = reader_again(files, error);
-    enum source_result result = reader ? SOURCE_MORE : SOURCE_FAILED;
+    enum source_result result = SOURCE_MORE;
     for (struct row_run run; result == SOURCE_MORE;) {
         if ((result = reader_next(reader, SIZE_MAX, &run, error)) != SOURCE_MORE)
             break;
@@ -48,8 +47,7 @@ bool survey_files(struct survey *survey, const struct row_reader *files, struct 
             if (!labels_follow(&survey->labels, reader, &run, row, error))
                 result = SOURCE_FAILED;
     }
-    reader_free(reader);
-    return result != SOURCE_FAILED;
+    return result != SOURCE_FAILED && reader_rewind(reader, error);
 }
 
 bool survey_settle(struct survey *survey, const struct row_reader *reader,

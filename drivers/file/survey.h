@@ -15,8 +15,8 @@ bool survey_begin(struct survey *survey, const struct row_reader *reader, struct
 /* For each run in turn, or for the first rows of a stream. */
 void survey_count(struct survey *survey, const struct row_reader *reader,
                   const struct row_run *run);
-/* Reads the same files again, with a reader of its own. */
-bool survey_files(struct survey *survey, const struct row_reader *files, struct error *error);
+/* Reads the files through, and leaves the reader at their start again. */
+bool survey_files(struct survey *survey, struct row_reader *reader, struct error *error);
 /* Gives the shape its classes, groups and trials. */
 bool survey_settle(struct survey *survey, const struct row_reader *reader,
                    struct frame_shape *shape, struct error *error);

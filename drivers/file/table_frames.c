@@ -32,79 +32,34 @@ static enum source_result next_rows(struct table_source *self, size_t limit, str
     return result;
 }
 
-/* False unless all are readings. */
-static bool gather(const struct row_run *run, const struct selection *columns, float *out,
-                   size_t stride)
-{
-    bool sound = true;
-    for (size_t start = 0, length; start < columns->count; start += length) {
-        const size_t first = columns->indices[start];
-        for (length = 1; start + length < columns->count; length++)
-            if (columns->indices[start + length] != first + length)
-                break;
-        sound &= rows_round(&run->rows, first, length, out + start, stride);
-    }
-    return sound;
-}
-
-/* One state, less its offset. That comes off before the rounding to float32, which is its point. */
-static void gather_state(const struct row_reader *reader, const struct row_run *run, size_t index,
-                         float *out, size_t stride)
-{
-    const size_t column = reader->roles.states.indices[index];
-    const double offset = state_offset(reader->columns, index);
-    for (size_t row = 0; row < run->rows.count; row++)
-        out[row * stride] = (float)(rows_cell(&run->rows, row, column) - offset);
-}
-
-struct rails {
-    float low, high;
-};
-
-static struct rails rails_of(struct reals clip, double offset)
-{
-    const double high = clip.values[clip.count - 1], low = clip.count == 1 ? -high : clip.values[0];
-    return (struct rails){(float)(low - offset), (float)(high - offset)};
-}
-
-static void flag_clipped(struct block *block, struct rails rails)
-{
-    for (size_t row = 0; row < block->count; row++) {
-        const float *states = block->states + row * block->stride;
-        int clipped = 0;
-        for (size_t i = 0; i < block->shape.nodes; i++)
-            clipped |= (states[i] <= rails.low) | (states[i] >= rails.high);
-        block->flags[row] |= clipped ? FRAME_CLIPPED : 0;
-    }
-}
-
 /* One empty column spoils every frame, so say which it is. */
-static bool report_invalid(const struct row_reader *reader, uint64_t frame,
-                           const struct selection *columns, const float *values)
+static bool report_invalid(const struct row_reader *reader, const struct row_run *run, size_t row,
+                           uint64_t frame, const struct selection *columns)
 {
     for (size_t i = 0; i < columns->count; i++) {
-        if (is_reading(values[i]))
+        const double value = rows_cell(&run->rows, row, columns->indices[i]);
+        if (is_reading(value))
             continue;
         event_raise(
             &reader->events, EVENT_WARNING, "invalid", frame,
             "column \"%s\" %s here, and such frames are not used; if it is so throughout, %s",
             reader->table->columns[columns->indices[i]].name,
-            isnan(values[i]) ? "has no value" : "is beyond 1e15, which means over range,",
-            isnan(values[i]) ? "leave it out (source.exclude)" : "save it in a larger unit");
+            isnan(value) ? "has no value" : "is beyond 1e15, which means over range,",
+            isnan(value) ? "leave it out (source.exclude)" : "save it in a larger unit");
         return true;
     }
     return false;
 }
 
-static void report_first_invalid(struct reading *reading, const struct block *block)
+static void report_first_invalid(struct reading *reading, const struct row_run *run,
+                                 const struct block *block)
 {
     const struct row_reader *reader = reading->reader;
     for (size_t row = 0; row < block->count && !reading->met_invalid; row++)
-        reading->met_invalid = block->flags[row] & FRAME_INVALID &&
-                               (report_invalid(reader, block->first + row, &reader->roles.states,
-                                               block->states + row * block->stride) ||
-                                report_invalid(reader, block->first + row, &reader->roles.inputs,
-                                               block->inputs + row * block->shape.inputs));
+        reading->met_invalid =
+            block->flags[row] & FRAME_INVALID &&
+            (report_invalid(reader, run, row, block->first + row, &reader->roles.states) ||
+             report_invalid(reader, run, row, block->first + row, &reader->roles.inputs));
 }
 
 static bool admit_symbols(struct reading *reading, const struct row_run *run, struct block *block,
@@ -262,11 +217,9 @@ enum source_result table_read_frames(struct source *source, struct block *block,
         run.rows.count = length - block->first;
     }
 
-    const bool sound = gather(&run, &reader->roles.states, block->states, block->stride);
-    gather(&run, &reader->roles.inputs, block->inputs, block->shape.inputs);
-    gather(&run, &reader->roles.targets, block->targets, block->shape.targets);
-    if (!table_check_view(reader->table, error) ||
-        !admit_symbols(&self->reading, &run, block, error) ||
+    columns_round(&run.rows, &reader->roles.inputs, block->inputs, block->shape.inputs);
+    columns_round(&run.rows, &reader->roles.targets, block->targets, block->shape.targets);
+    if (!admit_symbols(&self->reading, &run, block, error) ||
         !fill_from_labels(&self->reading, &run, block, error))
         return SOURCE_FAILED;
     block->count = run.rows.count;
@@ -279,41 +232,34 @@ enum source_result table_read_frames(struct source *source, struct block *block,
     self->reading.trials += run.edge.trial;
     if (self->by_trial)
         fill_from_trial(self, block);
-    if (self->columns->clip.count)
-        flag_clipped(block, rails_of(self->columns->clip, 0));
-    for (size_t i = 0; self->columns->offset.count && i < block->shape.nodes; i++)
-        gather_state(reader, &run, i, block->states + i, block->stride);
+    const bool sound =
+        states_make(reader->maker, &run.rows, &reader->roles.states, self->columns->clip, block);
+    if (!table_check_view(reader->table, error)) {
+        block->count = 0;
+        return SOURCE_FAILED;
+    }
     block->flags[0] |= run.edge.trial ? FRAME_TRIAL : 0;
     struct block doubted = *block;
-    doubted.stride *= !sound || self->columns->offset.count; /* spares a pass over the states */
+    doubted.stride *= !sound; /* spares a pass over the states */
     block_flag_invalid(&doubted);
     if (source->task && source->task->classes && reader->in_trials &&
         !check_one_label(&self->reading, block, error))
         return SOURCE_FAILED;
-    report_first_invalid(&self->reading, block);
+    report_first_invalid(&self->reading, &run, block);
     return SOURCE_MORE;
 }
 
-/* One column as int16 or float32, which is left where it lies if it can be. */
-static const void *pick(const struct stored_rows *rows, size_t column, bool whole, void *spare)
+/* One column, which is left where it lies if it can be. */
+static const void *pick(const struct state_maker *maker, const struct stored_rows *rows,
+                        size_t column, enum sample_type type, float *spare)
 {
-    const bool as_stored = whole || (rows->kind == 'f' && rows->size == sizeof(float));
-    if (as_stored && rows->step == rows->size && (uintptr_t)rows->bytes % rows->size == 0)
+    if (type == SAMPLE_FLOAT32)
+        return states_make_trace(maker, rows, column, spare);
+    if (rows->step == sizeof(int16_t) && (uintptr_t)rows->bytes % sizeof(int16_t) == 0)
         return rows->bytes;
-    for (size_t i = 0; whole && i < rows->count; i++)
+    for (size_t i = 0; i < rows->count; i++)
         memcpy((int16_t *)spare + i, rows_at(rows, i, column), sizeof(int16_t));
-    if (!whole)
-        rows_round(rows, column, 1, spare, 1);
     return spare;
-}
-
-static struct rails trace_rails(const struct table_source *self, const struct table *table)
-{
-    const double top = table_full_scale(table) ?: INFINITY;
-    return rails_of(self->columns->clip.count
-                        ? self->columns->clip
-                        : (struct reals){2, (double[]){top < 1 ? -1 : -top - 1, top}},
-                    state_offset(self->columns, 0));
 }
 
 enum source_result table_read_samples(struct source *source, struct samples *samples, size_t wanted,
@@ -325,10 +271,12 @@ enum source_result table_read_samples(struct source *source, struct samples *sam
     const enum source_result result =
         next_rows(self, CLAMP(wanted, 1, SAMPLE_CAPACITY), &run, error);
     const struct roles *roles = &reader->roles;
-    const struct table *table = reader->table;
-    const struct rails rails = trace_rails(self, table);
-    const bool shifted = self->columns->offset.count;
-    const bool whole = run.rows.kind == 'i' && run.rows.size == sizeof(int16_t) && !shifted;
+    const struct state_maker *maker = reader->maker;
+    const float top = (float)table_full_scale(reader->table) ?: INFINITY;
+    const float level = source->trace_level = maker->levels[0];
+    const struct rails rails =
+        rails_of(self->columns->clip, (struct rails){top < 1 ? -1 : -top - 1, top}, level);
+    const bool whole = run.rows.kind == 'i' && run.rows.size == sizeof(int16_t) && !level;
     *samples = (struct samples){whole ? SAMPLE_INT16 : SAMPLE_FLOAT32,
                                 run.rows.count,
                                 .scale = 1,
@@ -337,13 +285,10 @@ enum source_result table_read_samples(struct source *source, struct samples *sam
                                 .lost = run.edge.lost,
                                 .segment = run.edge.trial};
     float *spare = self->reading.traces;
-    for (size_t i = 0; run.rows.count && i < roles->states.count; i++, spare += SAMPLE_CAPACITY) {
-        if (shifted)
-            gather_state(reader, &run, i, spare, 1);
+    for (size_t i = 0; run.rows.count && i < roles->states.count; i++, spare += SAMPLE_CAPACITY)
         *(i ? &samples->others[i - 1] : &samples->values) =
-            shifted ? spare : pick(&run.rows, roles->states.indices[i], whole, spare);
-    }
+            pick(maker, &run.rows, roles->states.indices[i], samples->type, spare);
     if (run.rows.count && roles->marker.count)
-        samples->marker = pick(&run.rows, roles->marker.indices[0], whole, spare);
+        samples->marker = pick(NULL, &run.rows, roles->marker.indices[0], samples->type, spare);
     return result;
 }

@@ -133,7 +133,7 @@ static bool examine(struct table_source *self, bool check_only, struct error *er
     struct row_reader *reader = self->reading.reader;
     struct findings *findings = &self->findings;
     struct frame_shape *shape = &findings->shape;
-    *shape = (struct frame_shape){reader->roles.states.count, reader->roles.inputs.count,
+    *shape = (struct frame_shape){reader->maker->nodes, reader->roles.inputs.count,
                                   reader->roles.targets.count};
     if (reader->use == USE_TRACE)
         return true;
@@ -171,7 +171,8 @@ static bool find_shape(struct table_source *self, const struct source_request *r
                            ? texts_intern(columns->classes.values, columns->classes.count)
                            : NULL,
             .trials = columns->trial || columns->table.blank_lines == BLANK_LINES_TRIAL};
-    else if (!examine(self, request->check_only, error))
+    else if (!examine(self, request->check_only, error) ||
+             !reader_has_levels(self->reading.reader, &self->findings.shape.levelled, error))
         return false;
     self->source.shape = self->findings.shape;
     return true;
@@ -190,6 +191,7 @@ static bool pair_with_task(struct table_source *self, const struct config *confi
     *shape = task_shape(task, own->shape.nodes);
     shape->groups = shape->groups ?: own->shape.groups;
     shape->trials |= own->shape.trials;
+    shape->levelled = own->shape.levelled;
     shape->longest_trial = max_count(shape->longest_trial, own->shape.longest_trial);
     shape->test_from = own->shape.test_from ?: task->test_from;
     if (task->groups && own->shape.groups)
@@ -245,10 +247,9 @@ static bool prepare(struct table_source *self, const struct source_request *requ
     const struct config *config = request->config;
     const enum target_origin origin = origin_of(self->columns, config);
     const struct row_reader *reader = self->reading.reader;
-    if (reader && (reader->in_trials || config_given(config, "source.transpose")))
-        g_clear_pointer(&reader->table->wide, g_free);
+    const bool doubted = reader && !reader->in_trials && !config_given(config, "source.transpose");
     /* On its side, neighbours in time would be the features, and might well score. */
-    if (reader && reader->table->wide && !self->columns->states.count)
+    if (doubted && reader->table->wide && !self->columns->states.count)
         return error_input(
             error,
             "source.transpose: %s has far more columns than rows; set this to true if "
@@ -263,6 +264,8 @@ static bool prepare(struct table_source *self, const struct source_request *requ
         return false;
     if (!find_shape(self, request, error))
         return false;
+    if (reader && !doubted)
+        g_clear_pointer(&reader->table->wide, g_free);
     self->source.length = self->findings.frames ?: known_length(reader);
     if (origin == FROM_FRAMER && reader)
         self->reading.traces = NEW_ARRAY(float, ((self->source.shape.nodes + 1) * SAMPLE_CAPACITY));

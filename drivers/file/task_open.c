@@ -125,7 +125,6 @@ static struct task *open_as(const struct config *config, enum table_use use, str
     columns.input = task->input;
     columns.target = task->target;
     columns.table = task->table;
-    columns.offset = (struct reals){1, (const double[]){0}}; /* what is played is float32 anyway */
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(double));
     g_autoptr(GArray) groups = g_array_new(false, false, sizeof(double));
     g_autoptr(GArray) flags = g_array_new(false, true, sizeof(uint8_t));

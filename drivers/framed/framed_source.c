@@ -17,6 +17,7 @@ struct framed {
     struct task *scout;
     struct framer *framer;
     double samples_per_node;
+    float *levels; /* the trace's, for each state */
     _Atomic bool interrupted;
 };
 
@@ -59,6 +60,13 @@ static bool feed(struct framed *framed, size_t frames, struct error *error)
     return result != SOURCE_FAILED;
 }
 
+static void add_level(struct framed *framed, struct block *block)
+{
+    for (size_t i = framed->levels[0] ? 0 : block->shape.nodes; i-- > 0;)
+        framed->levels[i] = framed->raw->trace_level;
+    block_add_level(block, framed->levels);
+}
+
 static enum source_result framed_read(struct source *source, struct block *block, size_t limit,
                                       struct error *error)
 {
@@ -70,6 +78,8 @@ static enum source_result framed_read(struct source *source, struct block *block
             return SOURCE_FAILED;
         result = framer_cut(framed->framer, block, limit, &source->events);
     }
+    if (framed->raw->trace_level && block->variations)
+        add_level(framed, block);
     if (source->shape.layer && framed->raw->ops->read_measured && block->count)
         framed->raw->ops->read_measured(framed->raw, framer_position(framed->framer, block->first),
                                         block);
@@ -122,6 +132,9 @@ static bool framed_take_over(struct source *source, struct source *old, struct e
     framer_follow(running, framed->framer, framed->raw->outdates);
     from->framer = framed->framer;
     framed->framer = running;
+    float *unused = framed->levels; /* blocks on their way still point to the others */
+    framed->levels = from->levels;
+    from->levels = unused;
     return true;
 }
 
@@ -142,6 +155,7 @@ static void framed_close(struct source *source)
     source_close(framed->raw);
     framer_free(framed->framer);
     task_free(framed->scout);
+    free(framed->levels);
     free(framed);
 }
 
@@ -215,6 +229,8 @@ static void build_framer(struct framed *framed, const struct framer_settings *se
     source->shape = task_shape(task, drive->nodes * settings->channels * settings->parts);
     source->mask = framer_mask(framed->framer);
     source->shape.may_slip = true;
+    source->shape.levelled = raw->shape.levelled;
+    framed->levels = NEW_ARRAY(float, row_stride(source->shape.nodes));
     source->shape.layer = raw->shape.layer;
     source->live = raw->live;
     source->closed_loop = raw->closed_loop;

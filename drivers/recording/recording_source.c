@@ -1,6 +1,7 @@
 #include "drivers/recording/recording_source.h"
 
 #include <errno.h>
+#include <float.h>
 #include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@ enum {
     TARGETS,
     FLAGS,
     MEASURED,
+    VARIATIONS,
     FILES
 };
 
@@ -35,6 +37,7 @@ struct playback {
     uint64_t rows_left, first_frame;
     uint64_t numbers[MAX_BLOCK_FRAMES]; /* of the rows that come next */
     size_t number_index, number_count;
+    float *levels; /* or NULL */
     bool after_hole;
     bool begun[MAX_TARGETS];
 };
@@ -73,6 +76,29 @@ static bool admit_symbols(struct playback *playback, struct block *block, struct
     return true;
 }
 
+/* The rows came packed; spread them out from the last, so that none is overwritten. */
+static void spread(const struct block *block, float *rows)
+{
+    const size_t nodes = block->shape.nodes;
+    for (size_t row = block->count; row-- > 0;) {
+        memmove(rows + row * block->stride, rows + row * nodes, nodes * sizeof *rows);
+        memset(rows + row * block->stride + nodes, 0, (block->stride - nodes) * sizeof *rows);
+    }
+}
+
+/* Where the states have been edited, they count. */
+static void check_variations(struct block *block)
+{
+    for (size_t row = 0; row < block->count * block->stride; row += block->stride) {
+        for (size_t i = 0; i < block->stride; i++) {
+            const double state = block->states[row + i], variation = state - block->levels[i];
+            if (!(fabs(block->variations[row + i] - variation) <=
+                  FLT_EPSILON * (fabs(state) + fabs(variation))))
+                block->variations[row + i] = (float)variation;
+        }
+    }
+}
+
 static bool read_frames(struct playback *playback, struct block *block, struct error *error)
 {
     struct array_file *arrays = playback->arrays;
@@ -81,14 +107,13 @@ static bool read_frames(struct playback *playback, struct block *block, struct e
         !read_rows(&arrays[TARGETS], block->targets, block->count, error) ||
         !read_rows(&arrays[FLAGS], block->flags, block->count, error) ||
         !read_rows(&arrays[MEASURED], block->measured, block->count, error) ||
+        !read_rows(&arrays[VARIATIONS], block->variations, block->count, error) ||
         !admit_symbols(playback, block, error))
         return false;
-    /* The rows came packed; spread them out from the last, so that none is overwritten. */
-    const size_t nodes = block->shape.nodes;
-    for (size_t row = block->count; row-- > 0;) {
-        float *states = block->states + row * block->stride;
-        memmove(states, block->states + row * nodes, nodes * sizeof *states);
-        memset(states + nodes, 0, (block->stride - nodes) * sizeof *states);
+    spread(block, block->states);
+    if ((block->levels = playback->levels)) {
+        spread(block, block->variations);
+        check_variations(block);
     }
     if (playback->after_hole)
         block->flags[0] |= FRAME_GAP;
@@ -152,6 +177,7 @@ static void recording_close(struct source *source)
             fclose(self->playback->arrays[i].file);
         g_free(self->playback->arrays[i].path);
     }
+    free(self->playback->levels);
     free(self->playback);
     free(self);
 }
@@ -179,6 +205,25 @@ static bool open_array(struct array_file *array, struct dtype type, size_t colum
            error_input(error, "%s", g_strerror(errno));
 }
 
+/* Most recordings have none: no such file, or one with no rows. */
+static bool read_levels(struct playback *playback, const char *folder, size_t nodes,
+                        struct error *error)
+{
+    g_autofree char *path = g_strdup_printf("%s/" RECORDING_LEVELS ".npy", folder);
+    struct array_file array = {.path = path};
+    uint64_t rows = g_file_test(path, G_FILE_TEST_EXISTS);
+    bool ok = !rows || open_array(&array, (struct dtype){'f', 4}, nodes, &rows, error);
+    if (!ok)
+        error_prefix(error, "%s: ", path);
+    else if (rows)
+        ok = read_rows(&array, playback->levels = NEW_ARRAY(float, row_stride(nodes)), 1, error);
+    for (size_t i = 0; ok && rows && i < nodes; i++)
+        ok = is_reading(playback->levels[i]) || error_input(error, "%s: damaged", path);
+    if (array.file)
+        fclose(array.file);
+    return ok;
+}
+
 static bool open_arrays(struct playback *playback, const char *folder,
                         const struct manifest *manifest, struct error *error)
 {
@@ -193,6 +238,7 @@ static bool open_arrays(struct playback *playback, const char *folder,
         {"targets", {'f', 4}, manifest->shape.targets},
         {"flags", {'u', 1}, 1},
         {"measured", {'f', 4}, manifest->shape.layer},
+        {RECORDING_VARIATIONS, {'f', 4}, playback->levels ? manifest->shape.nodes : 0},
     };
     playback->first_frame = manifest->first_frame;
     playback->rows_left = UINT64_MAX;
@@ -289,8 +335,9 @@ static bool check_keys(const struct file_config *file, struct error *error)
     if (file->paths.count > 1)
         return error_input(error, "source.path: a recording cannot be one of several files");
     if (columns->states.count || columns->exclude.count || columns->input.count ||
-        columns->target.count || columns->trial || columns->offset.count || columns->label ||
-        columns->group || columns->classes.count || columns_test_key(columns) || columns->file_name)
+        columns->target.count || columns->trial || columns->making.offset.count ||
+        camera_key(&columns->making) || columns->label || columns->group ||
+        columns->classes.count || columns_test_key(columns) || columns->file_name)
         return error_input(
             error,
             "source.path: a recording knows its own states, input, target and trials; remove "
@@ -333,9 +380,11 @@ struct source *recording_source_open(const struct source_request *request, struc
     struct recording_source *self = NEW(struct recording_source);
     self->source = (struct source){&ops, manifest.shape, .events = request->events};
     self->playback = NEW(struct playback);
-    if (!open_arrays(self->playback, file->path, &manifest, error)) {
+    if (!read_levels(self->playback, file->path, manifest.shape.nodes, error) ||
+        !open_arrays(self->playback, file->path, &manifest, error)) {
         recording_close(&self->source);
         return NULL;
     }
+    self->source.shape.levelled = self->playback->levels;
     return derived ? derived_source_open(&self->source, request, error) : &self->source;
 }

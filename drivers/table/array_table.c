@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/memory.h"
 #include "drivers/table/format.h"
 #include "drivers/table/variables.h"
 
@@ -16,6 +17,7 @@ struct grid {
     size_t trial_step, row_step;
     size_t *offsets; /* of each column */
     bool adjacent;   /* the columns are */
+    bool in_order;   /* each row lies in one piece, just after the one before */
 };
 
 struct array_table {
@@ -47,6 +49,8 @@ static struct grid grid_of(const struct array *array, const struct axes *axes,
         }
         grid.adjacent &= grid.offsets[i] == i * grid.type.size;
     }
+    grid.in_order = grid.row_step == variable->columns * grid.type.size &&
+                    (!grid.trial_step || grid.trial_step == grid.row_step * axes->length[1]);
     return grid;
 }
 
@@ -60,6 +64,17 @@ static void convert(const struct grid *grid, const char *from, size_t rows, size
         for (size_t i = 0, run = grid->adjacent ? columns : 1; i < columns; i += run)
             dtype_convert(grid->type, from + row * grid->row_step + grid->offsets[i], run,
                           out + row * width + i, 1);
+}
+
+/* Rows are read once, so a large array gives its memory back as they go. */
+static void release(const struct grid *grid, const char *from, size_t rows)
+{
+    const uintptr_t first = round_up((uintptr_t)grid->values, HUGE_PAGE);
+    const uintptr_t start = max_count((uintptr_t)from / HUGE_PAGE * HUGE_PAGE, first);
+    const uintptr_t end = ((uintptr_t)from + rows * grid->row_step) / HUGE_PAGE * HUGE_PAGE;
+    if (grid->in_order && end > start)
+        madvise((char *)grid->values + (start - (uintptr_t)grid->values), end - start,
+                MADV_DONTNEED);
 }
 
 static uint64_t rows_of_trial(const struct array_table *self)
@@ -85,8 +100,10 @@ static bool read_rows(struct table *table, double *values, size_t limit, size_t 
             &g_array_index(self->variables.chosen, struct variable, i);
         const bool list = variable->array->kind == ARRAY_LIST;
         const struct grid *grid = list ? &grids[self->trial] : grids;
-        convert(grid, grid->values + self->trial * grid->trial_step + self->row * grid->row_step,
-                *count, variable->columns, values, table->width);
+        const char *from =
+            grid->values + self->trial * grid->trial_step + self->row * grid->row_step;
+        convert(grid, from, *count, variable->columns, values, table->width);
+        release(grid, from, *count);
         values += variable->columns;
         grids += list ? variable->trials : 1;
     }
@@ -141,6 +158,7 @@ static void name_columns(struct table *table, const struct variable *variable, s
         table_name_column(table, first + i, name->str);
         table->columns[first + i].text = table->columns[first + i].words =
             model->kind == ARRAY_WORDS;
+        table->columns[first + i].narrow = dtype_fits_float(array->type);
     }
 }
 
@@ -200,8 +218,9 @@ static struct table *open_arrays(struct container *container, const struct table
     table->full_scale = container->full_scale
                             ?: type.kind == 'i' ? ldexp(1, 8 * type.size - 1) - 1
                                                 : 0;
-    if (!settings->transpose && !table->in_trials)
-        table_check_orientation(table, rows_of_trial(self));
+    const struct variable *lead = &self->variables.lead;
+    const struct axes axes = variable_axes(lead, 0, settings->transpose);
+    table_take_axes(table, &axes, lead->time_axis, settings->transpose || table->in_trials);
     return table;
 }
 

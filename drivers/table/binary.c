@@ -281,8 +281,7 @@ struct table *npy_open(struct input *input, const struct table_settings *setting
     table->length = rows.rows;
     table->in_trials = trials;
     CONTAINER_OF(table, struct binary, table)->trial_rows = trials ? axes.length[1] : 0;
-    if (!settings->transpose && !trials)
-        table_check_orientation(table, rows.rows);
+    table_take_axes(table, &axes, trials, settings->transpose);
     if (axes.rank > 2) {
         g_autofree char *type = table->format, *shape = array_shape_text(&array);
         table->format = g_strdup_printf("%s, %s", type, shape);

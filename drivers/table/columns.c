@@ -66,7 +66,8 @@ void table_find_time(struct table *table, const double *first_column, size_t cou
                        "frame|step|row|x-axis)([^a-z0-9]\\D*)?$";
     const char *temperature = "^T\\W+(m?K|(deg)?C)\\W*$";
     for (size_t i = 0; i < table->width; i++)
-        table->columns[i].time = regex_matches(time, table->columns[i].name) &&
+        table->columns[i].time = table->columns[i].named &&
+                                 regex_matches(time, table->columns[i].name) &&
                                  !regex_matches(temperature, table->columns[i].name);
     /* A name such as x0 is that of a state, whatever its values. */
     struct table_column *first = &table->columns[0];
@@ -105,7 +106,7 @@ bool name_matches(const char *pattern, const char *name)
 
 struct chooser {
     const struct table *table;
-    const struct selection *taken;
+    const bool *taken; /* for each column */
     struct selection *selection;
     bool *chosen;
 };
@@ -148,7 +149,7 @@ static bool choose_range(struct chooser *chooser, const char *item)
         find_column(chooser->table, ends[1], &last) != 1 || first > last)
         return false;
     for (size_t i = first; i <= last; i++)
-        if (!selection_has(chooser->taken, i))
+        if (!chooser->taken[i])
             choose(chooser, i);
     return true;
 }
@@ -159,10 +160,10 @@ static bool choose_matching(struct chooser *chooser, const char *pattern)
     bool found = false;
     for (size_t i = 0; i < chooser->table->width; i++) {
         const struct table_column *column = &chooser->table->columns[i];
-        if (!name_matches(pattern, column->name))
+        if (!everything && !name_matches(pattern, column->name))
             continue;
         found = true;
-        if (!selection_has(chooser->taken, i) && !column->time && !(everything && column->text))
+        if (!chooser->taken[i] && !column->time && !(everything && column->text))
             choose(chooser, i);
     }
     return found;
@@ -205,9 +206,11 @@ bool table_select(const struct table *table, struct texts items, const struct se
     static const char *const everything = "*";
     if (items.count == 0)
         items = (struct texts){1, &everything};
-    bool *chosen = g_new0(bool, table->width);
+    bool *chosen = g_new0(bool, 2 * table->width), *left_out = chosen + table->width;
+    for (size_t i = 0; taken && i < taken->count; i++)
+        left_out[taken->indices[i]] = true;
     *selection = (struct selection){0, g_new(size_t, table->width)};
-    struct chooser chooser = {table, taken, selection, chosen};
+    struct chooser chooser = {table, left_out, selection, chosen};
     bool ok = true;
     for (size_t i = 0; ok && i < items.count; i++)
         ok = choose_item(&chooser, items.values[i], error);

@@ -76,8 +76,9 @@ void table_name_column(struct table *table, size_t index, const char *name);
 /* Marks the time columns, once they have their names. It likes to see TIME_SAMPLE values. */
 void table_find_time(struct table *table, const double *first_column, size_t count);
 
-/* For an array, whose axes have no names: warns if it has fewer rows than columns. */
-void table_check_orientation(struct table *table, uint64_t rows);
+/* For an array, whose axes have no names: notes any image, and warns if time seems to be not the
+ * first axis but the last. */
+void table_take_axes(struct table *table, const struct axes *axes, bool trials, bool transposed);
 
 /* The type that `source.dtype` names. */
 bool table_raw_type(const char *dtype, struct dtype *type, struct error *error);

@@ -198,10 +198,14 @@ void table_close(struct table *table)
     table->ops->free(table);
 }
 
-void table_check_orientation(struct table *table, uint64_t rows)
+void table_take_axes(struct table *table, const struct axes *axes, bool trials, bool transposed)
 {
-    /* A camera has some more pixels than frames; a reservoir on its side has far more. */
-    if (rows < table->width / 10)
+    const uint64_t *length = axes->length + trials, rows = length[0];
+    if (axes->rank == 3u + trials)
+        table->image = (struct image){length[1], length[2]};
+    /* A spectrum has some more pixels than frames; a reservoir on its side has far more. */
+    if (!trials && !transposed && rows < table->width / 10 &&
+        (!table->image.width || rows < table->image.width))
         table->wide = g_strdup_printf("the array is read as %" PRIu64 " time steps of %zu columns; "
                                       "if it is the other way round, set transpose: true",
                                       rows, table->width);

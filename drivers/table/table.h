@@ -16,7 +16,14 @@ struct table_column {
     bool time;     /* a time axis or a row counter, by its name or its even steps */
     bool key;      /* only the equality of its cells matters, so a word is read as its hash */
     bool words;    /* its words are read as in words.h */
+    bool narrow;   /* float32 holds it exactly, though the table has no `type` */
     bool constant; /* it comes from the file's name */
+};
+
+/* The last two axes of an array that has just those beside time; otherwise all zeros. */
+struct image {
+    size_t height, width;
+    bool by_columns; /* its pixels come column after column */
 };
 
 struct container;
@@ -28,6 +35,7 @@ struct table {
     char *path;
     size_t width;
     uint64_t length; /* rows, if that is known before they are read; or 0 */
+    struct image image;
     struct table_column *columns;
     char *format;      /* what was understood, in words */
     char *warning;     /* what was passed over, or NULL */

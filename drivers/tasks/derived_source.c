@@ -50,8 +50,10 @@ static float *inputs_of(const struct derived_source *derived, uint64_t frame)
 
 static void copy_states(struct block *to, size_t to_row, const struct block *from, size_t from_row)
 {
-    memcpy(to->states + to_row * to->stride, from->states + from_row * from->stride,
-           to->stride * sizeof *to->states);
+    const size_t stride = to->stride, size = stride * sizeof *to->states;
+    memcpy(to->states + to_row * stride, from->states + from_row * stride, size);
+    if ((to->levels = from->levels))
+        memcpy(to->variations + to_row * stride, from->variations + from_row * stride, size);
     to->flags[to_row] = from->flags[from_row];
     if (to->groups)
         to->groups[to_row] = from->groups[from_row];
@@ -271,8 +273,8 @@ struct source *derived_source_open_within(struct source *measured, struct reals 
                                             : order ? TARGETS_ESTIMATED
                                                     : TARGETS_PREDICTED,
                              .period = shape->period, .groups = shape->groups,
-                             .trials = shape->trials, .longest_trial = shape->longest_trial,
-                             .test_from = shape->test_from},
+                             .levelled = shape->levelled, .trials = shape->trials,
+                             .longest_trial = shape->longest_trial, .test_from = shape->test_from},
                    .live = measured->live,
                    .length = measured->length,
                    .frame_rate = measured->frame_rate},

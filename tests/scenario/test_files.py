@@ -163,19 +163,6 @@ def test_a_stray_target_among_the_channels_symbols_is_located(tmp_path):
     assert "row 19000" in refusal(config)
 
 
-@pytest.mark.parametrize("lead_in", [0, 1, 3000])
-def test_states_on_a_large_offset_are_refused_until_it_is_given(tmp_path, lead_in):
-    signal = np.random.default_rng(2).normal(size=(lead_in + 2500, 2))
-    states = [1e5, -3e6] + 1e-3 * signal
-    states[:lead_in] = 0
-    config = bench(table(tmp_path / "a.csv", x0=states[:, 0], x1=states[:, 1], y=signal @ [1, -1]),
-                   target="y")
-    config["run"]["washout"] = lead_in
-    assert 'column "x0" varies so little' in refusal(config)
-    assert 'column "x1" varies so little' in refusal(config, "source.offset=1e5")
-    assert scores(config, "source.offset=[1e5, -3e6]")["nmse"] < 1e-4
-
-
 def test_a_node_that_often_saturates_is_no_offset(tmp_path):
     config = bench(save(tmp_path, y=TARGET, x9=np.tanh(8 + 4 * STATES[:, 0])), target="y")
     assert scores(config)["nmse"] < 1e-3

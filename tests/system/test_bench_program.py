@@ -160,12 +160,6 @@ def test_a_trace_carries_on_after_a_failed_call(tmp_path, overrides):
     assert result["readouts"]["main"]["test"]["nmse"] < 0.1
 
 
-@pytest.mark.parametrize("level", [0, 1e7])
-def test_a_level_that_single_precision_blurs_is_pointed_out(tmp_path, caplog, level):
-    run(tmp_path, ECHO, lambda request: echo(request).astype(float) / 3 + level)
-    assert caplog.text.count("subtract that level") == (level > 0)
-
-
 def test_a_late_answer_is_not_taken_for_another_call_s(tmp_path):
     slow = [100]
 

@@ -268,7 +268,7 @@ def test_npy_shapes(save, order):
     long = np.random.default_rng(2).normal(size=(100000, 3)).copy(order)
     assert_holds(inspect(save(npy(long), "a.npy")), long)
     assert_holds(inspect(save(npy(long.T), "a.npy"), "transpose=true"), long)
-    assert "transpose" in refusal(save(npy(long.T), "a.npy"))
+    assert "transpose" in reservoir("inspect", save(npy(long.T), "a.npy")).stdout
     assert "transpose" in inspect(save(npy(VALUES.T), "a.npy"))["warning"]
     assert inspect(save(npy(VALUES), "a.npy"))["warning"] is None
     assert_holds(inspect(save(npy(VALUES[:, 0]), "a.npy")), VALUES[:, :1])

@@ -119,8 +119,17 @@ def test_a_level_too_small_to_be_refused_does_not_spoil_the_score():
     states = np.c_[X[:, 0], X[:, 0] + 1e-4 * X[:, 1]] + 3000
     model = fit(states, X[:, 1])
     assert model.summary["test"]["nmse"] < 1e-4
-    assert not model.weights_file["learned_from"]["complete"]
-    assert fit(np.round(states), X[:, 0]).weights_file["learned_from"]["complete"]
+    assert model.weights_file["learned_from"]["complete"]
+
+
+def test_a_camera_s_frames_are_images():
+    frames = np.random.default_rng(5).integers(256, size=(400, 50, 60), dtype=np.uint8)
+    target = frames[:, 10:15, 20:25].mean(axis=(1, 2))
+    model = fit(frames, target, roi=(20, 5, 30, 20), binning=5, train=0.8)
+    assert np.allclose(model.weights[0], np.eye(24)[6], atol=1e-3)
+    assert np.allclose(model.predict(frames[:3]), target[:3], atol=0.01)
+    assert fit(frames[:40], target[:40], train="all").weights.shape == (1, 3000)
+    assert fit(frames, labels=target > 127.5, binning=5).score(frames, target > 127.5) > 0.9
 
 
 def test_the_weights_are_for_the_states_as_given():

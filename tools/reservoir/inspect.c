@@ -12,6 +12,7 @@
 #include "tools/reservoir/command.h"
 
 #define PARTS_SHOWN 12 /* a longer list stands for its parts */
+#define COLUMNS_SHOWN 2000
 
 /* Of the finite values of each column. */
 struct statistics {
@@ -140,6 +141,10 @@ static void print_text(const struct table *table, const struct statistics *stati
     printf("\n%6s  %-6s %13s %13s %13s %8s  %s\n", "number", "kind", "min", "max", "mean",
            "missing", "name");
     for (size_t i = 0; i < table->width; i++) {
+        if (table->width > COLUMNS_SHOWN && i == PARTS_SHOWN) {
+            printf("%6s  (--json gives them all)\n", "...");
+            i = table->width - PARTS_SHOWN;
+        }
         const struct table_column *column = &table->columns[i];
         printf("%6zu  %-6s ", i, kind_of(column));
         if (statistics->count[i] > 0)

@@ -14,11 +14,12 @@ from .protocol import Array, Json
 
 MEASURED = {"states": "states", "input": "inputs", "target": "targets", "marker": "marker"}
 NAMED = {"label": "labels", "trial": "trials", "group": "groups"}
+CAMERA_KEYS = ("roi", "binning", "image")
 PLAIN_NUMBER = re.compile(r"-?[0-9.]{1,15}")
 CHUNK_BYTES = 1 << 20  # stays in the cache between the copy and the write
+MAX_ARCHIVE_BYTES = 900 << 20
 EXACT_IN_FLOAT32 = 1 << 24
-# A level of this many interquartile ranges takes 5 of float32's 24 bits. At 170 of them, a ring's
-# NMSE on NARMA10 is 3% worse.
+# A level of this many interquartile ranges takes 5 of float32's 24 bits.
 FAR_LEVEL, LEVEL_ROWS = 32, 100
 
 
@@ -74,16 +75,23 @@ def far_levels(rows: Array) -> Array:
     return np.where(rounded & (abs(level) > FAR_LEVEL * (high - low)), level, 0)
 
 
-def are_trials(value: Any) -> bool:
-    return any(np.ndim(first) >= 2 for first in items_of(value)[:1])
+def are_trials(value: Any, images: bool = False) -> bool:
+    return any(np.ndim(first) >= 2 + images for first in items_of(value)[:1])
 
 
-def split_trials(value: Any, name: str) -> tuple[Array, Array | None]:
+def are_images(states: Any, targets: Any) -> bool:
+    """Whether an array of three axes has targets for each slice, and not for each row of those."""
+    if getattr(states, "ndim", 0) != 3 or len(items := items_of(targets)) != len(states):
+        return False
+    return bool(len(np.atleast_1d(items[0])) != states.shape[1])
+
+
+def split_trials(value: Any, name: str, images: bool = False) -> tuple[Array, Array | None]:
     """The rows, and the lengths of the trials if there are any."""
-    if are_trials(value) and getattr(value, "ndim", 1) == 1:
+    if are_trials(value, images) and getattr(value, "ndim", 1) == 1:
         return join_trials(value, name)
-    array = as_numbers(value, name)
-    if array.ndim < 3:
+    array = as_numbers(np.asarray(value) if images and isinstance(value, list) else value, name)
+    if array.ndim < 3 + images:
         return array.reshape(len(array), -1), None
     trials, frames = array.shape[:2]
     return array.reshape(trials * frames, -1), np.full(trials, frames)
@@ -150,16 +158,19 @@ class Table:
     columns: dict[str, Array] = field(default_factory=dict)
     lengths: Array | None = None  # of the trials
     names: dict[str, Array] = field(default_factory=dict)  # of the labels and groups
+    image: list[int] | None = None  # the height and width that the states had
     flat_targets: bool = False  # a single one, given with no axis of its own
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], prefix: str = "") -> Table:
+    def of(cls, given: Mapping[str, Any], prefix: str = "", images: bool = False) -> Table:
         """Messages call a key by `prefix` and its name, or else by the argument of fit()."""
         table = cls()
         called = {key: prefix + key if prefix else name
                   for key, name in {**MEASURED, **NAMED}.items() if given.get(key) is not None}
         first, *others = called
-        table.columns[first], table.lengths = split_trials(given[first], called[first])
+        table.columns[first], table.lengths = split_trials(given[first], called[first], images)
+        if images and np.ndim(item := items_of(given[first])[0]) >= 2:
+            table.image = [*np.shape(item)[-2:]]
         if "trial" in others:
             table._cut(given["trial"], called["trial"], called[first])
         for key in others:
@@ -189,7 +200,7 @@ class Table:
             return ValueError(
                 f"{name}: has the shape {shape}, but {first} has {len(self.lengths)} trials with "
                 f"{rows} rows in all; give targets for each row, or labels= for each trial. If "
-                "those are images and no trials, reshape them to (frames, pixels)")
+                "those are images and no trials, give image=(height, width)")
         turned = width == shape[0] or rows in shape[1:]
         return ValueError(f"{name}: has {shape[0]} rows, but {first} has {rows}; give a row for "
                           f"each time step{', by transposing one of them' * turned}")
@@ -220,12 +231,15 @@ class Table:
 
     def save(self, stem: str) -> Json:
         """Returns the keys that read it."""
-        if not self.names:
-            return self._save_numbers(f"{stem}.npy")
+        keys = {"image": self.image} if self.image else {}
+        first = next(iter(self.columns.values()))
+        narrow = first.itemsize < 4 and CHUNK_BYTES < first.nbytes < MAX_ARCHIVE_BYTES
+        if not self.names and not narrow:  # one type for all would widen a camera's pixels
+            return {**keys, **self._save_numbers(f"{stem}.npy")}
         words = {key: np.array([spell(name) for name in names])[self.columns[key][:, 0]]
                  for key, names in self.names.items()}
         np.savez(f"{stem}.npz", **{**self.columns, **words})
-        return {"path": f"{stem}.npz", **{key: key for key in self.columns}}
+        return {**keys, "path": f"{stem}.npz", **{key: key for key in self.columns}}
 
     def _save_numbers(self, path: str) -> Json:
         """Float64 stays so, for the programs to judge whether rounding would blur it."""

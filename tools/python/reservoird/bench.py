@@ -53,7 +53,8 @@ class Request:
     """For `rule: analogue`, one in [-1, 1] for each node."""
 
 
-def as_floats(result: object) -> npt.NDArray[np.float32]:
+def as_floats(result: object, wide: bool) -> npt.NDArray[Any]:
+    """With `wide`, what float32 would round goes as float64: it may ride on a large level."""
     if isinstance(result, np.ma.MaskedArray):
         result = np.where(result.mask, np.nan, result.data)
     array = np.asarray(result)
@@ -62,26 +63,16 @@ def as_floats(result: object) -> npt.NDArray[np.float32]:
         raise TypeError(f"a bench must return an array of real numbers, not {what}")
     if array.size > MAX_ANSWER_VALUES:
         raise ValueError(f"a bench may return {MAX_ANSWER_VALUES} numbers, not {array.size}")
-    return np.ascontiguousarray(array, FLOAT)
+    return np.ascontiguousarray(array, "<f8" if wide and not np.can_cast(array.dtype, FLOAT)
+                                else FLOAT)
 
 
-def warn_if_blurred(response: object) -> None:
-    """If float32 leaves most columns under 14 bits, which is less than an ADC may have."""
-    rows = np.atleast_1d(np.asarray(response))
-    if rows.dtype.itemsize <= FLOAT.itemsize or not rows.size or not np.isfinite(rows).all():
-        return
-    span = np.ptp(rows, axis=0)
-    if np.mean((span > 0) & (span < abs(rows[0]) / 1024)) > 0.5:
-        log.warning("the bench's response varies little about a large level, and is sent as "
-                    "float32, which keeps 7 digits; subtract that level")
-
-
-def answer(call: int, result: object, first: bool) -> tuple[bytes, list[npt.NDArray[np.float32]]]:
+def answer(call: int, result: object) -> tuple[bytes, list[npt.NDArray[Any]]]:
     results = result if isinstance(result, tuple) and len(result) == 2 else (result,)
-    arrays = list(map(as_floats, results))
-    if first:
-        warn_if_blurred(results[0])
+    arrays = [as_floats(array, wide) for array, wide in zip(results, (True, False))]
     header = f'{{"call":{call},"shape":{list(arrays[0].shape)}'
+    if arrays[0].itemsize > FLOAT.itemsize:
+        header += ',"dtype":"float64"'
     if isinstance(results[0], np.ndarray) and results[0].dtype.kind == "i":
         rails = np.iinfo(results[0].dtype)
         header += f',"clip":[{float(rails.min)},{float(rails.max)}]'
@@ -108,15 +99,13 @@ class Server:
                  park: Callable[[], object]) -> None:
         self.connection, self.function, self.park = connection, function, park
         self.exception: Exception | None = None  # of the latest call
-        self.answered = False
 
     def call(self, header: dict[str, Any]) -> None:
         socket = self.connection.socket
         request = receive_request(socket, header)
         try:
             self.exception = None
-            head, arrays = answer(header["call"], self.function(request), not self.answered)
-            self.answered = True
+            head, arrays = answer(header["call"], self.function(request))
         except Exception as exception:
             self.exception = exception
             text = f"{type(exception).__name__}: {exception}"[:MAX_ERROR_LENGTH].replace("\0", " ")

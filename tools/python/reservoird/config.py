@@ -10,7 +10,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from .arrays import MEASURED, NAMED, Table, as_array
+from .arrays import CAMERA_KEYS, MEASURED, NAMED, Table, as_array
 from .control import ENCODER
 from .programs import Program, Workspace
 from .protocol import Json, PathLike
@@ -100,7 +100,8 @@ class Setup:
         if section.get("kind", "file") not in ("file", "prediction") or all(
                 is_path(section.get(name)) or np.isscalar(section[name]) for name in MEASURED):
             return section
-        table = Table.of({name: section.get(name) for name in (*MEASURED, *NAMED)}, f"{key}.")
+        table = Table.of({name: section.get(name) for name in (*MEASURED, *NAMED)}, f"{key}.",
+                         images=any(section.get(name) is not None for name in CAMERA_KEYS))
         return {"kind": "file", **({"time": "none"} if key == "source" else {}), **section,
                 **table.save(self.stem + key)}
 

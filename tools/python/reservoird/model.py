@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
-from .arrays import Table, are_trials, far_levels, items_of, spell
+from .arrays import CAMERA_KEYS, Table, are_images, are_trials, far_levels, items_of, spell
 from .config import Settings, Setup
 from .programs import BadInput, Program, RunFailed, Workspace, warn
 from .protocol import Array, Json, PathLike
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Self = TypeVar("Self", bound="Model")
 
 READOUT_KEYS = ("ridge", "history", "squares", "lag", "intercept", "standardise", "pool", "parts")
-SOURCE_KEYS = ("offset", "symbols")
+SOURCE_KEYS = ("offset", "symbols", *CAMERA_KEYS)
 
 
 class NotAvailable(ValueError, AttributeError):
@@ -70,6 +70,9 @@ class Model:
     intercept: bool = True
     standardise: bool = True
     offset: Any = None
+    roi: Any = None
+    binning: Any = None
+    image: Any = None
     overrides: Settings | None = None
     progress: bool = True
 
@@ -124,21 +127,11 @@ class Model:
 
     @property
     def weights_file(self) -> Json:
-        """For the states and targets as they were given, with their levels put back."""
         file = dict(self._fitted("_weights_"))
-        if not self._levels_:
+        if not np.any(self._level_):
             return file
-        weights = np.array(file["weights"])
-        intercept = np.array(file["intercept"]) + self._levels_.get("target", 0)
-        if "states" in self._levels_:
-            level = np.tile(self._levels_["states"], file["history"])
-            terms = weights.reshape(len(weights), -1, 1 + file["squares"], len(level))
-            intercept -= terms[:, :, 0].sum(axis=1) @ level
-            if file["squares"]:  # (x - level)^2 = x^2 - 2 level x + level^2
-                intercept += terms[:, :, 1].sum(axis=1) @ level**2
-                terms[:, :, 0] -= 2 * level * terms[:, :, 1]
-        # Its signatures are of the shifted rows, so it cannot vouch for a test of the given ones.
-        return {**file, "weights": weights.tolist(), "intercept": intercept.tolist(),
+        # Its signatures are of the shifted targets, so it cannot vouch for a test of the given ones.
+        return {**file, "intercept": (file["intercept"] + self._level_).tolist(),
                 "learned_from": {**file["learned_from"], "complete": False}}
 
     @property
@@ -157,22 +150,23 @@ class Model:
     def _keys(self, names: tuple[str, ...]) -> Json:
         return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
-    def _find_levels(self, table: Table) -> dict[str, Array]:
-        """Those to take off before the program rounds to float32. The intercept absorbs them."""
-        if not self.intercept or any(key.startswith(("source", "readouts"))
-                                     for key in self.overrides or {}):
-            return {}
-        given = self._keys(SOURCE_KEYS)
-        levels = {name: far_levels(table.columns[name])
-                  for name, key in (("states", "offset"), ("target", "symbols"))
-                  if name in table.columns and given.get(key, False) is False}
-        return {name: level for name, level in levels.items() if level.any()}
+    def _find_level(self, table: Table) -> Array:
+        """Of the targets, which the program's outputs of float32 could not carry."""
+        fixed = self._keys(SOURCE_KEYS).get("symbols", False) is not False or any(
+            key.startswith(("source", "readouts")) for key in self.overrides or {})
+        if fixed or not self.intercept or "target" not in table.columns:
+            return np.zeros(1)
+        return far_levels(table.columns["target"])
 
-    def _setup(self, space: Workspace, table: Table, levels: dict[str, Array]) -> Setup:
-        shifted = {name: table.columns[name] - level for name, level in levels.items()}
-        table = dataclasses.replace(table, columns={**table.columns, **shifted})
-        source = {"kind": "file", "time": "none", "transpose": False, **self._keys(SOURCE_KEYS),
-                  **table.save(f"{space.folder}/data")}
+    def _table(self, states: Any, **more: Any) -> Table:
+        return Table.of({"states": states, **more}, images=self._fitted("_images_"))
+
+    def _setup(self, space: Workspace, table: Table, level: Array) -> Setup:
+        if level.any():
+            shifted = {**table.columns, "target": table.columns["target"] - level}
+            table = dataclasses.replace(table, columns=shifted)
+        source = {"kind": "file", "time": "none", "transpose": False,
+                  **table.save(f"{space.folder}/data"), **self._keys(SOURCE_KEYS)}
         config = {"source": source, "readouts": {"main": {"rule": "ridge"}},
                   "run": {"washout": self.washout}}
         readout = {f"readouts.main.{key}": value for key, value in self._keys(READOUT_KEYS).items()}
@@ -185,16 +179,18 @@ class Model:
             raise ValueError(f"fit needs {self._answer}s, one for each row of the states")
         if self.train is not None and self.folds is not None:
             raise ValueError("train: does not go with folds, which test every row; give one")
-        table = Table.of({"states": states, self._answer: answers, **more})
-        levels = self._find_levels(table)
+        self._images_ = bool(self._keys(CAMERA_KEYS)) or (
+            self._answer == "target" and are_images(states, answers))
+        table = self._table(states, **{self._answer: answers}, **more)
+        level = self._find_level(table)
         with Workspace(table.size, self.progress) as space:
             weights, outputs = space.folder / "weights.json", space.folder / "outputs.npy"
-            summary = self._run_fits(self._setup(space, table, levels), table,
+            summary = self._run_fits(self._setup(space, table, level), table,
                                      f"--output={weights}", f"--predictions={outputs}")
             summary["test"] = summary["networks"][0]["test"]
             summary["scored_on"] = describe_split(summary, self.train is None)
             self._held_out_ = np.load(outputs) if summary["test"]["frames"] else None
-            self._weights_, self._levels_ = json.loads(weights.read_bytes()), levels
+            self._weights_, self._level_ = json.loads(weights.read_bytes()), level
         self.summary_ = summary
         self.n_features_in_ = table.columns["states"].shape[1]
         if names := column_names(states):
@@ -243,14 +239,12 @@ class Model:
             raise ValueError("states: its columns are not those of the fit, in the same order")
         weights.pop("learned_from", None)
         with Workspace(table.size, self.progress) as space:
-            setup = fitted._setup(space, table, self._levels_)
+            setup = fitted._setup(space, table, self._level_)
             outputs = space.folder / "outputs.npy"
             (path := space.folder / "weights.json").write_text(json.dumps(weights))
             keys = {"readouts.main.weights": str(path), "readouts.main.lag": weights["lag"],
                     "run": {"train": 0, "washout": fitted.washout * washout}, "fit": None,
                     "source.symbols": False, "source.classes": weights.get("classes")}
-            if setup.get("source.offset") is None:  # the fit has judged the precision
-                keys["source.offset"] = 0
             summary = setup.start("reservoir fit", f"--predictions={outputs}", more=keys,
                                   tick=str).result(quiet=True)
             return summary["networks"][0]["test"], np.load(outputs)
@@ -273,7 +267,8 @@ class Regressor(Model):
         return rows[:, 0] if self._flat_ else rows
 
     def _unshifted(self, outputs: Array) -> Array:
-        return outputs.astype(float) + self._levels_.get("target", 0)
+        unshifted: Array = outputs.astype(float) + self._level_
+        return unshifted
 
     @property
     def coef_(self) -> Array:
@@ -287,7 +282,7 @@ class Regressor(Model):
     def predict(self, X: Any, *, trials: Any = None) -> Any:
         """Row n answers for target n. It is NaN if a state that it needs, by history or lag, is
         missing or lies outside the array or the trial. Trials come back as they were given."""
-        table = Table.of({"states": X, "trial": trials})
+        table = self._table(X, trial=trials)
         table.columns["target"] = np.full((table.rows, len(self.weights)), np.nan, np.float32)
         rows = self._shaped(self._unshifted(self._apply(X, table, False)[1]))
         if table.lengths is None or trials is not None:
@@ -298,7 +293,7 @@ class Regressor(Model):
     def score(self, X: Any, y: Any, *, trials: Any = None) -> float:
         """R^2, which is 1 - NMSE, over the rows that have a prediction and a target. Each trial
         has its washout."""
-        table = Table.of({"states": X, "target": y, "trial": trials})
+        table = self._table(X, target=y, trial=trials)
         if (count := table.columns["target"].shape[1]) != len(self.weights):
             raise ValueError(f"targets: has {count} columns, but the model was fitted on "
                              f"{len(self.weights)}")
@@ -337,7 +332,7 @@ class Classifier(Model):
         return self._decide(self._held_out())
 
     def _outputs(self, states: Any, trials: Any) -> Array:
-        table = Table.of({"states": states, "trial": trials})
+        table = self._table(states, trial=trials)
         if (table.lengths is not None) != self._fitted("_by_trial_"):
             raise ValueError("states: the model tells the labels of " + (
                 "trials; give a list of them, such as [trial]" if self._by_trial_
@@ -356,7 +351,7 @@ class Classifier(Model):
 
     def score(self, X: Any, y: Any, *, trials: Any = None) -> float:
         """The share of right decisions. One that could not be made is wrong."""
-        table = Table.of({"states": X, "label": y, "trial": trials})
+        table = self._table(X, label=y, trial=trials)
         labels = table.names["label"][table.columns["label"][:, 0]]
         if table.lengths is not None:
             labels = labels[np.cumsum(table.lengths) - 1]
@@ -369,12 +364,12 @@ class Classifier(Model):
         return plot.confusion(summary["test"]["confusion"], summary["classes"], str(self)).figure
 
 
-def are_labels(targets: Any, states: Any) -> bool:
+def are_labels(targets: Any, by_trial: int) -> bool:
     """Words are; and so is a whole number for each trial, which a regression could not take."""
     items = items_of(targets)
     if any(isinstance(item, (str, bytes)) for first in items[:1] for item in np.ravel(first)[:1]):
         return True
-    return (are_trials(states) and len(items) == len(items_of(states))
+    return (len(items) == by_trial
             and all(isinstance(item, (int, np.integer, np.bool_)) for item in items))
 
 
@@ -384,10 +379,13 @@ def fit(states: Any, targets: Any = None, *, labels: Any = None, trials: Any = N
 
     `states` has a row for each time step. Trials are a list of such arrays, an array of three axes,
     or runs of equal values in `trials`. Words count as labels, and so does an integer a trial.
+    The last two axes are an image if each has a target, or with `roi`, `binning` or `image`.
     """
     if (targets is None) == (labels is None):
         raise TypeError("fit needs either targets or labels")
-    if labels is None and not are_labels(targets, states):
+    camera = any(parameters.get(key) is not None for key in CAMERA_KEYS)
+    by_trial = len(items_of(states)) if are_trials(states, camera) else -1
+    if labels is None and not are_labels(targets, by_trial):
         return Regressor(**parameters).fit(states, targets, trials=trials, groups=groups)
     return Classifier(**parameters).fit(states, labels if targets is None else targets,
                                         trials=trials, groups=groups)
