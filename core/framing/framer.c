@@ -4,7 +4,7 @@
 #include "core/framing/framer_state.h"
 #include "core/memory.h"
 
-#define PIECE 2048     /* samples taken in at a time: they stay in the nearest cache */
+#define PIECE 3072     /* samples taken in at a time: they stay in the nearest cache */
 #define MAX_COAST 1024 /* frames of known loss across which the timing is trusted */
 #define MAX_GAP (1e15) /* samples; a longer one counts as unknown */
 #define MAX_APPETITE 1e6
@@ -90,6 +90,14 @@ static void take_in(struct framer *framer, size_t count)
     store_discard_before(&framer->demod.store, needed);
     count = min_count(count, framer->fed.count - framer->taken);
     framer->taken += store_append(&framer->demod.store, &framer->fed, framer->taken, count);
+}
+
+/* It ends with a frame, since what is left over must be moved to make room for the next piece. */
+static size_t piece_for(const struct framer *framer, size_t missing)
+{
+    const double frame = timing_frame(&framer->slicer.timing);
+    const size_t more = (size_t)((double)(PIECE - min_count(missing, PIECE)) / frame);
+    return round_up(missing + (size_t)((double)more * frame) + 4, 32);
 }
 
 static void cross_gap(struct framer *framer)
@@ -192,9 +200,7 @@ static enum step step(struct framer *framer)
              (framer->finished && framer->taken == framer->fed.count))
         return end_stretch(framer);
     else if (framer->taken < framer->fed.count)
-        take_in(framer, framer->lock.locked
-                            ? (size_t)missing < PIECE ? PIECE : round_up((size_t)missing, 32)
-                            : (size_t)missing);
+        take_in(framer, framer->lock.locked ? piece_for(framer, (size_t)missing) : (size_t)missing);
     else
         return STEP_HUNGRY;
     return STEP_AGAIN;

@@ -40,6 +40,36 @@ ALWAYS_INLINE vgroup group_pair_sums(vgroup a, vgroup b)
     return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
 }
 
+/* The same within each four lanes, since shuffles across those are several times slower. */
+#define PAIRS(at) (at), (at) + 2, FLOAT_LANES + (at), FLOAT_LANES + (at) + 2
+#if FLOAT_LANES == 16
+#define ALL_PAIRS(at) PAIRS(at), PAIRS((at) + 4), PAIRS((at) + 8), PAIRS((at) + 12)
+#elif FLOAT_LANES == 8
+#define ALL_PAIRS(at) PAIRS(at), PAIRS((at) + 4)
+#else
+#define ALL_PAIRS(at) PAIRS(at)
+#endif
+
+ALWAYS_INLINE vfloat pair_sums(vfloat a, vfloat b)
+{
+    return __builtin_shufflevector(a, b, ALL_PAIRS(0)) + __builtin_shufflevector(a, b, ALL_PAIRS(1));
+}
+
+/* The sum of the lanes of each. */
+ALWAYS_INLINE vgroup group_sums(const vfloat sums[APERTURE_GROUP])
+{
+    const vfloat all = pair_sums(pair_sums(sums[0], sums[1]), pair_sums(sums[2], sums[3]));
+    vgroup total = __builtin_shufflevector(all, all, 0, 1, 2, 3);
+#if FLOAT_LANES >= 8
+    total += __builtin_shufflevector(all, all, 4, 5, 6, 7);
+#endif
+#if FLOAT_LANES == 16
+    total += __builtin_shufflevector(all, all, 8, 9, 10, 11) +
+             __builtin_shufflevector(all, all, 12, 13, 14, 15);
+#endif
+    return total;
+}
+
 /* The same sums in the same order, without the lanes that would hold only zeros. */
 ALWAYS_INLINE vgroup average_short_group(struct taps taps, const float *samples, uint64_t place,
                                          uint64_t step)
@@ -68,11 +98,7 @@ ALWAYS_INLINE vgroup average_group(struct taps taps, const float *samples, uint6
         for (size_t k = 0; k < APERTURE_GROUP; k++)
             sums[k] = vfloat_fma(vfloat_load(from[k] + i), vfloat_load(weights[k] + i), sums[k]);
     }
-    vfloat all =
-        vfloat_pair_sums(vfloat_pair_sums(sums[0], sums[1]), vfloat_pair_sums(sums[2], sums[3]));
-    for (size_t lanes = FLOAT_LANES; lanes > APERTURE_GROUP; lanes /= 2)
-        all = vfloat_pair_sums(all, all);
-    return __builtin_shufflevector(all, all, 0, 1, 2, 3);
+    return group_sums(sums);
 }
 
 ALWAYS_INLINE float average_groups(struct taps taps, const float *samples, uint64_t place,

@@ -243,7 +243,8 @@ static void build_framer(struct framed *framed, const struct framer_settings *se
 }
 
 /* Only the raw source's own task knows the outputs that were fed back. Otherwise there are two
- * more, so that searching does not disturb the one that fills the frames. */
+ * more, so that searching does not disturb the one that fills the frames; but a file's is all in
+ * memory, and serves for both. */
 static struct task *open_tasks(struct framed *framed, const struct config *config,
                                struct error *error)
 {
@@ -251,9 +252,9 @@ static struct task *open_tasks(struct framed *framed, const struct config *confi
         return framed->raw->task;
     if (framed->raw->task)
         framed->raw->task->events = (struct event_sink){0}; /* or each would come twice */
-    framed->scout = task_open(config, error);
-    framed->source.task = framed->scout ? task_open(config, error) : NULL;
-    return framed->source.task;
+    if (!config->task.path && !(framed->scout = task_open(config, error)))
+        return NULL;
+    return framed->source.task = task_open(config, error);
 }
 
 struct source *framed_source_open(struct source *raw, const struct source_request *request,
