@@ -208,7 +208,15 @@ static bool try_first_anchor(struct attempt *attempt, struct anchor anchor)
     const bool trusted =
         (anchor.kind == ANCHOR_START && !known) ||
         (anchor.kind == ANCHOR_SYNC && (!has_bursts(framer) || framer->settings.placed));
-    return given->responds || !testable || trusted;
+    if (!given->responds && testable && !trusted)
+        return false;
+    /* A clock that is too far off to follow looks just like a trace that shows none. */
+    const bool could_track =
+        testable && given->clock.run.frames >= SEARCH_FRAMES && framer->demod.nominal >= 2;
+    if (given->tracked || !could_track || known || framer->settings.trusting)
+        return true;
+    attempt->fault = FAULT_NO_CLOCK;
+    return false;
 }
 
 bool attempt_lock(struct attempt *attempt, struct anchor anchor)

@@ -1,7 +1,7 @@
 /* Which burst an anchor opens, where the trace is too short to tell. */
 #include "core/framing/framer_state.h"
 
-#define PUNCTUAL_BURSTS 3 /* in a row, before it takes rests of any length to be as written */
+#define PUNCTUAL_BURSTS 2 /* in a row, before it takes rests of any length to be as written */
 
 /* A short burst cannot say which it is, so one anchor that is missed would shift all later targets.
  * But if the bursts keep the times at which they were written, the time tells. */
@@ -24,13 +24,12 @@ void lock_allow_for_missed_anchors(struct framer *framer)
     const uint64_t time = before.first + before.index * (drive->sync_frames + drive->rest) +
                           (uint64_t)llrint(elapsed);
     const struct play play = drive_play_at(drive, time);
-    if (play.start != time && lock->punctual >= PUNCTUAL_BURSTS && cuts_on_trust(framer))
-        event_raise(framer->events, EVENT_WARNING, "off_time", next_frame(framer),
-                    "this burst does not begin when it was written to, as those before did; if its "
-                    "marker is a glitch, or one was missed, later bursts get wrong targets");
-    lock->punctual = play.start == time ? lock->punctual + 1 : 0;
     const int64_t missed = (int64_t)play.burst.first - lock_burst_due(framer);
-    if (lock->punctual < (drive->any_rest ? PUNCTUAL_BURSTS : 1) || missed <= 0) {
+    /* A rest as long as a burst looks like one that was missed, so it shows no punctuality. */
+    const bool on_time = play.start == time &&
+                         (missed <= 0 || !drive->any_rest || lock->punctual >= PUNCTUAL_BURSTS);
+    lock->punctual = on_time ? lock->punctual + 1 : 0;
+    if (!on_time || missed <= 0) {
         const uint64_t both = before.frames + lock_burst_frames(framer) + 2 * drive->sync_frames;
         lock->may_have_missed |= elapsed + 1 > (double)both && (missed > 0 || !lock->punctual);
         return;

@@ -28,6 +28,28 @@ static void explain_few_bursts(const struct framer *framer, char *text, size_t s
              framer->lock.all_plays, bursts * drive->repeats, lock_burst_due(framer));
 }
 
+static void explain_mismatch(const struct framer *framer, char *text, size_t size)
+{
+    const int64_t from = framer->trust.doubts_from;
+    char place[96];
+    if (framer->lock.refusal == FAULT_UNPROVEN)
+        snprintf(place, sizeof place, "the states do not prove that they follow");
+    else if (has_bursts(framer))
+        snprintf(place, sizeof place, "from about burst %" PRIu64 " on, the states do not follow",
+                 burst_of_position(framer, from).index + 1);
+    else
+        snprintf(place, sizeof place, "from about frame %" PRId64 " on, the states do not follow",
+                 from);
+    snprintf(text, size,
+             "%s what was played; look for %sa capture that begins late or early, and check the "
+             "light and the rates. If you are sure of the timing, and the response is only faint "
+             "or short, set drive.verify: false",
+             place,
+             has_bursts(framer) && !framer->settings.placed
+                 ? "a false or missed marker, an extra or missing file, or "
+                 : "");
+}
+
 void framer_explain(const struct framer *framer, char *text, size_t size)
 {
     static const char *const reasons[] = {
@@ -54,10 +76,18 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
         [FAULT_LEAK] = "a frame's states tell the next input, which no bench can; look for "
                        "electrical pick-up of the drive ahead of the light, or a capture that "
                        "begins late, and check source.start and the rates",
+        [FAULT_NO_CLOCK] = "the trace shows no clock that can be followed; check the light, the "
+                           "seed, the task, drive.nodes, and the rates to 0.05%. If the ADC and "
+                           "the DAC share a clock, and the response is only faint, set "
+                           "drive.verify: false",
         [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
                             "with; give it in the same way as then, or train again",
     };
     enum lock_fault fault = framer->lock.refusal ?: usual_fault(&framer->lock);
+    if (fault == FAULT_UNPROVEN || fault == FAULT_UNRECOGNISED) {
+        explain_mismatch(framer, text, size);
+        return;
+    }
     if (fault == FAULT_FEW_BURSTS) {
         explain_few_bursts(framer, text, size);
         return;

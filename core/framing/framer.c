@@ -32,6 +32,7 @@ struct framer *framer_new(const struct framer_settings *settings, const struct d
                lock_capacity(framer) + PIECE, (APERTURE_GROUP + 4) * demod->whole_node.taps.stride);
     demod->store.photodiodes = settings->channels;
     slicer_init(framer);
+    trust_init(framer, drive);
     if (drive->repeats > 1)
         framer->repeats = repeats_new(state_count(framer), &framer->drive,
                                       has_placed_bursts(framer), settings->washout);
@@ -46,6 +47,7 @@ void framer_free(struct framer *framer)
     search_release(&framer->lock.search);
     response_meter_release(&framer->lock.meter);
     slicer_release(&framer->slicer);
+    trust_release(&framer->trust);
     repeats_free(framer->repeats);
     free(framer->drive.bursts.starts);
     free(framer);
@@ -297,10 +299,12 @@ static enum framer_result fill_block(struct framer *framer, struct block *block,
         const enum step next = block->count < limit ? step(framer) : STEP_AGAIN;
         if (next == STEP_HUNGRY)
             return FRAMER_HUNGRY;
-        if (next == STEP_FINISHED)
+        if (next == STEP_FINISHED) {
+            trust_finish(framer);
             return framer->repeats && deliver_averages(framer, block, limit, true)
                        ? FRAMER_BLOCK_DONE
                        : FRAMER_FINISHED;
+        }
         if (next == STEP_CUT)
             slicer_cut(framer, limit - block->count);
     }
@@ -344,6 +348,7 @@ void framer_follow(struct framer *framer, struct framer *successor, bool stale)
     memcpy(framer->lock.search.sync_bits, successor->lock.search.sync_bits,
            sizeof framer->lock.search.sync_bits);
     demodulator_follow(&framer->demod, &successor->demod);
+    trust_follow(&framer->trust, &successor->trust);
     struct slicer *slicer = &framer->slicer;
     slicer->filled = slicer->queue->count;
     if (slicer->timing.whole >= slicer->changed_until)

@@ -22,6 +22,7 @@ struct framer_settings {
     bool marker;
     double start;     /* the sample of each segment at which the drive begins, or NAN */
     bool start_known; /* that is no user's word, so a trace that ignores the drive is a fault */
+    bool trusting;    /* the user vouches for frames that do not show their inputs */
     uint64_t washout; /* as for repeats_new() */
 };
 

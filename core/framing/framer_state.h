@@ -1,9 +1,11 @@
 /* What the framer's files share: framer.c takes in samples and hands on frames, slicer.c cuts them,
- * lock.c decides when to look for the drive, attempt.c where, and acquisition.c proves it there. */
+ * lock.c decides when to look for the drive, attempt.c where, and acquisition.c proves it there.
+ * trust.c watches the frames whose timing the trace does not show. */
 #pragma once
 
 #include "core/framing/framer.h"
 #include "core/framing/leak.h"
+#include "core/framing/recogniser.h"
 #include "core/framing/repeats.h"
 #include "core/framing/response.h"
 #include "core/framing/search.h"
@@ -27,6 +29,9 @@ enum lock_fault {
     FAULT_OTHER_CUT,
     FAULT_SKEW,
     FAULT_LEAK,
+    FAULT_NO_CLOCK,
+    FAULT_UNPROVEN,
+    FAULT_UNRECOGNISED,
     FAULT_FEW_BURSTS,
     FAULT_NONE,
 };
@@ -114,7 +119,6 @@ struct slicer {
     struct tracker tracker;
     float *probe;
     struct slip_detector detector;
-    struct leak_monitor *leak;           /* while it cuts on trust; NULL if no leak could show */
     int64_t changed_from, changed_until; /* reloads may have changed the bench between these */
     int64_t stale_until;                 /* sample */
     uint32_t dice;
@@ -124,6 +128,14 @@ struct slicer {
     uint64_t frames_cut;
 };
 
+/* What watches frames that are cut on trust. Each is NULL if it could show nothing. */
+struct trust {
+    struct leak_monitor *leak;
+    struct recogniser *plays[2]; /* of each burst: the first, and the last of several */
+    int64_t from;                /* the position from which they watch tracked frames too */
+    int64_t doubts_from;         /* with FAULT_UNRECOGNISED */
+};
+
 struct framer {
     struct framer_settings settings;
     struct drive drive; /* but for its mask */
@@ -131,6 +143,7 @@ struct framer {
     struct demodulator demod;
     struct lock lock;
     struct slicer slicer;
+    struct trust trust;
     struct repeats *repeats;
     struct framer_status status;
     const struct event_sink *events;
@@ -250,6 +263,14 @@ REALTIME struct timing acquire_first_frame(struct framer *framer, const struct f
                                            struct timing earliest);
 /* The first trace of the sync pattern that an anchor roughly gives, in nodes after it. */
 REALTIME double acquire_sync_onset(struct framer *framer, const struct timing *anchor);
+
+void trust_init(struct framer *framer, const struct drive *drive);
+void trust_release(struct trust *trust);
+/* Takes the successor's fresh eyes, since the bench may have changed. */
+REALTIME void trust_follow(struct trust *trust, struct trust *successor);
+/* Each may refuse the run: after a frame is cut into this row of the queue, and after the last. */
+REALTIME void trust_check(struct framer *framer, size_t row, float input);
+REALTIME void trust_finish(struct framer *framer);
 
 void slicer_init(struct framer *framer);
 void slicer_release(struct slicer *slicer);

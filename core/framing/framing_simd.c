@@ -52,7 +52,8 @@ ALWAYS_INLINE vgroup group_pair_sums(vgroup a, vgroup b)
 
 ALWAYS_INLINE vfloat pair_sums(vfloat a, vfloat b)
 {
-    return __builtin_shufflevector(a, b, ALL_PAIRS(0)) + __builtin_shufflevector(a, b, ALL_PAIRS(1));
+    return __builtin_shufflevector(a, b, ALL_PAIRS(0)) +
+           __builtin_shufflevector(a, b, ALL_PAIRS(1));
 }
 
 /* The sum of the lanes of each. */

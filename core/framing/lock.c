@@ -352,7 +352,7 @@ static void flag_burst(struct framer *framer)
 
 void lock_refuse(struct framer *framer, enum lock_fault fault)
 {
-    framer->lock.refusal = fault;
+    framer->lock.refusal = framer->lock.refusal ?: fault;
     framer->status.refused = true;
 }
 

@@ -11,6 +11,7 @@ core_sources += files(
   'leak.c',
   'locator.c',
   'lock.c',
+  'recogniser.c',
   'regression.c',
   'repeats.c',
   'response.c',
@@ -19,5 +20,6 @@ core_sources += files(
   'slip_detector.c',
   'store.c',
   'tracker.c',
+  'trust.c',
 )
 simd_sources += files('framing_simd.c')

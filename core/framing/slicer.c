@@ -28,9 +28,6 @@ void slicer_init(struct framer *framer)
         .stale_until = INT64_MIN,
         .until_reading = 1,
     };
-    /* A closed loop's states do tell its next input, and no label is an input to come. */
-    if (!settings->prompt && !shape.classes && shape.inputs == 1 && !framer->demod.smooth)
-        slicer->leak = leak_monitor_new(&framer->demod);
     for (size_t i = 0; i < settings->parts; i++) {
         aperture_init(slicer->parts + i, framer->demod.nominal);
         aperture_init(slicer->last_parts + i, framer->demod.nominal);
@@ -46,7 +43,6 @@ void slicer_release(struct slicer *slicer)
     block_free(slicer->queue);
     free(slicer->timings);
     free(slicer->probe);
-    free(slicer->leak);
 }
 
 /* A sharp edge shows only to within half the distance between the places that samples have in a
@@ -328,18 +324,6 @@ static void release_proven(struct framer *framer)
     }
 }
 
-/* Nothing else shows that an anchor is late, or that the clock has run ahead of it. */
-static void look_for_leak(struct framer *framer, size_t row, float input)
-{
-    const struct slicer *slicer = &framer->slicer;
-    const struct block *queue = slicer->queue;
-    const size_t last_part = (framer->settings.parts - 1) * framer->demod.nodes;
-    if (!(queue->flags[row] & (FRAME_INVALID | FRAME_UNLOCKED)) &&
-        leak_monitor_add(slicer->leak, slicer->timing.position, queue->flags[row] & FRAME_TRIAL,
-                         input, queue->states + row * queue->stride + last_part))
-        lock_refuse(framer, FAULT_LEAK);
-}
-
 static void cut_frame(struct framer *framer)
 {
     struct slicer *slicer = &framer->slicer;
@@ -365,8 +349,8 @@ static void cut_frame(struct framer *framer)
     if (timing->position < slicer->seen_until && timing->position >= slicer->seen_from)
         queue->flags[row] &= (uint8_t)~FRAME_TARGET_KNOWN;
     count_clipping(framer, marks & FRAME_CLIPPED);
-    if (slicer->leak && cuts_on_trust(framer))
-        look_for_leak(framer, row, known);
+    if (cuts_on_trust(framer) || timing->position >= framer->trust.from)
+        trust_check(framer, row, known);
     slicer->timing = timing_after(*timing, 1);
 
     if (lost) {

@@ -70,7 +70,8 @@ static bool copy_targets(struct series_task *series, const struct series *from,
         if (starts)
             memset(scan.begun, 0, task->targets);
         const size_t ahead = row + task->horizon;
-        const double *values = from->values + ahead % series->rows * width;
+        const double *values =
+            from->values + (ahead < series->rows ? ahead : ahead % series->rows) * width;
         const bool exists = ahead < (from->flags ? next_trial : task->length);
         series->flags[row] = FRAME_TARGET_KNOWN | starts;
         for (size_t i = 0; i < task->targets; i++) {
@@ -106,8 +107,8 @@ static bool copy_input(struct series_task *series, const struct series *from, si
         else
             series->flags[row] |= FRAME_INVALID;
         series->inputs[row * task->inputs + column] = held;
-        task->input_min = fminf(task->input_min, held);
-        task->input_max = fmaxf(task->input_max, held);
+        task->input_min = held < task->input_min ? held : task->input_min;
+        task->input_max = held > task->input_max ? held : task->input_max;
     }
     return is_reading(held);
 }

@@ -25,7 +25,7 @@ struct symbol_scan {
 
 static inline void symbol_scan_add(struct symbol_scan *scan, size_t column, float target)
 {
-    if (!is_reading(target))
+    if (scan->too_many || !is_reading(target))
         return;
     scan->begun[column] |= target != 0;
     if (scan->begun[column])

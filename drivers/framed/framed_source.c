@@ -86,7 +86,9 @@ static enum source_result framed_read(struct source *source, struct block *block
     const struct framer_status status = framer_status(framed->framer);
     update_status(framed, &status);
     const bool ended = result == FRAMER_FINISHED && block->count == 0;
-    if ((!status.ever_locked || status.refused) && !framed->interrupted && ended) {
+    /* A refusal cannot wait for the end, since these may be the last frames that the run asks for.
+     */
+    if ((status.ever_locked ? status.refused : ended) && !framed->interrupted) {
         char reason[sizeof(struct event){0}.message];
         framer_explain(framed->framer, reason, sizeof reason);
         if (status.ever_locked)
@@ -176,6 +178,7 @@ static bool choose_settings(const struct source *raw, const struct drive *drive,
         .layer = raw->shape.layer && !raw->ops->read_measured,
         .marker = config_given(config, "source.marker"),
         .start = config->source.start,
+        .trusting = !config->drive.verify,
         .washout = config->run.schedule.washout,
     };
     if (raw->shape.layer && (drive->repeats > 1 || settings->channels * settings->parts > 1))

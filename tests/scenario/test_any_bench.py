@@ -80,12 +80,13 @@ def test_no_mask_and_few_nodes(tmp_path, nodes, samples_per_node, ppm, sync):
     assert nmse < 1.15 * ridge_nmse(states, task[:, 1:], *split(case.frames, config))[1]
 
 
-def test_a_start_is_used_as_given_on_any_trace(tmp_path):
+def test_a_start_is_used_on_any_trace_that_the_user_vouches_for(tmp_path):
     _, config, levels = prepare(tmp_path, replace(SMALL, samples_per_node=1))
     noise = np.random.default_rng(0).normal(size=len(levels) + 7).astype("f4")
-    arrays, result = run(tmp_path, config, noise, "source.start=7")
+    arrays, result = run(tmp_path, config, noise, "source.start=7", "drive.verify=false")
     np.testing.assert_allclose(arrays["states"], noise[7:].reshape(-1, 20), atol=1e-6)
     assert "must share a clock" in result["log"] and result["framer"]["ppm"] is None
+    assert "drive.verify" in refusal(write_config(tmp_path, config), "source.start=7")
 
 
 def test_a_late_start_is_mended_or_refused(tmp_path):

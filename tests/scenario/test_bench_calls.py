@@ -198,8 +198,15 @@ def test_repeats_are_averaged(tmp_path, config, section):
     (STATES, []), (SAMPLES, []), (SAMPLES, ["drive.burst=200"]), (SAMPLES, ["drive.burst=30"])])
 def test_noise_scores_as_noise(tmp_path, config, overrides):
     noise = np.random.default_rng(2)
-    result = run(tmp_path, config, lambda request: noise.normal(size=request.samples or (
-        request.frames, 20)), "task.delay=0", *overrides)
+
+    def bench(request):
+        return noise.normal(size=request.samples or (request.frames, 20))
+
+    if config is SAMPLES:
+        with pytest.raises(DaemonGone, match="drive.verify"):
+            run(tmp_path, config, bench, *overrides)
+        overrides = [*overrides, "drive.verify=false"]
+    result = run(tmp_path, config, bench, "task.delay=0", *overrides)
     assert scores(result)["frames"] > 1000 and scores(result)["nmse"] > 0.97
 
 

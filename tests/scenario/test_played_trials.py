@@ -145,7 +145,8 @@ def irregular_capture(folder, config, timing, missed):
 @pytest.mark.parametrize("missed", [0, 24])
 def test_a_missed_burst_whose_time_tells_nothing_fails_the_run(tmp_path, config, timing, missed):
     config = irregular_capture(tmp_path, config, timing, [missed])
-    assert "of 60 bursts were found" in refusal(config)
+    assert "false or missed marker" in refusal(config)
+    assert "of 60 bursts were found" in refusal(config, "drive.verify=false")
 
 
 @pytest.mark.parametrize("timing", ["marker", "segments"])

@@ -1,0 +1,98 @@
+"""Frames that are cut on trust must belong to the inputs that they are paired with."""
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benches import Case, framed, play, score
+from lab import unsanitized
+
+CASE = Case(nodes=20, frames=800, ppm=0, lead=20.3)
+
+
+def capture(folder, case, burst, way, extra=None, missed=None, task=None, **drive):
+    """Bursts among irregular rests. Before number `extra` comes a marker with no burst, or a second
+    file of the burst before; number `missed` has no marker, or no file."""
+    np.save(folder / "task.npy", case.task())
+    config = case.config(folder, burst=burst, **drive)
+    config["task"] = task or config["task"]
+    config["run"]["washout"] = 0
+    levels = play(folder, config)
+    length = burst * case.nodes + (-(-2048 // case.nodes) * case.nodes if "sync" in drive else 0)
+    shots = [(shot, i != missed) for i, shot in enumerate(levels.reshape(-1, length))]
+    if extra is not None:
+        shots.insert(extra, (shots[extra - 1][0] * (way == "files"), True))
+    rests = np.random.default_rng(case.seed).integers(5, 40, len(shots)) * case.nodes + 3
+    starts = np.r_[0, np.cumsum(rests + length)]
+    volts, times = case.capture(np.concatenate(
+        [np.r_[shot, np.zeros(rest)] for (shot, _), rest in zip(shots, rests)]))
+    firsts = np.searchsorted(times, starts[:-1])[[seen for _, seen in shots]]
+    if way == "marker":
+        marker = np.zeros(len(volts), "f4")
+        marker[firsts[:, None] + np.arange(30)] = 1
+        np.save(folder / "trace.npy", np.c_[volts, marker])
+        config["source"].update(states=0, marker=1)
+        return config
+    for i, first in enumerate(firsts):
+        np.save(folder / f"shot{i}.npy",
+                volts[first - 40:first + int((length + 3 * case.nodes) * case.samples_per_node)])
+    config["source"].update(path="shot*.npy", start=39)
+    return config
+
+
+def refused(folder, config, *overrides):
+    arrays, result = framed(folder, config, *overrides)
+    assert arrays is None and "drive.verify" in result
+    return result
+
+
+@pytest.mark.parametrize("way", ["marker", "files"])
+@pytest.mark.parametrize("extra", [None, 0, 25, 39])
+def test_a_burst_too_many_fails_the_run(tmp_path, way, extra):
+    config = capture(tmp_path, CASE, 20, way, extra)
+    if extra is None:
+        arrays, _ = framed(tmp_path, config)
+        np.testing.assert_allclose(arrays["targets"], CASE.task()[:, 1:], rtol=1e-6)
+    else:
+        assert (f"burst {extra + 1} on" if extra else "do not prove") in refused(tmp_path, config)
+
+
+@pytest.mark.parametrize("drive, task", [
+    ({"sync": True}, None), ({"repeats": 3}, None), ({}, {"kind": "mackey_glass"}),
+    ({}, {"kind": "xor"})], ids=str)
+def test_so_does_an_extra_file_of_any_drive(tmp_path, drive, task):
+    for extra in (None, 30):
+        (folder := tmp_path / str(extra)).mkdir()
+        config = capture(folder, CASE, 20, "files", extra, task=task, **drive)
+        if extra:
+            assert re.search(r"burst \d+ on", refused(folder, config))
+        else:
+            assert len(framed(folder, config)[0]["states"]) == CASE.frames
+
+
+@pytest.mark.parametrize("keys, drive", [(["run.frames=unlimited"], {}), (["run.frames=700"], {}),
+                                         (["run.frames=700"], {"repeats": 3})], ids=str)
+def test_and_a_missed_marker_where_the_bursts_cannot_be_counted(tmp_path, keys, drive):
+    config = capture(tmp_path, CASE, 20, "marker", missed=22, task={"kind": "narma"}, **drive)
+    assert re.search(r"burst \d+ on", refused(tmp_path, config, *keys))
+
+
+@unsanitized
+@pytest.mark.parametrize("way", ["marker", "files"])
+def test_long_bursts_find_their_own_place(tmp_path, way):
+    case = replace(CASE, frames=1600)
+    config = capture(tmp_path, case, 200, way, extra=3)
+    (white, nmse), used = score(framed(tmp_path, config)[0], config)
+    assert white > 0.97 and nmse < 0.2 and used >= 1400
+
+
+@pytest.mark.parametrize("ppm", [-30_000, 30_000, 3000])
+@pytest.mark.parametrize("task", [None, {"kind": "mackey_glass"}], ids=str)
+def test_a_clock_too_far_off_to_follow_fails_the_run(tmp_path, ppm, task):
+    case = replace(CASE, ppm=ppm, frames=2000)
+    np.save(tmp_path / "task.npy", case.task())
+    config = case.config(tmp_path)
+    config["task"] = task or config["task"]
+    np.save(tmp_path / "trace.npy", case.capture(play(tmp_path, config))[0])
+    assert "source.rate" in refused(tmp_path, config, f"source.start={5 * case.lead - 1}")
