@@ -317,23 +317,21 @@ static struct location locate(struct framer *framer, const struct frame_run *run
 static bool train_detector(struct framer *framer, const struct frame_run *run)
 {
     struct slip_detector *detector = &framer->slicer.detector;
-    const struct polynomial *feature = &framer->slicer.discriminator.feature;
     const size_t count = min_count(run->frames, TRAINING_FRAMES);
     const struct timing first = timing_after(run->timing, (int64_t)(run->frames - count));
-    float inputs[HISTORY + TRAINING_FRAMES];
+    const struct polynomial *feature = &framer->slicer.discriminator.feature;
+    float inputs[HISTORY + TRAINING_FRAMES], readings[TRAINING_FRAMES];
+    struct input_history histories[TRAINING_FRAMES];
     input_tap_read(&framer->demod.tap, first.position - HISTORY, HISTORY + count, inputs);
-    slip_detector_restart(detector, &framer->demod);
     for (size_t i = 0; i < count; i++) {
         const struct timing timing = timing_after(first, (int64_t)i);
-        struct input_history history = {.scaled =
-                                            polynomial_argument(feature, inputs[HISTORY + i])};
+        histories[i].scaled = polynomial_argument(feature, inputs[HISTORY + i]);
         for (size_t lag = 0; lag < HISTORY; lag++)
-            history.features[lag] = polynomial_at(feature, inputs[HISTORY + i - lag]);
-        slip_detector_learn(
-            detector, &history,
-            probe_read(framer->slicer.probe, &framer->demod, framer->slicer.parts, &timing));
+            histories[i].features[lag] = polynomial_at(feature, inputs[HISTORY + i - lag]);
+        readings[i] =
+            probe_read(framer->slicer.probe, &framer->demod, framer->slicer.parts, &timing);
     }
-    return slip_detector_refit(detector) && detector->trained;
+    return slip_detector_train(detector, &framer->demod, histories, readings, count);
 }
 
 static void learn_to_follow(struct framer *framer, struct sighting *sighting)

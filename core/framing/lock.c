@@ -263,7 +263,8 @@ static void resume(struct framer *framer, struct timing first)
     const double lost = -timing_lag(&old, &first) * old.node;
     if (!lock->afresh && lost > 0.5)
         framer->status.lost_samples += (uint64_t)llrint(lost);
-    if (lock->afresh || lock->broken || lost < -old.node)
+    /* Lost samples can hide that our own DAC ran dry, which leaves the bench another past. */
+    if (lock->afresh || lock->broken || lost < -old.node || framer->settings.own_drive)
         slicer->due = FRAME_TRIAL;
     struct timing next = first;
     if (is_coasting(framer)) {

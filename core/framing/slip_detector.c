@@ -25,6 +25,8 @@ enum {
 #define LARGEST_SURPRISE 30.0 /* so that no one frame raises the alarm */
 #define WILD_SURPRISE 40.0
 #define ALARM 100.0
+#define OUTLYING_SURPRISE 12.0 /* Gaussian noise passes it once in 2000 frames */
+#define TRAINING_ROUNDS 4
 
 #define PROBE_RIDGE 0.01 /* so that it outlasts a drift of the bench */
 
@@ -136,6 +138,43 @@ bool slip_detector_refit(struct slip_detector *detector)
     return slip_detector_correlation(detector) > LEAST_CORRELATION;
 }
 
+static double predict(const struct slip_detector *detector, const struct input_history *history)
+{
+    const double *model = detector->model, scaled = history->scaled;
+    const float *features = history->features;
+    return (model[0] * features[0] + model[1] * features[1]) +
+           (model[2] * features[2] + model[3] * features[3]) +
+           (model[ONE] + scaled * (model[LINEAR] + scaled * model[SQUARE]));
+}
+
+/* A few frames that lack their drive would count as the bench's noise, and so pass as aligned. Each
+ * round therefore learns only from the frames that the last one's model expected. */
+bool slip_detector_train(struct slip_detector *detector, const struct demodulator *demod,
+                         const struct input_history *histories, const float *readings, size_t count)
+{
+    struct slip_detector last = {.trained = false};
+    size_t learned = SIZE_MAX;
+    for (size_t round = 0; round < TRAINING_ROUNDS; round++) {
+        const size_t before = learned;
+        slip_detector_restart(detector, demod);
+        for (size_t i = learned = 0; i < count; i++) {
+            const double prediction = predict(&last, histories + i);
+            const double power = last.signal + squared(prediction - last.mean);
+            if (last.trained &&
+                squared(readings[i] - prediction) > OUTLYING_SURPRISE * gross_noise(&last, power))
+                continue;
+            slip_detector_learn(detector, histories + i, readings[i]);
+            learned++;
+        }
+        if (!slip_detector_refit(detector) || !detector->trained)
+            return false;
+        if (learned == before)
+            break;
+        last = *detector;
+    }
+    return true;
+}
+
 static double least(double a, double b)
 {
     return a < b ? a : b;
@@ -184,11 +223,7 @@ enum slip_verdict slip_detector_judge(struct slip_detector *detector,
         detector->last_error = detector->last_prediction = NAN;
         return VERDICT_ALIGNED;
     }
-    const double *model = detector->model, scaled = history->scaled;
-    const float *features = history->features;
-    const double prediction = (model[0] * features[0] + model[1] * features[1]) +
-                              (model[2] * features[2] + model[3] * features[3]) +
-                              (model[ONE] + scaled * (model[LINEAR] + scaled * model[SQUARE]));
+    const double prediction = predict(detector, history);
     const double error = reading - prediction, step = prediction - detector->last_prediction;
     const double ahead = shift_evidence(detector->last_error, step),
                  behind = shift_evidence(error, -step);

@@ -52,6 +52,10 @@ REALTIME void slip_detector_restart(struct slip_detector *detector,
                                     const struct demodulator *demod);
 REALTIME void slip_detector_learn(struct slip_detector *detector,
                                   const struct input_history *history, float reading);
+/* Starts afresh from a run of frames. False if the readings do not follow the input. */
+REALTIME bool slip_detector_train(struct slip_detector *detector, const struct demodulator *demod,
+                                  const struct input_history *histories, const float *readings,
+                                  size_t count);
 /* Fits what was learned, and lets it fade a little. False if the readings do not follow the input.
  */
 REALTIME bool slip_detector_refit(struct slip_detector *detector);

@@ -110,6 +110,20 @@ def test_a_slip_leaves_no_trace_in_the_readout(tmp_path):
     assert scores[1] < 1.03 * scores[0]
 
 
+def test_a_break_in_the_drive_does_not_pass_for_noise_while_it_locks(tmp_path):
+    bench = Bench(noise=1e-3)
+    config = configure(bench, 6000)
+    clean, _ = capture(tmp_path, bench, config)
+    levels = np.load(tmp_path / "drive.npy")[::3].reshape(-1, bench.nodes)
+    levels[3200:3205] = 0.125
+    broken, _ = bench.capture(levels.ravel())
+    lost = slice(3050 * 365, 3050 * 365 + 3001)  # so that the break is in the next lock's window
+    scores = [run_trace(tmp_path, config, np.delete(volts, lost))[0]["readouts"]["main"]["test"]
+              for volts in (clean, broken)]
+    assert scores[1]["nrmse"] < 1.03 * scores[0]["nrmse"]
+    assert scores[1]["frames"] > scores[0]["frames"] - 30
+
+
 @pytest.mark.parametrize("kind", ["mackey_glass", "lorenz"])
 def test_a_smooth_input_needs_the_start_of_the_drive(tmp_path, kind):
     """From there it knows the very frame, even after just one is lost."""
