@@ -4,15 +4,8 @@
 
 #include "core/simd/vector.h"
 
-/* The samples that come next are fetched now, so that memory works while these are averaged. */
 static bool convert_int16(const int16_t *values, size_t count, struct conversion how, float *out)
 {
-    enum {
-        LINE = 32,
-        AHEAD = 4096
-    };
-    for (size_t i = 0; i < count; i += LINE)
-        __builtin_prefetch((const void *)((uintptr_t)(values + i) + AHEAD * sizeof *values));
     int16_t least = INT16_MAX, most = INT16_MIN;
     for (size_t i = 0; i < count; i++) {
         out[i] = (float)values[i] * how.scale + how.offset;
