@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benches import Case, framed, play, score
+from benches import Case, framed, play, ridge_nmse
 from lab import unsanitized
 
 CASE = Case(nodes=20, frames=800, ppm=0, lead=20.3)
 
 
-def capture(folder, case, burst, way, extra=None, missed=None, task=None, **drive):
+def capture(folder, case, burst, way, extra=None, missed=None, task=None, rests=None, **drive):
     """Bursts among irregular rests. Before number `extra` comes a marker with no burst, or a second
     file of the burst before; number `missed` has no marker, or no file."""
     np.save(folder / "task.npy", case.task())
@@ -23,7 +23,7 @@ def capture(folder, case, burst, way, extra=None, missed=None, task=None, **driv
     shots = [(shot, i != missed) for i, shot in enumerate(levels.reshape(-1, length))]
     if extra is not None:
         shots.insert(extra, (shots[extra - 1][0] * (way == "files"), True))
-    rests = np.random.default_rng(case.seed).integers(5, 40, len(shots)) * case.nodes + 3
+    rests = np.array(rests or np.random.default_rng(case.seed).integers(100, 800, len(shots)))
     starts = np.r_[0, np.cumsum(rests + length)]
     volts, times = case.capture(np.concatenate(
         [np.r_[shot, np.zeros(rest)] for (shot, _), rest in zip(shots, rests)]))
@@ -83,11 +83,29 @@ def test_and_a_missed_marker_where_the_bursts_cannot_be_counted(tmp_path, keys, 
 def test_long_bursts_find_their_own_place(tmp_path, way):
     case = replace(CASE, frames=1600)
     config = capture(tmp_path, case, 200, way, extra=3)
-    (white, nmse), used = score(framed(tmp_path, config)[0], config)
-    assert white > 0.97 and nmse < 0.2 and used >= 1400
+    arrays, _ = framed(tmp_path, config)
+    used = (arrays["flags"].ravel() & 0x5D == 1) & (np.arange(1600) % 200 > 20)
+    early = np.arange(1600) < 600
+    inputs = dict(zip(*case.task().astype("f4").T[1::-1]))  # by their first target
+    played = np.array([[inputs[target]] for target in arrays["targets"][:, 0]])
+    assert used.sum() > 1200
+    assert ridge_nmse(arrays["states"].astype(float), played, used & early, used & ~early) < 0.01
 
 
-@pytest.mark.parametrize("ppm", [-30_000, 30_000, 3000])
+def test_rests_as_long_as_a_burst_are_not_taken_for_missed_bursts(tmp_path):
+    arrays, result = framed(tmp_path, capture(tmp_path, CASE, 20, "marker", rests=[400] * 40))
+    assert len(arrays["states"]) == CASE.frames and result["dropped_frames"] == 0
+
+
+def test_one_burst_that_a_false_marker_spoils_fails_the_run(tmp_path):
+    config = capture(tmp_path, CASE, 20, "marker")
+    trace = np.load(tmp_path / "trace.npy")
+    trace[np.flatnonzero(np.diff(trace[:, 1]) > 0)[25] - 200:, 1][:30] = 1
+    np.save(tmp_path / "trace.npy", trace)
+    assert "burst 26 on" in refused(tmp_path, config)
+
+
+@pytest.mark.parametrize("ppm", [-30_000, 30_000, 2000])
 @pytest.mark.parametrize("task", [None, {"kind": "mackey_glass"}], ids=str)
 def test_a_clock_too_far_off_to_follow_fails_the_run(tmp_path, ppm, task):
     case = replace(CASE, ppm=ppm, frames=2000)
@@ -95,4 +113,4 @@ def test_a_clock_too_far_off_to_follow_fails_the_run(tmp_path, ppm, task):
     config = case.config(tmp_path)
     config["task"] = task or config["task"]
     np.save(tmp_path / "trace.npy", case.capture(play(tmp_path, config))[0])
-    assert "source.rate" in refused(tmp_path, config, f"source.start={5 * case.lead - 1}")
+    assert "the rates" in refused(tmp_path, config, f"source.start={5 * case.lead - 1}")
