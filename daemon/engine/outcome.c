@@ -81,10 +81,10 @@ static bool check_test(const struct experiment *experiment, const struct readout
                              test.frames);
     if (test.frames || !report->offered[PHASE_TESTING])
         return true;
-    if (report->known && report->pooled && !report->given)
+    if (report->known && report->classes && !report->given)
         return error_runtime(
-            error, "nothing is left to test on, because each test trial has the inputs or "
-                   "states of one that was learned from; test on other trials, or give "
+            error, "nothing is left to test on, because each test example has the inputs or "
+                   "states of one that was learned from; test on others, or give "
                    "task.period: never to test on the repeats");
     if (report->known)
         return error_runtime(error,

@@ -51,8 +51,8 @@ json_t *summary_json(const struct experiment *experiment, const struct progress 
     for (size_t i = 0; i < experiment->lane_count; i++) {
         const struct lane *lane = experiment->lanes[i];
         /* It is no comparison if the readout is kept from frames on which it is scored. */
-        if (lane->baseline &&
-            experiment->lanes[0]->report->known <= (lane->report->pooled ? lane->report->known : 0))
+        if (lane->baseline && experiment->lanes[0]->report->known <=
+                                  (lane->report->classes ? lane->report->known : 0))
             baseline = report_to_json(lane->report);
         else if (!lane->baseline)
             json_object_set_new(readouts, lane->name, report_to_json(lane->report));

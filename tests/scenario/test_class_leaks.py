@@ -45,6 +45,21 @@ def test_copies_of_a_row_share_a_fold(tmp_path):
     assert fit(tmp_path, config, "fit.folds=5")["nrmse_mean"] > 1
 
 
+@pytest.mark.parametrize("rule", ["ridge", "rls"])
+def test_rows_that_were_oversampled_before_the_split_are_no_test(tmp_path, rule):
+    random = np.random.default_rng(0)
+    copies = random.permutation(np.repeat(np.arange(120), 3))
+    config = with_rows(tmp_path / "a.csv", shuffled(120)[copies],
+                       random.normal(size=(120, 150))[copies])
+    config.update(readouts={"main": {"rule": rule, "ridge": 1}}, run={"washout": 0, "train": 120})
+    fresh = np.isin(copies[120:], copies[:120], invert=True).sum()
+    report = main(config)
+    assert (report["test"]["frames"], report["known_frames"]) == (fresh, 240 - fresh)
+    assert report["test"]["accuracy"] < 0.55 and main(config, "run.block=7") == report
+    assert score_of(fit(tmp_path, config))["frames"] == fresh
+    assert main(config, "task.period=never")["test"]["accuracy"] > 0.6
+
+
 def test_following_the_last_label_is_chance(tmp_path):
     noise = np.random.default_rng(0).normal(size=(180, 6))
     report = main(with_rows(tmp_path / "a.csv", SORTED, noise, "take"), "readouts.main.rule=lms")
