@@ -10,6 +10,7 @@
 
 #define JOB_FEATURES 32
 #define JOB_ROWS 32
+#define ROWS_AHEAD 12
 _Static_assert(ALL_FRAMES < MATRIX_TILE, "one product sums over every fold");
 
 struct by_frames {
@@ -60,6 +61,8 @@ static void standardise_features(void *context, size_t index)
     if (self->shape->centred)
         packed_row_read(self->rows[0]->features, first, width, origin);
     for (size_t n = 0; n < self->count; n++) {
+        if (n + ROWS_AHEAD < self->count)
+            packed_row_prefetch(self->rows[n + ROWS_AHEAD]->features, first, width);
         packed_row_read(self->rows[n]->features, first, width, values);
         for (size_t i = 0; i < JOB_FEATURES; i++) {
             const double value = (double)values[i] - origin[i];

@@ -58,7 +58,7 @@ struct panel *panel_new(const struct gram *like);
 void panel_free(struct panel *panel);
 
 /* Features are [count][row_stride(features)], and targets [count][targets]. Flush the panel before
- * reading the gram, and before turning to another. */
+ * reading the gram. */
 REALTIME void panel_add(struct panel *panel, struct gram *gram, const float *features,
                         const float *targets, size_t count);
 REALTIME void panel_flush(struct panel *panel, struct gram *gram);

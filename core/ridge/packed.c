@@ -64,6 +64,12 @@ float *packed_row_view(struct packed_row *row, float *room)
     return room;
 }
 
+void packed_row_prefetch(const struct packed_row *row, size_t first, size_t count)
+{
+    for (size_t at = first * row->width; at < (first + count) * row->width; at += CACHE_LINE)
+        __builtin_prefetch(row->bytes + at);
+}
+
 void packed_row_read(const struct packed_row *row, size_t first, size_t count,
                      float *restrict values)
 {

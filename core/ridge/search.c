@@ -12,10 +12,8 @@
 #define DECADES_BELOW 14
 #define CANDIDATES 17
 /* The search climbs until the held-out error is this many times its least. With few frames for each
- * feature that error can have several dips, so it then climbs to the top, or a scout until the bias
- * alone, which only grows, must exceed that least. */
+ * feature that error can have several dips, so a small problem then climbs to the top. */
 #define CLEARLY_WORSE 1.25
-#define SURELY_WORSE 2
 #define AMPLE_FRAMES 10
 /* With nothing to hold out: a hundredth of a typical diagonal element. */
 #define BLIND_CANDIDATE (DECADES_BELOW - 2)
@@ -177,9 +175,9 @@ static bool is_too_large(const struct search *search, size_t candidate, double r
     return true;
 }
 
-static bool has_ample_frames(const struct search *search)
+static double frames_a_feature(const struct search *search)
 {
-    return search->form->counts[ALL_FRAMES] >= AMPLE_FRAMES * search->problem->sums->shape.features;
+    return (double)search->form->counts[ALL_FRAMES] / (double)search->problem->sums->shape.features;
 }
 
 /* Climbs two decades at a time, then tries the decades on both sides of each target's best. */
@@ -187,7 +185,7 @@ static void search_small(struct search *search)
 {
     for (size_t candidate = 0; candidate < CANDIDATES; candidate += 2) {
         try_ridge(search, candidate);
-        if (has_ample_frames(search) && is_too_large(search, candidate, CLEARLY_WORSE))
+        if (frames_a_feature(search) >= AMPLE_FRAMES && is_too_large(search, candidate, CLEARLY_WORSE))
             break;
     }
     bool wanted[CANDIDATES] = {0};
@@ -201,6 +199,8 @@ static void search_small(struct search *search)
 /* From the very bottom, since a signal may lie far beneath a stretch where the error is level. */
 static void scout(struct search *search)
 {
+    /* The most of the error that is variance, which is all that a larger ridge can still remove. */
+    const double variance = fmin(1, RIDGE_FOLDS / (RIDGE_FOLDS - 1.0) / frames_a_feature(search));
     hold_out(search, 0, *search->voters);
     try_ridge(search, 0);
     const double level = log10(SLIGHT_SHRINKAGE / solver_shrinkage(search->solver));
@@ -211,7 +211,7 @@ static void scout(struct search *search)
             try_ridge(search, lowest);
         else
             try_around(search, lowest + 1);
-        if (is_too_large(search, highest, has_ample_frames(search) ? CLEARLY_WORSE : SURELY_WORSE))
+        if (is_too_large(search, highest, fmax(CLEARLY_WORSE, 1 + variance)))
             break;
     }
 }

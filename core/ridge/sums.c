@@ -35,10 +35,11 @@ static void keep_row(struct ridge_sums *sums, size_t fold, const float *features
 static void add_to_gram(struct ridge_sums *sums, size_t fold, const float *features,
                         const float *targets, size_t count)
 {
-    if (fold != sums->fold)
+    /* A wide fit lets part of a panel wait, as each flush is a pass over a large matrix. */
+    if (fold != sums->fold && !(sums->shape.offline && sums->shape.features > MATRIX_DEPTH))
         sums_flush(sums);
     sums->fold = fold;
-    panel_add(sums->panel, sums->folds[fold], features, targets, count);
+    panel_add(sums->panels[fold], sums->folds[fold], features, targets, count);
 }
 
 static void make_fold(void *context, size_t fold)
@@ -47,6 +48,7 @@ static void make_fold(void *context, size_t fold)
     const struct sums_shape *shape = &sums->shape;
     sums->folds[fold] = gram_new(shape->features, shape->targets, shape->centred);
     sums->folds[fold]->products.jobs = shape->jobs;
+    sums->panels[fold] = panel_new(sums->folds[fold]);
 }
 
 static void turn_to_grams(struct ridge_sums *sums)
@@ -54,7 +56,6 @@ static void turn_to_grams(struct ridge_sums *sums)
     const size_t features = sums->shape.features;
     /* Paging them in takes a while. */
     jobs_run(features > MATRIX_DEPTH ? sums->shape.jobs : NULL, sums->shape.folds, make_fold, sums);
-    sums->panel = panel_new(sums->folds[0]);
     struct kept_row **rows = sums->rows;
     float *values = NEW_ARRAY(float, row_stride(features));
     sums->rows = NULL;
@@ -67,11 +68,17 @@ static void turn_to_grams(struct ridge_sums *sums)
     free(values);
 }
 
+static void release_grams(struct ridge_sums *sums)
+{
+    for (size_t i = 0; i < sums->shape.folds; i++) {
+        gram_free(sums->folds[i]);
+        panel_free(sums->panels[i]);
+    }
+}
+
 static void turn_to_rows(struct ridge_sums *sums)
 {
-    for (size_t i = 0; i < sums->shape.folds; i++)
-        gram_free(sums->folds[i]);
-    panel_free(sums->panel);
+    release_grams(sums);
     *sums = (struct ridge_sums){sums->shape, .rows = NEW_ARRAY(struct kept_row *, most_rows(sums))};
 }
 
@@ -89,9 +96,7 @@ void sums_free(struct ridge_sums *sums)
         return;
     release_rows(sums);
     free(sums->rows);
-    for (size_t i = 0; i < sums->shape.folds; i++)
-        gram_free(sums->folds[i]);
-    panel_free(sums->panel);
+    release_grams(sums);
     free(sums);
 }
 
@@ -115,8 +120,8 @@ void sums_add(struct ridge_sums *sums, size_t fold, const float *features, const
 
 void sums_flush(struct ridge_sums *sums)
 {
-    if (!sums->rows)
-        panel_flush(sums->panel, sums->folds[sums->fold]);
+    for (size_t i = 0; !sums->rows && i < sums->shape.folds; i++)
+        panel_flush(sums->panels[i], sums->folds[i]);
 }
 
 void sums_clear(struct ridge_sums *sums)
@@ -125,9 +130,10 @@ void sums_clear(struct ridge_sums *sums)
     sums->count = 0;
     if (sums->rows)
         return;
-    for (size_t i = 0; i < sums->shape.folds; i++)
+    for (size_t i = 0; i < sums->shape.folds; i++) {
         gram_clear(sums->folds[i]);
-    panel_clear(sums->panel);
+        panel_clear(sums->panels[i]);
+    }
     if (sums->shape.offline)
         turn_to_rows(sums);
 }
@@ -142,9 +148,10 @@ void sums_copy(struct ridge_sums *sums, const struct ridge_sums *from)
     } else {
         if (sums->rows)
             turn_to_grams(sums);
-        for (size_t i = 0; i < sums->shape.folds; i++)
+        for (size_t i = 0; i < sums->shape.folds; i++) {
             gram_copy(sums->folds[i], from->folds[i]);
-        panel_copy(sums->panel, from->panel);
+            panel_copy(sums->panels[i], from->panels[i]);
+        }
     }
     sums->count = from->count;
     sums->fold = from->fold;

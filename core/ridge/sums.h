@@ -30,8 +30,8 @@ struct ridge_sums {
     uint64_t count;
     struct kept_row **rows; /* NULL once there are `folds`; those past the limit are not kept */
     struct gram *folds[RIDGE_FOLDS];
-    struct panel *panel;
-    size_t fold; /* whose frames the panel holds */
+    struct panel *panels[RIDGE_FOLDS];
+    size_t fold; /* that was last added to */
 };
 
 /* That can be solved for offline. */
