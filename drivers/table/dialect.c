@@ -248,14 +248,26 @@ static bool could_be_names(const GArray *cells, size_t width)
              CELL(cells, 1)->value > 16);
 }
 
+/* Under a name for every column, that is a row of units, whatever other words it has. */
+static bool has_unit_and_gap(const GArray *cells, size_t width)
+{
+    bool unit = false, gap = false;
+    for (size_t i = 0; i < min_count(cells->len, width); i++) {
+        gap |= span_length(CELL(cells, i)->text) == 0;
+        unit = unit || cell_is_unit(CELL(cells, i));
+    }
+    return unit && gap;
+}
+
 static struct heading heading_among(struct head head, bool comments, char delimiter, size_t width)
 {
     const struct line *last = take_last(&head, comments);
     g_autoptr(GArray) lower = last ? heading_cells(last, delimiter, width) : NULL;
     const struct line *before = lower ? take_last(&head, comments) : NULL;
-    if (before && cells_are_units(lower, width)) {
+    const bool units = before && cells_are_units(lower, width);
+    if (units || (before && has_unit_and_gap(lower, width))) {
         g_autoptr(GArray) upper = heading_cells(before, delimiter, width);
-        if (upper && could_be_names(upper, width))
+        if (upper && could_be_names(upper, width) && (units || cells_of_kind(upper, CELL_WORD) >= width))
             return (struct heading){g_steal_pointer(&upper), g_steal_pointer(&lower)};
     }
     return (struct heading){lower && could_be_names(lower, width) ? g_steal_pointer(&lower) : NULL};

@@ -101,6 +101,9 @@ FORMS = {
     "logger that quotes everything": (
         lambda v: '"Log"\n""\n"When","a","b","c","d"\n"","","V","",""\n'
         + rows(v, '"2020/01/01 00:00","{}","  {}","{}","",\n'), ["When"] + ABC + ["d"]),
+    "a word among the units": (
+        lambda v: '"When","a","b","c"\n"","SN1","V","raw"\n' + rows(v, "noon,{},{},{}\n"),
+        ["When"] + ABC),
     "quoted names": (lambda v: '"a,1","b ""x""",c\n' + rows(v), ["a,1", 'b "x"', "c"]),
 }
 
