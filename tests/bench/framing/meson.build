@@ -6,3 +6,4 @@ benchmark(
   env: test_environment,
   timeout: 300,
 )
+benchmark('capture', python, args: files('capture_bench.py'), depends: [reservoird, reservoir], env: test_environment, timeout: 600)

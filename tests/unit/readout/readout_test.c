@@ -361,7 +361,7 @@ START_TEST(impossible_settings_are_refused_by_key)
     };
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         struct error error;
-        ck_assert(!readout_new(&cases[i].settings, &(struct frame_shape){100, 0, 40},
+        ck_assert(!readout_new(&cases[i].settings, &(struct frame_shape){1100, 0, 40},
                                &(struct schedule){0, 1, 1}, 1, &(struct host){0}, &error));
         ck_assert_ptr_eq(strstr(error.text, cases[i].key), error.text);
     }

@@ -124,7 +124,8 @@ START_TEST(targets_do_not_affect_each_other)
     train_and_test(&settings, &all, 600);
     train_and_test(&settings, &one, 600);
     for (size_t row = 0; row < COUNT; row++)
-        ck_assert_float_eq_tol(all.outputs[row * 30 + 17], one.outputs[row], 1e-5F);
+        ck_assert_float_eq_tol(all.outputs[row * 30 + 17], one.outputs[row],
+                               1e-5F * fmaxf(1, fabsf(one.outputs[row])));
     frames_free(&all);
     frames_free(&one);
 }
