@@ -6,9 +6,6 @@
 
 /* Wider rings keep the processor busy by themselves. */
 #define MAX_SPLIT_NODES (6 * FLOAT_LANES)
-/* Taking a cache line back from the core that read it last can cost more than its sines, so states
- * for another thread go straight to memory, if there are enough to pay for the wait at the end. */
-#define FEWEST_STREAMED_STATES 8192
 
 /* The last lane of `before`, then all but the last of `after`. An unaligned load would do the same,
  * but must wait for the two stores under it to reach the cache. */
@@ -37,7 +34,6 @@ struct geometry {
     vfloat feedback_gain, bias;
     const float *weights;
     bool small; /* no phase exceeds SMALL_ANGLE */
-    bool streamed;
 };
 
 /* Writes the frame after the cursor to `states`. Whether that changed anything there. */
@@ -60,14 +56,9 @@ ALWAYS_INLINE bool advance(const struct geometry *ring, struct cursor *cursor, c
             state &= ring->in_use;
         changes |= state ^ (vint)vfloat_load(states + i);
         vfloat_store(previous + i, (vfloat)state);
-        if (ring->streamed)
-            vfloat_stream(states + i, (vfloat)state);
-        else
-            vfloat_store(states + i, (vfloat)state);
+        vfloat_store(states + i, (vfloat)state);
         before = here;
     }
-    for (size_t i = ring->last + FLOAT_LANES; ring->streamed && i < ring->stride; i += FLOAT_LANES)
-        vfloat_stream(states + i, (vfloat){0});
     return vint_any(changes);
 }
 
@@ -110,9 +101,7 @@ ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_
                             .feedback_gain = vfloat_all(state->feedback_gain),
                             vfloat_all(state->bias),
                             state->weights,
-                            small,
-                            block->handed_over &&
-                                block->count * block->stride >= FEWEST_STREAMED_STATES};
+                            small};
     vint lanes;
     for (int32_t lane = 0; lane < FLOAT_LANES; lane++)
         lanes[lane] = lane;
@@ -122,8 +111,6 @@ ALWAYS_INLINE void run_with(struct ring_state *state, struct block *block, size_
     const bool split = nodes <= MAX_SPLIT_NODES && block->count >= state->split_frames;
     for (size_t row = split ? run_halves(&ring, &cursor, block) : 0; row < block->count; row++)
         advance(&ring, &cursor, block->inputs + row * inputs, block->states + row * ring.stride);
-    if (ring.streamed)
-        end_streaming();
     state->wrapped = cursor.wrapped;
 }
 

@@ -69,26 +69,6 @@ ALWAYS_INLINE void vfloat_store(float *to, vfloat value)
     *(vfloat_unaligned *)to = value;
 }
 
-/* Stores past the caches, where the processor can. Fill whole cache lines, and call end_streaming()
- * before another thread is told. */
-ALWAYS_INLINE void vfloat_stream(float *aligned, vfloat value)
-{
-#if FLOAT_LANES == 16
-    _mm512_stream_ps(aligned, value);
-#elif FLOAT_LANES == 8
-    _mm256_stream_ps(aligned, value);
-#else
-    vfloat_store(aligned, value);
-#endif
-}
-
-ALWAYS_INLINE void end_streaming(void)
-{
-#if FLOAT_LANES >= 8
-    _mm_sfence();
-#endif
-}
-
 ALWAYS_INLINE vfloat vfloat_all(float value)
 {
     return value - (vfloat){0};

@@ -153,10 +153,8 @@ static void make_slots(struct pipeline *pipeline, const struct experiment *exper
                           : source->live       ? CLAMP(affordable, MIN_SLOTS, MAX_SLOTS)
                                                : MIN_SLOTS;
     pipeline->slots = NEW_ARRAY(struct ring_slot, pipeline->fifo.size + 1);
-    for (size_t i = 0; i <= pipeline->fifo.size; i++) {
+    for (size_t i = 0; i <= pipeline->fifo.size; i++)
         pipeline->slots[i].block = block_new(&source->shape, frames, samples);
-        pipeline->slots[i].block->handed_over = !pipeline->one_thread;
-    }
 }
 
 void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,

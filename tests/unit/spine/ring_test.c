@@ -63,7 +63,7 @@ START_TEST(the_ring_is_a_delay_line)
         check_ring(sizes[i]);
 }
 
-/* Long blocks, small phases and blocks for another thread take short cuts, which must not show. */
+/* Long blocks and small phases take short cuts, which must not show. */
 START_TEST(long_blocks_give_the_bits_of_single_frames)
 {
     isa_force(_i);
@@ -79,7 +79,6 @@ START_TEST(long_blocks_give_the_bits_of_single_frames)
         size_t differences = 0;
         for (size_t round = 0; round < 3; round++) {
             random_uniform(random_stream(1, "inputs"), round * count, count, block->inputs);
-            block->handed_over = round == 1;
             whole->ops->run(whole, block);
             for (size_t row = 0; row < count; row++) {
                 frame->inputs[0] = block->inputs[row];
