@@ -93,8 +93,8 @@ ALWAYS_INLINE void take_span(const struct pass *pass, const struct lagging *lagg
 }
 
 /* The halves of a long row are summed apart, so their order changes no bit. With few sums to make
- * they run abreast, which hides their latency. Otherwise there are too few registers for that, and
- * a pass begins with the half that the last one left in the cache. */
+ * they run abreast, which hides their latency. Otherwise they run in turn, and a pass begins with
+ * the half that the last one left in the cache. */
 ALWAYS_INLINE void take_row(const struct pass *pass, const struct lagging *lagging,
                             struct dot_products *sums, struct shape shape)
 {
@@ -110,7 +110,7 @@ ALWAYS_INLINE void take_row(const struct pass *pass, const struct lagging *laggi
         }
         return;
     }
-    if (shape.frames == 1 || shape.mode == DESCENT_FLAT || VECTOR_REGISTERS > 16) {
+    if (shape.frames == 1 || shape.mode == DESCENT_FLAT) {
         for (size_t i = 0; i < half; i += FLOAT_LANES) {
             take_vector(pass, lagging, sums, i, shape);
             take_vector(pass, lagging, others, half + i, shape);
