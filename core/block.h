@@ -127,7 +127,7 @@ struct block {
      * none; otherwise [stride], the same all through a run. */
     const float *levels;
     float *variations; /* [capacity][stride], with shape.levelled: the states less the levels */
-    bool lasting; /* the states stay where they are until the source is closed */
+    bool lasting;      /* the states stay where they are until the source is closed */
     struct node_cut cut;
     struct trace trace;
 };

@@ -185,7 +185,8 @@ static void search_small(struct search *search)
 {
     for (size_t candidate = 0; candidate < CANDIDATES; candidate += 2) {
         try_ridge(search, candidate);
-        if (frames_a_feature(search) >= AMPLE_FRAMES && is_too_large(search, candidate, CLEARLY_WORSE))
+        if (frames_a_feature(search) >= AMPLE_FRAMES &&
+            is_too_large(search, candidate, CLEARLY_WORSE))
             break;
     }
     bool wanted[CANDIDATES] = {0};

@@ -267,7 +267,8 @@ static struct heading heading_among(struct head head, bool comments, char delimi
     const bool units = before && cells_are_units(lower, width);
     if (units || (before && has_unit_and_gap(lower, width))) {
         g_autoptr(GArray) upper = heading_cells(before, delimiter, width);
-        if (upper && could_be_names(upper, width) && (units || cells_of_kind(upper, CELL_WORD) >= width))
+        if (upper && could_be_names(upper, width) &&
+            (units || cells_of_kind(upper, CELL_WORD) >= width))
             return (struct heading){g_steal_pointer(&upper), g_steal_pointer(&lower)};
     }
     return (struct heading){lower && could_be_names(lower, width) ? g_steal_pointer(&lower) : NULL};
