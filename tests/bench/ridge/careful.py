@@ -46,7 +46,8 @@ def fit(states: np.ndarray, targets: np.ndarray, kind: str = "float64") -> np.nd
 
 def nrmse(weights: np.ndarray, states: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Of each target."""
-    errors = states @ weights[:-1].astype(states.dtype) + weights[-1] - targets
+    kind = np.result_type(states, np.float32)
+    errors = states.astype(kind, copy=False) @ weights[:-1].astype(kind) + weights[-1] - targets
     return np.asarray(np.sqrt((errors ** 2).mean(axis=0) / targets.var(axis=0)))
 
 

@@ -1,7 +1,7 @@
 """One whole evaluation of a delay network, on one core: against the paper's own method, with a
 RidgeCV for each lag, and against careful NumPy, which fits all the lags at once.
 
-Usage: fit_bench.py RIDGE_TIMER RESERVOIR
+Usage: fit_bench.py RESERVOIR
 """
 
 import json
@@ -15,10 +15,11 @@ import timeit
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+import reservoird
 from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork
 from bench.ridge import careful
 
-WASHOUT, TRAIN_END, FRAMES, LAGS = 400, 8000, 12000, 16
+WASHOUT, TRAIN_END, FRAMES, LAGS, NETWORKS = 400, 8000, 12000, 16, 20
 # The paper's range. We search seventeen decades.
 RIDGES = (1e-8, 1e-7, 1e-6)
 CONFIG = {
@@ -27,15 +28,6 @@ CONFIG = {
     "run": {"washout": WASHOUT, "train": TRAIN_END - WASHOUT, "frames": FRAMES},
     "fit": {"validation": FRAMES - TRAIN_END, "max_lag": LAGS - 1},
 }
-
-
-def narma(inputs: np.ndarray) -> np.ndarray:
-    """The target y(n + 1) of each input u(n)."""
-    y = np.zeros(len(inputs) + 1)
-    for n in range(9, len(inputs)):
-        y[n + 1] = (0.3 * y[n] + 0.05 * y[n] * y[n - 9:n + 1].sum()
-                    + 1.5 * inputs[n - 9] * inputs[n] + 0.1)
-    return y[1:]
 
 
 def validation_nrmse(states: np.ndarray, targets: np.ndarray, lag: int) -> float:
@@ -56,8 +48,9 @@ def careful_profile(states: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def compare(ours: float, process: float) -> None:
-    inputs = np.random.default_rng(1).uniform(0, 0.5, FRAMES)
-    targets = narma(inputs)
+    # Our series, since the error differs far more between series than between networks.
+    _, inputs, targets = reservoird.simulate({"task": CONFIG["task"], "source": PAPER_DDN}, FRAMES)
+    inputs, targets = inputs[:, 0].astype(float), targets[:, 0].astype(float)
     start = time.perf_counter()
     states = DelayNetwork(PAPER_DDN).run(inputs)
     simulating = time.perf_counter() - start
@@ -71,7 +64,11 @@ def compare(ours: float, process: float) -> None:
               f" {profile.argmin()}; ratio {peer / ours:.1f}, or {peer / process:.1f} to a process")
 
 
-def main(timer: str, reservoir: str) -> None:
+def best_time(command: list[str]) -> float:
+    return min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=3))
+
+
+def main(reservoir: str) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         json.dump(CONFIG, config)
@@ -79,9 +76,9 @@ def main(timer: str, reservoir: str) -> None:
         command = [reservoir, "fit", config.name, "--json"]
         result = json.loads(subprocess.check_output(command))
         print(f"ours: NRMSE {result['validation_nrmse_mean']:.4f} at lag {result['lag']}")
-        ours = float(subprocess.check_output([timer, "fit", config.name]))
-        process = min(timeit.repeat(lambda: subprocess.check_output(command), number=1, repeat=5))
-    print(f"ours: {1e3 * ours:.1f} ms, or {1e3 * process:.1f} ms as a process of its own")
+        ours = best_time([*command, "--networks", str(NETWORKS)]) / NETWORKS
+        process = best_time(command)
+    print(f"ours: {1e3 * ours:.1f} ms each of {NETWORKS}, or {1e3 * process:.1f} ms as a process")
     compare(ours, process)
 
 

@@ -46,7 +46,8 @@ def best_run(command: list[str], folder: Path) -> tuple[float, float, str]:
     """Its seconds, megabytes and output."""
     runs: list[tuple[float, float, str]] = []
     end = time.monotonic() + SECONDS
-    while time.monotonic() < end and len(runs) < 5:
+    # The first run pays for memory that the machine has not touched lately.
+    while len(runs) < 2 or time.monotonic() < end and len(runs) < 5:
         output, usage = subprocess.check_output([sys.executable, "-c", MEASURE, *command],
                                                 cwd=folder, text=True).splitlines()
         seconds, kilobytes = map(float, usage.split())
