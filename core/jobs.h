@@ -9,6 +9,12 @@ struct jobs {
                 void *context);
 };
 
+/* How many it takes for `count` things, at `each` a job. */
+static inline size_t jobs_for(size_t count, size_t each)
+{
+    return (count + each - 1) / each;
+}
+
 /* Without `jobs`, the calling thread does them all. */
 static inline void jobs_run(const struct jobs *jobs, size_t count,
                             void (*job)(void *context, size_t index), void *context)

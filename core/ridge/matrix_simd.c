@@ -24,7 +24,7 @@ static double *at(const struct augmented *m, size_t row, size_t column)
 static void run_parts(const struct augmented *m, size_t length, size_t each,
                       void (*job)(void *context, size_t index), void *context)
 {
-    jobs_run(m->size > BAND ? m->jobs : NULL, round_up(length, each) / each, job, context);
+    jobs_run(m->size > BAND ? m->jobs : NULL, jobs_for(length, each), job, context);
 }
 
 ALWAYS_INLINE void add_scaled(double *to, double scale, const double *from, size_t count)

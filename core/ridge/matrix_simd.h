@@ -21,6 +21,9 @@ struct product {
     size_t b_stride;
     double *c;
     size_t c_stride;
+    /* Each element of a and b is two floats, for two steps of the sum. That is twice as quick, and
+     * rounds as float32 does within each MATRIX_DEPTH of them. `a_row` must be 1. */
+    bool paired;
 };
 
 struct product_kernels {

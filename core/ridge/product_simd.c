@@ -20,8 +20,24 @@
 /* Rows of A that are further apart than this come too slowly, so they are copied together. */
 #define NEAR_STEP 256
 
+typedef uint64_t vpair __attribute__((vector_size(VECTOR_BYTES)));
+
+ALWAYS_INLINE vfloat pair_all(const double *from)
+{
+    uint64_t pair;
+    memcpy(&pair, from, sizeof pair);
+    return (vfloat)(pair + (vpair){0});
+}
+
+ALWAYS_INLINE vdouble join_pairs(vfloat pairs)
+{
+    float sums[FLOAT_LANES];
+    vfloat_store(sums, vfloat_pair_sums(pairs, pairs));
+    return vdouble_widen(sums);
+}
+
 /* `p` is the tile alone. */
-ALWAYS_INLINE void multiply_tile(const struct product *p, const size_t vectors)
+ALWAYS_INLINE void multiply_tile(const struct product *p, const size_t vectors, const bool paired)
 {
     const double *a = p->a, *b = p->b;
     double *c = p->c;
@@ -30,14 +46,20 @@ ALWAYS_INLINE void multiply_tile(const struct product *p, const size_t vectors)
         for (size_t j = 0; j < TILE_COLUMNS; j += LINE_DOUBLES)
             __builtin_prefetch(c + i * p->c_stride + j);
     vdouble sums[TILE_ROWS][TILE_VECTORS] = {0};
+    vfloat pairs[TILE_ROWS][TILE_VECTORS] = {0};
 #pragma GCC unroll 4
     for (size_t k = 0; k < p->depth; k++, a += p->a_step, b += p->b_stride) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < TILE_ROWS; i++) {
 #pragma GCC unroll 3
-            for (size_t j = 0; j < vectors; j++)
-                sums[i][j] = vdouble_fma(vdouble_all(a[i * p->a_row]),
-                                         vdouble_load(b + j * DOUBLE_LANES), sums[i][j]);
+            for (size_t j = 0; j < vectors; j++) {
+                const vdouble right = vdouble_load(b + j * DOUBLE_LANES);
+                if (paired)
+                    pairs[i][j] =
+                        vfloat_fma(pair_all(a + i * p->a_row), (vfloat)right, pairs[i][j]);
+                else
+                    sums[i][j] = vdouble_fma(vdouble_all(a[i * p->a_row]), right, sums[i][j]);
+            }
         }
     }
     const vdouble sign = vdouble_all(p->sign);
@@ -46,7 +68,8 @@ ALWAYS_INLINE void multiply_tile(const struct product *p, const size_t vectors)
 #pragma GCC unroll 3
         for (size_t j = 0; j < vectors; j++) {
             double *to = c + j * DOUBLE_LANES;
-            vdouble_store(to, vdouble_fma(sign, sums[i][j], vdouble_load(to)));
+            const vdouble sum = paired ? join_pairs(pairs[i][j]) : sums[i][j];
+            vdouble_store(to, vdouble_fma(sign, sum, vdouble_load(to)));
         }
     }
 }
@@ -57,7 +80,7 @@ struct part {
 
 /* `packed` is NULL, or the part's A as [tile][depth][TILE_ROWS]. */
 ALWAYS_INLINE void multiply_strip(const struct product *p, const struct part *part, size_t left,
-                                  const double *packed)
+                                  const double *packed, const bool paired)
 {
     const size_t right = min_count(left + TILE_COLUMNS, part->right);
     const size_t bottom = p->upper ? min_count(part->bottom, right) : part->bottom;
@@ -83,17 +106,16 @@ ALWAYS_INLINE void multiply_strip(const struct product *p, const struct part *pa
         };
         const size_t vectors = (right - column) / DOUBLE_LANES;
         if (vectors == 3)
-            multiply_tile(&tile, 3);
+            multiply_tile(&tile, 3, paired);
         else if (vectors == 2)
-            multiply_tile(&tile, 2);
+            multiply_tile(&tile, 2, paired);
         else
-            multiply_tile(&tile, 1);
+            multiply_tile(&tile, 1, paired);
     }
 }
 
 /* Not inlined, so that only large products need so much of the stack. */
-__attribute__((noinline)) static void multiply_packed(const struct product *p,
-                                                      const struct part *part)
+NEVER_INLINE void multiply_packed(const struct product *p, const struct part *part)
 {
     _Alignas(CACHE_LINE) double packed[JOB_ROWS * MATRIX_DEPTH];
     const size_t height = part->bottom - part->top, depth = part->depth, step = p->a_step;
@@ -106,7 +128,10 @@ __attribute__((noinline)) static void multiply_packed(const struct product *p,
                        TILE_ROWS * sizeof *a);
             }
     for (size_t left = part->left; left < part->right; left += TILE_COLUMNS)
-        multiply_strip(p, part, left, packed);
+        if (p->paired)
+            multiply_strip(p, part, left, packed, true);
+        else
+            multiply_strip(p, part, left, packed, false);
 }
 
 struct cut {
@@ -124,11 +149,11 @@ static void multiply_part(void *context, size_t index)
                         min_count(start + JOB_COLUMNS, p->columns)};
     for (; part.left < part.right && part.first < p->depth; part.first += MATRIX_DEPTH) {
         part.depth = min_count(MATRIX_DEPTH, p->depth - part.first);
-        if (p->a_row == 1 && p->a_step > NEAR_STEP && p->rows > MATRIX_TILE)
+        if (p->paired || (p->a_row == 1 && p->a_step > NEAR_STEP && p->rows > MATRIX_TILE))
             multiply_packed(p, &part);
         else
             for (size_t left = part.left; left < part.right; left += TILE_COLUMNS)
-                multiply_strip(p, &part, left, NULL);
+                multiply_strip(p, &part, left, NULL, false);
     }
 }
 

@@ -11,12 +11,11 @@
 struct ridge_problem {
     const struct ridge_sums *sums; /* flushed, and within their limits; folds may be empty */
     bool standardise;
-    double ridge; /* NAN: each target gets the power of ten that predicts held-out folds best */
+    double ridge; /* NAN: each target gets the one that predicts held-out folds best */
     /* Optional. Targets t and t + period are rivals (one signal at two lags): the search for the
      * ridge goes on only while it may help the best of them. */
     size_t period;
-    /* Optional, and not offline: the penalty draws the weights towards these instead of towards 0.
-     */
+    /* Optional, and not offline: the penalty draws the weights towards these instead of 0. */
     const struct linear_map *prior;
 };
 

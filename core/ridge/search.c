@@ -1,5 +1,5 @@
-/* A small problem tries each ridge on every fold. In a large one a single fold scouts them, and all
- * vote on those around its best. */
+/* In a small problem all the folds climb through the ridges together. In a large one a single fold
+ * scouts them, and all vote on those around its best. */
 #include "core/ridge/search.h"
 
 #include <math.h>
@@ -8,30 +8,29 @@
 
 #include "core/owner.h"
 
-/* Candidates are powers of ten, around the ridge that would halve a typical weight. */
+/* Candidates go 1, 3, 10, around the ridge that would halve a typical weight. */
+#define DECADE 2
 #define DECADES_BELOW 14
-#define CANDIDATES 17
-/* The search climbs until the held-out error is this many times its least. With few frames for each
- * feature that error can have several dips, so a small problem then climbs to the top. */
+#define CANDIDATES (16 * DECADE + 1)
+/* The search climbs until the held-out error is at least this many times its least. */
 #define CLEARLY_WORSE 1.25
-#define AMPLE_FRAMES 10
+/* It passes over ridges that shrink the answer by less than this. */
+#define SLIGHT_SHRINKAGE 0.01
 /* With nothing to hold out: a hundredth of a typical diagonal element. */
-#define BLIND_CANDIDATE (DECADES_BELOW - 2)
+#define BLIND_CANDIDATE ((DECADES_BELOW - 2) * DECADE)
 /* No fold counts as worse than this many times the median fold. */
 #define FOLD_CAP 4
 
 /* From here on factorising is the cost, and one fold has frames enough to tell. */
 #define LARGE_SIZE 256
 #define LARGE_FRAMES 1000
-/* A scout passes over ridges that shrink the answer by less than this. */
-#define SLIGHT_SHRINKAGE 0.1
-/* Its fold may hold a glitch if its error at any lower ridge is this many times that of all
+/* A scout's fold may hold a glitch if its error at any lower ridge is this many times that of all
  * folds at its choice. A second one then scouts too. */
 #define SUSPECT 2
 #define MOST_SCOUTS 2
 /* Squared errors within this ratio are as good as each other. */
 #define ALIKE 1.01
-/* The vote goes on past those that it began with while the next decade promises this share. */
+/* The vote goes on past those that it began with while the next step promises this share. */
 #define WORTH_A_STEP 0.001
 
 struct search {
@@ -40,6 +39,7 @@ struct search {
     const struct form *form;
     size_t targets, sides, period;
     double ridges[CANDIDATES];
+    size_t step; /* 1 if one factor gives the candidates around it, or else a decade */
     size_t folds[RIDGE_FOLDS], fold_count; /* those that hold some but not all frames */
     const size_t *voters;                  /* of those, the ones that are being asked */
     size_t voter_count;
@@ -116,24 +116,29 @@ static void ask(struct search *search, size_t first, size_t count)
     }
 }
 
-/* Tries three candidates, with one factorisation a fold if it can. */
+/* Tries those within a decade, with one factorisation a fold if it can. */
 static void try_around(struct search *search, size_t middle)
 {
     struct solver *solver = search->solver;
-    middle = min_count(max_count(middle, 1), CANDIDATES - 2);
-    for (size_t i = 0; i < search->voter_count && solver_estimates_quickly(solver); i++) {
+    middle = min_count(max_count(middle, DECADE), CANDIDATES - 1 - DECADE);
+    for (size_t i = 0; i < search->voter_count && search->step == 1; i++) {
         const size_t fold = search->voters[i];
-        if (search->scored[middle - 1][fold] + search->scored[middle][fold] +
-                search->scored[middle + 1][fold] >
-            1)
+        size_t wanted[MOST_NEARBY], count = 0;
+        double ratios[MOST_NEARBY];
+        for (size_t candidate = middle - DECADE; candidate <= middle + DECADE; candidate++)
+            if (candidate != middle && !search->scored[candidate][fold]) {
+                ratios[count] = search->ridges[candidate] / search->ridges[middle];
+                wanted[count++] = candidate;
+            }
+        if (count + !search->scored[middle][fold] < 2)
             continue;
         hold_out(search, middle, fold);
-        solver_estimate_nearby(solver);
-        for (size_t side = 0; side < 2; side++)
-            if (!search->scored[middle - 1 + 2 * side][fold])
-                score(search, middle - 1 + 2 * side, fold, solver->nearby[side]);
+        solver_estimate_nearby(solver, ratios, count);
+        while (count--)
+            score(search, wanted[count], fold, solver->nearby[count]);
     }
-    for (size_t candidate = middle - 1; candidate <= middle + 1; candidate++)
+    for (size_t candidate = middle - DECADE; candidate <= middle + DECADE;
+         candidate += search->step)
         try_ridge(search, candidate);
 }
 
@@ -175,76 +180,61 @@ static bool is_too_large(const struct search *search, size_t candidate, double r
     return true;
 }
 
-static double frames_a_feature(const struct search *search)
-{
-    return (double)search->form->counts[ALL_FRAMES] / (double)search->problem->sums->shape.features;
-}
-
-/* Climbs two decades at a time, then tries the decades on both sides of each target's best. */
-static void search_small(struct search *search)
-{
-    for (size_t candidate = 0; candidate < CANDIDATES; candidate += 2) {
-        try_ridge(search, candidate);
-        if (frames_a_feature(search) >= AMPLE_FRAMES &&
-            is_too_large(search, candidate, CLEARLY_WORSE))
-            break;
-    }
-    bool wanted[CANDIDATES] = {0};
-    for (size_t t = 0; t < search->period; t++)
-        wanted[best_candidate(search, t, search->period, 1)] = true;
-    for (size_t candidate = 1; candidate < CANDIDATES; candidate += 2)
-        if (wanted[candidate - 1] || wanted[candidate + 1])
-            try_ridge(search, candidate);
-}
-
 /* From the very bottom, since a signal may lie far beneath a stretch where the error is level. */
-static void scout(struct search *search)
+static void climb(struct search *search)
 {
     /* The most of the error that is variance, which is all that a larger ridge can still remove. */
-    const double variance = fmin(1, RIDGE_FOLDS / (RIDGE_FOLDS - 1.0) / frames_a_feature(search));
+    const double posed = (double)search->form->counts[ALL_FRAMES] * (RIDGE_FOLDS - 1) / RIDGE_FOLDS;
+    const double variance = fmin(1, (double)search->problem->sums->shape.features / posed);
     hold_out(search, 0, *search->voters);
     try_ridge(search, 0);
     const double level = log10(SLIGHT_SHRINKAGE / solver_shrinkage(search->solver));
-    for (size_t lowest = (size_t)fmin(fmax(level, 0) + 1, CANDIDATES - 3); lowest < CANDIDATES;
-         lowest += 3) {
-        const size_t highest = min_count(lowest + 2, CANDIDATES - 1);
-        if (lowest == highest)
-            try_ridge(search, lowest);
-        else
-            try_around(search, lowest + 1);
-        if (is_too_large(search, highest, fmax(CLEARLY_WORSE, 1 + variance)))
+    const size_t start = DECADE * (size_t)fmin(fmax(level, 0), DECADES_BELOW - 1) + search->step;
+    for (size_t lowest = start; lowest < CANDIDATES; lowest += 2 * DECADE + search->step) {
+        try_around(search, lowest + DECADE);
+        if (is_too_large(search, min_count(lowest + 2 * DECADE, CANDIDATES - 1),
+                         fmax(CLEARLY_WORSE, 1 + variance)))
             break;
     }
+}
+
+static void search_small(struct search *search)
+{
+    climb(search);
+    for (size_t t = 0; t < search->period; t++)
+        for (size_t best; (best = best_candidate(search, t, search->period, 1)) > 0 &&
+                          !search->tried[best - search->step];)
+            try_ridge(search, best - search->step);
 }
 
 /* While the best lies at an edge of those tried, and the error still falls towards that. */
 static void follow_slope(struct search *search, size_t target)
 {
-    for (const size_t period = search->period;;) {
+    for (const size_t period = search->period, step = search->step;;) {
         const size_t best = best_candidate(search, target, period, 1);
         if (best == 0 || best == CANDIDATES - 1 ||
-            (search->tried[best - 1] && search->tried[best + 1]))
+            (search->tried[best - step] && search->tried[best + step]))
             return;
-        const size_t inner = search->tried[best - 1] ? best - 1 : best + 1;
+        const bool rising = search->tried[best - step];
+        const size_t inner = rising ? best - step : best + step;
         const double least = least_error(search, best, target, period);
         const double second = least_error(search, inner, target, period), gain = second - least;
         /* Gains that have begun to dwindle go on doing so. At least three lie together. */
         const double before = least_error(search, 2 * inner - best, target, period) - second;
         if (!((before > gain ? gain * gain / before : gain) > WORTH_A_STEP * least))
             return;
-        try_around(search, 2 * best - inner);
+        try_around(search, rising ? best + DECADE : best - min_count(best, DECADE));
     }
 }
 
-/* Scouts with one fold, and has all vote on its choice. Returns whether that fold can be trusted.
- */
+/* One fold scouts, and all vote on its choice. Returns whether that fold can be trusted. */
 static bool scout_and_vote(struct search *search, size_t index)
 {
     const size_t period = search->period;
     size_t *choices = OWNED_ARRAY(search, size_t, period);
     double *worst = OWNED_ARRAY(search, double, period);
     ask(search, index, 1);
-    scout(search);
+    climb(search);
     for (size_t t = 0; t < period; t++) {
         choices[t] = best_candidate(search, t, period, ALIKE);
         for (size_t candidate = 0; candidate <= choices[t]; candidate++)
@@ -270,6 +260,19 @@ static void search_large(struct search *search)
             break;
 }
 
+/* More candidates fit more of the folds' noise, so one between decades must win by `ratio`. */
+static size_t choose(const struct search *search, size_t target, double ratio)
+{
+    const size_t all = search->targets, best = best_candidate(search, target, all, 1);
+    if (best % DECADE == 0)
+        return best;
+    const double below = least_error(search, best - 1, target, all);
+    const double above = least_error(search, best + 1, target, all);
+    if (fmin(below, above) > ratio * least_error(search, best, target, all))
+        return best;
+    return below < above ? best - 1 : best + 1;
+}
+
 static struct search *search_new(const struct ridge_problem *problem, struct solver *solver)
 {
     const struct form *form = solver->form;
@@ -282,14 +285,21 @@ static struct search *search_new(const struct ridge_problem *problem, struct sol
         targets,
         sides,
         problem->period ?: targets,
+        .step = solver_estimates_quickly(solver) ? 1 : DECADE,
         .fold_errors = OWNED_ARRAY(search, double, (sides * CANDIDATES * RIDGE_FOLDS)),
         .errors = OWNED_ARRAY(search, double, (sides * CANDIDATES)),
     };
-    const double typical = problem->standardise ? (double)form->counts[ALL_FRAMES] : form->typical;
+    /* The mean eigenvalue: with fewer frames than features, each gathers the spread of several. */
+    const double frames = (double)form->counts[ALL_FRAMES];
+    const double typical = (problem->standardise ? frames : form->typical) *
+                           fmax(1, (double)problem->sums->shape.features / fmax(frames, 1));
     const double lowest = (typical > 0 ? round(log10(typical)) : 0) - DECADES_BELOW;
-    for (size_t candidate = 0; candidate < CANDIDATES; candidate++)
-        search->ridges[candidate] =
-            isnan(problem->ridge) ? pow(10, lowest + (double)candidate) : problem->ridge;
+    for (size_t candidate = 0; candidate < CANDIDATES; candidate++) {
+        const double digit = candidate % DECADE ? 3 : 1,
+                     power = lowest + floor((double)candidate / DECADE);
+        const double ridge = digit * pow(10, fmax(power, 0)) / pow(10, fmax(-power, 0));
+        search->ridges[candidate] = isnan(problem->ridge) ? ridge : problem->ridge;
+    }
     for (size_t fold = 0; fold < RIDGE_FOLDS; fold++)
         if (form->counts[fold] > 0 && form->counts[fold] < form->counts[ALL_FRAMES])
             search->folds[search->fold_count++] = fold;
@@ -302,14 +312,15 @@ void ridge_search(const struct ridge_problem *problem, struct solver *solver,
 {
     struct search *search = search_new(problem, solver);
     const struct form *form = solver->form;
+    const bool large = form->system.size >= LARGE_SIZE && form->counts[ALL_FRAMES] >= LARGE_FRAMES;
     if (!isnan(problem->ridge) || search->voter_count == 0)
         try_ridge(search, BLIND_CANDIDATE);
-    else if (form->system.size >= LARGE_SIZE && form->counts[ALL_FRAMES] >= LARGE_FRAMES)
+    else if (large)
         search_large(search);
     else
         search_small(search);
     for (size_t t = 0; t < search->targets; t++) {
-        const size_t best = best_candidate(search, t, search->targets, 1);
+        const size_t best = choose(search, t, large ? ALIKE * ALIKE : INFINITY);
         solution->ridge[t] = search->ridges[best];
         solution->held_out_nmse[t] =
             form->squares[t] > 0 ? search->errors[best * search->sides + t] / form->squares[t]

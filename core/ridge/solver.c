@@ -68,15 +68,14 @@ static void shrink(const struct solver *solver, const double *v, double *out)
 
 /* With r times the penalty, w becomes w - (r - 1) f(T) T (w - prior), where f(t) is
  * 1 / (1 + (r - 1) t). In Chebyshev polynomials C[k] of 2 t - 1 that is (1 + 2 sum of q^k C[k]) /
- * s, with s = sqrt(r) and q = (1 - s) / (1 + s). Both r share the vectors. */
-void solver_estimate_nearby(struct solver *solver)
+ * s, with s = sqrt(r) and q = (1 - s) / (1 + s). All r share the vectors. */
+void solver_estimate_nearby(struct solver *solver, const double *ratios, size_t count)
 {
-    static const double ratios[] = {0.1, 10};
     const struct form *form = solver->form;
     const size_t length = form->system.size * form->system.sides;
     for (size_t i = 0; i < LENGTH_OF(solver->terms); i++)
         solver->terms[i] = solver->terms[i] ?: OWNED_ARRAY(solver, double, solver->length);
-    for (size_t side = 0; side < LENGTH_OF(ratios); side++) {
+    for (size_t side = 0; side < count; side++) {
         solver->nearby[side] = solver->nearby[side] ?: OWNED_ARRAY(solver, double, solver->length);
         memcpy(solver->nearby[side], solver->unknowns, length * sizeof(double));
     }
@@ -87,7 +86,7 @@ void solver_estimate_nearby(struct solver *solver)
         shrink(solver, term, next);
         for (size_t i = 0; k > 0 && i < length; i++)
             next[i] = k == 1 ? 2 * next[i] - term[i] : 4 * next[i] - 2 * term[i] - before[i];
-        for (size_t side = 0; side < LENGTH_OF(ratios); side++) {
+        for (size_t side = 0; side < count; side++) {
             const double root = sqrt(ratios[side]), q = (1 - root) / (1 + root);
             /* The last term stands in for all the rest, which evens out the error. */
             const double weight = (1 - ratios[side]) / root * (k ? 2 * pow(q, k) : 1) /

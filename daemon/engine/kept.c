@@ -78,7 +78,10 @@ struct block *kept_block(const struct kept *kept, const GList *link)
 {
     const struct entry *entry = link->data;
     struct block *block = entry->block;
-    if (entry->states)
-        block->states = packed_row_view(entry->states, kept->unpacked);
+    struct packed_row *row = entry->states;
+    if (row)
+        block->states = row->width == sizeof(float) ? (float *)row->bytes : kept->unpacked;
+    if (row && row->width < sizeof(float))
+        packed_row_read(row, 0, row->count, block->states);
     return block;
 }

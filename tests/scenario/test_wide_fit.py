@@ -67,7 +67,9 @@ def test_a_signal_is_found_and_noise_scores_as_noise(tmp_path, role, more):
     assert noise["nrmse_mean"] > 0.97 and noise["validation_nrmse_mean"] > 0.95
 
 
-@pytest.mark.parametrize("states, train", [("0..19", 1100), ("0..299", 1100), ("0..599", 500)])
+@pytest.mark.threaded
+@pytest.mark.parametrize("states, train", [("0..19", 1100), ("0..299", 1100), ("0..599", 500),
+                                           ("0..1099", 200)])
 def test_the_number_of_cores_changes_no_bit(tmp_path, states, train):
     config, _ = camera(tmp_path, frames=1200)
     settings = f"source.states={states}", f"run.train={train}"
@@ -84,8 +86,8 @@ def test_too_many_frames_as_well_are_refused(tmp_path):
 
 @unsanitized
 def test_too_many_trials_as_well_are_refused(tmp_path):
-    np.save(tmp_path / "a.npy", np.column_stack([np.random.default_rng(1).integers(0, 99, (10002, 6)),
-                                                 np.arange(10002), np.arange(10002) % 2]))
+    states, trials = np.random.default_rng(1).integers(0, 99, (10002, 6)), np.arange(10002)
+    np.save(tmp_path / "a.npy", np.column_stack([states, trials, trials % 2]))
     config = {"source": {"kind": "file", "path": "a.npy", "states": "0..5", "trial": 6, "label": 7},
               "readouts": {"main": {"parts": 900}}, "run": {"train_trials": 10001}}
     message = reservoir("fit", write_config(tmp_path, config), status=2).stderr

@@ -88,7 +88,7 @@ static double held_out_nmse(const struct data *d, double ridge, size_t target)
     settings.ridge = ridge;
     double *w = NEW_ARRAY(double, d->features + 1), errors = 0, spread = 0;
     const double mean = column_mean(d->y + target, d->targets, d->count, 0, 0);
-    const size_t length = d->count / RIDGE_FOLDS;
+    const size_t length = max_count(d->count / RIDGE_FOLDS, 1);
     for (size_t n = 0; n < d->count; n++) {
         if (n % length == 0)
             reference(d, &settings, target, n, n + length, w);
@@ -157,7 +157,7 @@ static void run_backwards(const struct jobs *jobs, size_t count, void (*job)(voi
 
 START_TEST(the_order_of_jobs_changes_no_bit)
 {
-    struct data d = data_new(_i ? 285 : 400, 290, 1, 1);
+    struct data d = data_new(_i ? 285 : 400, _i == 2 ? 1200 : 290, 1, 1);
     struct ridge_solution *alone = solve(&d, 1, true, NULL);
     struct ridge_solution *shared = solve(&d, 1, true, &(struct jobs){run_backwards});
     ck_assert_mem_eq(alone->map->weights, shared->map->weights, d.features * sizeof(double));
@@ -168,11 +168,10 @@ START_TEST(the_order_of_jobs_changes_no_bit)
 }
 END_TEST
 
-/* Half of the target lies four decades beneath the other half, and in the second case the scout's
- * fold has a glitch, which hides that half from it. */
-START_TEST(a_scout_finds_a_faint_signal_in_spite_of_a_glitch)
+/* Half of the target lies four decades beneath the other half. */
+static struct data faint_signal(size_t count, size_t features, float jitter, size_t glitch)
 {
-    struct data d = data_new(1000, 256, 1, 0);
+    struct data d = data_new(count, features, 1, 0);
     float *gains = NEW_ARRAY(float, (2 * d.features)), causes[3];
     random_normal(random_stream(1, "gains"), 0, 2 * d.features, gains);
     for (size_t n = 0; n < d.count; n++) {
@@ -181,9 +180,17 @@ START_TEST(a_scout_finds_a_faint_signal_in_spite_of_a_glitch)
         random_normal(random_stream(1, "jitter"), n * d.features, d.features, x);
         for (size_t i = 0; i < d.features; i++)
             x[i] = gains[2 * i] * causes[0] + 1e-4F * gains[2 * i + 1] * causes[1] +
-                   (_i && n == 900 ? 1 : 1e-5F) * x[i];
+                   (n == glitch ? 1 : jitter) * x[i];
         d.y[n] = causes[0] + causes[1] + 0.2F * causes[2];
     }
+    free(gains);
+    return d;
+}
+
+/* In the second case the scout's fold has a glitch, which hides the faint half from it. */
+START_TEST(a_scout_finds_a_faint_signal_in_spite_of_a_glitch)
+{
+    struct data d = faint_signal(1000, 256, 1e-5F, _i ? 900 : SIZE_MAX);
     struct ridge_solution *chosen = solve(&d, NAN, true, NULL);
     for (int decade = -1; decade <= 1; decade++) {
         struct ridge_solution *given = solve(&d, *chosen->ridge * pow(10, decade), true, NULL);
@@ -194,7 +201,62 @@ START_TEST(a_scout_finds_a_faint_signal_in_spite_of_a_glitch)
     }
     ck_assert_double_lt(*chosen->held_out_nmse, 0.05); /* the noise is 0.02, and one half 0.5 */
     ridge_solution_free(chosen);
-    free(gains);
+    data_free(&d);
+}
+END_TEST
+
+/* Float32 products would do for the noisiest, and drown the faint half in the quietest. */
+START_TEST(wide_frames_lose_nothing_to_rounding)
+{
+    isa_force(_i);
+    for (int decade = -5; decade < 0; decade++) {
+        struct data d = faint_signal(135, 541, powf(10, (float)decade), SIZE_MAX);
+        struct ridge_solution *wide = solve(&d, 1e-8, true, NULL);
+        struct rule_settings settings = rule_defaults(RULE_RIDGE);
+        settings.ridge = 1e-8;
+        double w[542], error = 0, norm = 0;
+        reference(&d, &settings, 0, 0, 0, w);
+        for (size_t i = 0; i < d.features; i++) {
+            error += pow(wide->map->weights[i] - w[i], 2);
+            norm += w[i] * w[i];
+        }
+        ck_assert_double_lt(sqrt(error / norm), 0.01);
+        ridge_solution_free(wide);
+        data_free(&d);
+    }
+}
+END_TEST
+
+/* Noise on equal weights makes the best ridge known: 30, far from any power of ten. */
+START_TEST(a_ridge_between_decades_is_found)
+{
+    struct data d = data_new(1000, 800, 1, 0);
+    random_normal(random_stream(1, "noise"), 0, d.count, d.y);
+    for (size_t n = 0; n < d.count; n++) {
+        float *x = d.x + n * d.stride;
+        random_normal(random_stream(1, "x"), n * d.features, d.features, x);
+        for (size_t i = 0; i < d.features; i++)
+            d.y[n] += x[i] / sqrtf(30);
+    }
+    struct ridge_solution *solution = solve(&d, NAN, true, NULL);
+    ck_assert_double_eq(*solution->ridge, 30);
+    ridge_solution_free(solution);
+    data_free(&d);
+}
+END_TEST
+
+/* Ridges that were scaled by the number of frames alone would all leave the noise fitted. */
+START_TEST(noise_is_not_fitted_by_very_many_features)
+{
+    struct data d = data_new(20, 30000, 1, 100);
+    float causes[20 * 10];
+    random_normal(random_stream(1, "causes"), 0, LENGTH_OF(causes), causes);
+    for (size_t n = 0; n < d.count; n++)
+        for (size_t i = 0; i < d.features; i++)
+            d.x[n * d.stride + i] = causes[n * 10 + i % 10];
+    struct ridge_solution *solution = solve(&d, NAN, true, NULL);
+    ck_assert_double_gt(*solution->ridge, (double)d.features);
+    ridge_solution_free(solution);
     data_free(&d);
 }
 END_TEST
@@ -251,8 +313,11 @@ void add_tests(TCase *tests)
     add_test_for_each_isa(tests, a_given_ridge_matches_least_squares_by_qr);
     add_test_for_each_isa(tests, cross_validation_matches_refitting_without_each_fold);
     add_test_for_each_isa(tests, fewer_frames_than_features_match_least_squares_by_qr);
-    tcase_add_loop_test(tests, the_order_of_jobs_changes_no_bit, 0, 2);
+    tcase_add_loop_test(tests, the_order_of_jobs_changes_no_bit, 0, 3);
     tcase_add_loop_test(tests, a_scout_finds_a_faint_signal_in_spite_of_a_glitch, 0, 2);
+    add_test_for_each_isa(tests, wide_frames_lose_nothing_to_rounding);
+    tcase_add_test(tests, a_ridge_between_decades_is_found);
+    tcase_add_test(tests, noise_is_not_fitted_by_very_many_features);
     tcase_add_loop_test(tests, rows_are_packed_exactly, 0, 9);
     tcase_add_loop_test(tests, a_copy_of_a_batch_undoes_the_frames_learned_since, 0, 4);
 }

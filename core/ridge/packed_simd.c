@@ -3,17 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/memory.h"
-
 /* Up to here a float holds every whole number. */
 #define LARGEST_WHOLE 0x1p24F
-#define LOOKED_AT_ONCE 256
-
-struct packed_row {
-    size_t count, width; /* bytes a value */
-    int32_t least;
-    _Alignas(CACHE_LINE) uint8_t bytes[];
-};
+#define LOOKED_AT_ONCE 1024
 
 /* The bytes that each value needs. */
 static size_t measure(const float *values, size_t count, int32_t *least)
@@ -36,7 +28,7 @@ static size_t measure(const float *values, size_t count, int32_t *least)
     return count && high - low > UINT8_MAX ? sizeof(uint16_t) : sizeof(uint8_t);
 }
 
-struct packed_row *packed_row_new(const float *values, size_t count)
+static struct packed_row *pack(const float *restrict values, size_t count)
 {
     int32_t least = 0;
     const size_t width = measure(values, count, &least);
@@ -51,27 +43,7 @@ struct packed_row *packed_row_new(const float *values, size_t count)
     return row;
 }
 
-size_t packed_row_size(const struct packed_row *row)
-{
-    return sizeof *row + row->count * row->width;
-}
-
-float *packed_row_view(struct packed_row *row, float *room)
-{
-    if (row->width == sizeof(float))
-        return (float *)row->bytes;
-    packed_row_read(row, 0, row->count, room);
-    return room;
-}
-
-void packed_row_prefetch(const struct packed_row *row, size_t first, size_t count)
-{
-    for (size_t at = first * row->width; at < (first + count) * row->width; at += CACHE_LINE)
-        __builtin_prefetch(row->bytes + at);
-}
-
-void packed_row_read(const struct packed_row *row, size_t first, size_t count,
-                     float *restrict values)
+static void unpack(const struct packed_row *row, size_t first, size_t count, float *restrict values)
 {
     const size_t width = row->width;
     const uint8_t *bytes = row->bytes + first * width;
@@ -82,3 +54,5 @@ void packed_row_read(const struct packed_row *row, size_t first, size_t count,
     for (size_t i = 0; width == sizeof(uint8_t) && i < count; i++)
         values[i] = (float)(row->least + bytes[i]);
 }
+
+const struct packed_kernels SIMD_DEFINE(packed_kernels) = {pack, unpack};
