@@ -10,6 +10,7 @@
 #define EDGE_START 0.07
 #define SETTLED_START 0.22
 #define EDGE_END 0.92
+#define GIVEN_WHOLE 0.99 /* the width of a whole node, marked as cut from a given start */
 
 #define MOST_LATE 0.6 /* nodes by which a given start is moved, before it counts as wrong */
 #define CRYSTAL_ERROR 100e-6
@@ -239,6 +240,12 @@ static double allowance(const struct framer *framer, const struct sighting *sigh
     return jitter + (sighting->anchor.kind == ANCHOR_SYNC ? 0.35 : 0);
 }
 
+/* With a shared clock and a whole number of samples a node, each keeps its place in the node. */
+static bool samples_slide(const struct frame_run *run)
+{
+    return fabs(remainder(run->timing.node, 1)) * (double)(run->timing.nodes * run->frames) > 0.1;
+}
+
 /* Returns where frames start. */
 static double choose_cut(struct framer *framer, const struct sighting *sighting)
 {
@@ -247,18 +254,23 @@ static double choose_cut(struct framer *framer, const struct sighting *sighting)
     const double room = allowance(framer, sighting, trusted);
     const double start = (trusted ? trusted_start : measured_start)(framer, sighting) - room;
     struct node_cut cut = {0, GIVEN_START + room, GIVEN_END + room, edge - start};
-    if (!isnan(edge) && sample < 2.0 / 3) {
+    /* The last node keeps a part. */
+    const double node_start = cut.edge - floor(cut.edge + 0.2);
+    if (!isnan(edge) && sample <= 1.0 / 3 && !samples_slide(&sighting->clock.run)) {
+        /* Margins only keep an edge from wobbling the mean, and would cost a sample's noise. */
+        cut.window_end = node_start + 1;
+        cut.window_start = cut.window_end - (trusted ? GIVEN_WHOLE : 1);
+    } else if (!isnan(edge) && sample < 2.0 / 3) {
         /* With few samples, a bench that settles is best read where it has, and one that does not
          * by interpolating between two. */
         const bool settles = sighting->mask.tail < 0.25 && sample > 1.0 / 3;
         const double two_samples = EDGE_END - fmin(2 * sample, 1);
-        cut.window_end =
-            cut.edge - floor(cut.edge + 0.2) + EDGE_END; /* the last node keeps a part */
+        cut.window_end = node_start + EDGE_END;
         cut.window_start = cut.window_end - (trusted   ? GIVEN_END - GIVEN_START
                                              : settles ? EDGE_END - SETTLED_START
                                                        : EDGE_END - fmin(EDGE_START, two_samples));
     } else if (!trusted) {
-        cut.window_end = cut.edge - floor(cut.edge + 0.2) + 1;
+        cut.window_end = node_start + 1;
         cut.window_start = cut.window_end - 1;
     }
     slicer_set_cut(framer, cut, 0);
@@ -272,7 +284,9 @@ static double keep_cut(const struct framer *framer, const struct sighting *sight
     const struct node_cut *cut = &framer->slicer.cut;
     if (!isnan(sighting->mask.edge - cut->edge))
         return sighting->mask.edge - cut->edge;
-    const bool given = fabs(cut->window_end - cut->window_start - (GIVEN_END - GIVEN_START)) < 1e-3;
+    const double width = cut->window_end - cut->window_start;
+    const bool given =
+        fabs(width - (GIVEN_END - GIVEN_START)) < 1e-3 || fabs(width - GIVEN_WHOLE) < 1e-3;
     if (!given || sighting->anchor.kind < ANCHOR_MARKER)
         return NAN;
     return trusted_start(framer, sighting) -

@@ -335,3 +335,17 @@ def test_the_tables_that_go_with_a_drive(tmp_path):
 
 def test_only_a_raw_trace_has_a_start():
     assert "add a drive section" in refusal({"source": {"kind": "ring", "start": 3}})
+
+
+@pytest.mark.parametrize("keys", [["source.start=99.5"], []], ids=str)
+def test_with_a_shared_clock_no_sample_is_wasted(tmp_path, keys):
+    """Each state is then less noisy than the mean of four of its five samples."""
+    case = Case(nodes=20, low_pass=0.1, ppm=0, codes=1000, noise=0, lead=19.9, frames=1500)
+    np.save(tmp_path / "task.npy", case.task())
+    config = case.config(tmp_path)
+    volts, _ = case.capture(play(tmp_path, config))
+    states = []
+    for noise in 0, 20:
+        np.save(tmp_path / "trace.npy", volts + np.random.default_rng(1).normal(0, noise, len(volts)))
+        states.append(framed(tmp_path, config, *keys)[0]["states"][-1000:, :-1])
+    assert np.std(states[1] - states[0]) < 20 / np.sqrt(4)

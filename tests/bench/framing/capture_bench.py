@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from scipy.signal import lfilter
 from lab import NO_SOCKETS, RESERVOIR, RESERVOIRD, as_options, reservoir, write_config
 
 TARGET, ROUNDS, WASHOUT, START = 2, 3, 100, 1234
-CASES = [(50, 5, 5000), (50, 5, 200_000), (50, 40, 5000), (50, 40, 60_000), (200, 5, 20_000)]
+CASES = [(50, 5, 5000), (50, 5, 200_000), (50, 40, 5000), (50, 40, 60_000), (200, 5, 20_000),
+         (50, Fraction(5, 2), 200_000), (50, Fraction(29, 4), 100_000)]
 PEER = Path(__file__).with_name("careful_numpy.py")
 
 
@@ -37,12 +39,15 @@ def write_capture(folder, nodes, hold, frames):
     trips = light[:len(light) // (nodes + 1) * (nodes + 1)].reshape(-1, nodes + 1)
     for before, trip in zip(trips, trips[1:]):
         trip[:] = np.sin(0.9 * before + trip)
-    keep, memory, codes = np.exp(-10 / hold), [0.0], []
+    fine, skip = hold.as_integer_ratio()
+    keep, memory, codes = np.exp(-10 / fine), [0.0], []
     noise = random.normal(0, 20, 2_000_000)
-    for piece in np.array_split(trips.ravel(), trips.size * hold // 1_000_000 + 1):
-        volts, memory = lfilter([1 - keep], [1, -keep], 25_000 * piece.repeat(hold), zi=memory)
+    step = 1_000_000 // fine * skip
+    for piece in np.split(trips.ravel(), range(step, trips.size, step)):
+        volts, memory = lfilter([1 - keep], [1, -keep], 25_000 * piece.repeat(fine), zi=memory)
+        volts = volts[::skip]
         codes.append((volts + noise[random.integers(500_000):][:len(volts)]).astype(np.int16))
-    np.save(folder / "trace.npy", np.concatenate(codes)[rest * hold - START:])
+    np.save(folder / "trace.npy", np.concatenate(codes)[int(rest * hold) - START:])
     return config
 
 
@@ -65,7 +70,7 @@ def compare(folder, config, nodes, hold, frames):
         seconds, output = min(times[way] for times in rounds)
         result = json.loads(output)
         test = (result["networks"][0] if "networks" in result else result["readouts"]["main"])["test"]
-        print(f"{nodes:5} {hold:7} {frames:7}  {way:14} {seconds * 1e3:6.0f} {whole * 1e3:6.0f} "
+        print(f"{nodes:5} {float(hold):7g} {frames:7}  {way:14} {seconds * 1e3:6.0f} {whole * 1e3:6.0f} "
               f"{whole / seconds:6.2f} {loaded / seconds:13.2f} {test['nmse']:8.4f} {nmse:7.4f}")
         assert test["nmse"] < 1.03 * nmse and test["frames"] > 0.99 * (0.3 * frames - WASHOUT)
 
