@@ -241,20 +241,24 @@ static uint64_t known_length(const struct row_reader *reader)
     return known ? reader->table->length : 0;
 }
 
+#define MANY_ROWS 100
+
+/* On its side, an array would have neighbours in time as the features, and might well score. A task
+ * with an answer for each row settles that, unless it has so few that it may lie on its side too.
+ */
+static bool may_be_sideways(const struct row_reader *reader, const struct task *task)
+{
+    return reader->table->wide && !reader->in_trials &&
+           !config_given(reader->config, "source.transpose") &&
+           !(task && task->length == reader->table->length && task->length >= MANY_ROWS);
+}
+
 static bool prepare(struct table_source *self, const struct source_request *request,
                     struct error *error)
 {
     const struct config *config = request->config;
     const enum target_origin origin = origin_of(self->columns, config);
     const struct row_reader *reader = self->reading.reader;
-    const bool doubted = reader && !reader->in_trials && !config_given(config, "source.transpose");
-    /* On its side, neighbours in time would be the features, and might well score. */
-    if (doubted && reader->table->wide && !self->columns->states.count)
-        return error_input(
-            error,
-            "source.transpose: %s has far more columns than rows; set this to true if "
-            "time runs along each row, or to false if each row is a time step",
-            reader->table->path);
     if (origin == FROM_COLUMNS && asks_for_task(config))
         self->reading.warning = "source.target supplies the targets, so the task is not used";
     if (reader && (!check_answer_hidden(reader, config, error) ||
@@ -262,6 +266,13 @@ static bool prepare(struct table_source *self, const struct source_request *requ
         return false;
     if (origin == FROM_TASK && !(self->source.task = task_open_targets(config, error)))
         return false;
+    const bool doubted = reader && may_be_sideways(reader, self->source.task);
+    if (doubted && !self->columns->states.count)
+        return error_input(
+            error,
+            "source.transpose: %s has far more columns than rows; set this to true if "
+            "time runs along each row, or to false if each row is a time step",
+            reader->table->path);
     if (!find_shape(self, request, error))
         return false;
     if (reader && !doubted)

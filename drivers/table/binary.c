@@ -56,6 +56,8 @@ static const char *fetch_bytes(struct binary *binary, size_t *size, bool *ended,
     struct input *input = binary->input;
     if (binary->view) {
         *ended = true;
+        if (!input_check(input, error))
+            return NULL;
         const char *bytes =
             file_view_at(binary->view, binary->offset + binary->row * binary->row_size, size);
         if (!bytes && check_view(&binary->table, error))
@@ -106,7 +108,7 @@ static bool load_band(struct binary *binary, struct error *error)
             (ssize_t)size)
             return truncated(binary, error);
     }
-    return true;
+    return input_check(binary->input, error);
 }
 
 static bool read_columns(struct table *table, double *values, size_t limit, size_t *count,

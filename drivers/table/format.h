@@ -15,6 +15,7 @@
 struct input {
     int descriptor;
     uint64_t size;        /* of a regular file; otherwise COUNT_UNSET */
+    int64_t written_ns;   /* when that was last changed */
     uint64_t taken;       /* bytes that have been read */
     char *buffer, *front; /* the latter is where the latest fill began it */
     size_t capacity;
@@ -29,6 +30,8 @@ struct input {
 /* It takes over the descriptor. */
 struct input *input_new(int descriptor);
 void input_free(struct input *input);
+/* Fails if a regular file has been cut or written anew. It may grow, as a logger's does. */
+bool input_check(const struct input *input, struct error *error);
 
 static inline size_t input_available(const struct input *input)
 {

@@ -13,6 +13,11 @@
 #include "drivers/table/format.h"
 #include "proto/npy.h"
 
+static int64_t written_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
+
 struct input *input_new(int descriptor)
 {
     struct input *input = g_new0(struct input, 1);
@@ -20,6 +25,7 @@ struct input *input_new(int descriptor)
     const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
     input->descriptor = descriptor;
     input->size = regular ? (uint64_t)status.st_size : COUNT_UNSET;
+    input->written_ns = regular ? written_ns(&status) : 0;
     /* Only the pages that long lines reach are ever touched. */
     input->next = input->end = input->front = input->buffer = g_malloc(INPUT_CAPACITY + CACHE_LINE);
     input->capacity = INPUT_CAPACITY;
@@ -34,6 +40,18 @@ void input_free(struct input *input)
     g_free(input->encoded);
     g_free(input->buffer);
     g_free(input);
+}
+
+bool input_check(const struct input *input, struct error *error)
+{
+    struct stat now;
+    if (input->size == COUNT_UNSET || fstat(input->descriptor, &now) != 0 ||
+        (uint64_t)now.st_size > input->size)
+        return true;
+    const bool cut = (uint64_t)now.st_size < input->size;
+    return (!cut && written_ns(&now) == input->written_ns) ||
+           error_input(error, "%s while it was being read; run again once it is complete",
+                       cut ? "truncated: it shrank" : "it was written anew");
 }
 
 /* A read may end inside a character, whose bytes then wait for the next. */
@@ -92,6 +110,8 @@ bool input_fill_to(struct input *input, size_t wanted, struct error *error)
     const ssize_t size = read(input->descriptor, to, wanted - input_available(input));
     if (size < 0)
         return errno == EINTR || errno == EAGAIN || error_input(error, "%s", g_strerror(errno));
+    if (!input_check(input, error))
+        return false;
     input->ended = size == 0;
     input->taken += size;
     if (input->decoder) {

@@ -91,6 +91,16 @@ def test_axes_are_not_guessed(tmp_path):
     assert "source.transpose" in refusal(config)
 
 
+def test_an_answer_for_each_row_shows_which_way_up_an_array_is(tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(1).random((120, 1500), "f4"))
+    config = {"source": {"kind": "file", "path": str(tmp_path / "a.npy")},
+              "task": {"kind": "file", "path": str(tmp_path / "y.npy"), "target": 0}}
+    np.save(tmp_path / "y.npy", np.sin(np.arange(120)))
+    assert "transpose" not in reservoird({**config, "run": {"train": 80}}).stderr
+    np.save(tmp_path / "y.npy", np.sin(np.arange(1500)))
+    assert "source.transpose" in refusal(config)
+
+
 def test_a_fit_takes_more_pixels_than_a_simulation_has_nodes(tmp_path):
     random = np.random.default_rng(2)
     target, speckle = random.random(160), random.random((150, 160))

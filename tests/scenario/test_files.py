@@ -56,13 +56,22 @@ def test_a_large_file_gives_its_very_numbers_mapped_or_piped(tmp_path, dtype):
     assert piped["readouts"]["main"]["test"] == scores(config, "run.block=50")
 
 
-def test_a_file_that_is_cut_during_the_run_ends_it_with_an_error(tmp_path):
-    np.save(path := tmp_path / "a.npy", np.tile(np.c_[STATES, TARGET], (200, 1)))
-    with Daemon(bench(path, target=4), "run.rate=300") as daemon:
+@pytest.mark.parametrize("name, keys, words", [
+    ("a.npy", {}, "truncated"), ("a.npy", {}, "it was written anew"), ("a.csv", {}, "truncated"),
+    ("a.raw", {"dtype": "float64", "channels": 5}, "truncated")])
+def test_a_file_that_changes_during_the_run_ends_it_with_an_error(tmp_path, name, keys, words):
+    rows, path = np.tile(np.c_[STATES, TARGET], (200, 1)), tmp_path / name
+    {"a.npy": lambda: np.save(path, rows), "a.raw": lambda: rows.tofile(path),
+     "a.csv": lambda: np.savetxt(path, rows, "%+.3e")}[name]()
+    with Daemon(bench(path, target=4, **keys), "run.rate=3000") as daemon:
         daemon.advance(1)
-        os.truncate(path, 1000)
+        if words == "truncated":
+            os.truncate(path, path.stat().st_size // 2)  # where a row ends, but for the header
+        else:
+            with path.open("r+b") as file:
+                np.save(file, rows[::-1])
         assert daemon.process.wait(PATIENCE) == 2
-        assert "a.npy: truncated" in daemon.log()
+        assert f"{name}: {words}" in daemon.log()
 
 
 def test_time_and_targets_stay_out_of_the_states(tmp_path):
