@@ -78,8 +78,11 @@ void framer_explain(const struct framer *framer, char *text, size_t size)
                        "begins late, and check source.start and the rates",
         [FAULT_NO_CLOCK] = "the trace shows no clock that can be followed; check the light, the "
                            "seed, the task, drive.nodes, and the rates to 0.05%. If the ADC and "
-                           "the DAC share a clock, and the response is only faint, set "
-                           "drive.verify: false",
+                           "the DAC share a clock, and the response is only faint or has few "
+                           "nodes, set drive.verify: false",
+        [FAULT_STRETCHED] = "the mask's pattern moves along the frames of each burst, so a rate is "
+                            "wrong; check source.rate, drive.rate and drive.nodes. If you are sure "
+                            "of them, set drive.verify: false",
         [FAULT_OTHER_CUT] = "this capture does not show the timing that the weights were trained "
                             "with; give it in the same way as then, or train again",
     };

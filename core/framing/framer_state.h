@@ -10,6 +10,7 @@
 #include "core/framing/response.h"
 #include "core/framing/search.h"
 #include "core/framing/slip_detector.h"
+#include "core/framing/stretch.h"
 
 #define MAX_TRACKED_ERROR 2.5e-3
 #define SETTLING 24       /* frames, in which a feedback of 0.9 falls to a tenth */
@@ -30,6 +31,7 @@ enum lock_fault {
     FAULT_SKEW,
     FAULT_LEAK,
     FAULT_NO_CLOCK,
+    FAULT_STRETCHED,
     FAULT_UNPROVEN,
     FAULT_UNRECOGNISED,
     FAULT_FEW_BURSTS,
@@ -131,6 +133,7 @@ struct slicer {
 /* What watches frames that are cut on trust. Each is NULL if it could show nothing. */
 struct trust {
     struct leak_monitor *leak;
+    struct stretch_monitor *stretch;
     struct recogniser *plays[2]; /* of each burst: the first, and the last of several */
     int64_t from;                /* the position from which they watch tracked frames too */
     int64_t doubts_from;         /* with FAULT_UNRECOGNISED */

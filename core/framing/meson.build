@@ -19,6 +19,7 @@ core_sources += files(
   'slicer.c',
   'slip_detector.c',
   'store.c',
+  'stretch.c',
   'tracker.c',
   'trust.c',
 )

@@ -16,10 +16,12 @@
  * its end. */
 #define PROOF 9
 #define REFUTATION 20
-#define DOUBT_AT_THE_END 3
+#define DOUBT_AT_THE_END 5
+#define FORGIVEN 60 /* by a proof, as the time that it took to learn */
 
 /* The terms are 1 and some states, and then the features that are read from those: polynomials of
- * a few mixtures of the inputs, since a bench may hide the inputs themselves. */
+ * a few mixtures of the inputs, since a bench may hide the inputs themselves. Few nodes cannot tell
+ * an input from its echoes, so the states of earlier frames fill the terms that are left. */
 enum {
     MIXTURES = 4,
     FEATURES = 8,
@@ -53,7 +55,7 @@ struct recogniser {
     size_t inputs, mixed, states, nodes[READ_TERMS - 1];
     int64_t position, piece_position;
     size_t frames, fitted_at, fits;
-    float origin[TERMS], sums[TERMS][TERMS];
+    float recent[READ_TERMS], origin[TERMS], sums[TERMS][TERMS];
     struct readings readings;
     struct piece pieces[RIVALS + 1]; /* a ring */
     size_t latest;
@@ -130,11 +132,11 @@ static void fit(struct recogniser *self)
     }
     for (size_t k = 0; k < FEATURES; k++) {
         double *model = gram[READ_TERMS + k];
-        solve_normal_equations(&gram[1][1], READ_TERMS, self->states, 1 / count, model + 1);
+        solve_normal_equations(&gram[1][1], READ_TERMS, READ_TERMS - 1, 1 / count, model + 1);
         model[0] = self->sums[READ_TERMS + k][0] / count;
-        for (size_t i = 1; i <= self->states; i++)
+        for (size_t i = 1; i < READ_TERMS; i++)
             model[0] -= model[i] * self->sums[i][0] / count;
-        for (size_t i = 0; i <= self->states; i++)
+        for (size_t i = 0; i < READ_TERMS; i++)
             self->readings.model[i][k] = (float)model[i];
     }
     for (size_t i = 0; count > LEARNING_FRAMES && i < TERMS * TERMS; i++)
@@ -149,13 +151,13 @@ static bool is_proven(const struct tally *tally)
 }
 
 /* Inputs that do not belong to the states win with the chance `luck`. Those that do also win the
- * usual share of the other pieces, which is at least half. Each sum is of the odds between the two.
- */
+ * usual share of the other pieces, which is low on a noisy bench. Each sum is of the odds between
+ * the two. */
 static void count_piece(struct tally *tally, bool won, double luck, int64_t position)
 {
     const bool proven = is_proven(tally);
     const double usual =
-        proven ? fmax(0.5, fmin((tally->won + 0.5) / (tally->judged + 1), 0.99)) : 0.8;
+        proven ? fmax(0.25, fmin((tally->won + 0.5) / (tally->judged + 1), 0.99)) : 0.8;
     const double odds = log(1 - usual + (won ? usual / luck : 0));
     tally->doubts_from = tally->doubt > 0 ? tally->doubts_from : position;
     tally->doubt = fmax(tally->doubt - odds, 0);
@@ -167,16 +169,20 @@ static void count_piece(struct tally *tally, bool won, double luck, int64_t posi
     tally->proof = fmax(tally->proof + odds, 0);
     tally->won = tally->proof > 0 ? tally->won + won : 0;
     tally->judged = tally->proof > 0 ? tally->judged + 1 : 0;
-    tally->doubt = is_proven(tally) ? 0 : tally->doubt;
+    tally->doubt = fmax(tally->doubt - (is_proven(tally) ? FORGIVEN : 0), 0);
 }
 
 /* A false marker may spoil just one burst, which is too few for the odds. But a quiet bench leaves
- * no doubt about it. */
+ * no doubt about it: its readings are suddenly little better than a guess. */
 static void weigh_misfit(struct recogniser *self, bool won)
 {
     struct tally *tally = &self->tally;
     const double misfit = self->misfit / (double)self->pieces[self->latest].frames;
-    if (!won && !self->ordered && is_proven(tally) && misfit > GROSS * tally->worst_misfit)
+    double guess = 0;
+    for (size_t k = 0; k < FEATURES; k++)
+        guess += self->readings.weight[k] * self->readings.most_variance[k];
+    if (!won && !self->ordered && is_proven(tally) &&
+        misfit > fmax(GROSS * tally->worst_misfit, guess / 2))
         tally->doubt += REFUTATION;
     tally->worst_misfit = fmax(tally->worst_misfit, misfit);
 }
@@ -267,8 +273,10 @@ enum recognition recogniser_add(struct recogniser *self, int64_t position, bool 
     self->piece_position = self->pieces[self->latest].frames ? self->piece_position : position;
 
     float terms[TERMS] = {0};
-    for (size_t i = 0; i < self->states; i++)
-        terms[1 + i] = states[self->nodes[i]];
+    for (size_t i = 1; i < READ_TERMS; i++)
+        terms[i] = i <= self->states ? states[self->nodes[i - 1]]
+                                     : (self->frames ? self->recent : terms)[i - self->states];
+    memcpy(self->recent, terms, sizeof self->recent);
     list_features(self, inputs, terms + READ_TERMS);
     if (self->frames++ == 0) /* an offset would swamp single precision */
         memcpy(self->origin, terms, sizeof terms);

@@ -16,6 +16,8 @@ void trust_init(struct framer *framer, const struct drive *drive)
         trust->leak = leak_monitor_new(&framer->demod);
     if (settings->prompt || settings->start_known || settings->trusting)
         return;
+    if (has_bursts(framer))
+        trust->stretch = stretch_monitor_new(drive, task);
     const bool ordered = settings->placed || !has_bursts(framer);
     /* A burst too many shifts only the first play of each later one, and one too few the last. */
     for (size_t i = 0; i < (!ordered && drive->repeats > 1 ? 2 : 1); i++)
@@ -31,6 +33,7 @@ void trust_init(struct framer *framer, const struct drive *drive)
 void trust_release(struct trust *trust)
 {
     free(trust->leak);
+    free(trust->stretch);
     free(trust->plays[0]);
     free(trust->plays[1]);
 }
@@ -45,6 +48,9 @@ void trust_follow(struct trust *trust, struct trust *successor)
             recogniser_follow(trust->plays[i], before);
     }
     trust->from = successor->from;
+    struct stretch_monitor *stretch = trust->stretch;
+    trust->stretch = successor->stretch;
+    successor->stretch = stretch;
 }
 
 /* Where the tracker has proven the earlier bursts, a bench may hide its input from this check. */
@@ -60,6 +66,8 @@ static void heed(struct framer *framer, const struct recogniser *recogniser,
 
 void trust_finish(struct framer *framer)
 {
+    if (framer->trust.stretch && stretch_shows(framer->trust.stretch))
+        lock_refuse(framer, FAULT_STRETCHED);
     struct recogniser **plays = framer->trust.plays;
     for (size_t i = 0; i < LENGTH_OF(framer->trust.plays) && plays[i]; i++)
         heed(framer, plays[i], recogniser_finish(plays[i]));
@@ -79,6 +87,12 @@ void trust_check(struct framer *framer, size_t row, float input)
     if (usable && trust->leak && cuts_on_trust(framer) &&
         leak_monitor_add(trust->leak, position, flags & FRAME_TRIAL, input, last_part))
         lock_refuse(framer, FAULT_LEAK);
+    if (usable && trust->stretch && cuts_on_trust(framer)) {
+        const struct burst burst = burst_of_position(framer, position);
+        if (stretch_monitor_add(trust->stretch, burst.index, (uint64_t)position - burst.first,
+                                input, last_part))
+            lock_refuse(framer, FAULT_STRETCHED);
+    }
     for (size_t i = 0; usable && !(flags & FRAME_STALE) && i <= last_play && trust->plays[i]; i++)
         heed(framer, trust->plays[i],
              recogniser_add(trust->plays[i], position, flags & FRAME_TRIAL,

@@ -114,3 +114,23 @@ def test_a_clock_too_far_off_to_follow_fails_the_run(tmp_path, ppm, task):
     config["task"] = task or config["task"]
     np.save(tmp_path / "trace.npy", case.capture(play(tmp_path, config))[0])
     assert "the rates" in refused(tmp_path, config, f"source.start={5 * case.lead - 1}")
+
+
+@pytest.mark.parametrize("ppm", [-30_000, 30_000])
+@pytest.mark.parametrize("response, task", [("saturating", {"kind": "channel"}),
+                                            ("dark cavity", {"kind": "xor"})], ids=str)
+def test_and_so_it_does_in_short_bursts(tmp_path, ppm, response, task):
+    case = replace(CASE, response=response, nodes=12, ppm=ppm)
+    arrays, result = framed(tmp_path, capture(tmp_path, case, 20, "marker", task=task))
+    assert arrays is None and "a rate is wrong" in result
+
+
+@pytest.mark.parametrize("case, burst, task", [
+    (Case("cavity", 8, 0.5, samples_per_node=2.5, noise=10, seed=926), 20, "channel"),
+    (Case("overdriven", 4, 0.5, 1, "binary", 2.5, noise=1, seed=622), 5, "mackey_glass"),
+    (Case("modulator", 100, 2, 1, "pedestal", 2.5), 20, "mackey_glass")])
+@pytest.mark.parametrize("extra", [None, 9])
+def test_a_bench_that_is_hard_to_read_is_judged_rightly(tmp_path, case, burst, task, extra):
+    case = replace(case, ppm=0, lead=20.3, frames=600 if burst == 20 else 1200)
+    config = capture(tmp_path, case, burst, "marker", extra, task={"kind": task})
+    assert refused(tmp_path, config) if extra else framed(tmp_path, config)[0]
