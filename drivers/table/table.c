@@ -86,12 +86,15 @@ static bool input_decode_utf16(struct input *input, struct error *error)
 static void make_room(struct input *input, size_t size)
 {
     const size_t kept = input_available(input);
-    g_autofree char *outgrown = size > input->capacity ? input->buffer : NULL;
-    if (outgrown)
+    char *outgrown = NULL;
+    if (size > input->capacity) {
+        outgrown = input->buffer;
         input->buffer = g_malloc((input->capacity = size) + CACHE_LINE);
+    }
     char *front = input->buffer + (input->taken - kept - (uintptr_t)input->buffer) % CACHE_LINE;
     input->next = input->front = memmove(front, input->next, kept);
     input->end = front + kept;
+    g_free(outgrown);
 }
 
 bool input_fill(struct input *input, struct error *error)
@@ -287,14 +290,12 @@ bool table_read(struct table *table, double *values, size_t limit, size_t *count
     return table_check_view(table, error);
 }
 
-static bool append_rows(struct table *table, const struct selection *selection, GArray *all,
-                        struct error *error)
+static bool append_rows(struct table *table, const struct selection *selection, double *rows,
+                        GArray *all, struct error *error)
 {
-    const size_t limit = table_batch_rows(table);
-    g_autofree double *rows = g_new(double, limit * table->width);
     while (!table->ended) {
         size_t count, used = all->len;
-        if (!table_read(table, rows, limit, &count, error))
+        if (!table_read(table, rows, table_batch_rows(table), &count, error))
             return false;
         if (used + count * selection->count > TABLE_MAX_LOADED)
             return error_input(error,
@@ -315,7 +316,10 @@ bool table_read_all(struct table *table, const struct selection *selection, stru
 {
     table_want(table, selection);
     g_autoptr(GArray) all = g_array_new(false, false, sizeof(double));
-    if (!append_rows(table, selection, all, error))
+    double *rows = g_new(double, (table_batch_rows(table) * table->width));
+    const bool read = append_rows(table, selection, rows, all, error);
+    g_free(rows);
+    if (!read)
         return false;
     data->columns = selection->count;
     data->rows = all->len / selection->count;
