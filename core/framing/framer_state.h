@@ -267,6 +267,12 @@ REALTIME struct timing acquire_first_frame(struct framer *framer, const struct f
 /* The first trace of the sync pattern that an anchor roughly gives, in nodes after it. */
 REALTIME double acquire_sync_onset(struct framer *framer, const struct timing *anchor);
 
+/* Each gives where frames start: by the word of an anchor, unless the trace shows its input sooner;
+ * for a new cut, which it sets; and for the cut that it has, or NAN if this capture hides that. */
+REALTIME double cut_trusted_start(const struct framer *framer, const struct sighting *sighting);
+REALTIME double cut_choose(struct framer *framer, const struct sighting *sighting);
+REALTIME double cut_keep(const struct framer *framer, const struct sighting *sighting);
+
 void trust_init(struct framer *framer, const struct drive *drive);
 void trust_release(struct trust *trust);
 /* Takes the successor's fresh eyes, since the bench may have changed. */

@@ -4,6 +4,7 @@ core_sources += files(
   'attempt.c',
   'burst_order.c',
   'bursts.c',
+  'cut.c',
   'demodulator.c',
   'drive.c',
   'faults.c',

@@ -346,6 +346,6 @@ def test_with_a_shared_clock_no_sample_is_wasted(tmp_path, keys):
     volts, _ = case.capture(play(tmp_path, config))
     states = []
     for noise in 0, 20:
-        np.save(tmp_path / "trace.npy", volts + np.random.default_rng(1).normal(0, noise, len(volts)))
+        np.save(tmp_path / "trace.npy", np.random.default_rng(1).normal(volts, noise))
         states.append(framed(tmp_path, config, *keys)[0]["states"][-1000:, :-1])
     assert np.std(states[1] - states[0]) < 20 / np.sqrt(4)

@@ -25,7 +25,8 @@ def write_capture(folder, nodes, hold, frames):
     random = np.random.default_rng(frames)
     u, y = random.uniform(0, 0.5, frames), [0.0] * (frames + 1)
     for n in range(9, frames):
-        y[n + 1] = np.tanh(0.3 * y[n] + 0.05 * y[n] * sum(y[n - 9:n + 1]) + 1.5 * u[n - 9] * u[n] + 0.1)
+        y[n + 1] = np.tanh(0.3 * y[n] + 0.05 * y[n] * sum(y[n - 9:n + 1])
+                           + 1.5 * u[n - 9] * u[n] + 0.1)
     np.save(folder / "task.npy", np.c_[u, y[1:]])
     config = write_config(folder, {
         "task": {"kind": "file", "path": "task.npy", "input": 0, "target": 1},
@@ -69,9 +70,10 @@ def compare(folder, config, nodes, hold, frames):
     for way in rounds[0]:
         seconds, output = min(times[way] for times in rounds)
         result = json.loads(output)
-        test = (result["networks"][0] if "networks" in result else result["readouts"]["main"])["test"]
-        print(f"{nodes:5} {float(hold):7g} {frames:7}  {way:14} {seconds * 1e3:6.0f} {whole * 1e3:6.0f} "
-              f"{whole / seconds:6.2f} {loaded / seconds:13.2f} {test['nmse']:8.4f} {nmse:7.4f}")
+        test = (result.get("networks") or [result["readouts"]["main"]])[0]["test"]
+        print(f"{nodes:5} {float(hold):7g} {frames:7}  {way:14} {seconds * 1e3:6.0f} "
+              f"{whole * 1e3:6.0f} {whole / seconds:6.2f} {loaded / seconds:13.2f} "
+              f"{test['nmse']:8.4f} {nmse:7.4f}")
         assert test["nmse"] < 1.03 * nmse and test["frames"] > 0.99 * (0.3 * frames - WASHOUT)
 
 
