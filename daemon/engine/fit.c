@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 
 #include "core/simd/isa.h"
@@ -20,6 +21,15 @@ struct others {
     struct error *errors; /* one for each fit */
     _Atomic bool failed;
 };
+
+/* Each fit wants the memory that the last one freed, and paging it in again costs a tenth of the
+ * time. These are the most that the C library would come to by itself. */
+static void *keep_freed_memory(void *unused)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    return unused;
+}
 
 static bool run_fit(struct batch_fit *fit, const struct config *config,
                     const struct fit_request *request, struct error *error)
@@ -255,6 +265,8 @@ json_t *fit_evaluate(const struct config *config, const struct fit_request *requ
     const size_t count = request->networks ? request->networks : config->fit.networks;
     if (!check_request(config, count, error))
         return NULL;
+    static GOnce once = G_ONCE_INIT;
+    g_once(&once, keep_freed_memory, NULL);
     struct batch_fit *fits = g_new0(struct batch_fit, count);
     json_t *result = NULL;
     if (run_fit(fits, config, request, error) && run_others(fits, count, config, request, error)) {
