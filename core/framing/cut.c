@@ -9,7 +9,7 @@
 #define EDGE_START 0.07
 #define SETTLED_START 0.22
 #define EDGE_END 0.92
-#define GIVEN_WHOLE 0.99 /* the width of a whole node, marked as cut from a given start */
+#define GIVEN_STILL 0.91 /* the width for samples that keep their places, after a given start */
 
 #define CRYSTAL_ERROR 100e-6
 
@@ -69,9 +69,10 @@ double cut_choose(struct framer *framer, const struct sighting *sighting)
     /* The last node keeps a part. */
     const double node_start = cut.edge - floor(cut.edge + 0.2);
     if (!isnan(edge) && sample <= 1.0 / 3 && !samples_slide(&sighting->clock.run)) {
-        /* Margins only keep an edge from wobbling the mean, and would cost a sample's noise. */
-        cut.window_end = node_start + 1;
-        cut.window_start = cut.window_end - (trusted ? GIVEN_WHOLE : 1);
+        /* No rise wobbles the mean, so none is left out. The margin at the end stays, since the
+         * next edge may fall otherwise in another capture that is given these weights. */
+        cut.window_end = node_start + EDGE_END;
+        cut.window_start = cut.window_end - (trusted ? GIVEN_STILL : EDGE_END);
     } else if (!isnan(edge) && sample < 2.0 / 3) {
         /* With few samples, a bench that settles is best read where it has, and one that does not
          * by interpolating between two. */
@@ -97,7 +98,7 @@ double cut_keep(const struct framer *framer, const struct sighting *sighting)
         return sighting->mask.edge - cut->edge;
     const double width = cut->window_end - cut->window_start;
     const bool given =
-        fabs(width - (GIVEN_END - GIVEN_START)) < 1e-3 || fabs(width - GIVEN_WHOLE) < 1e-3;
+        fabs(width - (GIVEN_END - GIVEN_START)) < 1e-3 || fabs(width - GIVEN_STILL) < 1e-3;
     if (!given || sighting->anchor.kind < ANCHOR_MARKER)
         return NAN;
     return cut_trusted_start(framer, sighting) -

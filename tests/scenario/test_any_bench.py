@@ -338,8 +338,8 @@ def test_only_a_raw_trace_has_a_start():
 
 
 @pytest.mark.parametrize("keys", [["source.start=99.5"], []], ids=str)
-def test_with_a_shared_clock_no_sample_is_wasted(tmp_path, keys):
-    """Each state is then less noisy than the mean of four of its five samples."""
+def test_with_a_shared_clock_the_rise_of_a_node_is_used(tmp_path, keys):
+    """Each state is then about as noisy as the mean of four of its five samples."""
     case = Case(nodes=20, low_pass=0.1, ppm=0, codes=1000, noise=0, lead=19.9, frames=1500)
     np.save(tmp_path / "task.npy", case.task())
     config = case.config(tmp_path)
@@ -348,4 +348,4 @@ def test_with_a_shared_clock_no_sample_is_wasted(tmp_path, keys):
     for noise in 0, 20:
         np.save(tmp_path / "trace.npy", np.random.default_rng(1).normal(volts, noise))
         states.append(framed(tmp_path, config, *keys)[0]["states"][-1000:, :-1])
-    assert np.std(states[1] - states[0]) < 20 / np.sqrt(4)
+    assert np.std(states[1] - states[0]) == pytest.approx(20 / np.sqrt(4), rel=0.03)
