@@ -61,7 +61,7 @@ struct block *block_new(const struct frame_shape *shape, size_t capacity, size_t
     block->flags = NEW_ARRAY(uint8_t, capacity);
     block->groups = shape->groups ? NEW_ARRAY(uint16_t, capacity) : NULL;
     block->measured = NEW_ARRAY(float, (capacity * shape->layer));
-    block->trace.samples = NEW_ARRAY(float, trace_capacity);
+    block->trace.samples = memory_reserve(trace_capacity, sizeof(float));
     block->trace.capacity = trace_capacity;
     return block;
 }

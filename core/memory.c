@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-void *memory_new(size_t count, size_t size)
+void *memory_reserve(size_t count, size_t size)
 {
     size_t bytes = 0;
     void *memory = NULL;
@@ -19,7 +19,12 @@ void *memory_new(size_t count, size_t size)
     }
     if (huge) /* far fewer faults now, and fewer misses later */
         madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return memset(memory, 0, bytes);
+    return memory;
+}
+
+void *memory_new(size_t count, size_t size)
+{
+    return memset(memory_reserve(count, size), 0, count * size);
 }
 
 void *memory_copy(const void *from, size_t count, size_t size)

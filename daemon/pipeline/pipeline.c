@@ -153,8 +153,11 @@ static void make_slots(struct pipeline *pipeline, const struct experiment *exper
                           : source->live       ? CLAMP(affordable, MIN_SLOTS, MAX_SLOTS)
                                                : MIN_SLOTS;
     pipeline->slots = NEW_ARRAY(struct ring_slot, pipeline->fifo.size + 1);
-    for (size_t i = 0; i <= pipeline->fifo.size; i++)
-        pipeline->slots[i].block = block_new(&source->shape, frames, samples);
+    for (size_t i = 0; i <= pipeline->fifo.size; i++) {
+        struct block *block = pipeline->slots[i].block = block_new(&source->shape, frames, samples);
+        if (source->live) /* it could not wait for the pages later */
+            memset(block->trace.samples, 0, samples * sizeof(float));
+    }
 }
 
 void pipeline_start(struct pipeline *pipeline, const struct experiment *experiment,

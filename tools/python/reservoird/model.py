@@ -130,7 +130,7 @@ class Model:
         file = dict(self._fitted("_weights_"))
         if not np.any(self._level_):
             return file
-        # Its signatures are of the shifted targets, so it cannot vouch for a test of the given ones.
+        # Its signatures are of the shifted targets, so they cannot vouch for the given ones.
         return {**file, "intercept": (file["intercept"] + self._level_).tolist(),
                 "learned_from": {**file["learned_from"], "complete": False}}
 
