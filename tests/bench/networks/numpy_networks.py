@@ -2,6 +2,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -69,5 +70,20 @@ class DelayNetwork(EchoStateNetwork):
             total = self.bias.copy()
             for delay, weights in enumerate(self.masked, 1):
                 total += weights.dot(past[now - delay])
+            past[now, :-1] = (1 - self.leak) * past[now - 1, :-1] + self.leak * np.tanh(total)
+        return past[depth:, :-1]
+
+
+class SparseDelayNetwork(DelayNetwork):
+    """The same, as a careful user writes it: one sparse product with the recent past."""
+
+    def run(self, inputs: Array) -> Array:
+        """The states, a row for each input."""
+        depth = len(self.masked)
+        links = scipy.sparse.csr_matrix(np.hstack(self.masked[::-1]))
+        past = np.zeros((depth + len(inputs), len(self.bias) + 1), self.bias.dtype)
+        past[depth - 1:-1, -1] = inputs
+        for now in range(depth, len(past)):
+            total = links @ past[now - depth:now].ravel() + self.bias
             past[now, :-1] = (1 - self.leak) * past[now - 1, :-1] + self.leak * np.tanh(total)
         return past[depth:, :-1]

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork, EchoStateNetwork
+from bench.networks.numpy_networks import (PAPER_DDN, DelayNetwork, EchoStateNetwork,
+                                           SparseDelayNetwork)
 
 
 def frames_for(source: dict[str, Any], multiplications: float) -> int:
@@ -60,8 +61,9 @@ def compare_esn(daemon: str, nodes: int, connectivity: float) -> None:
 
 def compare_ddn(daemon: str, nodes: int) -> None:
     source = {**PAPER_DDN, "nodes": nodes}
-    peer = peer_seconds(DelayNetwork(source, dtype=np.float32), frames_for(source, 3e7))
-    report(f"ddn {nodes}", daemon_seconds(daemon, source), {"NumPy": peer}, 10)
+    peers = {name: peer_seconds(kind(source, dtype=np.float32), frames_for(source, 1e9))
+             for name, kind in (("NumPy", DelayNetwork), ("SciPy sparse", SparseDelayNetwork))}
+    report(f"ddn {nodes}", daemon_seconds(daemon, source), peers, 2)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 import reservoird
-from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork
+from bench.networks.numpy_networks import PAPER_DDN, DelayNetwork, SparseDelayNetwork
 from bench.ridge import careful
 
 WASHOUT, TRAIN_END, FRAMES, LAGS, NETWORKS = 400, 8000, 12000, 16, 20
@@ -51,17 +51,17 @@ def compare(ours: float, process: float) -> None:
     # Our series, since the error differs far more between series than between networks.
     _, inputs, targets = reservoird.simulate({"task": CONFIG["task"], "source": PAPER_DDN}, FRAMES)
     inputs, targets = inputs[:, 0].astype(float), targets[:, 0].astype(float)
-    start = time.perf_counter()
-    states = DelayNetwork(PAPER_DDN).run(inputs)
-    simulating = time.perf_counter() - start
-    print(f"NumPy takes {simulating:.3f} s to simulate; starting Python is not counted")
-    for name, method in ("the paper's method", papers_profile), ("careful NumPy", careful_profile):
-        start = time.perf_counter()
+    for name, network, method in (
+            ("the paper's method", DelayNetwork(PAPER_DDN), papers_profile),
+            ("careful NumPy", SparseDelayNetwork(PAPER_DDN, dtype=np.float32), careful_profile)):
+        start = time.perf_counter()  # starting Python is not counted
+        states = network.run(inputs)
+        simulating = time.perf_counter() - start
         profile = method(states, targets)
-        fitting = time.perf_counter() - start
-        peer = simulating + fitting
-        print(f"{name}: {fitting:.3f} s to fit, NRMSE {profile.min():.4f} at lag"
-              f" {profile.argmin()}; ratio {peer / ours:.1f}, or {peer / process:.1f} to a process")
+        peer = time.perf_counter() - start
+        print(f"{name}: {peer:.3f} s, {simulating:.3f} of it to simulate,"
+              f" NRMSE {profile.min():.4f} at lag {profile.argmin()};"
+              f" ratio {peer / ours:.1f}, or {peer / process:.1f} to a process")
 
 
 def best_time(command: list[str]) -> float:
