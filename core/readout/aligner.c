@@ -6,8 +6,7 @@
 #include "core/memory.h"
 
 /* Only the widest frames, as from a camera, need a shorter stretch to keep to this. */
-#define STRETCH_FLOATS (1 << 20)
-_Static_assert(STRETCH_FLOATS >= MAX_FEATURES, "a stretch has at least one frame");
+#define STRETCH_FLOATS MAX_FEATURES
 
 /* Rows in one piece of memory: the `depth` latest, then room for a stretch. */
 struct delay_line {

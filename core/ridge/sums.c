@@ -1,5 +1,6 @@
 #include "core/ridge/sums.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -143,6 +144,7 @@ void sums_copy(struct ridge_sums *sums, const struct ridge_sums *from)
     if (sums->rows || from->rows)
         sums_clear(sums);
     if (from->rows) {
+        assert(sums->rows); /* both are offline */
         for (size_t i = 0; i < min_count(from->count, most_rows(from)); i++)
             (sums->rows[i] = from->rows[i])->holders++;
     } else {

@@ -40,15 +40,15 @@ static bool gather(struct table *table, struct statistics *statistics, struct er
         statistics->min[i] = INFINITY;
         statistics->max[i] = -INFINITY;
     }
-    g_autofree double *rows = g_new(double, limit *width);
-    for (size_t count; !table->ended;) {
-        if (!table_read(table, rows, limit, &count, error))
-            return false;
+    double *rows = g_malloc_n(limit * width, sizeof *rows);
+    bool read = true;
+    for (size_t count; !table->ended && (read = table_read(table, rows, limit, &count, error));) {
         statistics->trials += count && table->trial_began;
         for (size_t i = 0; i < count; i++)
             add_row(statistics, rows + i * width, width);
     }
-    return true;
+    g_free(rows);
+    return read;
 }
 
 static const char *warning_of(const struct table *table)

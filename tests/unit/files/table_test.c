@@ -152,7 +152,7 @@ static void *add_bytes(void *rows)
 START_TEST(a_file_that_shrinks_under_its_rows_is_an_error)
 {
     const size_t size = 2 << 20, left = _i ? 65000 : 5000;
-    g_autofree char *ones = memset(g_malloc(size), 1, size);
+    g_autofree char *ones = g_strnfill(size, 1);
     const int file = memfd_create("ones", MFD_CLOEXEC);
     ck_assert_int_eq(pwrite(file, ones, size, 0), size);
     struct error error;
