@@ -1,10 +1,12 @@
 """The sources esn and ddn, and the networks that ship with them."""
 
+import csv
+
 import numpy as np
 import pytest
 
-from lab import (CONFIGS, Daemon, as_options, refusal, reservoir_json, summary, unsanitized,
-                 write_config)
+from lab import (CONFIGS, Daemon, as_options, refusal, reservoir, reservoir_json, summary,
+                 unsanitized, write_config)
 
 RUN = {"washout": 200, "train": 3000, "frames": 6000}
 SQUARE = np.array([[0, 0], [3, 0], [0, 4], [3, 4]])
@@ -145,7 +147,7 @@ def test_bad_settings_are_refused(source, message):
 @pytest.mark.parametrize("name, bound, max_lag", [
     ("esn-1", 1.1 * 0.1588, 0), ("esn-1-bias", 0.12, 0), ("ddn-1", 1.1 * 0.0639, 15),
     ("esn-4", 1.1 * 0.0848, 0), ("esn-4-bias", 0.08, 0), ("ddn-4", 1.1 * 0.0391, 15),
-    ("ddn-on-time", 0.04, 0), ("ddn-narma10", 0.0195, 15),
+    ("ddn-7", 0.0195, 0), ("ddn-on-time", 0.04, 0), ("ddn-narma10", 0.0195, 15),
 ])
 def test_shipped_networks_reach_their_figures(name, bound, max_lag):
     result = fit(CONFIGS / f"{name}.yaml", "fit.networks=2")
@@ -154,9 +156,24 @@ def test_shipped_networks_reach_their_figures(name, bound, max_lag):
 
 
 @unsanitized
+def test_seven_random_clusters_beat_four_on_a_typical_series(tmp_path):
+    def errors(name):
+        reservoir("sweep", CONFIGS / f"{name}.yaml", "-o", tmp_path / name,
+                  *as_options(["seed=30001", "sweep.repeats=30"]))
+        with open(tmp_path / f"{name}.csv") as table:
+            return np.array([float(row["nrmse_mean"]) for row in csv.DictReader(table)])
+
+    seven, four = errors("ddn-7"), errors("ddn-4")
+    # Ten other sets of 30 series gave medians of 0.0145 to 0.0223, and ratios of 0.81 to 0.89.
+    assert np.median(seven) < 0.026
+    assert np.median(seven / four) < 0.95
+
+
+@unsanitized
 @pytest.mark.parametrize("search", sorted(CONFIGS.glob("searches/*.yaml")), ids=lambda p: p.stem)
 def test_shipped_searches_run(tmp_path, search):
-    brief = ["evolve.generations=1", "evolve.population=4", "evolve.final_repeats=1",
-             "run={washout: 100, train: 400, frames: 700}", "fit.validation=100"]
+    brief = ["evolve.generations=1", "evolve.population=4", "evolve.repeats=1",
+             "evolve.final_repeats=1", "run={washout: 100, train: 400, frames: 700}",
+             "fit.validation=100"]
     result = reservoir_json("evolve", search, "-o", tmp_path / "best", *as_options(brief))
     assert result["evaluations"] == 4 + 5 + 2 and result["score"] > 0
