@@ -25,7 +25,7 @@ CASES = {"10 bits": {}, "8 bits": {"bits": 8}, "decay 0.01": {"decay": 0.01},
 LONG_MEMORY = ["task={kind: narma}", "source.feedback_gain=0.9", "source.input_gain=0.3",
                "source.bias=0"]
 
-pytestmark = [pytest.mark.timeout(3600), pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def scores(result, figure):

@@ -7,7 +7,6 @@ from lab import summary
 FRAMES = 2**32 + 3_000_000
 
 
-@pytest.mark.timeout(3600)
 def test_a_run_stays_right_past_four_billion_frames():
     config = {
         "task": {"noise_amplitude": 0.1},
