@@ -57,6 +57,7 @@ bool blur_find(const struct blur_check *check, const struct selection *columns, 
 {
     const size_t stride = check->before < 2 * MAX_BLUR_SCORE ? 1 : BLUR_STRIDE;
     const int weight = stride == 1 ? 1 : BLUR_WEIGHT;
+    const int least = check->trace ? INT_MIN / 2 : 0;
     const int limit =
         (int)CLAMP((check->before + check->rows.count) / 2, MIN_BLUR_SCORE, MAX_BLUR_SCORE);
     for (size_t row = -check->before % stride; row < check->rows.count; row += stride) {
@@ -66,7 +67,7 @@ bool blur_find(const struct blur_check *check, const struct selection *columns, 
             const double kept = raw - (levels ? levels[i] : 0), change = fabs(kept - blur->last);
             blur->last = kept;
             if (change > SMALL_CHANGE * fabs(kept)) {
-                blur->score = MAX(blur->score - weight * SMALL_CHANGES_TO_ONE, 0);
+                blur->score = MAX(blur->score - weight * SMALL_CHANGES_TO_ONE, least);
             } else if (change > NO_CHANGE * fabs(raw) && kept != (float)kept && is_reading(kept) &&
                        (blur->score += weight) >= limit) {
                 *column = columns->indices[i];

@@ -33,6 +33,7 @@ struct blur_check {
     struct stored_rows rows;
     uint64_t before;
     struct blur *blurs; /* one for each column */
+    bool trace;         /* which settles in each rest, so its large changes count for good */
 };
 
 /* Whether float32 would blur one of the columns by over 1%, about its level if `levels` has one for

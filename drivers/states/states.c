@@ -182,8 +182,9 @@ bool states_are_blurred(const struct state_maker *maker, const struct blur_check
                         const struct selection *columns, size_t *column, double *value)
 {
     const bool spared = maker->levelled && maker->spared;
+    const struct blur_check own = {check->rows, check->before, check->blurs, maker->trace};
     return !maker->lenient && !(spared && maker->bins.width) &&
-           blur_find(check, columns, spared ? maker->levels : NULL, column, value);
+           blur_find(&own, columns, spared ? maker->levels : NULL, column, value);
 }
 
 static void flag_clipped(struct block *block, size_t count, struct rails rails)

@@ -111,3 +111,13 @@ def test_a_bench_scores_the_same_on_a_level(tmp_path, kind):
         results.append((nmse(result), recorded(folder).states.mean(dtype=float) - level))
     assert results[0][0] < 0.05 and results[1][0] == pytest.approx(results[0][0], rel=0.05)
     assert results[1][1] == pytest.approx(results[0][1], abs=0.05)
+
+
+def test_a_trace_that_settles_in_a_silence_is_not_blurred(tmp_path):
+    inputs = np.random.default_rng(2).uniform(-1, 1, 2000)
+    inputs[1300:1400] = 0
+    np.save(tmp_path / "task.npy", inputs)
+    config = {"task": {"kind": "file", "path": str(tmp_path / "task.npy"), "input": 0, "target": 0},
+              "source": {"kind": "bench"}, "drive": {"nodes": 100},
+              "readouts": {"main": {"rule": "ridge"}}, "run": {"train": 1000}}
+    assert nmse(run(tmp_path, config, Loop(100, 0.7).samples)) < 0.1
