@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -100,9 +101,12 @@ def test_a_layer_that_drifts():
 
 
 def test_the_rig_on_its_own_clocks():
-    rows = []
-    for seed in range(FIRST, FIRST + 3):
+    """Runs differ widely with the timing of the weights, so it takes many. They mostly wait."""
+    def one(seed):
         with layer_rig("clock", ppm=80) as rig:
             done = run(rig, layer_bench(rig.serve(NETWORK), lockstep=False), f"seed={seed}")
-        rows.append(scores(json.loads(done.stdout), "ser"))
+        return scores(json.loads(done.stdout), "ser")
+
+    with ThreadPoolExecutor(7) as pool:
+        rows = list(pool.map(one, range(FIRST, FIRST + 21)))
     assert report("rig", ["layer", "digital"], rows)[0] < 1e-3
